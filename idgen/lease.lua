@@ -1,0 +1,54 @@
+#!lua flags=allow-oom
+-- Leases node numbers. Safe to run twice.
+-- KEYS[1]  hash: node -> "token expires_ms until_ms", and the fields `server` and `opens_ms`.
+--          expires_ms is on Redis's clock; until_ms is the last ID time that its holder may use.
+-- ARGV     action, token, lease_ms, until_ms, then
+--          acquire: first, last, step    renew, release: node
+-- Returns  {"ok", node, the previous holder's until_ms}, {"ok"}, {"taken"}, {"quarantine"}, {"lost"}
+local registry, action, token = KEYS[1], ARGV[1], ARGV[2]
+local lease_ms, until_ms = tonumber(ARGV[3]), tonumber(ARGV[4])
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+local function read(node)
+  local record = redis.call('HGET', registry, node) or '- 0 0'
+  local holder, expires_ms, used_ms = string.match(record, '(%S+) (%d+) (%d+)')
+  return holder, tonumber(expires_ms), tonumber(used_ms)
+end
+
+local function write(node, expires_ms, used_ms)
+  redis.call('HSET', registry, node, string.format('%s %d %d', token, expires_ms, used_ms))
+end
+
+-- An emptied, restarted or promoted server may have lost leases. It grants none until their
+-- holders have either renewed or run out.
+local server = string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')
+if redis.call('HGET', registry, 'server') ~= server then
+  redis.call('HSET', registry, 'server', server, 'opens_ms', now + lease_ms)
+end
+
+if action == 'acquire' then
+  if now < tonumber(redis.call('HGET', registry, 'opens_ms')) then return {'quarantine'} end
+  local best, best_used_ms
+  for node = tonumber(ARGV[5]), tonumber(ARGV[6]), tonumber(ARGV[7]) do
+    local holder, expires_ms, used_ms = read(node)
+    if (expires_ms <= now or holder == token) and (not best or used_ms < best_used_ms) then
+      best, best_used_ms = node, used_ms
+      if used_ms == 0 then break end
+    end
+  end
+  if not best then return {'taken'} end
+  write(best, now + lease_ms, math.max(until_ms, best_used_ms))
+  return {'ok', best, best_used_ms}
+end
+
+local node = ARGV[5]
+local holder, expires_ms, used_ms = read(node)
+if action == 'release' then
+  if holder == token then write(node, 0, until_ms) end
+elseif holder == token or expires_ms <= now then
+  write(node, now + lease_ms, math.max(until_ms, used_ms))
+else
+  return {'lost'}
+end
+return {'ok'}

@@ -1,0 +1,84 @@
+import secrets
+import time
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from redis import Redis, RedisError
+
+from idgen.errors import LeaseError
+
+REGISTRY_KEY = "idgen:nodes"
+_SCRIPT = (files("idgen") / "lease.lua").read_text()
+_REFUSALS = {
+    b"taken": "Every node number that this process may use is leased to another process.",
+    b"quarantine": "Redis is new or restarted, and grants no node number for one lease period.",
+    b"lost": "The lease ran out, or its node number went to another process.",
+}
+
+
+class Grant(NamedTuple):
+    """Lets `node` issue IDs with a time in (after_ms, until_ms], until `deadline` (monotonic)."""
+
+    node: int
+    after_ms: int
+    until_ms: int
+    deadline: float
+
+
+class NodeLease:
+    """One process's hold on one node number."""
+
+    def __init__(
+        self, redis: Callable[[], Redis], nodes: range, lease_ms: int, clock_ms: Callable[[], int]
+    ) -> None:
+        self._redis = redis
+        self._nodes = nodes
+        self._lease_ms = lease_ms
+        self._clock_ms = clock_ms
+        self._token = secrets.token_hex(16)  # Host names and PIDs repeat across containers.
+        self._grant: Grant | None = None
+        self._refusal = "No node number has been leased yet."
+
+    def grant(self) -> Grant:
+        if (grant := self._live()) is None:
+            raise LeaseError(self._refusal)
+        return grant
+
+    def refresh(self) -> None:
+        """Renew a live lease, or ask for a new one. `grant` reports a failure."""
+        held = self._live()
+        # Timed from before the call, so this process gives up before Redis does.
+        deadline = time.monotonic() + self._lease_ms / 1000
+        until_ms = self._clock_ms() + self._lease_ms
+        try:
+            if held:
+                status, *granted = self._call("renew", until_ms, held.node)
+            else:
+                nodes = self._nodes
+                status, *granted = self._call("acquire", until_ms, nodes[0], nodes[-1], nodes.step)
+        except RedisError as error:
+            self._refusal = f"The node lease cannot be renewed: {error}"
+            return
+        self._refusal = _REFUSALS.get(status, _REFUSALS[b"lost"])
+        if status != b"ok":
+            self._grant = None
+        elif not held:
+            self._grant = Grant(granted[0], granted[1], until_ms, deadline)
+        elif self._live():
+            # After a gap the renewal proves nothing: Redis may have forgotten a holder in between.
+            self._grant = held._replace(until_ms=until_ms, deadline=deadline)
+
+    def release(self, last_ms: int) -> None:
+        held, self._grant = self._live(), None
+        self._refusal = "The node number was given back."
+        if held:
+            self._call("release", max(last_ms, held.after_ms), held.node)
+
+    def _live(self) -> Grant | None:
+        grant = self._grant
+        return grant if grant and time.monotonic() < grant.deadline else None
+
+    def _call(self, action: str, *numbers: int) -> Any:
+        arguments = (action, self._token, self._lease_ms, *numbers)
+        return self._redis().eval(_SCRIPT, 1, REGISTRY_KEY, *arguments)
