@@ -1,0 +1,31 @@
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+from django.db.models import ProtectedError
+from django.utils.translation import gettext as _
+
+from inventory.models import Goods
+from inventory.problems import Code, Problem
+from inventory.sales import save_terms
+
+FIELDS = ("name", "description", "picture_url")
+
+
+@transaction.atomic
+def save_goods(*, goods: Goods, values: Mapping[str, Any]) -> Goods:
+    for name, value in values.items():
+        setattr(goods, name, value)
+    goods.full_clean()
+    goods.save()
+    for sale in goods.sales.filter(archived_at=None).order_by("pk").select_for_update(no_key=True):
+        save_terms(sale)
+    return goods
+
+
+def delete_goods(*, goods: Goods) -> None:
+    try:
+        goods.delete()
+    except ProtectedError as error:
+        detail = _("Goods that are in a sale cannot be deleted.")
+        raise Problem(Code.INVALID_TRANSITION, detail) from error

@@ -1,0 +1,17 @@
+#!lua flags=allow-oom
+-- Applies ledger entries, and only the next one each time. A repeat does nothing.
+-- args     movements: {{number, units, buyer, allowance}, ...}
+-- Returns  the number of the last one applied
+local sale = read_sale('left', 'cursor')
+if not sale then return 'missing' end
+local left, cursor = sale.left, sale.cursor
+for _, movement in ipairs(args.movements) do
+  local number, units, buyer, allowance = unpack(movement)
+  if number == cursor + 1 then
+    left, cursor = left + units, number
+    if allowance > 0 then redis.call('HINCRBY', prefix .. 'buyers', buyer, -allowance) end
+  end
+end
+if cursor > sale.cursor then redis.call('HSET', state_key, 'left', left, 'cursor', cursor) end
+if sale.left == 0 and left > 0 then redis.call('HSET', state_key, 'reopened_ms', now_ms()) end
+return cursor

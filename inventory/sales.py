@@ -1,0 +1,107 @@
+"""Everything that creates, changes or deletes a sale."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+from django.db.models import ProtectedError
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from inventory import ledger, mirror
+from inventory.idempotency import fingerprint
+from inventory.loading import Load
+from inventory.locks import locked_sale
+from inventory.models import Sale, StockMovement
+from inventory.problems import Code, Problem
+from inventory.repeats import earlier_movement
+from inventory.rules import revised
+from inventory.store.scripts import SaleMissing
+
+
+@transaction.atomic
+def create_sale(*, values: Mapping[str, Any], idempotency_key: str = "") -> Sale:
+    sale = revised(None, values)
+    request = fingerprint(sale.goods_id, {**values, "goods": None})
+    if earlier := earlier_movement(idempotency_key, request):
+        return earlier.sale
+    sale.save()
+    # A Redis that outlived its database may hold another sale under this number.
+    with mirror.or_left_to_the_sweep(sale.pk):
+        mirror.drop(sale.pk, keep_claims=False)
+    transaction.on_commit(lambda: _load_new(sale.pk))
+    opening = StockMovement(
+        kind=StockMovement.Kind.OPENING,
+        stock_delta=sale.stock,
+        units=sale.stock,
+        idempotency_key=idempotency_key,
+        request=request,
+    )
+    ledger.record(sale, [opening])
+    return sale
+
+
+def update_sale(*, sale_id: int, values: Mapping[str, Any]) -> Sale:
+    with locked_sale(sale_id) as before:
+        sale = revised(before, values)
+        if timezone.now() >= before.first_opens_at:
+            # Moving the start must not unfix the price, or reopen a draw whose seed is public.
+            sale.opened_at = before.first_opens_at
+        save_terms(sale)
+    return sale
+
+
+def set_paused(*, sale_id: int, paused: bool) -> Sale:
+    with locked_sale(sale_id) as sale:
+        if timezone.now() >= sale.closes_at:
+            raise Problem(Code.INVALID_TRANSITION, _("The sale has ended."))
+        sale.paused = paused
+        save_terms(sale)
+    return sale
+
+
+def end_sale(*, sale_id: int) -> Sale:
+    with locked_sale(sale_id) as sale:
+        now = timezone.now()
+        if now < sale.closes_at:
+            sale.closed_at = now
+            save_terms(sale)
+    return sale
+
+
+def delete_sale(*, sale_id: int) -> None:
+    refusal = Problem(
+        Code.INVALID_TRANSITION, _("A sale with purchases cannot be deleted. End it instead.")
+    )
+    with locked_sale(sale_id) as sale:
+        try:
+            sale.delete()
+        except ProtectedError as error:
+            raise refusal from error
+        # Last before the commit, and in one step with its check for claims.
+        if not mirror.drop(sale_id):
+            raise refusal
+
+
+def save_terms(sale: Sale) -> None:
+    """Save a locked sale as a new revision, and copy that to Redis after the commit."""
+    if sale.archived_at:
+        return
+    sale.revision += 1
+    if timezone.now() < sale.closes_at:
+        sale.finished_at = None
+    sale.save()
+
+    def push() -> None:
+        with mirror.or_left_to_the_sweep(sale.pk):
+            mirror.push_terms(sale)
+
+    transaction.on_commit(push)
+
+
+def _load_new(sale_id: int) -> None:
+    with mirror.or_left_to_the_sweep(sale_id), locked_sale(sale_id) as sale:
+        try:
+            mirror.inspect(sale_id)
+        except SaleMissing:
+            Load(sale).finish(wait_ms=0)
