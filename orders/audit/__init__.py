@@ -1,0 +1,37 @@
+"""Checks a sale's invariants, also while it is selling. Changes nothing."""
+
+from dataclasses import dataclass
+
+from inventory.models import Sale
+from inventory.store.scripts import SaleMissing
+from orders.audit.counter import check_counter
+from orders.audit.purchases import check_allowances, check_purchases
+from orders.audit.rows import check_rows
+
+
+@dataclass(frozen=True)
+class Report:
+    sale: int
+    stock: int
+    sold: int
+    paid: int
+    orders: int
+    left: int | None  # These two are Redis's, and None if it does not hold the sale.
+    queued: int | None
+    broken: list[str]
+
+
+def audit_sale(sale_id: int, *, counters_only: bool = False) -> Report:
+    broken = [] if counters_only else check_rows(sale_id)
+    reading = None
+    try:
+        sale, reading, findings = check_counter(sale_id)
+        broken += findings
+        if reading and not counters_only:
+            broken += check_allowances(sale_id) + check_purchases(sale_id)
+    except SaleMissing:
+        sale = Sale.objects.get(pk=sale_id)
+        if not sale.finished_at:  # A finished sale is loaded again when someone asks for it.
+            broken.append("not_loaded: Redis does not hold this sale")
+    left, queued = (reading.left, reading.queued) if reading else (None, None)
+    return Report(sale_id, sale.stock, sale.sold, sale.paid, sale.settled, left, queued, broken)

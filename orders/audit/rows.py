@@ -1,0 +1,76 @@
+"""PostgreSQL against itself. Each check is one statement: it sees one moment, without a lock."""
+
+from django.db import connection
+
+_COUNTERS = """
+    SELECT sale.stock, sale.sold, sale.paid, sale.returned, sale.settled, sale.ledger_head,
+           orders.*, ledger.*
+    FROM inventory_sale AS sale,
+    LATERAL (SELECT
+        coalesce(sum(quantity) FILTER (WHERE status IN ('pending_payment', 'paid')), 0) AS live,
+        coalesce(sum(quantity) FILTER (WHERE status = 'paid'), 0) AS paid_units,
+        coalesce(sum(quantity) FILTER (WHERE status IN ('cancelled', 'expired')), 0) AS released,
+        count(*) AS order_rows
+        FROM orders_order WHERE sale_id = sale.id) AS orders,
+    LATERAL (SELECT
+        coalesce(sum(stock_delta), 0) AS ledger_stock,
+        coalesce(sum(units) FILTER (WHERE kind IN ('cancelled', 'expired')), 0) AS ledger_released,
+        count(*) AS movements
+        FROM inventory_stockmovement WHERE sale_id = sale.id) AS ledger
+    WHERE sale.id = %(sale)s"""
+
+_EQUAL = (
+    ("sold", "live", "units in live orders"),
+    ("paid", "paid_units", "units in paid orders"),
+    ("returned", "released", "units in cancelled or expired orders"),
+    ("returned", "ledger_released", "units returned in the ledger"),
+    ("settled", "order_rows", "order rows"),
+    ("stock", "ledger_stock", "units of stock in the ledger"),
+    ("ledger_head", "movements", "ledger entries"),
+)
+
+_BUYERS = """
+    SELECT count(*) FILTER (WHERE ordered > per_buyer_limit) AS over_limit,
+           count(*) FILTER (WHERE ordered <> held) AS wrong_holding
+    FROM inventory_sale, (
+        SELECT sum(ordered) AS ordered, sum(held) AS held FROM (
+            SELECT buyer, quantity AS ordered, 0 AS held FROM orders_order
+            WHERE sale_id = %(sale)s AND status IN ('pending_payment', 'paid')
+            UNION ALL SELECT buyer, 0, units FROM orders_holding WHERE sale_id = %(sale)s
+        ) AS both_tables GROUP BY buyer) AS buyers
+    WHERE id = %(sale)s"""
+
+_PAYMENTS = """
+    SELECT count(*) FILTER (WHERE (status = 'paid') <> coalesce(applied, false)) AS wrong_paid,
+           count(*) FILTER (WHERE refund_due <> coalesce(owed, false)) AS wrong_refund
+    FROM orders_order LEFT JOIN (
+        SELECT order_id, bool_or(state = 'applied') AS applied,
+               bool_or(state = 'refund_due') AS owed
+        FROM orders_payment GROUP BY order_id) AS payments ON order_id = id
+    WHERE sale_id = %(sale)s"""
+
+_NONE_OF = {
+    "over_limit": "buyers hold more than the limit",
+    "wrong_holding": "buyers' holdings differ from their orders",
+    "wrong_paid": "orders disagree with their payments on being paid",
+    "wrong_refund": "orders disagree with their payments on a refund",
+}
+
+
+def check_rows(sale_id: int) -> list[str]:
+    found: dict[str, int] = {}
+    with connection.cursor() as cursor:
+        for sql in (_COUNTERS, _BUYERS, _PAYMENTS):
+            cursor.execute(sql, {"sale": sale_id})
+            names = [column.name for column in cursor.description]
+            found.update(zip(names, cursor.fetchone() or [0] * len(names), strict=True))
+    broken = [
+        f"{counter}: the counter is {found[counter]}, but there are {found[source]} {what}"
+        for counter, source, what in _EQUAL
+        if found[counter] != found[source]
+    ]
+    if found["live"] > found["stock"]:
+        broken.append(f"oversold: {found['live']} units in live orders, of {found['stock']}")
+    return broken + [
+        f"{name}: {found[name]} {what}" for name, what in _NONE_OF.items() if found[name]
+    ]

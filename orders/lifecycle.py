@@ -1,0 +1,65 @@
+"""How an order that awaits payment ends: once, by an update guarded on its status."""
+
+from collections import Counter, defaultdict
+from datetime import datetime
+
+from inventory import ledger
+from inventory.locks import locked_sale
+from inventory.models import Sale, StockMovement
+from inventory.problems import Code, Problem
+from orders import batch_sql, outbox
+from orders.models import Order, Payment, Status
+
+EXPIRY_BATCH = 2000
+
+
+def cancel_order(*, order: Order) -> Order:
+    """Cancelling twice is harmless. A paid, expired or failed order raises Problem."""
+    with locked_sale(order.sale_id) as sale:
+        _release(sale, [order.pk], Status.CANCELLED)
+        order.refresh_from_db()
+    if order.status != Status.CANCELLED:
+        raise Problem(Code.INVALID_TRANSITION, f"The order is {order.status}.")
+    return order
+
+
+def expire_orders(*, now: datetime) -> int:
+    """Expire one batch of overdue orders, and return its size."""
+    unapplied = Payment.objects.filter(state=Payment.State.WAITING).values("order_id")
+    overdue = Order.objects.filter(status=Status.PENDING, pay_by__lte=now).exclude(pk__in=unapplied)
+    by_sale = defaultdict(list)
+    for sale_id, order_id in overdue.order_by("pay_by").values_list("sale", "id")[:EXPIRY_BATCH]:
+        by_sale[sale_id].append(order_id)
+    for sale_id, order_ids in by_sale.items():
+        with locked_sale(sale_id) as sale:
+            _release(sale, order_ids, Status.EXPIRED)
+    return sum(map(len, by_sale.values()))
+
+
+def mark_paid(sale: Sale, order: Order) -> bool:
+    """Whether the order, of a locked sale, became paid now."""
+    if not batch_sql.leave_pending([order.pk], Status.PAID):
+        return False
+    sale.paid += order.quantity
+    sale.save(update_fields=["paid"])
+    outbox.announce("order.paid", [order.pk])
+    return True
+
+
+def _release(sale: Sale, order_ids: list[int], status: Status) -> None:
+    released = batch_sql.leave_pending(order_ids, status)
+    if not released:
+        return
+    units: Counter[str] = Counter()
+    for _, buyer, quantity in released:
+        units[buyer] += quantity
+    batch_sql.release_holdings(sale, units)
+    sale.sold -= units.total()
+    sale.returned += units.total()
+    sale.save(update_fields=["sold", "returned"])
+    movements = [
+        StockMovement(kind=status, units=count, buyer=buyer, allowance=count, order_id=order_id)
+        for order_id, buyer, count in released
+    ]
+    ledger.record(sale, movements)
+    outbox.announce(f"order.{status}", [order_id for order_id, _, _ in released])

@@ -1,0 +1,78 @@
+"""What `celery beat` does. It runs these jobs itself: the broker may be the Redis that is full."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from celery.beat import ScheduleEntry, Scheduler
+from django.conf import settings
+from django.utils import timezone
+
+from inventory.store.health import warn_about_redis
+from orders import webhooks
+from orders.lifecycle import EXPIRY_BATCH, expire_orders
+from orders.payments import apply_waiting_payments
+from orders.sweep import Sweep, archive_sales
+from orders.tasks import deliver_webhooks, outages_logged
+
+logger = logging.getLogger(__name__)
+
+_sweep = Sweep()
+
+
+def sweep_sales() -> None:
+    _sweep(now=timezone.now())
+
+
+def sweep_orders() -> None:
+    while True:
+        apply_waiting_payments(now=timezone.now())
+        if expire_orders(now=timezone.now()) < EXPIRY_BATCH:
+            return
+
+
+def ring_for_webhooks() -> None:
+    if settings.SECKILL_WEBHOOK_URL and webhooks.due_events(timezone.now()).exists():
+        deliver_webhooks.delay()
+
+
+def clean_up() -> None:
+    webhooks.forget_delivered(now=timezone.now())
+    archive_sales(now=timezone.now())
+
+
+INTERVALS_S: dict[Callable[[], None], float] = {
+    sweep_sales: 1,
+    sweep_orders: 0.5,
+    ring_for_webhooks: 0.5,
+    clean_up: 60,
+}
+
+
+class InlineScheduler(Scheduler):
+    """Gives each job a thread of its own, and skips its turn while it is still running."""
+
+    producer: Any = None  # The base class would connect to the broker for this.
+
+    def setup_schedule(self) -> None:
+        warn_about_redis()
+        self._jobs = {job.__name__: (job, ThreadPoolExecutor(1)) for job in INTERVALS_S}
+        self._runs: dict[str, Future[None]] = {}
+        self.merge_inplace(
+            {job.__name__: {"task": "", "schedule": every} for job, every in INTERVALS_S.items()}
+        )
+
+    def apply_entry(self, entry: ScheduleEntry, producer: Any = None) -> None:
+        last_run = self._runs.get(entry.name)
+        if last_run is None or last_run.done():
+            job, thread = self._jobs[entry.name]
+            self._runs[entry.name] = thread.submit(_run, job)
+
+
+def _run(job: Callable[[], None]) -> None:
+    try:
+        with outages_logged(job.__name__):
+            job()
+    except Exception:
+        logger.exception("%s failed", job.__name__)

@@ -1,0 +1,79 @@
+"""The periodic pass over the sales. It makes up for every lost message and failed copy."""
+
+import logging
+from datetime import datetime, timedelta
+
+from django.db.models import Q
+from redis import RedisError, ResponseError
+
+from inventory import mirror
+from inventory.locks import locked_sale
+from inventory.models import Sale
+from inventory.store.scripts import SaleMissing, sale_key
+from inventory.store.shards import public_name, shards
+from orders.reconciliation import agrees, reconcile
+from orders.settlement import settle
+
+logger = logging.getLogger(__name__)
+
+REPLAY_PERIOD = timedelta(hours=24)
+OVERDUE_MS = 1000
+SETTLE_SECONDS = 0.5
+CREATION_MARGIN = timedelta(seconds=1)  # Until then its creator is still loading a sale.
+CLOCK_MARGIN = timedelta(seconds=5)  # The window closes by Redis's clock, not by ours.
+FINISHED_PER_PASS = 3
+
+
+class Sweep:
+    """Visits every live sale, and a few finished ones in turn, so their number costs nothing."""
+
+    def __init__(self) -> None:
+        self._last_finished = 0
+
+    def __call__(self, *, now: datetime) -> None:
+        live = Sale.objects.filter(finished_at=None, created_at__lt=now - CREATION_MARGIN)
+        unreachable = set()
+        shards().refresh()
+        for sale in [*live, *self._next_finished()]:
+            shard = shards().locate(sale_key(sale.pk))
+            if shard in unreachable:
+                continue
+            try:
+                _visit(sale, now)
+            except (Sale.DoesNotExist, SaleMissing):
+                continue  # Deleted, or lost again, during the visit.
+            except RedisError as error:
+                logger.error("Sale %s, Redis at %s: %s", sale.pk, public_name(shard), error)
+                if not isinstance(error, ResponseError):
+                    unreachable.add(shard)
+
+    def _next_finished(self) -> list[Sale]:
+        finished = Sale.objects.filter(archived_at=None, finished_at__isnull=False)
+        sales = list(finished.filter(pk__gt=self._last_finished).order_by("pk")[:FINISHED_PER_PASS])
+        self._last_finished = sales[-1].pk if len(sales) == FINISHED_PER_PASS else 0
+        return sales
+
+
+def _visit(sale: Sale, now: datetime) -> None:
+    try:
+        reading = mirror.inspect(sale.pk)
+    except SaleMissing:
+        reconcile(sale_id=sale.pk)
+        return
+    if not agrees(sale, reading):
+        reconcile(sale_id=sale.pk)
+    if reading.backlog_age_ms > OVERDUE_MS:
+        settle(sale.pk, seconds=SETTLE_SECONDS)
+    elif not (reading.claims or sale.finished_at) and now > sale.closes_at + CLOCK_MARGIN:
+        Sale.objects.filter(pk=sale.pk, revision=sale.revision).update(finished_at=now)
+
+
+def archive_sales(*, now: datetime) -> None:
+    """Take sales out of Redis for good, once no retry or payment can still need them."""
+    over = Q(archived_at=None, finished_at__lt=now - REPLAY_PERIOD)
+    for sale_id in Sale.objects.filter(over).values_list("pk", flat=True):
+        with locked_sale(sale_id) as sale:
+            unpaid = sale.sold > sale.paid
+            if sale.finished_at and not unpaid and mirror.drop(sale_id):
+                sale.archived_at = now
+                sale.save(update_fields=["archived_at"])
