@@ -1,0 +1,10 @@
+from celery import Celery, signals
+
+app = Celery("seckill")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.autodiscover_tasks(["orders"])
+
+
+@signals.setup_logging.connect
+def keep_django_logging(**_: object) -> None:
+    """With a receiver on this signal, Celery leaves settings.LOGGING alone."""

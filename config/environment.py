@@ -1,0 +1,100 @@
+"""Reads settings from the environment, and from SECKILL_HOME where the environment is silent."""
+
+import ipaddress
+import os
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+from standardwebhooks import Webhook
+
+from idgen import Layout
+from inventory.store.url import SENTINEL, RedisUrl
+from seckill.local.home import Home
+
+_VALUES = Home.current().read() | {name: value for name, value in os.environ.items() if value}
+
+
+def setting(name: str, parse: Callable[[str], Any] = str, default: str | None = None) -> Any:
+    """The parsed value, or None if there is neither a value nor a default."""
+    text = _VALUES.get(name, default)
+    try:
+        return None if text is None else parse(text.strip())
+    except (ValueError, KeyError) as error:
+        raise ImproperlyConfigured(f"{name} is not valid. {error}") from error
+
+
+def boolean(text: str) -> bool:
+    return environ.Env.parse_value(text, bool)
+
+
+def items(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def origins(text: str) -> list[str]:
+    return [origin.lower().rstrip("/") for origin in items(text)]
+
+
+def networks(text: str) -> list[str]:
+    return [str(ipaddress.ip_network(network, strict=False)) for network in items(text)]
+
+
+def between(low: float, high: float) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        number = type(low)(text)
+        if not low <= number <= high:
+            raise ValueError(f"It must be from {low} to {high}.")
+        return number
+
+    return parse
+
+
+def web_url(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("It must be an http:// or https:// URL.")
+    return text
+
+
+def checkout_url(text: str) -> str:
+    if "{order_id}" not in text:
+        raise ValueError("Put {order_id} where the order's ID belongs.")
+    return web_url(text)
+
+
+def webhook_secret(text: str) -> str:
+    if not text.removeprefix("whsec_"):
+        raise ValueError("Write it as whsec_ followed by base64.")
+    Webhook(text)
+    return text
+
+
+def id_layout() -> Layout:
+    def epoch_ms(text: str) -> int:
+        epoch = datetime.fromisoformat(text)
+        if epoch.tzinfo is None:
+            raise ValueError("Give its offset, as in 2025-01-01T00:00:00Z.")
+        return int(epoch.timestamp() * 1000)
+
+    epoch = setting("SECKILL_ID_EPOCH", epoch_ms) or Layout.epoch_ms
+
+    def layout(text: str) -> Layout:
+        names = ("time_bits", "datacenter_bits", "worker_bits", "sequence_bits")
+        return Layout(epoch_ms=epoch, **dict(zip(names, map(int, items(text)), strict=True)))
+
+    return setting("SECKILL_ID_BITS", layout) or Layout(epoch_ms=epoch)
+
+
+def broker(url: RedisUrl) -> tuple[str, dict[str, object]]:
+    """Celery's spelling of a Redis URL, and its transport options."""
+    options: dict[str, object] = {"socket_timeout": 5, "socket_connect_timeout": 2}
+    if url.scheme != SENTINEL:
+        return url.text.replace("unix://", "redis+socket://", 1), options
+    sentinels = (url.node(*seed).replace("redis", "sentinel", 1) for seed in url.seeds)
+    options["master_name"] = url.group
+    options["sentinel_kwargs"] = {"password": url.sentinel_password, "socket_timeout": 1}
+    return ";".join(sentinels), options

@@ -1,0 +1,169 @@
+"""docs/reference.md describes every setting that is read here."""
+
+from zoneinfo import ZoneInfo
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+from kombu import Queue
+
+from config import environment as env
+from config.environment import setting
+from inventory.rates import Rate
+from inventory.store.url import CLUSTER, RedisUrl
+
+# Secrets. `seckill up` generates the missing ones; `seckill web` refuses to start without them.
+SECRET_KEY = setting("SECKILL_SECRET_KEY", default="")
+SECKILL_JWT_SECRET = setting("SECKILL_JWT_SECRET")
+SECKILL_JWT_PUBLIC_KEY = setting("SECKILL_JWT_PUBLIC_KEY")
+SECKILL_PAYMENT_SECRET = setting("SECKILL_PAYMENT_SECRET", env.webhook_secret)
+SECKILL_WEBHOOK_SECRET = setting("SECKILL_WEBHOOK_SECRET", env.webhook_secret)
+
+# Selling
+SECKILL_PURCHASE_RATE = setting("SECKILL_PURCHASE_RATE", Rate.parse, "5/s")
+SECKILL_LOGIN_RATE = setting("SECKILL_LOGIN_RATE", Rate.parse, "20/m")
+SECKILL_MAX_BACKLOG = setting("SECKILL_MAX_BACKLOG", env.between(1, 10**8), "500000")
+SECKILL_BLOOM_ERROR_RATE = setting("SECKILL_BLOOM_ERROR_RATE", env.between(1e-6, 0.5), "0.001")
+SECKILL_WEBHOOK_URL = setting("SECKILL_WEBHOOK_URL", env.web_url)
+SECKILL_CHECKOUT_URL = setting("SECKILL_CHECKOUT_URL", env.checkout_url)
+SECKILL_DEMO = setting("SECKILL_DEMO", env.boolean, "false")
+SECKILL_ID_LAYOUT = env.id_layout()
+SECKILL_ID_DATACENTER = setting(
+    "SECKILL_ID_DATACENTER", env.between(0, 2**SECKILL_ID_LAYOUT.datacenter_bits - 1)
+)
+SECKILL_ID_WORKER = setting(
+    "SECKILL_ID_WORKER", env.between(0, 2**SECKILL_ID_LAYOUT.worker_bits - 1)
+)
+
+# Network
+ALLOWED_HOSTS = setting("SECKILL_ALLOWED_HOSTS", env.items, "localhost 127.0.0.1 [::1]")
+SECKILL_CORS_ORIGINS = setting("SECKILL_CORS_ORIGINS", env.origins, "")
+SECKILL_TRUSTED_PROXIES = setting("SECKILL_TRUSTED_PROXIES", env.networks, "")
+SECKILL_METRICS_NETWORKS = setting("SECKILL_METRICS_NETWORKS", env.networks, "127.0.0.0/8 ::1")
+SECKILL_HTTPS = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = setting(
+    "SECKILL_HTTPS", env.boolean, "false"
+)
+
+# Stores
+DATABASES = {}
+if _database := setting("DATABASE_URL", environ.Env.db_url_config):
+    _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 3)
+    DATABASES["default"] = {**_database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
+REDIS = setting("REDIS_URL", RedisUrl.parse)
+SECKILL_REDIS_MIN_REPLICAS = setting("SECKILL_REDIS_MIN_REPLICAS", env.between(0, 16), "0")
+_broker = setting("CELERY_BROKER_URL", RedisUrl.parse) or REDIS
+if _broker and _broker.scheme == CLUSTER:
+    raise ImproperlyConfigured("Beside a Redis Cluster, set CELERY_BROKER_URL to a plain Redis.")
+LEASE_REDIS = _broker if REDIS and REDIS.scheme == CLUSTER else REDIS
+CACHES = {
+    "default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
+    "rates": {"BACKEND": "seckill.middleware.counters.RedisCounters"},
+}
+RATELIMIT_USE_CACHE = "rates"
+
+if _broker:
+    CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT_OPTIONS = env.broker(_broker)
+    # Celery prefers these two to its own reading of CELERY_BROKER_URL from the environment.
+    CELERY_BROKER_READ_URL = CELERY_BROKER_WRITE_URL = CELERY_BROKER_URL
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BEAT_ENABLE_REMOTE_CONTROL = True  # For health checks, by `celery inspect ping`.
+CELERY_BEAT_SCHEDULER = "orders.periodic:InlineScheduler"
+CELERY_DB_REUSE_MAX = 1000
+CELERY_TASK_DEFAULT_QUEUE = "settlement"
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_TASK_QUEUES = [Queue(name, routing_key=name) for name in ("settlement", "webhooks")]
+CELERY_WORKER_CONCURRENCY = 4
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+
+# Django
+INSTALLED_APPS = [
+    "seckill",  # First, so that its `runserver` and its templates win.
+    "seckill.console.apps.ConsoleConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+    "rest_framework.authtoken",
+    "inventory",
+    "orders",
+    "loadtests",
+]
+MIDDLEWARE = [
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "seckill.middleware.policy.ContentSecurityPolicyMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "seckill.middleware.problems.ProblemMiddleware",
+    "seckill.middleware.ratelimit.RateLimitMiddleware",
+    "seckill.middleware.idempotency.IdempotencyMiddleware",
+]
+ROOT_URLCONF = "config.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword")
+]
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # Served from the packages, so there is no collectstatic step.
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+TIME_ZONE = setting("SECKILL_TIME_ZONE", ZoneInfo, "UTC").key
+# The gate sets these headers, on its own answers and on Django's.
+SILENCED_SYSTEM_CHECKS = ["security.W001", "security.W002"]
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": "seckill.monitoring.logs.JsonFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["stderr"], "level": "INFO"},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},  # Lower levels log each refused request.
+        "celery": {"level": "WARNING"},
+        "httpx": {"level": "WARNING"},  # It would log the webhook URL, which may hold a secret.
+    },
+}
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "seckill.api.formats.AlwaysJson",
+    "DEFAULT_METADATA_CLASS": None,
+    "DEFAULT_PAGINATION_CLASS": "seckill.api.pagination.NewestFirst",
+    "DEFAULT_PARSER_CLASSES": ["seckill.api.formats.JsonParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "seckill.api.errors.handle_exception",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Seckill",
+    "DESCRIPTION": "Clients must tolerate new fields, codes and states.",
+    "VERSION": "1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": ["seckill.api.schema.add_problems"],
+    "PREPROCESSING_HOOKS": ["seckill.api.schema.add_gate_routes"],
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+}

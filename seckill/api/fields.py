@@ -1,0 +1,55 @@
+"""Fields that take values as people write them."""
+
+import contextlib
+import unicodedata
+from datetime import UTC, datetime
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from django.utils import timezone
+from rest_framework import serializers
+
+from inventory.models import clean_currency
+from orders.models import MAX_ORDER_ID
+
+
+class MoneyField(serializers.DecimalField):
+    def validate_precision(self, value: Decimal) -> Decimal:
+        """Zeros past the last place change nothing, so they are no error."""
+        with contextlib.suppress(InvalidOperation):
+            if (rounded := round(value, self.decimal_places or 0)) == value:
+                value = rounded
+        return super().validate_precision(value)
+
+
+class CurrencyField(serializers.CharField):
+    def to_internal_value(self, data: Any) -> str:
+        return clean_currency(super().to_internal_value(data))
+
+
+class InstantField(serializers.DateTimeField):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(default_timezone=UTC, **kwargs)
+
+    def to_internal_value(self, value: Any) -> datetime:
+        if isinstance(value, str):
+            value = unicodedata.normalize("NFKC", value).strip().upper()
+        return super().to_internal_value(value)
+
+    def enforce_timezone(self, value: datetime) -> datetime:
+        if timezone.is_naive(value):
+            raise serializers.ValidationError("Give the time's offset, such as Z or +08:00.")
+        return super().enforce_timezone(value)
+
+
+class EntryField(serializers.ChoiceField):
+    def to_internal_value(self, data: Any) -> Any:
+        return super().to_internal_value(str(data).strip().lower())
+
+
+def parse_id(text: str, name: str) -> int:
+    """A number that PostgreSQL can be asked for."""
+    digits = text.strip()
+    if not digits.isdecimal() or len(digits) > 19 or int(digits) > MAX_ORDER_ID:
+        raise serializers.ValidationError({name: ["This is not an ID."]})
+    return int(digits)

@@ -1,0 +1,98 @@
+"""Describes the gate's routes for OpenAPI. These views are in no URLconf and never run."""
+
+from typing import Any
+
+from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
+from rest_framework import serializers as fields
+from rest_framework.views import APIView
+
+from inventory.idempotency import MAX_KEY_LENGTH
+from inventory.models import MAX_QUANTITY
+from seckill.api.access import BuyerAuthentication
+from seckill.api.public import PublicSaleSerializer
+
+SALE = OpenApiParameter("id", int, OpenApiParameter.PATH)
+ORDER = OpenApiParameter("order_id", str, OpenApiParameter.PATH, pattern=r"^[0-9]{1,19}$")
+KEY = OpenApiParameter(
+    "Idempotency-Key",
+    {"type": "string", "minLength": 1, "maxLength": MAX_KEY_LENGTH},
+    OpenApiParameter.HEADER,
+    required=True,
+)
+TICKET = OpenApiParameter("ticket", str, description="Part of a `purchase_url`.")
+
+QUANTITY = inline_serializer(
+    "Purchase", {"quantity": fields.IntegerField(min_value=1, max_value=MAX_QUANTITY, default=1)}
+)
+RESULT = inline_serializer(
+    "PurchaseResult",
+    {
+        "order_id": fields.CharField(),
+        "state": fields.ChoiceField(["queued", "ordered", "failed"]),
+        "code": fields.CharField(required=False),
+    },
+)
+CHALLENGE = inline_serializer(
+    "Challenge", {"challenge_id": fields.CharField(), "image": fields.CharField()}
+)
+SOLUTION = inline_serializer(
+    "Solution",
+    {"challenge_id": fields.CharField(required=False), "answer": fields.CharField(required=False)},
+)
+URL = inline_serializer("Ticket", {"purchase_url": fields.CharField()})
+PLACE = inline_serializer(
+    "Place",
+    {
+        "state": fields.ChoiceField(["waiting", "admitted", "sold_out"]),
+        "position": fields.IntegerField(allow_null=True),
+        "ahead": fields.IntegerField(allow_null=True),
+        "estimated_wait_seconds": fields.IntegerField(allow_null=True),
+        "poll_after_seconds": fields.IntegerField(),
+        "purchase_url": fields.CharField(required=False),
+    },
+)
+
+
+def _route(method: str, suffix: str, name: str, text: str, *more: Any, **schema: Any) -> tuple:
+    schema.setdefault("request", None)
+    describe = extend_schema(
+        operation_id=name, description=text, parameters=[SALE, *more], **schema
+    )
+    members = {
+        method.lower(): describe(lambda self, request: None),
+        "authentication_classes": [BuyerAuthentication] if suffix else [],
+    }
+    view: Any = type(name, (APIView,), members)
+    path = "/api/v1/sales/{id}" + suffix
+    return path, path, method, view.as_view()
+
+
+ROUTES = [
+    _route("GET", "", "sales_retrieve", "At most 1 s old.", responses=PublicSaleSerializer),
+    _route(
+        *("POST", "/purchases", "purchases_create"),
+        "Try to buy. After a 503 or no answer, retry with the same key.",
+        *(KEY, TICKET),
+        request=QUANTITY,
+        responses={202: RESULT},
+    ),
+    _route(
+        *("GET", "/purchases/{order_id}", "purchases_retrieve"),
+        "The present state of an accepted purchase.",
+        ORDER,
+        responses=RESULT,
+    ),
+    _route(
+        *("POST", "/challenges", "challenges_create"),
+        "A captcha, as a data: URL.",
+        responses={201: CHALLENGE},
+    ),
+    _route(
+        *("POST", "/tickets", "tickets_create"),
+        "A purchase URL. A captcha sale needs a challenge's answer.",
+        request=SOLUTION,
+        responses={201: URL},
+    ),
+    _route("PUT", "/queue", "queue_join", "Join the waiting room, once.", responses=PLACE),
+    _route("GET", "/queue", "queue_retrieve", "The buyer's place.", responses=PLACE),
+]

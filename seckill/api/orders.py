@@ -1,0 +1,50 @@
+"""A buyer's own orders."""
+
+from typing import Any
+
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orders.lifecycle import cancel_order
+from orders.models import Order
+from orders.serializers import OrderSerializer
+from seckill.api.access import BuyerAuthentication
+from seckill.api.fields import parse_id
+from seckill.middleware.ratelimit import rate_limit
+
+ORDER_ID = OpenApiParameter("id", str, OpenApiParameter.PATH, pattern=r"^[0-9]{1,19}$")
+
+
+class OrderReading(viewsets.ReadOnlyModelViewSet):
+    queryset = Order.objects.all()
+    serializer_class = OrderSerializer
+    lookup_value_regex = "[0-9]{1,19}"
+
+    @extend_schema(parameters=[OpenApiParameter("sale", int)])
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        return super().list(request, *args, **kwargs)
+
+    @extend_schema(parameters=[ORDER_ID])
+    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        return super().retrieve(request, *args, **kwargs)
+
+    def filter_queryset(self, queryset: Any) -> Any:
+        sale = self.request.query_params.get("sale")
+        return queryset.filter(sale=parse_id(sale, "sale")) if sale else queryset
+
+
+@rate_limit("30/s")
+class BuyerOrders(OrderReading):
+    authentication_classes = [BuyerAuthentication]
+
+    def get_queryset(self) -> Any:
+        return Order.objects.filter(buyer=str(self.request.auth))
+
+    @extend_schema(parameters=[ORDER_ID], request=None)
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, pk: str) -> Response:
+        """Cancel an order that awaits payment. Its units go back on sale."""
+        return Response(OrderSerializer(cancel_order(order=self.get_object())).data)

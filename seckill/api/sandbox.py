@@ -1,0 +1,26 @@
+"""Routed only with SECKILL_DEMO."""
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.generics import get_object_or_404
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from orders.models import Order
+from orders.payments import record_payment
+from orders.serializers import OrderSerializer
+from seckill.api.access import BuyerAuthentication
+from seckill.middleware.ratelimit import rate_limit
+
+
+@rate_limit("5/s")
+class SandboxPayment(APIView):
+    authentication_classes = [BuyerAuthentication]
+
+    @extend_schema(exclude=True)
+    def post(self, request: Request, order_id: int) -> Response:
+        order = get_object_or_404(Order.objects, pk=order_id, buyer=request.auth)
+        facts = {"order_id": order.pk, "amount": order.amount, "currency": order.currency}
+        record_payment(payment_id=f"sandbox-{order.pk}", succeeded=True, **facts)
+        order.refresh_from_db()
+        return Response(OrderSerializer(order).data)

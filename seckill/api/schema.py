@@ -1,0 +1,35 @@
+"""drf-spectacular's hooks: one document for DRF's routes and the gate's."""
+
+from typing import Any
+
+from inventory.problems import Code
+from seckill.api.gate_schema import ROUTES
+
+_PROBLEM = {
+    "type": "object",
+    "required": ["status", "code", "title"],
+    "properties": {
+        "status": {"type": "integer"},
+        "code": {"type": "string", "enum": [code.value for code in Code]},
+        "title": {"type": "string"},
+        "detail": {"type": "string"},
+        "errors": {"type": "object", "description": "Messages by field."},
+    },
+}
+
+
+def add_gate_routes(endpoints: list[Any]) -> list[Any]:
+    return [*endpoints, *ROUTES]
+
+
+def add_problems(result: dict[str, Any], **_: object) -> dict[str, Any]:
+    result["components"]["schemas"]["Problem"] = _PROBLEM
+    content = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    for path in result["paths"].values():
+        for operation in path.values():
+            operation["responses"]["4XX"] = {"description": "Refused.", "content": content}
+            operation["responses"]["503"] = {
+                "description": Code.UNAVAILABLE.message,
+                "content": content,
+            }
+    return result

@@ -1,0 +1,48 @@
+import secrets
+
+from django.conf import settings
+from django.contrib.auth import authenticate
+from django.contrib.auth.models import User
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from inventory.problems import Code, Problem
+from seckill.api.fields import InstantField
+from seckill.middleware.ratelimit import rate_limit
+from seckill.tokens import issue_session
+
+
+class LoginSerializer(serializers.Serializer):
+    username = serializers.CharField(max_length=150, required=False)
+    password = serializers.CharField(max_length=1024, required=False, trim_whitespace=False)
+
+
+class SessionSerializer(serializers.Serializer):
+    token = serializers.CharField()
+    buyer = serializers.CharField()
+    expires_at = InstantField()
+
+
+@rate_limit(settings.SECKILL_LOGIN_RATE, login=True)
+class Sessions(APIView):
+    @extend_schema(request=LoginSerializer, responses={201: SessionSerializer})
+    def post(self, request: Request) -> Response:
+        """A buyer token for a Django user's password. In demo mode, no body makes a guest."""
+        login = LoginSerializer(data=request.data)
+        login.is_valid(raise_exception=True)
+        token, buyer, expires_at = issue_session(_subject(login.validated_data))
+        session = SessionSerializer({"token": token, "buyer": buyer, "expires_at": expires_at})
+        return Response(session.data, status=201, headers={"Cache-Control": "no-store"})
+
+
+def _subject(login: dict[str, str]) -> str:
+    if not login and settings.SECKILL_DEMO:
+        return f"guest:{secrets.token_hex(8)}"
+    username = User.normalize_username(login.get("username", ""))
+    user = authenticate(username=username, password=login.get("password", ""))
+    if user is None:
+        raise Problem(Code.UNAUTHENTICATED, "The username or password is wrong.")
+    return f"user:{user.pk}"

@@ -1,0 +1,25 @@
+from django.conf import settings
+from django.urls import include, path
+from rest_framework.routers import SimpleRouter
+
+from seckill.api import docs, operator, orders, payments, public, sandbox, sessions
+
+router = SimpleRouter(trailing_slash=False)
+router.register("orders", orders.BuyerOrders, "orders")
+router.register("operator/goods", operator.OperatorGoods, "operator-goods")
+router.register("operator/sales", operator.OperatorSales, "operator-sales")
+router.register("operator/orders", operator.OperatorOrders, "operator-orders")
+router.register("operator/payments", operator.OperatorPayments, "operator-payments")
+
+urlpatterns = [
+    path("schema", docs.Schema.as_view(), name="schema"),
+    path("docs", docs.Docs.as_view(url_name="schema")),
+    path("v1/sales", public.SaleList.as_view()),
+    path("v1/sessions", sessions.Sessions.as_view()),
+    path("v1/payments/callback", payments.PaymentCallback.as_view()),
+    path("v1/", include(router.urls)),
+]
+if settings.SECKILL_DEMO:
+    urlpatterns.append(
+        path("v1/sandbox/orders/<int:order_id>/pay", sandbox.SandboxPayment.as_view())
+    )

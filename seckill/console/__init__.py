@@ -1,0 +1,1 @@
+"""The operators' side: the Django admin, and the live console inside it."""

@@ -1,0 +1,63 @@
+from functools import cached_property
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import ValidationError
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+
+from inventory.problems import Problem
+from seckill.api.errors import as_problem
+
+MAX_COUNT = 10_000
+
+
+class CappedPaginator(Paginator):
+    """Counts no further than anyone pages. Search and filters reach the rest."""
+
+    @cached_property
+    def count(self) -> int:
+        rows: Any = self.object_list
+        return rows[:MAX_COUNT].count()
+
+
+class RecordAdmin(admin.ModelAdmin):
+    """A long list of rows that only the services write."""
+
+    ordering = ["-pk"]
+    paginator = CappedPaginator
+    show_facets = admin.ShowFacets.NEVER
+    show_full_result_count = False
+    sortable_by = ()
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_act_permission(self, request: HttpRequest) -> bool:
+        """For actions: the model's change permission, although no form may edit these rows."""
+        return super().has_change_permission(request)
+
+
+class ServiceAdmin(admin.ModelAdmin):
+    """Saves through a service, which may still refuse what a valid form asked a moment ago."""
+
+    actions = None
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._showing_refusals(super().changeform_view, request, *args, **kwargs)
+
+    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._showing_refusals(super().delete_view, request, *args, **kwargs)
+
+    def _showing_refusals(self, view: Any, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return view(request, *args, **kwargs)
+        except (Problem, ValidationError) as error:
+            messages.error(request, str(as_problem(error)))
+            return HttpResponseRedirect(request.get_full_path())

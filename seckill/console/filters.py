@@ -1,0 +1,46 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.db.models import Q
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from inventory.models import Sale
+from orders.models import MAX_ORDER_ID
+
+RECENT_SALES = 20
+
+
+class SaleFilter(admin.SimpleListFilter):
+    """Offers the newest sales, and takes any sale's ID."""
+
+    title = _("sale")
+    parameter_name = "sale"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        recent = Sale.objects.select_related("goods").order_by("-pk")[:RECENT_SALES]
+        return [(str(sale.pk), str(sale)) for sale in recent]
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        try:
+            return queryset.filter(sale=self.value()) if self.value() else queryset
+        except ValueError as error:
+            raise IncorrectLookupParameters from error
+
+
+class ExactSearch:
+    """Finds rows by order ID or by one text field, always through an index."""
+
+    order_field: str
+    text_field: str
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
+        term = search_term.replace("\0", "").strip()
+        if not term:
+            return queryset, False
+        found = Q(**{self.text_field: term})
+        digits = "".join(term.lstrip("#'").split())
+        if digits.isdecimal() and len(digits) <= 19 and int(digits) <= MAX_ORDER_ID:
+            found |= Q(**{self.order_field: int(digits)})
+        return queryset.filter(found), False

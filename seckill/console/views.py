@@ -1,0 +1,79 @@
+import secrets
+from datetime import timedelta
+
+from django.contrib import admin, messages
+from django.contrib.auth.decorators import permission_required
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from inventory.idempotency import Scope, fingerprint, idempotent
+from inventory.models import Sale
+from seckill.api.errors import as_problem
+from seckill.console.actions import ACTIONS, Done
+from seckill.console.figures import live_figures
+from seckill.console.forms import StockForm
+from seckill.console.history import log_action
+
+may_watch = permission_required("inventory.view_sale", raise_exception=True)
+
+
+@may_watch
+def console(request: HttpRequest, sale_id: int) -> HttpResponse:
+    sale = get_object_or_404(Sale, pk=sale_id)
+    context = {
+        **admin.site.each_context(request),
+        "title": str(sale),
+        "sale": sale,
+        "is_over": timezone.now() >= sale.closes_at,
+        "nonce": secrets.token_hex(16),
+        "stock_form": StockForm(),
+        "tiles": {
+            "left": _("Left"),
+            "queued": _("Queued"),
+            "awaiting": _("Awaiting payment"),
+            "paid": _("Paid"),
+            "returned": _("Returned"),
+            "stock": _("Stock"),
+            "waiting": _("In the waiting room"),
+            "backlog": _("Backlog age (s)"),
+        },
+    }
+    return render(request, "seckill/console.html", context)
+
+
+@may_watch
+def live(request: HttpRequest, sale_id: int) -> HttpResponse:
+    return JsonResponse(live_figures(get_object_or_404(Sale, pk=sale_id)))
+
+
+@require_POST
+def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:
+    if action not in ACTIONS:
+        raise Http404
+    if not request.user.has_perm(ACTIONS[action].permission):
+        raise PermissionDenied
+    fields = {name: request.POST.get(name, "") for name in ("delta", "reason")}
+    # Each showing of the page has its own nonce, so a form that is sent twice acts once.
+    nonce = request.POST.get("nonce") or secrets.token_hex(16)
+    key = fingerprint(request.user.pk, nonce, action, fields)
+    try:
+        done = Done(*_perform(key, request.user.pk, sale_id, action, fields))
+    except Exception as error:
+        if (problem := as_problem(error)) is None:
+            raise
+        done = Done(str(problem), sale_id, is_bad=True)
+    messages.add_message(request, messages.ERROR if done.is_bad else messages.SUCCESS, done.message)
+    return redirect("admin:sale_console", done.sale_id)
+
+
+@idempotent(Scope.CUSTOM, key=lambda key, *_: key, lifetime=timedelta(hours=1))
+def _perform(key: str, user_id: int, sale_id: int, action: str, fields: dict[str, str]) -> Done:
+    sale = Sale.objects.get(pk=sale_id)
+    done = ACTIONS[action].run(sale, fields, key)
+    log_action(User(pk=user_id), sale, done.message)
+    return done

@@ -1,0 +1,1 @@
+"""The entry rules: who may try to buy, and when."""

@@ -1,0 +1,1 @@
+"""ASGI middleware that answers the routes which the whole crowd calls."""

@@ -1,0 +1,76 @@
+"""Just enough HTTP for the gate's routes."""
+
+from collections.abc import Awaitable, Callable, MutableMapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import msgspec
+
+from inventory.problems import Code, Problem
+from seckill.bodies import MAX_BODY_BYTES, parse_json
+from seckill.tokens import verify_buyer
+
+Message = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+Headers = list[tuple[bytes, bytes]]
+
+JSON = (b"content-type", b"application/json")
+NO_STORE = (b"cache-control", b"no-store")
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: Headers
+    body: bytes
+    outcome: str  # For metrics: a problem's code, or a word for the success.
+
+
+class Disconnected(Exception):
+    pass
+
+
+def json_answer(status: int, document: object, outcome: str = "ok", *headers: Any) -> Answer:
+    return Answer(status, [JSON, NO_STORE, *headers], msgspec.json.encode(document), outcome)
+
+
+def problem_answer(problem: Problem) -> Answer:
+    headers = [(b"content-type", b"application/problem+json"), NO_STORE]
+    headers += [(name.lower().encode(), value.encode()) for name, value in problem.headers.items()]
+    body = msgspec.json.encode(problem.document())
+    return Answer(problem.code.status, headers, body, problem.code.value)
+
+
+@dataclass(slots=True)
+class Request:
+    scope: Message
+    headers: dict[bytes, bytes]
+    receive: Receive
+    sale_id: int = 0
+    order_id: str = ""
+
+    def buyer(self) -> str:
+        return verify_buyer(self.headers.get(b"authorization", b""))
+
+    def check_length(self) -> None:
+        if int(self.headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
+            raise Problem(Code.TOO_LARGE)
+
+    async def body(self) -> bytes:
+        body = b""
+        while True:
+            message = await self.receive()
+            if message["type"] != "http.request":
+                raise Disconnected
+            body += message.get("body", b"")
+            if len(body) > MAX_BODY_BYTES:
+                raise Problem(Code.TOO_LARGE)
+            if not message.get("more_body"):
+                return body
+
+    async def json(self) -> dict:
+        """The body's object, which is empty if there is no body."""
+        body = await self.body()
+        if not body.strip():
+            return {}
+        return parse_json(body, self.headers.get(b"content-type", b"").decode("latin-1"))

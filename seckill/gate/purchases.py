@@ -1,0 +1,72 @@
+from inventory import metrics
+from inventory.bloom import key_digest
+from inventory.idempotency import parse_key
+from inventory.models import MAX_QUANTITY
+from inventory.problems import Code, Problem
+from inventory.store.lane import Operation
+from inventory.store.scripts import SaleScript
+from seckill.entry.tickets import read_ticket
+from seckill.gate.http import JSON, NO_STORE, Answer, Request, json_answer, problem_answer
+from seckill.gate.runtime import Runtime
+from seckill.gate.tally import FLAG_HIT
+
+_FROM_FLAG = problem_answer(Problem(Code.SOLD_OUT))._replace(outcome=FLAG_HIT)
+_REPLAYED = (b"idempotent-replayed", b"true")
+
+
+class _Results(Operation):
+    script = SaleScript("result")
+
+
+class PurchaseRoutes:
+    def __init__(self, runtime: Runtime) -> None:
+        self._reservations = runtime.reservations
+        self._lanes = runtime.lanes
+        self._results = _Results()
+
+    async def buy(self, request: Request) -> Answer:
+        sale_id = request.sale_id
+        try:
+            key = parse_key(request.headers.get(b"idempotency-key", b""))
+        except Problem:
+            request.buyer()  # A stranger hears 401 first.
+            raise
+        digest = key_digest(key)
+        never_won = self._reservations.never_won(sale_id, digest)
+        if never_won:
+            return _FROM_FLAG
+        buyer = request.buyer()
+        quantity = _quantity(await request.json())
+        ticket = read_ticket(request.scope["query_string"], sale_id, buyer)
+        try:
+            order_id, replayed = await self._reservations.reserve(
+                sale_id, buyer=buyer, key=key, digest=digest, quantity=quantity, ticket=ticket
+            )
+        except Problem as problem:
+            if never_won is False and problem.code is Code.SOLD_OUT:
+                metrics.FALSE_POSITIVES.inc()
+            raise
+        location = (b"location", b"/api/v1/sales/%d/purchases/%s" % (sale_id, order_id))
+        body = b'{"order_id":"%s","state":"queued"}' % order_id
+        if replayed:
+            return Answer(202, [JSON, NO_STORE, location, _REPLAYED], body, "replayed")
+        return Answer(202, [JSON, NO_STORE, location], body, "accepted")
+
+    async def result(self, request: Request) -> Answer:
+        buyer = request.buyer()
+        result = await self._lanes.submit(self._results, request.sale_id, request.order_id)
+        state, _, owner = (result or b"").decode().partition(" ")
+        if owner != buyer:
+            raise Problem(Code.NOT_FOUND, "You have no such purchase in this sale.")
+        document = {"order_id": request.order_id, "state": state}
+        if state not in ("queued", "ordered"):
+            document |= {"state": "failed", "code": state}
+        return json_answer(200, document)
+
+
+def _quantity(body: dict) -> int:
+    quantity = body.get("quantity", 1)
+    if type(quantity) is not int or not 1 <= quantity <= MAX_QUANTITY:
+        detail = f"quantity must be a JSON integer from 1 to {MAX_QUANTITY}."
+        raise Problem(Code.INVALID_REQUEST, detail)
+    return quantity

@@ -1,0 +1,52 @@
+"""Counts answers in memory, and passes the sums on: to Prometheus, and to the console's chart."""
+
+import asyncio
+import functools
+import itertools
+import time
+from collections import Counter, defaultdict
+
+from inventory import metrics
+from inventory.store.lanes import Lanes
+from inventory.traffic import RecordTraffic
+from seckill.gate.http import Answer
+
+FLAG_HIT = "flag_hit"  # The outcome of a `sold_out` that came from memory.
+INTERVAL_S = 0.1
+INTERVALS_PER_CHART = 10
+
+
+class Tally:
+    def __init__(self, lanes: Lanes) -> None:
+        self._lanes = lanes
+        self._record = RecordTraffic()
+        self._answers: defaultdict[tuple[str, int, str], int] = defaultdict(int)
+        self._chart: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        self._timers = functools.cache(lambda route: metrics.ANSWER_SECONDS.labels(route).observe)
+
+    def count(self, route: str, sale_id: int, answer: Answer, started: float) -> None:
+        self._answers[route, sale_id, answer.outcome] += 1
+        if answer.outcome != FLAG_HIT:
+            self._timers(route)(time.monotonic() - started)
+
+    async def run(self) -> None:
+        for interval in itertools.count(1):
+            await asyncio.sleep(INTERVAL_S)
+            self._flush_answers()
+            if interval % INTERVALS_PER_CHART == 0:
+                for sale_id, counts in self._chart.items():
+                    self._lanes.notify(self._record, sale_id, dict(counts))
+                self._chart.clear()
+
+    def _flush_answers(self) -> None:
+        totals: Counter[tuple[str, str]] = Counter()
+        for (route, sale_id, outcome), count in self._answers.items():
+            if outcome == FLAG_HIT:
+                metrics.FLAG_HITS.inc(count)
+                outcome = "sold_out"
+            totals[route, outcome] += count
+            if route == "purchases" and outcome != "not_found":
+                self._chart[sale_id][outcome] += count
+        self._answers.clear()
+        for labels, count in totals.items():
+            metrics.ANSWERS.labels(*labels).inc(count)

@@ -1,0 +1,49 @@
+import functools
+import json
+import secrets
+from pathlib import Path
+
+from redis import RedisError
+
+from inventory.store.shards import connect
+from seckill.local import programs
+from seckill.local.home import Home, write_private
+from seckill.local.ports import LOOPBACK, free_port
+from seckill.local.supervisor import Program
+
+SUPPORTED = range(7, 100)
+DURABLE = ("appendonly yes", "appendfsync always", "maxmemory-policy noeviction", 'save ""')
+
+
+def local_redis(home: Home) -> tuple[Program, str]:
+    """The server for this home, and its URL."""
+    saved = home.read()
+    password = saved.get("LOCAL_REDIS_PASSWORD") or secrets.token_hex(16)
+    port = free_port(int(saved.get("LOCAL_REDIS_PORT", 0)))
+    home.update({"LOCAL_REDIS_PASSWORD": password, "LOCAL_REDIS_PORT": str(port)})
+    return redis_program(home.directory("redis"), port, password, *DURABLE)
+
+
+def redis_program(folder: Path, port: int, password: str, *lines: str) -> tuple[Program, str]:
+    where = (
+        f"bind {LOOPBACK}",
+        f"port {port}",
+        f"dir {json.dumps(str(folder), ensure_ascii=False)}",
+    )
+    config = folder / "redis.conf"
+    write_private(config, "\n".join([*where, f"requirepass {password}", *lines, ""]))
+    url = f"redis://:{password}@{LOOPBACK}:{port}/0"
+    return Program(folder.name, [_server(), config], lambda: _answers(url)), url
+
+
+@functools.cache
+def _server() -> Path:
+    found = programs.installed("redis-server", SUPPORTED)
+    return found or programs.fetched("redis-server", "8.*") / "bin" / "redis-server"
+
+
+def _answers(url: str) -> bool:
+    try:
+        return bool(connect(url).ping())
+    except RedisError:
+        return False

@@ -1,0 +1,22 @@
+from argparse import ArgumentTypeError
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from seckill.management import arguments
+from seckill.server import serve
+
+
+class Command(BaseCommand):
+    help = "Serve the whole app, gate included, and reload when code changes."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("addrport", nargs="?", default="8000", help="[host:]port")
+        parser.add_argument("--noreload", action="store_true")
+
+    def handle(self, *args: str, addrport: str, noreload: bool, **options: Any) -> None:
+        host, _, port = addrport.rpartition(":")
+        try:
+            serve(host.strip("[]") or "127.0.0.1", arguments.port(port), reload=not noreload)
+        except ArgumentTypeError as error:
+            raise CommandError(error) from error

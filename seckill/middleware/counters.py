@@ -1,0 +1,27 @@
+"""The cache that django-ratelimit counts in.
+
+Django's Redis backend knows neither Sentinel nor Cluster, and its `clear()` is FLUSHDB, which
+would empty the stock with it.
+"""
+
+from typing import Any
+
+from django.core.cache.backends.base import BaseCache
+
+from inventory.store.shards import shards
+
+
+class RedisCounters(BaseCache):
+    def __init__(self, location: str, params: dict[str, Any]) -> None:
+        super().__init__({**params, "KEY_PREFIX": "seckill:rate"})
+        self._timeout: Any = None
+
+    def add(self, key: str, value: Any, timeout: Any = None, version: int | None = None) -> bool:
+        key, self._timeout = self.make_key(key, version), timeout
+        return bool(shards().client(key).set(key, value, nx=True, ex=timeout))
+
+    def incr(self, key: str, delta: int = 1, version: int | None = None) -> int:
+        # The key may have gone since `add` saw it, and must not come back without its lifetime.
+        key = self.make_key(key, version)
+        with shards().client(key).pipeline(transaction=False) as calls:
+            return calls.incr(key, delta).expire(key, self._timeout, nx=True).execute()[0]

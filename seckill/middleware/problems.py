@@ -1,0 +1,15 @@
+from django.http import HttpRequest, HttpResponse
+from django.utils.deprecation import MiddlewareMixin
+
+from inventory.problems import Code
+from seckill.api.errors import as_problem, problem_response
+
+
+class ProblemMiddleware(MiddlewareMixin):
+    """Outside DRF too, a Problem or a store that is down is an answer and not a 500."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        problem = as_problem(error)
+        if problem and (problem is error or problem.code is Code.UNAVAILABLE):
+            return problem_response(problem)
+        return None

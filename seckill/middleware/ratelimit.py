@@ -1,0 +1,65 @@
+"""Rate limits for Django's routes. The gate's are counted in its Lua scripts."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from django.db import OperationalError
+from django.http import HttpRequest, HttpResponse
+from django.utils.deprecation import MiddlewareMixin
+from django_ratelimit import ALL
+from django_ratelimit.core import get_usage
+from redis import RedisError
+
+from inventory.problems import Code, Problem
+from inventory.rates import Rate
+from seckill.api.errors import problem_response
+from seckill.middleware.callers import client_address, known_caller
+
+__all__ = ["rate_limit"]
+
+View = TypeVar("View")
+
+
+class _Rule(NamedTuple):
+    group: str
+    rate: Rate
+    login: bool
+
+
+def rate_limit(rate: str | Rate, *, login: bool = False) -> Callable[[View], View]:
+    """Limit each caller of a view or view class to `rate`, such as "10/s".
+
+    A `login` counts only its POSTs, and by address, whatever credentials come with them.
+    """
+    parsed = Rate.parse(rate) if isinstance(rate, str) else rate
+
+    def decorate(view: Any) -> Any:
+        view.rate_limit = _Rule(f"{view.__module__}.{view.__qualname__}", parsed, login)
+        return view
+
+    return decorate
+
+
+class RateLimitMiddleware(MiddlewareMixin):
+    def process_view(self, request: HttpRequest, view: Any, *_: object) -> HttpResponse | None:
+        owner = getattr(view, "cls", None) or getattr(view, "view_class", None)
+        rule = getattr(view, "rate_limit", None) or getattr(owner, "rate_limit", None)
+        if rule is None:
+            return None
+        try:
+            caller = (not rule.login and known_caller(request)) or client_address(request)
+            usage = get_usage(
+                request,
+                group=rule.group,
+                key=lambda *_: caller,
+                rate=tuple(rule.rate),
+                method="POST" if rule.login else ALL,
+                increment=True,
+            )
+        except (RedisError, OperationalError):
+            return None  # Cancelling and paying must go on without Redis.
+        if usage and usage["should_limit"]:
+            return problem_response(
+                Problem(Code.RATE_LIMITED, retry_after_s=usage["time_left"] + 1)
+            )
+        return None

@@ -1,0 +1,82 @@
+"""Metrics read from the stores at each scrape, so every web server reports the same."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from django.db import Error, connection
+from django.db.models import Min, Sum
+from django.utils import timezone
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from redis import RedisError
+
+from inventory import mirror
+from inventory.models import Sale
+from inventory.store.scripts import SaleMissing, sale_key
+from inventory.store.shards import DISCOVERY_TIMEOUT_S, connect, public_name, shards
+from orders.models import Event, Order, Payment, Status
+
+
+class StoreCollector(Collector):
+    def collect(self) -> Iterator[Metric]:
+        up = GaugeMetricFamily("seckill_store_up", "1 if the store answers", labels=["store"])
+        clients = GaugeMetricFamily("seckill_connections", "Clients of a store", labels=["store"])
+        full = GaugeMetricFamily("seckill_redis_memory_ratio", "Of maxmemory", labels=["store"])
+        reachable = set()
+        for url in shards().primaries():
+            with contextlib.suppress(RedisError):
+                info: Any = connect(url, DISCOVERY_TIMEOUT_S).info("clients", "memory")
+                reachable.add(url)
+                clients.add_metric([public_name(url)], info["connected_clients"])
+                if info["maxmemory"]:
+                    full.add_metric([public_name(url)], info["used_memory"] / info["maxmemory"])
+            up.add_metric([public_name(url)], url in reachable)
+        try:
+            clients.add_metric(["postgresql"], _postgres_connections())
+            yield from [*_backlogs(reachable), *_repairs(), *_chores()]
+            up.add_metric(["postgresql"], 1)
+        except Error:
+            up.add_metric(["postgresql"], 0)
+        yield from (up, clients, full)
+
+
+def _postgres_connections() -> int:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()")
+        return cursor.fetchone()[0]
+
+
+def _backlogs(reachable: set[str]) -> Iterator[Metric]:
+    size = GaugeMetricFamily("seckill_backlog_claims", "Claims not yet settled", labels=["sale"])
+    age = GaugeMetricFamily("seckill_backlog_age_seconds", "Of the oldest claim", labels=["sale"])
+    missing = 0
+    for sale_id in Sale.objects.filter(finished_at=None).values_list("pk", flat=True):
+        try:
+            if shards().locate(sale_key(sale_id)) not in reachable:
+                raise SaleMissing(sale_id)
+            reading = mirror.inspect(sale_id)
+        except (RedisError, SaleMissing):
+            missing += 1
+            continue
+        size.add_metric([str(sale_id)], reading.claims)
+        age.add_metric([str(sale_id)], reading.backlog_age_ms / 1000)
+    yield from (size, age)
+    yield GaugeMetricFamily("seckill_sales_missing", "Live sales that Redis cannot serve", missing)
+
+
+def _repairs() -> Iterator[Metric]:
+    sums = Sale.objects.aggregate(units=Sum("mended", default=0), times=Sum("rebuilds", default=0))
+    yield CounterMetricFamily("seckill_drift_mended_units", "In either direction", sums["units"])
+    yield CounterMetricFamily("seckill_rebuilds", "Sales loaded into Redis again", sums["times"])
+
+
+def _chores() -> Iterator[Metric]:
+    now = timezone.now()
+    first = Order.objects.filter(status=Status.PENDING).aggregate(at=Min("pay_by", default=now))
+    overdue_s = max(0, (now - first["at"]).total_seconds())
+    refunds = Payment.objects.filter(state=Payment.State.REFUND_DUE).count()
+    failed = Event.objects.filter(state=Event.State.FAILED).count()
+    yield GaugeMetricFamily("seckill_expiry_lag_seconds", "Of the most overdue order", overdue_s)
+    yield GaugeMetricFamily("seckill_refunds_due", "Payments to give back", refunds)
+    yield GaugeMetricFamily("seckill_webhooks_failed", "Webhooks given up on", failed)

@@ -1,0 +1,47 @@
+"""The pages hold nothing of one buyer, so each process reads PostgreSQL once a second for all."""
+
+from typing import Any
+
+from django.conf import settings
+from django.core.cache import cache
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_safe
+
+from inventory.models import Sale
+from seckill.api.pagination import PAGE_SIZE
+from seckill.api.public import listed_sales, public_document
+from seckill.middleware.ratelimit import rate_limit
+from seckill.pages.words import STATE_NAMES, WORDS
+
+CACHE_S = 1
+RATE = "200/s"
+
+
+@rate_limit(RATE)
+@require_safe
+def sales(request: HttpRequest) -> HttpResponse:
+    def read() -> list[dict[str, object]]:
+        return [public_document(sale) for sale in listed_sales().order_by("-pk")[:PAGE_SIZE]]
+
+    documents: Any = cache.get_or_set("sales", read, CACHE_S)
+    rows = [(sale, STATE_NAMES[sale["state"]]) for sale in documents]
+    rows.sort(key=lambda row: row[0]["state"] == "ended")
+    return render(request, "seckill/sales.html", {"sales": rows})
+
+
+@rate_limit(RATE)
+@require_safe
+def sale(request: HttpRequest, sale_id: int) -> HttpResponse:
+    def read() -> dict[str, object]:
+        return public_document(get_object_or_404(Sale.objects.select_related("goods"), pk=sale_id))
+
+    document: Any = cache.get_or_set(f"sale:{sale_id}", read, CACHE_S)
+    page_data = {
+        "saleId": sale_id,
+        "demo": settings.SECKILL_DEMO,
+        "checkoutUrl": settings.SECKILL_CHECKOUT_URL,
+        "words": WORDS,
+    }
+    context = {"sale": document, "state": STATE_NAMES[document["state"]], "page_data": page_data}
+    return render(request, "seckill/sale.html", context)
