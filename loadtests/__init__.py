@@ -1,0 +1,1 @@
+"""The Locust crowd, the benchmark and the fault runs."""

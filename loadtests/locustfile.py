@@ -1,0 +1,216 @@
+"""A crowd for one sale. Each Locust user is one buyer, who comes once.
+
+    export SECKILL_JWT_SECRET=... SECKILL_PAYMENT_SECRET=...
+    locust -f loadtests/locustfile.py --host https://staging.example --sale 7 -u 5000 -r 1000
+
+Without the payment secret, nobody pays.
+"""
+
+import json
+import os
+import random
+import time
+import uuid
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import gevent
+import gevent.event
+import requests
+from locust import FastHttpUser, events, task
+from locust.runners import LocalRunner
+
+from loadtests.signing import buyer_token, payment_for, signed_callback
+
+SCRIPTS = 0.1  # These react at once. People take seconds.
+DOUBLE_CLICKERS = 0.1
+PATIENT = 0.1  # These keep trying for units that come back.
+CANCELLERS = ABANDONERS = 0.15
+PATIENCE_S = 20
+MAX_RETRIES = 10
+REFUSALS = (403, 409, 429)
+
+
+class Crowd:
+    """What the buyers of one run share."""
+
+    def __init__(self) -> None:
+        self.sale: dict[str, Any] = {}
+        self.opens_at = 0.0
+        self.done = 0
+        self.outcomes: Counter[str] = Counter()
+        self.buyers: Counter[str] = Counter()
+        self.wins: Counter[str] = Counter()
+        self.order_ids: dict[str, set[str]] = {}  # By idempotency key.
+
+
+crowd = Crowd()
+
+
+class Buyer(FastHttpUser):
+    @task
+    def visit(self) -> None:
+        self.kind = "script" if random.random() < SCRIPTS else "person"
+        self.token = buyer_token(os.environ["SECKILL_JWT_SECRET"], f"buyer-{uuid.uuid4().hex}")
+        self.base = f"/api/v1/sales/{crowd.sale['id']}"
+        self.leaves_at = max(time.time(), crowd.opens_at) + PATIENCE_S
+        crowd.buyers[self.kind] += 1
+        try:
+            self.shop()
+        finally:
+            crowd.done += 1
+        gevent.event.Event().wait()  # Locust would replace a user who stopped.
+
+    def shop(self) -> None:
+        key, patient = uuid.uuid4().hex, random.random() < PATIENT
+        if crowd.sale["entry"] == "queue":
+            self.react((crowd.opens_at - time.time()) * 0.8)
+            self.call("PUT", "/queue")
+        gevent.sleep(crowd.opens_at - time.time())
+        self.react(5)
+        first_try = True
+        while time.time() < self.leaves_at:
+            url = self.purchase_url(patient)
+            if url and (order_id := self.buy(url, key)):
+                crowd.wins[self.kind] += 1
+                self.finish(
+                    order_id, may_give_up=first_try and crowd.wins.total() <= crowd.sale["stock"]
+                )
+                return
+            if not patient:
+                return
+            first_try = False
+            gevent.sleep(random.uniform(1, 3))
+
+    def react(self, slowest_s: float) -> None:
+        if self.kind == "person":
+            gevent.sleep(random.uniform(0.1, 1) * slowest_s)
+
+    def purchase_url(self, patient: bool) -> str | None:
+        if crowd.sale["entry"] == "open":
+            return f"{self.base}/purchases"
+        if crowd.sale["entry"] != "queue":
+            return self.call("POST", "/tickets").get("purchase_url")
+        while time.time() < self.leaves_at:
+            place = self.call("GET", "/queue")
+            if place.get("state") == "admitted":
+                self.react(1)
+                return place["purchase_url"]
+            if place.get("state") == "sold_out" and not patient:
+                break
+            wait_s = place.get("poll_after_seconds", 1)
+            wait_s = wait_s / 4 if self.kind == "script" else wait_s
+            gevent.sleep(min(wait_s, self.leaves_at - time.time()))
+        return None
+
+    def buy(self, url: str, key: str) -> str | None:
+        def click() -> None:
+            answer = self.call("POST", url, name="purchase", headers={"Idempotency-Key": key})
+            if "order_id" in answer:
+                crowd.order_ids.setdefault(key, set()).add(answer["order_id"])
+
+        clicks = 2 if random.random() < DOUBLE_CLICKERS else 1
+        gevent.joinall([gevent.spawn(click) for _ in range(clicks)], raise_error=True)
+        return min(crowd.order_ids.get(key, ()), default=None)
+
+    def finish(self, order_id: str, *, may_give_up: bool) -> None:
+        for _ in range(50):
+            result = self.call("GET", f"/purchases/{order_id}", name="result")
+            if result.get("state") != "queued":
+                break
+            gevent.sleep(0.2)
+        mood, path = random.random() if may_give_up else 1, f"/api/v1/orders/{order_id}"
+        secret = os.environ.get("SECKILL_PAYMENT_SECRET")
+        if result.get("state") != "ordered" or mood < ABANDONERS:
+            return
+        if mood < ABANDONERS + CANCELLERS:
+            self.call("POST", f"{path}/cancel", name="cancel")
+        elif secret and "id" in (order := self.call("GET", path, name="order")):
+            body, headers = signed_callback(secret, payment_for(order))
+            self.call("POST", "/api/v1/payments/callback", name="pay", headers=headers, data=body)
+
+    def call(self, method: str, path: str, name: str = "", **request: Any) -> dict[str, Any]:
+        """Repeats the very same request while its outcome is unknown."""
+        url = path if path.startswith("/api/") else self.base + path
+        request["headers"] = {"Authorization": f"Bearer {self.token}", **request.get("headers", {})}
+        name = name or path.strip("/")
+        for tried in range(MAX_RETRIES):
+            with self.client.request(
+                method, url, name=name, catch_response=True, **request
+            ) as reply:
+                status = reply.status_code
+                answer = json.loads(reply.content or "{}") if 0 < status < 500 else {}
+                if status in REFUSALS:
+                    reply.success()
+                if name == "purchase":
+                    replayed = status == 202 and "idempotent-replayed" in (reply.headers or {})
+                    word = answer.get("code") or ("replayed" if replayed else "accepted")
+                    crowd.outcomes[f"{status} {word if answer else 'unknown'}"] += 1
+            if answer:
+                break
+            gevent.sleep(random.uniform(0, min(3, 0.2 * 2**tried)))
+        return answer
+
+
+@events.init_command_line_parser.add_listener
+def add_options(parser: Any) -> None:
+    parser.add_argument(
+        "--sale", type=int, default=0, help="default: the newest that has not ended"
+    )
+    parser.add_argument("--summary-file", default="", help="keep the run's figures here, as JSON")
+
+
+@events.test_start.add_listener
+def find_sale(environment: Any, **_: object) -> None:
+    global crowd
+    crowd = Crowd()
+    if not os.environ.get("SECKILL_JWT_SECRET"):
+        raise SystemExit("Set SECKILL_JWT_SECRET, so that the crowd can sign its tokens.")
+    sales, sale_id = f"{environment.host.rstrip('/')}/api/v1/sales", environment.parsed_options.sale
+    listed = [read(f"{sales}/{sale_id}")] if sale_id else read(sales).get("results", [])
+    usable = [sale for sale in listed if sale.get("state", "ended") != "ended"]
+    if not usable or usable[0]["entry"] == "captcha":
+        raise SystemExit("Name a sale with --sale that has not ended and asks for no captcha.")
+    crowd.sale = usable[0]
+    starts_at, now = (
+        datetime.fromisoformat(crowd.sale[name]) for name in ("starts_at", "server_time")
+    )
+    crowd.opens_at = time.time() + (starts_at - now).total_seconds()
+    if isinstance(environment.runner, LocalRunner):
+        gevent.spawn(watch, environment)
+
+
+def read(url: str) -> dict[str, Any]:
+    return requests.get(url, timeout=10).json()
+
+
+def watch(environment: Any) -> None:
+    """Keeps the summary current, and ends a headless run when its last buyer has left."""
+    options = environment.parsed_options
+    while True:
+        gevent.sleep(0.25)
+        finished = crowd.done >= environment.runner.target_user_count > 0
+        if options.summary_file:
+            write_summary(Path(options.summary_file), environment.stats)
+        if finished:
+            if options.headless:
+                environment.runner.quit()
+            return
+
+
+def write_summary(path: Path, stats: Any) -> None:
+    summary = {
+        **{name: getattr(crowd, name) for name in ("done", "outcomes", "buyers", "wins")},
+        "order_ids": [order_id for ids in crowd.order_ids.values() for order_id in ids],
+        "keys_won": len(crowd.order_ids),
+        "failures": stats.total.num_failures,
+        "latency_ms": {
+            f"{entry.method} {entry.name}": [entry.num_requests]
+            + [entry.get_response_time_percentile(share) for share in (0.5, 0.95, 0.99)]
+            for entry in stats.entries.values()
+        },
+    }
+    path.with_suffix(".new").write_text(json.dumps(summary))
+    path.with_suffix(".new").replace(path)

@@ -1,0 +1,23 @@
+"""Runs real nginx on loopback."""
+
+import os
+import socket
+from pathlib import Path
+
+from seckill.local import programs
+from seckill.local.ports import LOOPBACK
+from seckill.local.supervisor import Program
+
+
+def nginx_program(folder: Path, configuration: str, port: int) -> Program:
+    (folder / "nginx.conf").write_text(configuration)
+    # Started as root, its workers would become a user that cannot reach the folder.
+    directives = "daemon off;" + (" user root root;" if os.geteuid() == 0 else "")
+    command = [programs.fetched("nginx") / "sbin" / "nginx", "-p", folder, "-e", "stderr"]
+    options = ["-c", folder / "nginx.conf", "-g", directives]
+    return Program("nginx", [*command, *options], lambda: listens(port))
+
+
+def listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0

@@ -1,0 +1,135 @@
+"""Real multi-node Redis on loopback, for the fault runs and the tests."""
+
+import contextlib
+import os
+import secrets
+import signal
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from redis.crc import REDIS_CLUSTER_HASH_SLOTS
+
+from inventory.store.shards import connect
+from loadtests.shop import wait_for
+from seckill.local.ports import LOOPBACK, free_port
+from seckill.local.redis_server import DURABLE, redis_program
+from seckill.local.supervisor import Program, Supervisor
+
+
+class Servers:
+    """Redis processes by port. `settings` points a stack at them."""
+
+    def __init__(self, folder: Path, running: contextlib.ExitStack) -> None:
+        self.settings: dict[str, str] = {}
+        self.password = secrets.token_hex(16)
+        self._folder, self._running = folder, running
+        self._supervisors: dict[int, Supervisor] = {}
+
+    def start(self, *configs: list[str], sentinel: bool = False) -> list[int]:
+        ports, programs = [free_port() for _ in configs], []
+        for port, lines in zip(ports, configs, strict=True):
+            self.folder(port).mkdir()
+            program, _ = redis_program(self.folder(port), port, self.password, *lines)
+            flags = ["--sentinel"] if sentinel else []
+            programs.append(Program(program.name, [*program.command, *flags], program.is_ready))
+        supervisor = self._running.enter_context(Supervisor(self._folder, programs))
+        self._supervisors |= dict.fromkeys(ports, supervisor)
+        return ports
+
+    def folder(self, port: int) -> Path:
+        return self._folder / str(port)
+
+    def url(self, port: int, database: int = 0) -> str:
+        return f"redis://:{self.password}@{LOOPBACK}:{port}/{database}"
+
+    def client(self, port: int) -> Any:
+        return connect(self.url(port))
+
+    def pid(self, port: int) -> int:
+        return self._supervisors[port].pid(str(port))
+
+    def destroy(self, port: int) -> None:
+        """As if its machine were gone: without its configuration it cannot be restarted."""
+        (self.folder(port) / "redis.conf").unlink()
+        os.kill(self.pid(port), signal.SIGKILL)
+
+    def replicated(self) -> list[str]:
+        return [*DURABLE, f"masterauth {self.password}", "repl-diskless-sync-delay 0"]
+
+    def wait_for_replica(self, port: int) -> None:
+        wait_for(lambda: self.client(port).info("replication").get("master_link_status") == "up")
+
+
+@contextlib.contextmanager
+def servers() -> Iterator[Servers]:
+    with (
+        tempfile.TemporaryDirectory(prefix="seckill-") as folder,
+        contextlib.ExitStack() as running,
+    ):
+        yield Servers(Path(folder), running)
+
+
+def _hosts(ports: list[int]) -> str:
+    return ",".join(f"{LOOPBACK}:{port}" for port in ports)
+
+
+def single(group: Servers) -> None:
+    (port,) = group.start(list(DURABLE))
+    group.settings = {"REDIS_URL": group.url(port), "CELERY_BROKER_URL": group.url(port, 1)}
+
+
+def sentinel(group: Servers) -> None:
+    """A primary, two replicas and three sentinels. A 202 waits for one replica."""
+    lines = [*group.replicated(), "min-replicas-to-write 1"]
+    (primary,) = group.start(lines)
+    for replica in group.start(*[[*lines, f"replicaof {LOOPBACK} {primary}"]] * 2):
+        group.wait_for_replica(replica)
+    watch = [
+        f"sentinel monitor seckill {LOOPBACK} {primary} 2",
+        f"sentinel auth-pass seckill {group.password}",
+        "sentinel down-after-milliseconds seckill 1000",
+        "sentinel failover-timeout seckill 3000",
+    ]
+    ports = group.start(watch, watch, watch, sentinel=True)
+
+    def knows_all(port: int) -> bool:
+        state = group.client(port).sentinel_master("seckill", return_responses=True)
+        return state["num-other-sentinels"] == state["num-slaves"] == 2
+
+    wait_for(lambda: all(map(knows_all, ports)))
+    url = f":{group.password}@{_hosts(ports)}/seckill?sentinel_password={group.password}"
+    group.settings = {"REDIS_URL": f"redis+sentinel://{url}", "SECKILL_REDIS_MIN_REPLICAS": "1"}
+
+
+def cluster(group: Servers) -> None:
+    """Three primaries with a replica each, and a plain Redis for the broker and the leases."""
+    buses = [free_port() for _ in range(6)]
+    lines = [
+        *group.replicated(),
+        *("cluster-enabled yes", "cluster-node-timeout 1500", "cluster-require-full-coverage no"),
+    ]
+    *ports, broker = group.start(*([*lines, f"cluster-port {bus}"] for bus in buses), list(DURABLE))
+    nodes = [group.client(port) for port in ports]
+    for index, node in enumerate(nodes[:3]):
+        first, end = (REDIS_CLUSTER_HASH_SLOTS * part // 3 for part in (index, index + 1))
+        node.execute_command("CLUSTER", "ADDSLOTSRANGE", first, end - 1)
+    for index, node in enumerate(nodes):
+        node.execute_command("CLUSTER", "SET-CONFIG-EPOCH", index + 1)
+    for node in nodes[1:]:
+        node.execute_command("CLUSTER", "MEET", LOOPBACK, ports[0], buses[0])
+
+    def all_see(command: str, text: bytes, count: int) -> bool:
+        return all(node.execute_command("CLUSTER", command).count(text) == count for node in nodes)
+
+    wait_for(lambda: all_see("NODES", b"master -", 6) and all_see("INFO", b"cluster_state:ok", 1))
+    for primary, replica in zip(nodes[:3], nodes[3:], strict=True):
+        replica.execute_command("CLUSTER", "REPLICATE", primary.execute_command("CLUSTER", "MYID"))
+    for port in ports[3:]:
+        group.wait_for_replica(port)
+    wait_for(lambda: all_see("NODES", b"slave ", 3))
+    group.settings = {
+        "REDIS_URL": f"redis+cluster://:{group.password}@{_hosts(ports)}",
+        "CELERY_BROKER_URL": group.url(broker),
+    }

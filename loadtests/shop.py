@@ -1,0 +1,99 @@
+"""Drives a running Seckill over HTTP, as its operator and as any of its buyers."""
+
+import contextlib
+import json
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx
+
+from loadtests.signing import buyer_token
+from seckill.local.home import Home
+from seckill.local.ports import free_port
+from seckill.local.stack import Stack, unconfigured_environment
+
+T = TypeVar("T")
+
+
+def wait_for(condition: Callable[[], T], seconds: float = 30, *, every: float = 0.02) -> T:
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Waited {seconds} s for {condition.__code__}.")
+        time.sleep(every)
+    return result
+
+
+@contextlib.contextmanager
+def throwaway_stack(*, web: int, workers: int, **settings: str) -> Iterator[Stack]:
+    with tempfile.TemporaryDirectory(prefix="seckill-") as folder:
+        env = unconfigured_environment() | settings
+        with Stack(Home(Path(folder)), env, port=free_port(), web=web, workers=workers) as stack:
+            yield stack
+
+
+def audit(stack: Stack, sale_id: int) -> dict[str, Any]:
+    result = stack.run("audit", str(sale_id), "--json")
+    if not result.stdout:
+        raise RuntimeError(f"The audit did not run: {result.stderr}")
+    return json.loads(result.stdout)["sales"][0]
+
+
+class Shop(httpx.Client):
+    def __init__(self, url: str, settings: Mapping[str, str], timeout_s: float = 30) -> None:
+        super().__init__(base_url=url, timeout=timeout_s, trust_env=False, verify=False)
+        self._settings = settings
+        self._goods = 0
+
+    def as_buyer(self, buyer: str) -> dict[str, str]:
+        return {
+            "Authorization": f"Bearer {buyer_token(self._settings['SECKILL_JWT_SECRET'], buyer)}"
+        }
+
+    def as_operator(self) -> dict[str, str]:
+        return {"Authorization": f"Token {self._settings['OPERATOR_TOKEN']}"}
+
+    def operate(self, method: str, path: str, body: object = None) -> httpx.Response:
+        return self.request(
+            method, f"/api/v1/operator/{path}", json=body, headers=self.as_operator()
+        )
+
+    def create_sale(self, stock: int, *, starts_in_s: float = -1, **terms: object) -> int:
+        if not self._goods:
+            goods = self.operate("POST", "goods", {"name": "Mechanical keyboard"})
+            self._goods = goods.raise_for_status().json()["id"]
+        starts_at = datetime.now(UTC) + timedelta(seconds=starts_in_s)
+        sale = {"goods": self._goods, "price": "9.90", "currency": "CNY", "stock": stock}
+        times = {"starts_at": f"{starts_at}", "ends_at": f"{starts_at + timedelta(hours=2)}"}
+        return self.operate("POST", "sales", sale | times | terms).raise_for_status().json()["id"]
+
+    def sale(self, sale_id: int) -> dict[str, Any]:
+        return self.get(f"/api/v1/sales/{sale_id}").json()
+
+    def buy(
+        self, sale_id: int, buyer: str, key: str, *, url: str = "", **body: object
+    ) -> httpx.Response:
+        headers = {**self.as_buyer(buyer), "Idempotency-Key": key}
+        url = url or f"/api/v1/sales/{sale_id}/purchases"
+        return self.post(url, json=body or None, headers=headers)
+
+    def result(self, sale_id: int, buyer: str, order_id: str) -> httpx.Response:
+        path = f"/api/v1/sales/{sale_id}/purchases/{order_id}"
+        return self.get(path, headers=self.as_buyer(buyer))
+
+    def order(self, buyer: str, order_id: str) -> httpx.Response:
+        return self.get(f"/api/v1/orders/{order_id}", headers=self.as_buyer(buyer))
+
+    def cancel(self, buyer: str, order_id: str) -> httpx.Response:
+        return self.post(f"/api/v1/orders/{order_id}/cancel", headers=self.as_buyer(buyer))
+
+    def orders(self, sale_id: int) -> list[dict[str, Any]]:
+        orders, url = [], f"/api/v1/operator/orders?sale={sale_id}"
+        while url:
+            page = self.get(url, headers=self.as_operator()).raise_for_status().json()
+            orders, url = orders + page["results"], page["next"]
+        return orders
