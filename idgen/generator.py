@@ -50,7 +50,7 @@ class IdGenerator:
 
     def take(self, count: int) -> list[int]:
         """`count` increasing IDs, or IdError. Does no I/O, but a first call waits for `start`."""
-        if self._keeper is None:
+        if not self._started:
             self.start()
         ids: list[int] = []
         with self._lock:
@@ -66,6 +66,7 @@ class IdGenerator:
                 self._keeper.start()
         if wait:
             self._leased.wait(2 * self._lease_ms / 1000)
+        self._started = True
 
     def close(self) -> None:
         """Stop for good, and free the node number at once."""
@@ -86,6 +87,7 @@ class IdGenerator:
 
     def _forget(self) -> None:
         self._lock = threading.Lock()
+        self._started = False
         self._leased = threading.Event()
         self._closed = threading.Event()
         self._keeper: threading.Thread | None = None

@@ -2,14 +2,13 @@
 
 import contextlib
 import os
-import resource
 import tempfile
 from typing import Any
 
 import uvicorn
 
 from inventory.store.health import warn_about_redis
-from seckill.local.ports import require_free
+from seckill.local.ports import allow_many_connections, require_free
 from seckill.startup import check_configuration
 
 DRAIN_SECONDS = 10
@@ -25,12 +24,6 @@ OPTIONS: dict[str, Any] = {
     "timeout_worker_healthcheck": 30,
     "ws": "none",
 }
-
-
-def allow_many_connections() -> None:
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with contextlib.suppress(ValueError):  # macOS refuses its own "unlimited".
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
 
 def serve(host: str, port: int, *, processes: int = 1, reload: bool = False) -> None:

@@ -1,5 +1,7 @@
+import contextlib
 import errno
 import random
+import resource
 import socket
 
 from seckill.local.errors import StackError
@@ -33,3 +35,9 @@ def free_port(preferred: int = 0) -> int:
         _given.add(port)
         return port
     raise StackError(f"No port from {_RANGE[0]} to {_RANGE[1]} is free. Stop some servers.")
+
+
+def allow_many_connections() -> None:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError):  # macOS refuses its own "unlimited".
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

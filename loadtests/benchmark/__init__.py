@@ -1,0 +1,1 @@
+"""Seckill against the textbook design, each on one core, with wrk on another."""

@@ -1,0 +1,79 @@
+"""Seckill alone, under crowds of several shapes."""
+
+import time
+from datetime import UTC, datetime
+from functools import partial
+
+from inventory.store.scripts import sale_key
+from loadtests.benchmark import contestants
+from loadtests.benchmark.figures import Figures
+from loadtests.benchmark.head_to_head import PLENTY, SECONDS, wait_until_stored
+from loadtests.benchmark.wrk import Wrk, require
+from loadtests.shop import audit, wait_for
+
+CROWD = 100_000
+
+
+def stampede(wrk: Wrk, figures: Figures, rounds: int) -> None:
+    measure = "100,000 buyers for 1,000 units over 10,000 connections"
+    with contestants.seckill(wrk.secret) as ours, ours.working():
+        for _ in range(rounds):
+            sale_id = ours.open_sale(1000)
+            sent = wrk.send(ours.url, sale_id, requests=CROWD, connections=10_000)
+            require(sent.statuses == {202: 1000, 409: CROWD - 1000} and not sent.dropped, str(sent))
+            wait_until_stored(ours, sale_id, 1000)
+            require(not audit(ours.stack, sale_id)["broken"], "The audit failed.")
+            figures.add(f"{measure}, seconds", "Seckill", sent.seconds)
+
+
+def repeats(wrk: Wrk, figures: Figures, rounds: int) -> None:
+    measure = "100,000 requests, 20% repeats: Redis calls of all processes"
+    with contestants.seckill(wrk.secret) as ours, ours.working():
+        for _ in range(rounds):
+            sale_id = ours.open_sale(CROWD)
+            before = ours.script_calls()
+            sent = wrk.send(ours.url, sale_id, requests=CROWD, repeats=0.2)
+            sent.rate(202)
+            require(sent.distinct == 0.8 * CROWD, str(sent))
+            wait_until_stored(ours, sale_id, sent.distinct)
+            figures.add(measure, "Seckill", ours.script_calls() - before)
+
+
+def expiry(wrk: Wrk, figures: Figures, rounds: int) -> None:
+    with contestants.seckill(wrk.secret) as ours, ours.working():
+        for _ in range(rounds):
+            sale_id = ours.open_sale(CROWD)
+            wrk.send(ours.url, sale_id, requests=CROWD).rate(202)
+            wait_until_stored(ours, sale_id, CROWD)
+            ours.postgres.execute(
+                "UPDATE orders_order SET pay_by = now() WHERE sale_id = %s", [sale_id]
+            )
+            started = time.monotonic()
+            wait_for(partial(_is_restocked, ours, sale_id), 600, every=0.2)
+            seconds = time.monotonic() - started
+            require(not audit(ours.stack, sale_id)["broken"], "The audit failed.")
+            figures.add("100,000 orders expire together: seconds until on sale", "Seckill", seconds)
+
+
+def _is_restocked(ours: contestants.Seckill, sale_id: int) -> bool:
+    return ours.shop.sale(sale_id)["remaining"] == CROWD
+
+
+def waiting_room(wrk: Wrk, figures: Figures, rounds: int) -> None:
+    measure = "Requests a second, beside 1,000,000 waiting buyers"
+    wrk.sign_for(PLENTY)
+    with contestants.seckill(wrk.secret) as ours:
+        room = ours.open_sale(100, entry="queue", admit_per_second=1, starts_in_s=3600)
+        before = ours.used_memory()
+        wrk.send(ours.url, room, route="PUT queue", requests=PLENTY).rate(200)
+        require(ours.redis.zcard(sale_key(room, "line")) == PLENTY, "Not all of them have a place.")
+        figures.add(
+            "Redis bytes per waiting buyer", "Seckill", (ours.used_memory() - before) / PLENTY
+        )
+        start = {"starts_at": datetime.now(UTC).isoformat()}
+        ours.shop.operate("PATCH", f"sales/{room}", start).raise_for_status()
+        for _ in range(rounds):
+            purchases = wrk.send(ours.url, ours.open_sale(PLENTY), seconds=SECONDS)
+            figures.add(measure, "Accepted purchases", purchases.rate(202))
+            polls = wrk.send(ours.url, room, route="GET queue", seconds=SECONDS)
+            figures.add(measure, "Polls", polls.rate(200))

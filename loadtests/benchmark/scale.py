@@ -1,0 +1,74 @@
+"""Whether anything gets slower or larger with more units, or with more sales."""
+
+import time
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+from loadtests.benchmark import contestants
+from loadtests.benchmark.figures import Figures
+from loadtests.benchmark.head_to_head import SECONDS, sell_and_store
+from loadtests.benchmark.wrk import Wrk, require
+from loadtests.shop import wait_for
+
+LIVE_SALES = 200
+FINISHED_SALES = 10_000
+IDLE_S = 5
+UNFINISHED = "SELECT count(*) FROM inventory_sale WHERE finished_at IS NULL"
+
+
+def million(wrk: Wrk, figures: Figures, rounds: int) -> None:
+    wrk.sign_for(1_000_000)
+    for _ in range(rounds):
+        for units in (100_000, 1_000_000):
+            label = f"{units:,} units"
+            with contestants.seckill(wrk.secret) as ours, ours.working():
+                before = ours.used_memory()
+                rate = sell_and_store(wrk, ours, units, requests=units)
+                figures.add("Microseconds per order, end to end", label, 1e6 / rate)
+                figures.add(
+                    "Redis bytes per settled order", label, (ours.used_memory() - before) / units
+                )
+                figures.add("Peak MB of the web process", label, _peak_mb(ours.stack.pid("web")))
+
+
+def _peak_mb(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+def many_sales(wrk: Wrk, figures: Figures, rounds: int) -> None:
+    with contestants.seckill(wrk.secret) as ours, ours.working() as workers:
+        beat = psutil.Process(workers.pid("beat"))
+        _measure_idle_beat(figures, beat, "No finished sale", rounds)
+        for _ in range(FINISHED_SALES):
+            ours.open_sale(100, starts_in_s=-3 * 3600)
+        wait_for(lambda: ours.count(UNFINISHED) == 1, 120, every=1)
+        _measure_idle_beat(figures, beat, "10,000 finished sales", rounds)
+        measure = "Orders committed a second, beside 10,000 finished sales"
+        for _ in range(rounds):
+            figures.add(
+                measure, "1 live sale", sell_and_store(wrk, ours, 200_000, seconds=2 * SECONDS)
+            )
+            figures.add(measure, "200 live sales", _sell_in_many(wrk, ours))
+
+
+def _measure_idle_beat(figures: Figures, beat: psutil.Process, label: str, rounds: int) -> None:
+    for _ in range(rounds):
+        figures.add("The sweeps' share of a core, %", label, beat.cpu_percent(IDLE_S))
+
+
+def _sell_in_many(wrk: Wrk, ours: contestants.Seckill) -> float:
+    sales = [ours.open_sale(1000) for _ in range(LIVE_SALES)]
+    sent = wrk.send(ours.url, sales[0], sales=LIVE_SALES, seconds=2 * SECONDS, requests=200_000)
+    answered_at = time.monotonic()
+    sent.rate(202)
+    for sale_id in sales:
+        wait_for(partial(ours.is_drained, sale_id), 120, every=0.05)
+    seconds = sent.seconds + time.monotonic() - answered_at
+    require(sum(map(ours.stored, sales)) == sent.answers, "The orders and the 202s differ.")
+    for sale_id in sales:
+        ours.shop.operate("POST", f"sales/{sale_id}/end").raise_for_status()
+    wait_for(lambda: ours.count(UNFINISHED + " AND closed_at IS NOT NULL") == 0, every=1)
+    return sent.answers / seconds

@@ -1,0 +1,1 @@
+"""The baseline: the flash sale of the textbooks, in the same stack and with nothing extra."""

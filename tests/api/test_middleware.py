@@ -1,0 +1,104 @@
+import threading
+from functools import partial
+
+import pytest
+
+from inventory.models import Goods
+from inventory.rates import Rate
+from inventory.store.url import RedisUrl
+from loadtests.shop import wait_for
+from seckill.api import operator
+from seckill.api.orders import BuyerOrders
+from seckill.local.ports import free_port
+from tests import support
+from tests.support import code, ordered
+
+
+def log_in(shop, forwarded_for, path="/api/v1/sessions"):
+    headers = {"X-Forwarded-For": forwarded_for}
+    if path == "/admin/login/":
+        headers["X-CSRFToken"] = shop.get(path).cookies["csrftoken"]
+    return shop.post(path, headers=headers)
+
+
+def limited_after(send):
+    """Twice the limit must meet it, even if a window ends on the way."""
+    return next(n for n in range(42) if send(n).status_code == 429)
+
+
+@pytest.mark.parametrize("path", ["/api/v1/sessions", "/admin/login/"])
+def test_a_client_that_changes_its_forwarded_address_is_still_limited(shop, path):
+    assert limited_after(lambda n: log_in(shop, f"203.0.113.{n}", path)) >= 20
+
+
+def test_clients_behind_a_trusted_proxy_are_counted_apart(shop_with):
+    shop = shop_with(SECKILL_TRUSTED_PROXIES=["127.0.0.0/8"])
+    assert limited_after(lambda n: log_in(shop, f"10.9.9.{n}, 203.0.113.1")) >= 20
+    assert code(log_in(shop, "203.0.113.2")) == code(log_in(shop, "nonsense")) == "unauthenticated"
+    assert limited_after(lambda n: log_in(shop, f"2001:db8::{n + 1}")) >= 20
+
+
+def test_buyers_at_one_address_are_counted_apart(shop, monkeypatch):
+    monkeypatch.setattr(
+        BuyerOrders, "rate_limit", BuyerOrders.rate_limit._replace(rate=Rate(2, 86400))
+    )
+    answers = [shop.get("/api/v1/orders", headers=shop.as_buyer(buyer)) for buyer in "aaab"]
+    assert list(map(code, answers)) == [200, 200, "rate_limited", 200]
+    assert int(answers[2].headers["retry-after"]) >= 1
+
+
+@pytest.fixture
+def create(shop):
+    def send(name="a", key="k", headers=None):
+        headers = (headers or shop.as_operator()) | {"Idempotency-Key": key}
+        return shop.post("/api/v1/operator/goods", json={"name": name}, headers=headers)
+
+    return send
+
+
+def test_a_stored_answer_is_replayed_to_its_caller_alone(create, shop):
+    first, replay = create(), create(key='"k"')
+    assert (replay.status_code, replay.json()) == (201, first.json())
+    assert replay.headers["idempotent-replayed"] == "true"
+    assert code(create("b")) == "idempotency_key_reused"
+    assert code(create(headers=shop.as_buyer("a"))) == "unauthenticated"
+    assert code(create(headers={"Authorization": "Token wrong"})) == "unauthenticated"
+    assert code(create(key="k" * 256)) == "invalid_request"
+    assert Goods.objects.count() == 1
+
+
+def test_a_key_that_is_still_running_is_a_409(create, monkeypatch):
+    entered, go_on, save = threading.Event(), threading.Event(), operator.save_goods
+    monkeypatch.setattr(
+        operator, "save_goods", lambda **k: (entered.set(), go_on.wait(), save(**k))[2]
+    )
+    first = support.in_thread(create)
+    wait_for(entered.is_set)
+    second = create()
+    go_on.set()
+    assert (code(second), code(first.result())) == ("in_progress", 201)
+
+
+def test_a_500_does_not_poison_its_key(create, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(operator, "save_goods", support.crash)
+        assert code(create()) == "internal_error"
+    assert code(create()) == 201
+
+
+def test_money_and_stock_move_once_while_redis_is_down(shop, settings):
+    sale = shop.create_sale(5)
+    paid, cancelled = ordered(shop, sale, "a"), ordered(shop, sale, "b")
+    headers = shop.as_operator() | {"Idempotency-Key": "k"}
+    stock = partial(shop.post, f"/api/v1/operator/sales/{sale}/stock", headers=headers)
+    working, settings.REDIS = settings.REDIS, RedisUrl.parse(f"redis://127.0.0.1:{free_port()}")
+    for _ in range(2):
+        assert support.pay(shop, paid).json()["state"] == "applied"
+        assert shop.cancel("b", cancelled["id"]).json()["status"] == "cancelled"
+        assert stock(json={"delta": 2, "reason": "r"}).json()["stock"] == 7
+    removal = {"delta": -1, "reason": "needs Redis"}
+    assert code(shop.operate("POST", f"sales/{sale}/stock", removal)) == "unavailable"
+    settings.REDIS = working
+    support.sweep()
+    assert support.left(sale) == 6
+    support.assert_sound(sale)

@@ -1,0 +1,26 @@
+"""Real PostgreSQL and Redis for the whole run. No test can reach a developer's own stores."""
+
+import contextlib
+import os
+
+import django
+
+from loadtests.shop import throwaway_stack
+from seckill.local.stack import unconfigured_environment
+
+ORIGIN = "https://shop.example"
+
+
+def pytest_configure(config):
+    running = contextlib.ExitStack()
+    config.add_cleanup(running.close)
+    stores = running.enter_context(
+        throwaway_stack(
+            web=0, workers=0, SECKILL_PURCHASE_RATE="1000/s", SECKILL_CORS_ORIGINS=ORIGIN
+        )
+    )
+    for name in os.environ.keys() - unconfigured_environment().keys():
+        del os.environ[name]
+    os.environ.update(stores.env)
+    django.setup()
+    config.pluginmanager.import_plugin("tests.fixtures")

@@ -1,0 +1,128 @@
+import random
+import threading
+
+import pytest
+from prometheus_client import REGISTRY
+
+from inventory import flag, reservation
+from inventory.bloom import BloomFilter, key_digest, read_filter, size_in_bits
+from inventory.store.scripts import sale_key
+from loadtests.shop import wait_for
+from tests.support import assert_sound, code, in_thread, left, ordered, sweep, win, win_soon
+
+
+def is_flagged(shop, sale):
+    """Only the flag answers a request without a token as sold out."""
+    response = shop.post(f"/api/v1/sales/{sale}/purchases", headers={"Idempotency-Key": "probe"})
+    return code(response) == "sold_out"
+
+
+def raise_flag(shop, sale):
+    wait_for(lambda: code(shop.buy(sale, "loser", "l")) == "sold_out" and is_flagged(shop, sale), 5)
+
+
+def test_the_last_winner_is_replayed_by_a_gate_whose_flag_is_up(shop, other_shop):
+    sale = shop.create_sale(1)
+    order_id = win(shop, sale, "a", "k")
+    raise_flag(other_shop, sale)
+    assert win(other_shop, sale, "a", "k") == order_id
+    assert code(other_shop.buy(sale, "b", "k")) == "sold_out"
+    wait_for(lambda: REGISTRY.get_sample_value("seckill_flag_hits_total"), 2)
+
+
+def test_a_flag_answers_without_redis(shop_with, redis, monkeypatch):
+    monkeypatch.setattr(reservation, "LEASE_MS", 60_000)
+    shop = shop_with()
+    sale = shop.create_sale(1)
+    win(shop, sale, "a")
+    redis.delete(sale_key(sale))
+    assert {code(shop.buy(sale, "b", f"key-{n}")) for n in range(50)} == {"sold_out"}
+
+
+def test_a_filter_with_every_bit_set_changes_no_answer(shop, other_shop, redis):
+    sale = shop.create_sale(2)
+    first = win(shop, sale, "a")
+    redis.set(sale_key(sale, "filter"), b"\xff" * redis.strlen(sale_key(sale, "filter")))
+    win(shop, sale, "b")
+    before = REGISTRY.get_sample_value("seckill_bloom_false_positives_total")
+    assert {code(other_shop.buy(sale, "c", f"k{n}")) for n in range(20)} == {"sold_out"}
+    assert win(other_shop, sale, "a") == first
+    assert REGISTRY.get_sample_value("seckill_bloom_false_positives_total") > before
+
+
+def test_a_deleted_filter_that_a_winner_recreates_gives_no_flag(shop, other_shop, redis):
+    sale = shop.create_sale(2)
+    first = win(shop, sale, "a")
+    redis.delete(sale_key(sale, "filter"))
+    win(shop, sale, "b")
+    assert code(other_shop.buy(sale, "c", "k")) == "sold_out"
+    assert not is_flagged(other_shop, sale)
+    assert win(other_shop, sale, "a") == first
+    sweep()
+    raise_flag(other_shop, sale)
+    assert win(other_shop, sale, "a") == first
+
+
+def test_a_winner_during_a_filter_rebuild_is_in_the_new_filter(shop, redis, monkeypatch):
+    sale = shop.create_sale(3)
+    win(shop, sale, "a", "before")
+    redis.delete(sale_key(sale, "filter"))
+    add = BloomFilter.add
+    monkeypatch.setattr(
+        BloomFilter, "add", lambda *args: (win(shop, sale, "b", "during"), add(*args))
+    )
+    sweep()
+    assert key_digest("before") in read_filter(sale)
+    assert key_digest("during") in read_filter(sale)
+
+
+def test_a_returned_unit_sells_although_two_gates_keep_renewing(shop, other_shop):
+    sale = shop.create_sale(1)
+    order = ordered(shop, sale, "a")
+    gates, stop = (shop, other_shop), threading.Event()
+
+    def keep_asking():
+        while not stop.wait(0.01):
+            for gate in gates:
+                is_flagged(gate, sale)
+
+    for gate in gates:
+        raise_flag(gate, sale)
+    asking = in_thread(keep_asking)
+    try:
+        shop.cancel("a", order["id"])
+        assert left(sale) == 1
+        order_id = win_soon(other_shop, sale, "b")
+        assert win(shop, sale, "b") == order_id  # No gate is left with a filter that lacks b.
+    finally:
+        stop.set()
+        asking.result()
+    assert_sound(sale)
+
+
+def test_no_new_winner_appears_while_any_lease_lasts(shop_with, other_shop, monkeypatch):
+    monkeypatch.setattr(reservation, "LEASE_MS", 60_000)
+    shop = shop_with()
+    sale = shop.create_sale(1)
+    shop.cancel("a", ordered(shop, sale, "a")["id"])
+    assert left(sale) == 1
+    assert code(other_shop.buy(sale, "b", "k")) == other_shop.sale(sale)["state"] == "sold_out"
+
+
+def test_a_lease_is_timed_from_before_the_call():
+    flags = flag.Flags()
+    flags.grant(1, 100.0, 500, b"v", 8, b"\x80\x00")
+    assert flags.live(1, 100.499)
+    assert not flags.live(1, 100.5)
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.001])
+def test_the_filter_keeps_its_false_positive_rate(rate):
+    dice, bits = random.Random(1), size_in_bits(2000, rate)
+    winners = BloomFilter(bytearray(1 + bits // 8), bits)
+    digests = [dice.randbytes(16) for _ in range(2000)]
+    for digest in digests:
+        winners.add(digest)
+    assert all(digest in winners for digest in digests)
+    measured = sum(dice.randbytes(16) in winners for _ in range(100_000)) / 100_000
+    assert measured == pytest.approx(rate, rel=0.3)

@@ -1,0 +1,146 @@
+import hashlib
+import hmac
+import random
+import statistics
+import time
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from inventory.models import Sale
+from inventory.store.scripts import sale_key
+from loadtests.shop import wait_for
+from seckill.entry.draw import draw_number
+from tests.support import code, later, lose, sale_row, settle, sweep, win
+
+
+def place(shop, sale, buyer, method="PUT"):
+    return shop.request(method, f"/api/v1/sales/{sale}/queue", headers=shop.as_buyer(buyer)).json()
+
+
+def start(shop, sale):
+    shop.operate("PATCH", f"sales/{sale}", {"starts_at": later(seconds=0).isoformat()})
+
+
+def admitted(shop, sale, buyers):
+    return [buyer for buyer in buyers if place(shop, sale, buyer)["state"] == "admitted"]
+
+
+def url_for(shop, sale, buyer):
+    return wait_for(lambda: place(shop, sale, buyer).get("purchase_url"), 10, every=0.05)
+
+
+def test_early_buyers_are_drawn_and_later_ones_follow_in_order(shop, other_shop):
+    sale = shop.create_sale(5, entry="queue", admit_per_second=1, starts_in_s=600)
+    early = [f"early-{n}" for n in range(20)]
+    for buyer in early:
+        waiting = place(shop, sale, buyer)
+        assert (waiting["state"], waiting["position"]) == ("waiting", None)
+    before = shop.sale(sale)
+    assert before["seed"] is None
+    start(shop, sale)
+    seed = wait_for(lambda: shop.sale(sale)["seed"], 3)
+    assert hashlib.sha256(seed.encode()).hexdigest() == before["seed_hash"]
+    early.sort(key=lambda buyer: hmac.new(seed.encode(), buyer.encode(), "sha256").hexdigest()[:13])
+    everyone = [*early, "late-b", "late-a"]
+    for gate in (shop, other_shop):
+        assert [place(gate, sale, buyer)["position"] for buyer in everyone] == list(range(1, 23))
+    last = place(shop, sale, "late-a", "GET")
+    assert 10 < last["ahead"] <= last["estimated_wait_seconds"] <= 21
+    assert 1 <= last["poll_after_seconds"] < last["estimated_wait_seconds"]
+    assert place(shop, sale, "stranger", "GET")["code"] == "not_found"
+
+
+def test_the_draw_is_independent_of_joining_order(shop):
+    buyers, lines = [f"buyer-{n}" for n in range(100)], []
+    for shuffle_seed in (1, 2):
+        sale = shop.create_sale(5, entry="queue", admit_per_second=1, starts_in_s=600)
+        Sale.objects.filter(pk=sale).update(seed="5e" * 32)
+        shop.operate("PATCH", f"sales/{sale}", {"title": "With a fixed seed"})
+        joining = random.Random(shuffle_seed).sample(buyers, len(buyers))
+        for buyer in joining + joining[:20]:
+            place(shop, sale, buyer)
+        start(shop, sale)
+        positions = [place(shop, sale, buyer)["position"] for buyer in joining]
+        assert abs(statistics.correlation(range(100), positions)) < 0.3
+        lines.append(dict(zip(joining, positions, strict=True)))
+    assert lines[0] == lines[1]
+
+
+def test_over_many_seeds_every_buyer_is_first_equally_often():
+    dice, firsts = random.Random(7), [0] * 10
+    for seed in (dice.randbytes(32).hex() for _ in range(5000)):
+        firsts[min(range(10), key=lambda buyer: draw_number(seed, str(buyer)))] += 1
+    assert sum((count - 500) ** 2 / 500 for count in firsts) < 27.9  # Chi-squared, p = 0.001.
+
+
+@pytest.mark.parametrize("lull", ["empty", "paused"])
+def test_a_lull_is_not_followed_by_a_burst(shop, redis, lull):
+    sale = shop.create_sale(50, entry="queue", admit_per_second=2, starts_in_s=-600)
+    buyers = [f"b{n}" for n in range(40)]
+    if lull == "paused":
+        shop.operate("POST", f"sales/{sale}/pause")
+        assert admitted(shop, sale, buyers) == []
+    redis.hset(sale_key(sale), "reopened_ms", 0)
+    redis.hset(sale_key(sale, "room"), "at_ms", 0)  # Nobody has asked for a long time.
+    started = time.monotonic()
+    if lull == "paused":
+        shop.operate("POST", f"sales/{sale}/resume")
+    admitted(shop, sale, buyers)
+    url_for(shop, sale, "b2")
+    inside = admitted(shop, sale, buyers)
+    assert 3 <= len(inside) <= 1 + 2 * (time.monotonic() - started)
+    assert inside == buyers[: len(inside)]
+
+
+def test_returned_units_go_to_those_waiting_before_those_admitted_earlier(shop):
+    sale = shop.create_sale(1, entry="queue", admit_per_second=100)
+    first, dawdler = url_for(shop, sale, "first"), url_for(shop, sale, "dawdler")
+    order_id = win(shop, sale, "first", url=first)
+    told = [place(shop, sale, buyer) for buyer in ("waiter", "dawdler")]
+    assert [(each["state"], each["position"]) for each in told] == [
+        ("sold_out", 3),
+        ("sold_out", 2),
+    ]
+    settle(sale)
+    shop.cancel("first", order_id)
+    url = url_for(shop, sale, "waiter")
+    assert code(shop.buy(sale, "dawdler", "k", url=dawdler)) == "ticket_invalid"
+    assert place(shop, sale, "dawdler")["state"] == "waiting"
+    assert code(shop.buy(sale, "waiter", "k", url=url)) == 202
+
+
+def test_with_nobody_waiting_a_returned_unit_goes_to_those_admitted_earlier(shop):
+    sale = shop.create_sale(1, entry="queue", admit_per_second=100)
+    first, _ = url_for(shop, sale, "first"), url_for(shop, sale, "second")
+    order_id = win(shop, sale, "first", url=first)
+    settle(sale)
+    shop.cancel("first", order_id)
+    assert code(shop.buy(sale, "second", "k", url=url_for(shop, sale, "second"))) == 202
+
+
+def test_rescheduling_does_not_reopen_a_draw_whose_seed_is_known(shop):
+    sale = shop.create_sale(5, entry="queue", admit_per_second=1)
+    shop.operate("PATCH", f"sales/{sale}", {"starts_at": later(hours=1).isoformat()})
+    buyers = [f"b{n}" for n in range(12)]
+    assert admitted(shop, sale, buyers) == []
+    start(shop, sale)
+    assert [place(shop, sale, buyer)["position"] for buyer in buyers] == list(range(1, 13))
+
+
+def test_the_seed_survives_an_emptied_redis(shop, other_shop):
+    sale = shop.create_sale(5, entry="queue")
+    seed = shop.sale(sale)["seed"]
+    lose(sale)
+    sweep()
+    assert wait_for(lambda: other_shop.sale(sale).get("seed"), 3) == seed == sale_row(sale).seed
+
+
+def test_the_command_verifies_a_draw(capsys):
+    seed = "ab" * 32
+    published = ["--seed-hash", hashlib.sha256(seed.encode()).hexdigest().upper()]
+    call_command("verify_draw", *published, "--seed", f" {seed} ", "ann", "张三")
+    number = int(hmac.new(seed.encode(), "张三".encode(), "sha256").hexdigest()[:13], 16)
+    assert f"{number} 张三" in capsys.readouterr().out
+    with pytest.raises(CommandError, match="does not match"):
+        call_command("verify_draw", *published, "--seed", "cd" * 32)

@@ -1,0 +1,166 @@
+import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import httpx
+import uvicorn
+from django.conf import settings
+from django.db import connection
+from django.utils import timezone
+
+from config.wsgi import application
+from inventory.models import Sale
+from inventory.store.scripts import sale_client, sale_key
+from loadtests.shop import wait_for
+from loadtests.signing import payment_for, signed_callback
+from orders import settlement
+from orders.audit import audit_sale
+from orders.lifecycle import expire_orders
+from orders.sweep import Sweep
+from seckill.gate.app import Gate
+from seckill.local.ports import free_port
+from seckill.server import OPTIONS
+
+
+@contextlib.contextmanager
+def running_gate():
+    port = free_port()
+    server = uvicorn.Server(uvicorn.Config(Gate(application), port=port, **OPTIONS))
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    url = f"http://127.0.0.1:{port}"
+    try:
+        wait_for(lambda: server.started and httpx.get(f"{url}/readyz", verify=False).is_success)
+        yield url
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def code(response):
+    """A problem's code, or else the status."""
+    if response.status_code < 400:
+        return response.status_code
+    assert response.headers["content-type"] == "application/problem+json"
+    assert response.json()["status"] == response.status_code
+    return response.json()["code"]
+
+
+def win(shop, sale_id, buyer, key=None, **body):
+    response = shop.buy(sale_id, buyer, key or f"key-of-{buyer}".encode(), **body)
+    assert response.status_code == 202, response.text
+    return response.json()["order_id"]
+
+
+def win_soon(shop, sale_id, buyer, key=None):
+    """Wins once the sold-out lease, or the wait after a rebuild, has run out."""
+    wait_for(lambda: shop.buy(sale_id, buyer, key or f"key-of-{buyer}").status_code == 202, 5)
+    return win(shop, sale_id, buyer, key)
+
+
+def settle(sale_id):
+    assert settlement.settle(sale_id, seconds=60)
+
+
+def ordered(shop, sale_id, buyer, key=None, **body):
+    order_id = win(shop, sale_id, buyer, key, **body)
+    settle(sale_id)
+    return shop.order(buyer, order_id).json()
+
+
+def pay(shop, order, **changes):
+    document = payment_for(order)
+    document["type"] = changes.pop("type", document["type"])
+    document["data"] |= changes
+    body, headers = signed_callback(settings.SECKILL_PAYMENT_SECRET, document)
+    return shop.post("/api/v1/payments/callback", content=body, headers=headers)
+
+
+def later(**delta):
+    return timezone.now() + timedelta(**delta)
+
+
+def expire_all():
+    return expire_orders(now=later(days=31))
+
+
+def sweep(**delta):
+    Sweep()(now=later(**(delta or {"seconds": 2})))
+
+
+def left(sale_id):
+    return int(sale_client(sale_id).hget(sale_key(sale_id), "left"))
+
+
+def tamper(sale_id, **fields):
+    sale_client(sale_id).hset(sale_key(sale_id), mapping=fields)
+
+
+def keys_of(sale_id):
+    return list(sale_client(sale_id).scan_iter(sale_key(sale_id, "*"), count=1000))
+
+
+def lose(sale_id):
+    sale_client(sale_id).delete(*keys_of(sale_id))
+
+
+def backup(sale_id):
+    """Returns a function that puts Redis back to this moment, for this sale."""
+    redis = sale_client(sale_id)
+    dumps = {key: redis.dump(key) for key in keys_of(sale_id) if b":rate:" not in key}
+
+    def restore():
+        lose(sale_id)
+        for key, dump in dumps.items():
+            redis.restore(key, 0, dump)
+
+    return restore
+
+
+def sale_row(sale_id):
+    return Sale.objects.get(pk=sale_id)
+
+
+def assert_sound(sale_id):
+    assert audit_sale(sale_id).broken == []
+
+
+def in_thread(action):
+    """A future of `action`, which runs on a database connection of its own."""
+
+    def run():
+        try:
+            return action()
+        finally:
+            connection.close()
+
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(run)
+    pool.shutdown(wait=False)
+    return future
+
+
+def at_once(*actions):
+    barrier = threading.Barrier(len(actions))
+    futures = [in_thread(lambda action=action: (barrier.wait(), action())[1]) for action in actions]
+    return [future.result() for future in futures]
+
+
+def wait_until_blocked():
+    """Until some other connection waits for a lock."""
+
+    def someone_waits():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1 FROM pg_locks WHERE NOT granted")
+            return cursor.fetchone()
+
+    wait_for(someone_waits, 5)
+
+
+class Crash(Exception):
+    pass
+
+
+def crash(*args, **kwargs):
+    raise Crash
