@@ -1,45 +1,51 @@
-"""Serves config.asgi with uvicorn."""
+"""Serves config.asgi with Granian."""
 
-import contextlib
+import multiprocessing
 import os
+import socket
 import tempfile
 from typing import Any
 
-import uvicorn
+from django.conf import settings
+from granian import Granian
+from granian.constants import HTTPModes, Interfaces
+from granian.http import HTTP1Settings
 
 from inventory.store.health import warn_about_redis
 from seckill.local.ports import allow_many_connections, require_free
 from seckill.startup import check_configuration
 
 DRAIN_SECONDS = 10
+MAX_CONNECTIONS = 50_000  # Of one process.
+MAX_HEADER_BYTES = 64 * 1024
+IDLE_MS = 75_000  # Longer than nginx's, so that nginx is the one to close.
 OPTIONS: dict[str, Any] = {
-    "access_log": False,
+    "interface": Interfaces.ASGI,
+    "http": HTTPModes.http1,
+    "http1_settings": HTTP1Settings(header_read_timeout=IDLE_MS, max_buffer_size=MAX_HEADER_BYTES),
+    "websockets": False,
     "backlog": 16384,
-    "lifespan": "on",
-    "log_config": None,
-    "proxy_headers": False,  # The bridge to Django applies them; the gate has no use for them.
-    "server_header": False,
-    "timeout_graceful_shutdown": DRAIN_SECONDS,
-    "timeout_keep_alive": 75,  # Longer than nginx's, so that nginx is the one to close.
-    "timeout_worker_healthcheck": 30,
-    "ws": "none",
+    "backpressure": MAX_CONNECTIONS,
 }
 
 
 def serve(host: str, port: int, *, processes: int = 1, reload: bool = False) -> None:
     check_configuration()
-    require_free(port, host)
+    require_free(port, host)  # Granian would share the port with whoever has it.
     warn_about_redis()
     allow_many_connections()
-    with contextlib.ExitStack() as serving:
-        if processes > 1:
-            metrics = serving.enter_context(tempfile.TemporaryDirectory(prefix="seckill-metrics-"))
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
-        uvicorn.run(
+    # A fresh interpreter reads the metrics folder at import, and after a reload the new code.
+    multiprocessing.set_start_method("spawn", force=True)
+    with tempfile.TemporaryDirectory(prefix="seckill-metrics-") as metrics:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
+        Granian(
             "config.asgi:application",
-            host=host,
+            address=str(socket.getaddrinfo(host, port)[0][4][0]),
             port=port,
             workers=processes,
             reload=reload,
+            respawn_failed_workers=True,
+            workers_kill_timeout=DRAIN_SECONDS,
+            log_dictconfig=settings.LOGGING,
             **OPTIONS,
-        )
+        ).serve()

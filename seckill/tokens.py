@@ -14,6 +14,7 @@ from django.utils.crypto import salted_hmac
 
 from inventory.models import MAX_BUYER_LENGTH
 from inventory.problems import Code, Problem
+from seckill.plain_tokens import PlainTokens
 
 AUDIENCE = "seckill"
 SESSION_PREFIX = "seckill:"  # No token of the shop may name such a buyer.
@@ -44,6 +45,10 @@ def verify_buyer(authorization: bytes) -> str:
     scheme, _, token = authorization.strip().partition(b" ")
     if scheme.lower() != b"bearer" or len(token) > MAX_TOKEN_BYTES:
         raise Problem(Code.UNAUTHENTICATED, "Send the header Authorization: Bearer <token>.")
+    if settings.SECKILL_JWT_SECRET:
+        subject = _plain_tokens(settings.SECKILL_JWT_SECRET).subject(token)
+        if subject is not None:
+            return _buyer(subject, is_session=False)
     for key, algorithm, is_session in verifying_keys():
         try:
             claims = _DECODER.decode(token.lstrip(), key, [algorithm], audience=AUDIENCE)
@@ -53,6 +58,11 @@ def verify_buyer(authorization: bytes) -> str:
             raise Problem(Code.UNAUTHENTICATED, f"The token is not valid: {error!a}") from error
         return _buyer(claims["sub"], is_session)
     raise Problem(Code.UNAUTHENTICATED, "The token's signature is not valid.")
+
+
+@functools.cache
+def _plain_tokens(secret: str) -> PlainTokens:
+    return PlainTokens(secret.encode(), AUDIENCE)
 
 
 def _buyer(subject: object, is_session: bool) -> str:

@@ -1,17 +1,19 @@
+import asyncio
 import contextlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import httpx
-import uvicorn
 from django.conf import settings
 from django.db import connection
 from django.utils import timezone
+from granian.server.embed import Server
 
 from config.wsgi import application
 from inventory.models import Sale
 from inventory.store.scripts import sale_client, sale_key
+from loadtests.nginx import listens
 from loadtests.shop import wait_for
 from loadtests.signing import payment_for, signed_callback
 from orders import settlement
@@ -26,16 +28,18 @@ from seckill.server import OPTIONS
 @contextlib.contextmanager
 def running_gate():
     port = free_port()
-    server = uvicorn.Server(uvicorn.Config(Gate(application), port=port, **OPTIONS))
-    thread = threading.Thread(target=server.run)
+    server = Server(Gate(application), port=port, log_dictconfig=settings.LOGGING, **OPTIONS)
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_until_complete, args=[server.serve()])
     thread.start()
     url = f"http://127.0.0.1:{port}"
     try:
-        wait_for(lambda: server.started and httpx.get(f"{url}/readyz", verify=False).is_success)
+        wait_for(lambda: listens(port) and httpx.get(f"{url}/readyz", verify=False).is_success)
         yield url
     finally:
-        server.should_exit = True
+        loop.call_soon_threadsafe(server.stop)
         thread.join()
+        loop.close()
 
 
 def code(response):

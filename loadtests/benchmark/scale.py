@@ -34,8 +34,11 @@ def million(wrk: Wrk, figures: Figures, rounds: int) -> None:
 
 
 def _peak_mb(pid: int) -> float:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    """Of the largest child of `seckill web`, which is the one that serves."""
+    statuses = (
+        Path(f"/proc/{kid.pid}/status").read_text() for kid in psutil.Process(pid).children()
+    )
+    return max(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) * 1024 / 1e6
 
 
 def many_sales(wrk: Wrk, figures: Figures, rounds: int) -> None:

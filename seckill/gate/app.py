@@ -6,6 +6,7 @@ from typing import Any
 
 from inventory.problems import Code, Problem
 from inventory.store.scripts import SaleMissing
+from seckill.bodies import MAX_BODY_BYTES
 from seckill.gate.bridge import DjangoBridge
 from seckill.gate.edge import PREFLIGHT, Edge
 from seckill.gate.entry import EntryRoutes
@@ -52,7 +53,8 @@ class Gate:
         route = _route(request)
         common = self._edge.headers(request)
         try:
-            request.check_length()
+            if request.length() > MAX_BODY_BYTES:
+                raise Problem(Code.TOO_LARGE)
             if self._edge.is_preflight(request):
                 answer = PREFLIGHT
             elif methods := self._routes.get(route):

@@ -4,7 +4,7 @@ from typing import Any
 
 from a2wsgi import WSGIMiddleware
 from django.conf import settings
-from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
+from granian.utils.proxies import wrap_asgi_with_proxy_headers
 
 from inventory.problems import Code, Problem
 from seckill.gate.http import Headers, Message, Request, Send
@@ -21,7 +21,7 @@ class DjangoBridge:
 
         handler = over_https if settings.SECKILL_HTTPS else django_application
         wsgi: Any = WSGIMiddleware(handler, workers=THREADS)
-        self._app: Any = ProxyHeadersMiddleware(wsgi, settings.SECKILL_TRUSTED_PROXIES)
+        self._app: Any = wrap_asgi_with_proxy_headers(wsgi, settings.SECKILL_TRUSTED_PROXIES)
         self._in_flight = 0
 
     async def __call__(self, request: Request, send: Send, common: Headers) -> None:

@@ -52,13 +52,16 @@ class Request:
     def buyer(self) -> str:
         return verify_buyer(self.headers.get(b"authorization", b""))
 
-    def check_length(self) -> None:
-        if int(self.headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
-            raise Problem(Code.TOO_LARGE)
+    def length(self) -> int:
+        """Of the body, or -1 if it comes in chunks."""
+        if b"transfer-encoding" in self.headers:
+            return -1
+        return int(self.headers.get(b"content-length", 0))
 
     async def body(self) -> bytes:
-        body = b""
-        while True:
+        # Each `receive` crosses threads in Granian, so a known length saves asking for the end.
+        body, length = b"", self.length()
+        while len(body) != length:
             message = await self.receive()
             if message["type"] != "http.request":
                 raise Disconnected
@@ -66,7 +69,8 @@ class Request:
             if len(body) > MAX_BODY_BYTES:
                 raise Problem(Code.TOO_LARGE)
             if not message.get("more_body"):
-                return body
+                break
+        return body
 
     async def json(self) -> dict:
         """The body's object, which is empty if there is no body."""

@@ -2,13 +2,17 @@ import base64
 import json
 import time
 
+import hypothesis
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from django.contrib.auth.models import User
+from hypothesis import strategies as st
 
 from inventory.problems import Problem
+from seckill import tokens
+from seckill.plain_tokens import PlainTokens
 from seckill.tokens import verify_buyer, verifying_keys
 from tests.support import code
 
@@ -66,6 +70,24 @@ def test_bad_claims(settings, changes):
     with pytest.raises(Problem) as refused:
         verify_buyer(bearer(settings.SECKILL_JWT_SECRET, **changes))
     assert refused.value.code == "unauthenticated"
+
+
+@hypothesis.settings(derandomize=True, database=None, max_examples=300)
+@hypothesis.given(
+    st.dictionaries(
+        st.sampled_from(["sub", "aud", "exp", "nbf", "iat", "jti", "iss"]),
+        st.sampled_from([None, 0, 1, 2**40, 1.5, True, "", "x", "seckill", ["seckill"], [], {}]),
+        max_size=2,
+    )
+)
+def test_the_shortcut_accepts_only_what_pyjwt_accepts(changes):
+    secret = "s" * 32
+    token = bearer(secret, **changes).removeprefix(b"Bearer ")
+    subject = PlainTokens(secret.encode(), "seckill").subject(token)
+    if subject is not None or not changes:
+        assert (
+            tokens._DECODER.decode(token, secret, ["HS256"], audience="seckill")["sub"] == subject
+        )
 
 
 def test_bad_signatures(settings):
