@@ -27,6 +27,9 @@ class IdGenerator:
     number is leased like any other, so two processes that share one cannot both issue.
     """
 
+    _keeper: threading.Thread | None
+    _leased: threading.Event
+
     def __init__(
         self,
         redis: Redis | Callable[[], Redis],
@@ -90,7 +93,7 @@ class IdGenerator:
         self._started = False
         self._leased = threading.Event()
         self._closed = threading.Event()
-        self._keeper: threading.Thread | None = None
+        self._keeper = None
         self._lease = NodeLease(self._redis, self._nodes, self._lease_ms, self._clock_ms)
         self._sequence = Sequence(self._layout, self._clock_ms)
 

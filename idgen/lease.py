@@ -80,5 +80,5 @@ class NodeLease:
         return grant if grant and time.monotonic() < grant.deadline else None
 
     def _call(self, action: str, *numbers: int) -> Any:
-        arguments = (action, self._token, self._lease_ms, *numbers)
-        return self._redis().eval(_SCRIPT, 1, REGISTRY_KEY, *arguments)
+        redis = self._redis()
+        return redis.eval(_SCRIPT, 1, REGISTRY_KEY, action, self._token, self._lease_ms, *numbers)

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Column, Table
 
-from loadtests.shop import Shop, audit, wait_for
+from loadtests.shop import Shop, audit
 from seckill.local.errors import StackError
 from seckill.local.stack import Stack
 
@@ -64,9 +64,9 @@ def run_sale(
         summary = _send_crowd(
             stack, console, options, f"{buyers:,} buyers, {stock:,} units, {entry}"
         )
-        report = wait_for(
-            lambda: (found := audit(stack, sale_id))["queued"] in (0, None) and found, 60
-        )
+        deadline = time.monotonic() + RUN_LIMIT_S
+        while (report := audit(stack, sale_id))["queued"] and time.monotonic() < deadline:
+            time.sleep(0.2)
         return Run(entry, summary, shop.orders(sale_id), report)
 
 

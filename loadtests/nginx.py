@@ -13,9 +13,9 @@ def nginx_program(folder: Path, configuration: str, port: int) -> Program:
     (folder / "nginx.conf").write_text(configuration)
     # Started as root, its workers would become a user that cannot reach the folder.
     directives = "daemon off;" + (" user root root;" if os.geteuid() == 0 else "")
-    command = [programs.fetched("nginx") / "sbin" / "nginx", "-p", folder, "-e", "stderr"]
-    options = ["-c", folder / "nginx.conf", "-g", directives]
-    return Program("nginx", [*command, *options], lambda: listens(port))
+    nginx = programs.fetched("nginx") / "sbin" / "nginx"
+    options = ["-p", str(folder), "-e", "stderr", "-c", "nginx.conf", "-g", directives]
+    return Program("nginx", [nginx, *options], lambda: listens(port))
 
 
 def listens(port: int) -> bool:

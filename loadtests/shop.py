@@ -92,7 +92,8 @@ class Shop(httpx.Client):
         return self.post(f"/api/v1/orders/{order_id}/cancel", headers=self.as_buyer(buyer))
 
     def orders(self, sale_id: int) -> list[dict[str, Any]]:
-        orders, url = [], f"/api/v1/operator/orders?sale={sale_id}"
+        orders: list[dict[str, Any]] = []
+        url = f"/api/v1/operator/orders?sale={sale_id}"
         while url:
             page = self.get(url, headers=self.as_operator()).raise_for_status().json()
             orders, url = orders + page["results"], page["next"]

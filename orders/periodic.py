@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from celery.beat import ScheduleEntry, Scheduler
+from celery.beat import Scheduler
 from django.conf import settings
 from django.utils import timezone
 
@@ -59,11 +59,10 @@ class InlineScheduler(Scheduler):
         warn_about_redis()
         self._jobs = {job.__name__: (job, ThreadPoolExecutor(1)) for job in INTERVALS_S}
         self._runs: dict[str, Future[None]] = {}
-        self.merge_inplace(
-            {job.__name__: {"task": "", "schedule": every} for job, every in INTERVALS_S.items()}
-        )
+        for job, every in INTERVALS_S.items():
+            self.add(name=job.__name__, task=job.__name__, schedule=every)
 
-    def apply_entry(self, entry: ScheduleEntry, producer: Any = None) -> None:
+    def apply_entry(self, entry: Any, producer: Any = None) -> None:
         last_run = self._runs.get(entry.name)
         if last_run is None or last_run.done():
             job, thread = self._jobs[entry.name]

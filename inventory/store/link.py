@@ -79,6 +79,8 @@ class Link:
                 await asyncio.sleep(PROBE_INTERVAL_S)
 
     async def _exchange(self, commands: list[tuple[Any, ...]]) -> list[Any]:
+        timer: asyncio.TimerHandle
+
         def tick(left: int) -> None:
             nonlocal timer
             if left:

@@ -20,7 +20,12 @@ class SandboxPayment(APIView):
     @extend_schema(exclude=True)
     def post(self, request: Request, order_id: int) -> Response:
         order = get_object_or_404(Order.objects, pk=order_id, buyer=request.auth)
-        facts = {"order_id": order.pk, "amount": order.amount, "currency": order.currency}
-        record_payment(payment_id=f"sandbox-{order.pk}", succeeded=True, **facts)
+        record_payment(
+            payment_id=f"sandbox-{order.pk}",
+            order_id=order.pk,
+            amount=order.amount,
+            currency=order.currency,
+            succeeded=True,
+        )
         order.refresh_from_db()
         return Response(OrderSerializer(order).data)

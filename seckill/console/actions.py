@@ -45,7 +45,7 @@ def _end(sale: Sale, fields: dict[str, str], key: str) -> Done:
 def _stock(sale: Sale, fields: dict[str, str], key: str) -> Done:
     form = StockForm(fields)
     if not form.is_valid():
-        raise ValidationError(form.errors.as_data())  # type: ignore[arg-type]
+        raise ValidationError(form.errors.as_data())
     adjust_stock(sale_id=sale.pk, **form.cleaned_data, idempotency_key=key)
     return Done(_("Stock %(delta)+d: %(reason)s") % form.cleaned_data, sale.pk)
 

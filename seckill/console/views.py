@@ -1,5 +1,6 @@
 import secrets
 from datetime import timedelta
+from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.auth.decorators import permission_required
@@ -72,7 +73,7 @@ def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:
 
 
 @idempotent(Scope.CUSTOM, key=lambda key, *_: key, lifetime=timedelta(hours=1))
-def _perform(key: str, user_id: int, sale_id: int, action: str, fields: dict[str, str]) -> Done:
+def _perform(key: str, user_id: Any, sale_id: int, action: str, fields: dict[str, str]) -> Done:
     sale = Sale.objects.get(pk=sale_id)
     done = ACTIONS[action].run(sale, fields, key)
     log_action(User(pk=user_id), sale, done.message)

@@ -72,7 +72,7 @@ class Catalogue:
         await asyncio.sleep(self._next_read - time.monotonic())
         read_at = time.monotonic()
         self._next_read = read_at + MIN_INTERVAL_S
-        sales = Sale.objects.values_list("pk", Q(archived_at__isnull=False))
+        sales = Sale.objects.annotate(gone=Q(archived_at__isnull=False)).values_list("pk", "gone")
         try:
             archived = await self._query(lambda: dict(sales))
         except Problem:

@@ -13,6 +13,8 @@ from pathlib import Path
 from seckill.local.errors import StackError
 from seckill.local.unprivileged import as_server_user
 
+CHANNEL = "conda-forge"
+
 
 def installed(name: str, majors: range, also: Iterable[Path] = ()) -> Path | None:
     """The first such program with a fitting major version that the servers' user may run."""
@@ -63,7 +65,7 @@ async def _install(spec: str, prefix: Path) -> None:
 
     downloads = prefix.parent / "downloads"
     records = await rattler.solve(
-        ["conda-forge"],
+        [CHANNEL],
         [spec],
         gateway=rattler.Gateway(cache_dir=downloads),
         virtual_packages=rattler.VirtualPackage.detect(),

@@ -24,4 +24,6 @@ class RedisCounters(BaseCache):
         # The key may have gone since `add` saw it, and must not come back without its lifetime.
         key = self.make_key(key, version)
         with shards().client(key).pipeline(transaction=False) as calls:
-            return calls.incr(key, delta).expire(key, self._timeout, nx=True).execute()[0]
+            calls.incr(key, delta)
+            calls.expire(key, self._timeout, nx=True)
+            return calls.execute()[0]

@@ -18,7 +18,7 @@ from rest_framework.views import APIView
 
 from loadtests.benchmark.textbook.orders import insert_order, take_unit, update_stock
 
-redis = Redis.from_url(settings.REDIS_URL)
+redis = Redis.from_url(os.environ["REDIS_URL"])
 order_ids = itertools.count(os.getpid() << 32)  # Cheaper than any real ID generator.
 sold_out: set[int] = set()
 

@@ -1,0 +1,57 @@
+# Prometheus rules, for a scrape job named seckill. docs/operations.md says what to do on each.
+groups:
+  - name: seckill
+    rules:
+      - alert: SeckillDown
+        expr: up{job="seckill"} == 0
+        for: 30s
+        labels: {severity: page}
+        annotations: {summary: "{{ $labels.instance }} does not answer."}
+      - alert: SeckillStoreDown
+        expr: min by (store) (seckill_store_up) == 0
+        for: 15s
+        labels: {severity: page}
+        annotations: {summary: "{{ $labels.store }} does not answer."}
+      - alert: SeckillRefusingPurchases
+        expr: >
+          sum(rate(seckill_answers_total{code=~"unavailable|internal_error", route="purchases"}[1m]))
+          / sum(rate(seckill_answers_total{route="purchases"}[1m])) > 0.01
+          or max(seckill_breaker_open) == 1
+        for: 30s
+        labels: {severity: page}
+        annotations: {summary: "Buyers are getting 503."}
+      - alert: SeckillBacklogOld
+        expr: max by (sale) (seckill_backlog_age_seconds) > 30
+        for: 30s
+        labels: {severity: page}
+        annotations: {summary: "Winners of sale {{ $labels.sale }} are waiting for their orders."}
+      - alert: SeckillSaleMissing
+        expr: max(seckill_sales_missing) > 0
+        for: 30s
+        labels: {severity: page}
+        annotations: {summary: "Redis lacks a live sale, and nothing has loaded it."}
+      - alert: SeckillExpiryLate
+        expr: max(seckill_expiry_lag_seconds) > 60
+        for: 30s
+        labels: {severity: page}
+        annotations: {summary: "Unpaid orders are keeping their units."}
+      - alert: SeckillRedisFilling
+        expr: max by (store) (seckill_redis_memory_ratio) > 0.8
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "{{ $labels.store }} is near its maxmemory."}
+      - alert: SeckillRepaired
+        expr: >
+          max(increase(seckill_drift_mended_units_total[10m])) > 0
+          or max(increase(seckill_rebuilds_total[10m])) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "Redis disagreed with PostgreSQL, and was repaired."}
+      - alert: SeckillWebhooksFailed
+        expr: max(seckill_webhooks_failed) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "The shop has missed webhooks."}
+      - alert: SeckillRefundsDue
+        expr: max(seckill_refunds_due) > 0
+        for: 1h
+        labels: {severity: ticket}
+        annotations: {summary: "Buyers are owed money."}

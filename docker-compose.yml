@@ -1,0 +1,102 @@
+# deploy/new-env > .env && docker compose up -d --build --scale web=2
+# Any setting of docs/reference.md can be added to .env.
+name: seckill
+
+x-app: &app
+  build: .
+  env_file: .env
+  environment:
+    DATABASE_URL: postgres://seckill:${POSTGRES_PASSWORD:?run deploy/new-env}@postgres/seckill
+    REDIS_URL: redis://:${REDIS_PASSWORD:?run deploy/new-env}@redis/0
+    SECKILL_TRUSTED_PROXIES: &network 172.28.88.0/24
+    SECKILL_METRICS_NETWORKS: *network
+  init: true
+  restart: unless-stopped
+  stop_grace_period: 20s
+  depends_on:
+    migrate: {condition: service_completed_successfully}
+    redis: {condition: service_healthy}
+
+x-timing: &timing
+  interval: 10s
+  timeout: 8s
+  retries: 3
+  start_period: 30s
+
+services:
+  nginx:
+    image: nginxinc/nginx-unprivileged:1.28-alpine
+    ports: ["${SECKILL_PORT:-8000}:8080"]
+    volumes: ["./deploy/nginx.conf:/etc/nginx/nginx.conf:ro"]
+    ulimits: {nofile: 65536}
+    restart: unless-stopped
+    depends_on:
+      web: {condition: service_healthy}
+    healthcheck:
+      <<: *timing
+      test: [CMD, wget, -q, --spider, "http://127.0.0.1:8080/healthz"]
+
+  web:
+    <<: *app
+    command: [seckill, web, --host, 0.0.0.0]
+    healthcheck:
+      <<: *timing
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
+
+  worker:
+    <<: *app
+    command: [celery, -A, config, worker]
+    healthcheck:
+      <<: *timing
+      test: [CMD-SHELL, "celery -A config inspect ping -d celery@$$(hostname)"]
+      interval: 60s
+
+  beat:
+    <<: *app
+    command: [celery, -A, config, beat]
+    healthcheck:
+      <<: *timing
+      test: [CMD-SHELL, "celery -A config inspect ping -d celerybeat@$$(hostname)"]
+      interval: 60s
+
+  migrate:
+    <<: *app
+    command: [seckill, migrate]
+    restart: "no"
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  postgres:
+    image: postgres:17
+    command: [postgres, -c, max_connections=200, -c, idle_in_transaction_session_timeout=60s]
+    environment:
+      POSTGRES_USER: seckill
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run deploy/new-env}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    shm_size: 256m
+    restart: unless-stopped
+    healthcheck:
+      <<: *timing
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, seckill]
+
+  redis:
+    image: redis:8
+    command: >
+      redis-server --requirepass ${REDIS_PASSWORD:?run deploy/new-env}
+      --appendonly yes --appendfsync always --maxmemory 2gb --maxmemory-policy noeviction
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD}
+    volumes: ["redis:/data"]
+    restart: unless-stopped
+    healthcheck:
+      <<: *timing
+      test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
+
+networks:
+  default:
+    ipam:
+      config: [{subnet: *network}]
+
+volumes:
+  postgres:
+  redis:

@@ -1,0 +1,37 @@
+from playwright.sync_api import expect
+
+
+def test_an_operator_in_shanghai_creates_a_sale_and_runs_it(page, live_shop, demo_stack):
+    page.goto("/admin/inventory/sale/add/")
+    page.fill("#id_username", "admin")
+    page.fill("#id_password", demo_stack.settings["ADMIN_PASSWORD"])
+    page.keyboard.press("Enter")
+    expect(page.locator(".field-starts_at")).to_contain_text("Asia/Shanghai")
+    page.select_option("#id_goods", index=1)
+    fields = {"price": "5", "currency": "cny", "stock": "3", "starts_at_0": "2020-11-11"}
+    fields |= {"starts_at_1": "20:00", "ends_at_0": "2099-01-01", "ends_at_1": "00:00"}
+    for name, value in fields.items():
+        page.fill(f"#id_{name}", value)
+    page.click("[name=_save]")
+    expect(page.locator("[data-figure=left]")).to_have_text("3")
+    sale = int(page.url.split("/")[-3])
+    assert live_shop.sale(sale)["starts_at"] == "2020-11-11T12:00:00Z"
+
+    for buyer in "abcde":
+        live_shop.buy(sale, buyer, buyer)
+    expect(page.locator("[data-figure=awaiting]")).to_have_text("3")
+    expect(page.locator("li[data-series=sold_out]")).to_have_attribute("data-total", "2")
+    expect(page.locator("#orders rect").first).to_be_visible()
+    page.get_by_label("Units").fill("4")
+    page.get_by_label("Reason").fill("More arrived")
+    page.get_by_role("button", name="Adjust stock").click()
+    expect(page.locator("[data-figure=left]")).to_have_text("4")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="End", exact=True).click()
+    expect(page.locator("#state")).to_have_text("Ended")
+    expect(page.locator("#verdict")).to_have_text("Redis and PostgreSQL agree.")
+
+
+def test_the_api_page_shows_the_gates_routes(page):
+    page.goto("/api/docs")
+    expect(page.locator('[data-path="/api/v1/sales/{id}/purchases"]')).to_be_visible()

@@ -1,0 +1,150 @@
+import re
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from playwright.sync_api import expect
+
+from inventory.store.scripts import sale_key
+from inventory.store.shards import connect
+from loadtests.shop import wait_for
+
+PURCHASES = re.compile(r"/purchases(\?.*)?$")
+
+
+@pytest.fixture
+def visit(page, live_shop):
+    def open_sale(stock=5, fragment="", **terms):
+        sale = live_shop.create_sale(stock, **terms)
+        page.goto(f"/sales/{sale}/{fragment}")
+        return sale
+
+    return open_sale
+
+
+def expect_one_order(page, live_shop, sale):
+    expect(page.locator(".order .deadline")).to_contain_text("Pay within 00:1")
+    (order,) = live_shop.orders(sale)
+    expect(page.locator(".order-id")).to_have_text(order["id"])
+    assert live_shop.sale(sale)["remaining"] in (4, 5)
+    return order
+
+
+@pytest.mark.parametrize("entry", ["open", "ticket"])
+def test_a_guest_buys_and_pays(page, live_shop, visit, entry):
+    sale = visit(entry=entry)
+    page.click("#buy")
+    order = expect_one_order(page, live_shop, sale)
+    checkout = f"https://shop.example/checkout?order={order['id']}"
+    expect(page.get_by_role("link", name="Go to checkout")).to_have_attribute("href", checkout)
+    page.get_by_role("button", name="Pay (sandbox)").click()
+    expect(page.locator(".order .status")).to_have_text("Paid")
+    expect(page.locator("#remaining")).to_have_text("4 of 5 left")
+
+
+def test_a_captcha_is_solved_at_the_second_try(page, live_shop, visit, demo_stack):
+    sale, redis = visit(entry="captcha"), connect(demo_stack.settings["REDIS_URL"])
+    page.click("#buy")
+    page.get_by_label("What is the sum?").fill("1")
+    page.keyboard.press("Enter")
+    expect(page.locator("#message")).to_contain_text("That was not right")
+    assert page.locator("#captcha-image").evaluate(
+        "image => image.decode().then(() => image.naturalWidth)"
+    )
+    (challenge,) = redis.keys(sale_key(sale, "challenge:*"))
+    page.get_by_label("What is the sum?").fill(f" {int(redis.get(challenge))} ")
+    page.keyboard.press("Enter")
+    expect_one_order(page, live_shop, sale)
+
+
+def test_a_buyer_joins_early_reloads_and_is_let_in(page, live_shop, visit):
+    sale = visit(entry="queue", starts_in_s=8)
+    page.click("#buy")
+    expect(page.locator("#message")).to_contain_text("Places are drawn")
+    page.reload()
+    expect_one_order(page, live_shop, sale)
+
+
+def test_a_double_click_buys_once(page, live_shop, visit):
+    sale, held = visit(per_buyer_limit=5), []
+    page.route(PURCHASES, lambda route: held.append(route))
+    page.dblclick("#buy")
+    expect(page.locator("#message")).to_have_text("Buying…")
+    expect(page.locator("#buy")).to_be_disabled()
+    wait_for(lambda: page.wait_for_timeout(200) or held)
+    (only,) = held
+    only.continue_()
+    expect_one_order(page, live_shop, sale)
+
+
+def test_a_reload_in_mid_purchase_finishes_that_purchase(page, live_shop, visit):
+    sale, sent = visit(per_buyer_limit=5, entry="ticket"), []
+    page.route(PURCHASES, lambda route: sent.append(route.fetch().status), times=1)
+    page.click("#buy")
+    assert wait_for(lambda: page.wait_for_timeout(50) or sent) == [202]
+    with page.expect_response(PURCHASES) as again:
+        page.reload()
+    assert again.value.headers["idempotent-replayed"] == "true"
+    expect_one_order(page, live_shop, sale)
+
+
+def test_a_lost_reply_and_a_503_are_retried_with_the_same_key(page, live_shop, visit):
+    sale, keys = visit(per_buyer_limit=5), []
+
+    def sabotage(route):
+        keys.append(route.request.headers["idempotency-key"])
+        if len(keys) == 1:
+            route.fetch()
+            route.abort("connectionreset")
+        elif len(keys) == 2:
+            route.fulfill(status=503, json={"code": "unavailable"}, headers={"Retry-After": "1"})
+        else:
+            route.continue_()
+
+    page.route(PURCHASES, sabotage)
+    page.click("#buy")
+    expect(page.locator("#message")).to_contain_text("you will not buy twice")
+    expect_one_order(page, live_shop, sale)
+    assert keys == [keys[0]] * 3
+
+
+def test_a_shops_buyer_buys_and_cancels_by_keyboard_on_a_phone(page, live_shop, visit):
+    token, urls = live_shop.as_buyer("shop-user-7")["Authorization"].split()[1], []
+    page.on("request", lambda request: urls.append(request.url.partition("#")[0]))
+    page.set_viewport_size({"width": 320, "height": 640})
+    sale = visit(fragment=f"#token={token}")
+    expect(page.locator("#buy")).to_be_enabled()
+    for key in ("Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    assert expect_one_order(page, live_shop, sale)["buyer"] == "shop-user-7"
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    for key in ("Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator(".order .status")).to_have_text("Cancelled")
+    assert not any(token in url for url in [page.url, *urls])
+
+
+def test_a_refusal_is_explained_in_the_buyers_language(page, live_shop, visit):
+    sale = visit(1)
+    page.get_by_role("button", name="中文").click()
+    page.route(PURCHASES, lambda route: (live_shop.buy(sale, "quicker", "k"), route.continue_()))
+    page.get_by_role("button", name="立即抢购").click()
+    expect(page.locator("#message")).to_contain_text("已售罄")
+
+
+def test_markup_in_goods_stays_text(page, live_shop, visit):
+    name = '<img src=x onerror="throw 1"></script>{time}'
+    goods = live_shop.operate("POST", "goods", {"name": name, "description": name}).json()["id"]
+    visit(goods=goods)
+    expect(page.locator("#buy")).to_be_enabled()
+    expect(page.locator("h1")).to_have_text(name)
+    expect(page.locator(".description")).to_have_text(name)
+    wait_for(lambda: page.goto("/") and page.get_by_role("heading", name=name).count(), every=0.3)
+
+
+def test_the_countdown_ignores_a_clock_that_is_ten_minutes_fast(page, visit):
+    page.clock.set_system_time(datetime.now(UTC) + timedelta(minutes=10))
+    visit(starts_in_s=330)
+    assert page.evaluate("Date.now()") / 1000 > time.time() + 500
+    expect(page.locator("#countdown")).to_contain_text("00:05:")
+    expect(page.locator("#buy")).to_be_disabled()

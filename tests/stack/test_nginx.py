@@ -1,0 +1,120 @@
+import contextlib
+import json
+import socket
+import threading
+import time
+from datetime import datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from inventory.problems import Code, Problem
+from loadtests.nginx import nginx_program
+from loadtests.shop import Shop, wait_for
+from seckill.local.ports import free_port
+from seckill.local.supervisor import Supervisor
+from tests.support import code, win
+
+SHIPPED = (Path(__file__).parents[2] / "deploy/nginx.conf").read_text()
+
+
+@pytest.fixture
+def nginx(tmp_path, secrets):
+    """The shipped file, with only its addresses and folders changed, and `changes`."""
+    with contextlib.ExitStack() as running:
+
+        def start(*upstreams, changes=()):
+            port, text = free_port(), SHIPPED
+            servers = "; ".join(f"server {url.removeprefix('http://')}" for url in upstreams)
+            for old, new in [
+                ("/tmp/", f"{tmp_path}/"),
+                ("listen 8080", f"listen 127.0.0.1:{port}"),
+                ("server web:8000 resolve", servers),
+                ("resolver 127.0.0.11 valid=5s;", ""),
+                *changes,
+            ]:
+                assert old in text
+                text = text.replace(old, new)
+            running.enter_context(Supervisor(tmp_path, [nginx_program(tmp_path, text, port)]))
+            return running.enter_context(Shop(f"http://127.0.0.1:{port}", secrets))
+
+        yield start
+
+
+@contextlib.contextmanager
+def echo():
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"port": server.server_port, **self.headers}).encode())
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def is_contract(response, expected):
+    return code(response) == expected and response.json() == Problem(Code(expected)).document()
+
+
+def test_it_balances_and_overwrites_forwarded_headers(nginx):
+    forged = {
+        "X-Forwarded-For": "1.2.3.4",
+        "X-Forwarded-Proto": "https",
+        "Forwarded": "for=1.2.3.4",
+    }
+    with echo() as first, echo() as second:
+        front = nginx(first, second)
+        seen = [front.get("/", headers=forged).json() for _ in range(6)]
+    assert len({request["port"] for request in seen}) == 2
+    assert (seen[0]["X-Forwarded-For"], seen[0]["X-Forwarded-Proto"]) == ("127.0.0.1", "http")
+    assert "Forwarded" not in seen[0]
+
+
+def test_a_campus_behind_one_address_buys_although_one_web_server_is_down(nginx, gate_urls):
+    front = nginx(*gate_urls, f"http://127.0.0.1:{free_port()}")
+    sale = front.create_sale(300)
+    assert len({win(front, sale, f"student-{n}") for n in range(300)}) == 300
+
+
+def test_its_own_errors_follow_the_contract(nginx):
+    front = nginx(f"http://127.0.0.1:{free_port()}")
+    assert is_contract(front.buy(1, "a", "k"), "unavailable")
+    assert is_contract(front.post("/api/v1/sessions", content=b"x" * 16385), "too_large")
+    assert is_contract(front.get("/", headers={"X-Large": "x" * 9000}), "invalid_request")
+    for path in ("/metrics", "/%6detrics", "//metrics", "/x/%2e%2e/metrics"):
+        assert is_contract(front.get(f"{front.base_url}{path}"), "not_found")
+
+
+@pytest.mark.parametrize(("rate", "burst"), [("1000r/s", "10000 "), ("30000r/s", "100000 ")])
+def test_it_limits_by_address_and_for_the_whole_server(nginx, gate_urls, rate, burst):
+    front = nginx(*gate_urls, changes=[(f"={rate}", "=1r/m"), (f"burst={burst}", "burst=2 ")])
+    *passed, refused = (front.get("/healthz") for _ in range(4))
+    assert [answer.status_code for answer in passed] == [200] * 3
+    assert is_contract(refused, "rate_limited")
+    assert refused.headers["retry-after"] == "1"
+    address = ("127.0.0.1", front.base_url.port)
+    with socket.create_connection(address, source_address=("127.0.0.2", 0)) as neighbour:
+        neighbour.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+        assert neighbour.recv(12).endswith(b"200" if rate == "1000r/s" else b"429")
+
+
+def test_sale_state_is_cached_for_less_than_a_second(nginx, gate_urls):
+    front, hits = nginx(*gate_urls), []
+    path = f"/api/v1/sales/{front.create_sale(5)}"
+
+    def refreshed_after_a_hit():
+        asked_at, response = time.time(), front.get(path)
+        assert asked_at - datetime.fromisoformat(response.json()["server_time"]).timestamp() < 1.01
+        hits.append(response.headers["x-cache"] == "HIT")
+        return any(hits) and not hits[-1]
+
+    wait_for(refreshed_after_a_hit, 10)
