@@ -19,6 +19,14 @@ logger = logging.getLogger(__name__)
 REJECTED = "rejected"  # The state of a claim for which PostgreSQL would take no row at all.
 
 
+def gathering_seconds(sales: int) -> float:
+    """How long claims may gather while this many sales are busy.
+
+    A batch has a fixed cost of about a hundred orders, and each sale needs a batch of its own.
+    """
+    return min(5.0, 0.25 + 0.025 * sales)
+
+
 def settle(sale_id: int, *, seconds: float) -> bool:
     """Settle until the stream's end was seen (True), or the time is up (False)."""
     deadline = time.monotonic() + seconds

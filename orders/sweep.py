@@ -12,16 +12,17 @@ from inventory.models import Sale
 from inventory.store.scripts import SaleMissing, sale_key
 from inventory.store.shards import public_name, shards
 from orders.reconciliation import agrees, reconcile
-from orders.settlement import settle
+from orders.settlement import gathering_seconds, settle
 
 logger = logging.getLogger(__name__)
 
 REPLAY_PERIOD = timedelta(hours=24)
-OVERDUE_MS = 1000
+GRACE_S = 0.75  # For a worker to answer the doorbell, before the sweep settles in its place.
 SETTLE_SECONDS = 0.5
 CREATION_MARGIN = timedelta(seconds=1)  # Until then its creator is still loading a sale.
 CLOCK_MARGIN = timedelta(seconds=5)  # The window closes by Redis's clock, not by ours.
 FINISHED_PER_PASS = 3
+PASSES_PER_BUSY_CHECK = 5
 
 
 class Sweep:
@@ -29,17 +30,21 @@ class Sweep:
 
     def __init__(self) -> None:
         self._last_finished = 0
+        self._passes = 0
 
     def __call__(self, *, now: datetime) -> None:
         live = Sale.objects.filter(finished_at=None, created_at__lt=now - CREATION_MARGIN)
         unreachable = set()
+        self._passes += 1
         shards().refresh()
+        overdue_ms = 1000 * (gathering_seconds(len(live)) + GRACE_S)
         for sale in [*live, *self._next_finished()]:
             shard = shards().locate(sale_key(sale.pk))
             if shard in unreachable:
                 continue
             try:
-                _visit(sale, now)
+                insist = (self._passes + sale.pk) % PASSES_PER_BUSY_CHECK == 0
+                _visit(sale, now, overdue_ms, insist)
             except (Sale.DoesNotExist, SaleMissing):
                 continue  # Deleted, or lost again, during the visit.
             except RedisError as error:
@@ -54,15 +59,16 @@ class Sweep:
         return sales
 
 
-def _visit(sale: Sale, now: datetime) -> None:
+def _visit(sale: Sale, now: datetime, overdue_ms: float, insist: bool) -> None:
     try:
         reading = mirror.inspect(sale.pk)
     except SaleMissing:
         reconcile(sale_id=sale.pk)
         return
-    if not agrees(sale, reading):
+    # A batch settled since the row was read makes the two differ. That is usual on a busy sale.
+    if not agrees(sale, reading) and (insist or reading.settled <= sale.settled):
         reconcile(sale_id=sale.pk)
-    if reading.backlog_age_ms > OVERDUE_MS:
+    if reading.backlog_age_ms > overdue_ms:
         settle(sale.pk, seconds=SETTLE_SECONDS)
     elif not (reading.claims or sale.finished_at) and now > sale.closes_at + CLOCK_MARGIN:
         Sale.objects.filter(pk=sale.pk, revision=sale.revision).update(finished_at=now)

@@ -15,7 +15,7 @@ from seckill.local.ports import allow_many_connections
 from seckill.local.signals import stop_on_signals
 from seckill.management.arguments import number
 
-BUYERS = 200_000
+BUYERS = 1_000_000
 SCENARIOS = {
     scenario.__name__.replace("_", "-"): scenario
     for scenario in (

@@ -18,7 +18,7 @@ from seckill.local.stack import PYTHON, Stack
 from seckill.local.supervisor import Program, Supervisor
 
 TEXTBOOK = "loadtests.benchmark.textbook"
-GUNICORN = ("--worker-class=gthread", "--workers=1", "--threads=2", "--keep-alive=75")
+WSGI_SERVER = ("granian", "--interface=wsgi", "--blocking-threads=1", "--backpressure=1024")
 FIXED_ANSWER = """
 pid nginx.pid;
 events { worker_connections 1024; }
@@ -131,9 +131,9 @@ def rivals(ours: Seckill) -> Iterator[tuple[Textbook, PostgresAlone, str]]:
             "DJANGO_SETTINGS_MODULE": f"{TEXTBOOK}.settings",
             "REDIS_URL": group.url(redis_port),
         }
-        gunicorn = [*PYTHON, "gunicorn", "django.core.wsgi:get_wsgi_application()", *GUNICORN]
+        server = [*PYTHON, *WSGI_SERVER, "--factory", "django.core.wsgi:get_wsgi_application"]
         programs = [
-            Program("textbook", [*gunicorn, f"--bind={LOOPBACK}:{port}"], lambda: listens(port)),
+            Program("textbook", [*server, f"--port={port}"], lambda: listens(port)),
             nginx_program(logs, FIXED_ANSWER % (LOOPBACK, nginx_port), nginx_port),
         ]
         with Supervisor(logs, programs, env):

@@ -18,12 +18,24 @@ def stampede(wrk: Wrk, figures: Figures, rounds: int) -> None:
     measure = "100,000 buyers for 1,000 units over 10,000 connections"
     with contestants.seckill(wrk.secret) as ours, ours.working():
         for _ in range(rounds):
+            figures.add(
+                "From a lone purchase to its order, ms", "Seckill", _time_lone_purchase(ours)
+            )
             sale_id = ours.open_sale(1000)
             sent = wrk.send(ours.url, sale_id, requests=CROWD, connections=10_000)
             require(sent.statuses == {202: 1000, 409: CROWD - 1000} and not sent.dropped, str(sent))
             wait_until_stored(ours, sale_id, 1000)
             require(not audit(ours.stack, sale_id)["broken"], "The audit failed.")
             figures.add(f"{measure}, seconds", "Seckill", sent.seconds)
+
+
+def _time_lone_purchase(ours: contestants.Seckill) -> float:
+    sale_id = ours.open_sale(1)
+    time.sleep(1)
+    started = time.monotonic()
+    ours.shop.buy(sale_id, "alone", "alone").raise_for_status()
+    wait_for(lambda: ours.stored(sale_id), every=0.005)
+    return (time.monotonic() - started) * 1000
 
 
 def repeats(wrk: Wrk, figures: Figures, rounds: int) -> None:
@@ -61,7 +73,6 @@ def _is_restocked(ours: contestants.Seckill, sale_id: int) -> bool:
 
 def waiting_room(wrk: Wrk, figures: Figures, rounds: int) -> None:
     measure = "Requests a second, beside 1,000,000 waiting buyers"
-    wrk.sign_for(PLENTY)
     with contestants.seckill(wrk.secret) as ours:
         room = ours.open_sale(100, entry="queue", admit_per_second=1, starts_in_s=3600)
         before = ours.used_memory()

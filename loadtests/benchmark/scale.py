@@ -6,20 +6,21 @@ from pathlib import Path
 
 import psutil
 
+from inventory.store.scripts import sale_key
 from loadtests.benchmark import contestants
 from loadtests.benchmark.figures import Figures
-from loadtests.benchmark.head_to_head import SECONDS, sell_and_store
+from loadtests.benchmark.head_to_head import PLENTY, sell_and_store
 from loadtests.benchmark.wrk import Wrk, require
 from loadtests.shop import wait_for
 
 LIVE_SALES = 200
 FINISHED_SALES = 10_000
 IDLE_S = 5
+LOAD_S = 20
 UNFINISHED = "SELECT count(*) FROM inventory_sale WHERE finished_at IS NULL"
 
 
 def million(wrk: Wrk, figures: Figures, rounds: int) -> None:
-    wrk.sign_for(1_000_000)
     for _ in range(rounds):
         for units in (100_000, 1_000_000):
             label = f"{units:,} units"
@@ -31,6 +32,22 @@ def million(wrk: Wrk, figures: Figures, rounds: int) -> None:
                     "Redis bytes per settled order", label, (ours.used_memory() - before) / units
                 )
                 figures.add("Peak MB of the web process", label, _peak_mb(ours.stack.pid("web")))
+                _time_admin(figures, ours, label)
+
+
+def _time_admin(figures: Figures, ours: contestants.Seckill, label: str) -> None:
+    shop, password = ours.shop, ours.stack.settings["ADMIN_PASSWORD"]
+    token = shop.get("/admin/login/").cookies["csrftoken"]
+    login = {"username": "admin", "password": password, "csrfmiddlewaretoken": token}
+    shop.post("/admin/login/", data=login)
+    sale_id = ours.count("SELECT max(id) FROM inventory_sale")
+    for page, path in {
+        "the list of orders": f"orders/order/?sale={sale_id}",
+        "a search by buyer": "orders/order/?q=first",
+        "one console poll": f"inventory/sale/{sale_id}/console/live",
+    }.items():
+        answers = [shop.get(f"/admin/{path}").raise_for_status() for _ in range(2)]
+        figures.add(f"Admin: ms for {page}", label, answers[1].elapsed.total_seconds() * 1000)
 
 
 def _peak_mb(pid: int) -> float:
@@ -45,16 +62,32 @@ def many_sales(wrk: Wrk, figures: Figures, rounds: int) -> None:
     with contestants.seckill(wrk.secret) as ours, ours.working() as workers:
         beat = psutil.Process(workers.pid("beat"))
         _measure_idle_beat(figures, beat, "No finished sale", rounds)
-        for _ in range(FINISHED_SALES):
-            ours.open_sale(100, starts_in_s=-3 * 3600)
-        wait_for(lambda: ours.count(UNFINISHED) == 1, 120, every=1)
+        _add_finished_sales(ours)
         _measure_idle_beat(figures, beat, "10,000 finished sales", rounds)
         measure = "Orders committed a second, beside 10,000 finished sales"
         for _ in range(rounds):
-            figures.add(
-                measure, "1 live sale", sell_and_store(wrk, ours, 200_000, seconds=2 * SECONDS)
-            )
+            figures.add(measure, "1 live sale", sell_and_store(wrk, ours, PLENTY, seconds=LOAD_S))
             figures.add(measure, "200 live sales", _sell_in_many(wrk, ours))
+
+
+def _add_finished_sales(ours: contestants.Seckill) -> None:
+    """Copies of one real finished sale, in both stores: the API would take minutes."""
+    first = ours.open_sale(100, starts_in_s=-3 * 3600)
+    wait_for(lambda: ours.count(UNFINISHED) == 1, every=0.5)
+    copies = ours.postgres.execute(
+        """INSERT INTO inventory_sale SELECT copy.* FROM (
+               SELECT to_jsonb(sale) || jsonb_build_object('id', nextval('inventory_sale_id_seq'))
+               FROM inventory_sale AS sale, generate_series(2, %s) WHERE id = %s
+           ) AS source(fields), jsonb_populate_record(NULL::inventory_sale, fields) AS copy
+           RETURNING id""",
+        (FINISHED_SALES, first),
+    ).fetchall()
+    with ours.redis.pipeline(transaction=False) as calls:
+        for key in ours.redis.keys(sale_key(first, "*")):
+            for (sale_id,) in copies:
+                calls.copy(key, sale_key(sale_id, key.decode().rpartition(":")[2]))
+        calls.execute()
+    ours.postgres.execute("ANALYZE inventory_sale")
 
 
 def _measure_idle_beat(figures: Figures, beat: psutil.Process, label: str, rounds: int) -> None:
@@ -63,8 +96,8 @@ def _measure_idle_beat(figures: Figures, beat: psutil.Process, label: str, round
 
 
 def _sell_in_many(wrk: Wrk, ours: contestants.Seckill) -> float:
-    sales = [ours.open_sale(1000) for _ in range(LIVE_SALES)]
-    sent = wrk.send(ours.url, sales[0], sales=LIVE_SALES, seconds=2 * SECONDS, requests=200_000)
+    sales = [ours.open_sale(5000) for _ in range(LIVE_SALES)]
+    sent = wrk.send(ours.url, sales[0], sales=LIVE_SALES, seconds=LOAD_S)
     answered_at = time.monotonic()
     sent.rate(202)
     for sale_id in sales:

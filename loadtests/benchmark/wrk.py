@@ -42,13 +42,12 @@ class Wrk:
     def __init__(self, folder: Path, core: int) -> None:
         self.secret = secrets.token_hex(32)
         self._program = programs.fetched("wrk") / "bin" / "wrk"
-        self._tokens, self._signed, self._core = folder / "tokens", 0, core
+        self._tokens, self._core = folder / "tokens", core
 
     def sign_for(self, buyers: int) -> None:
-        with self._tokens.open("a") as file:
-            for _ in range(self._signed, buyers):
+        with self._tokens.open("w") as file:
+            for _ in range(buyers):
                 file.write(buyer_token(self.secret, str(uuid.uuid4())) + "\n")
-        self._signed = max(self._signed, buyers)
 
     def send(
         self,

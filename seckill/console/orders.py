@@ -13,16 +13,7 @@ from seckill.console.filters import ExactSearch, SaleFilter
 @admin.register(Order)
 class OrderAdmin(ExactSearch, RecordAdmin):
     actions = ("export",)
-    list_display = (
-        "id",
-        "sale",
-        "buyer",
-        "quantity",
-        "amount",
-        "status",
-        "refund_due",
-        "created_at",
-    )
+    list_display = ("id", "status", "amount", "buyer", "sale", "refund_due", "created_at")
     list_filter = (SaleFilter, "status")
     list_select_related = ()
     order_field, text_field = "pk", "buyer"

@@ -11,6 +11,10 @@ class Site(admin.AdminSite):
     site_header = site_title = "Seckill"
     index_title = _("Operator console")
 
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        apps = super().get_app_list(request, app_label)
+        return sorted(apps, key=lambda app: app["app_label"] not in ("inventory", "orders"))
+
     def get_urls(self) -> list[Any]:
         from seckill.middleware.ratelimit import rate_limit  # Models are not loaded any earlier.
 

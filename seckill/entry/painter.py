@@ -16,7 +16,7 @@ def puzzle() -> tuple[str, int]:
 
 
 def main() -> None:
-    os.nice(10)  # The gate comes first.
+    os.nice(5)  # The gate comes first.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     painter = ImageCaptcha(width=200, height=70)
     painter.character_rotate = (-12, 12)  # Turned further, a plus reads as a times sign.

@@ -5,15 +5,14 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from orders.settlement import gathering_seconds
 from orders.tasks import settle_sale
 
 logger = logging.getLogger(__name__)
 
-# The first ring leaves at once. The pause after it lets a crowd's claims gather into batches.
 PAUSE_S = 0.05
-PAUSE_PER_SALE_S = 0.02
 PAUSE_AFTER_FAILURE_S = 1.0
-MAX_PAUSE_S = 1.0
+BUSY = 0.25  # Of a core.
 
 
 class Doorbell:
@@ -40,4 +39,13 @@ class Doorbell:
         except Exception as error:
             logger.error("The broker took no message, so the sweep will settle: %s", error)
             time.sleep(PAUSE_AFTER_FAILURE_S)
-        time.sleep(min(MAX_PAUSE_S, max(PAUSE_S, PAUSE_PER_SALE_S * len(sales))))
+        self._pause(gathering_seconds(len(sales)))
+
+    def _pause(self, longest_s: float) -> None:
+        """A first ring leaves at once. On a busy gate, the next waits for fuller batches."""
+        deadline = time.monotonic() + longest_s
+        while time.monotonic() < deadline:
+            used = time.process_time()
+            time.sleep(PAUSE_S)
+            if time.process_time() - used < BUSY * PAUSE_S:
+                return

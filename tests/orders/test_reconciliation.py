@@ -196,7 +196,7 @@ def test_a_sweep_visits_a_fixed_number_of_finished_sales(shop, monkeypatch):
     finished = {shop.create_sale(1, starts_in_s=-10_000) for _ in range(10)}
     live, visited, one = shop.create_sale(1), [], sweep_module.Sweep()
     sweep()
-    monkeypatch.setattr(sweep_module, "_visit", lambda sale, now: visited.append(sale.pk))
+    monkeypatch.setattr(sweep_module, "_visit", lambda sale, *_: visited.append(sale.pk))
     one(now=support.later(seconds=2))
     assert len(visited) == 1 + sweep_module.FINISHED_PER_PASS
     for _ in range(3):
