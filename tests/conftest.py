@@ -12,6 +12,8 @@ ORIGIN = "https://shop.example"
 
 
 def pytest_configure(config):
+    if config.getoption("numprocesses") and not hasattr(config, "workerinput"):
+        return  # This process only hands out the tests.
     running = contextlib.ExitStack()
     config.add_cleanup(running.close)
     stores = running.enter_context(
