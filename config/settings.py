@@ -72,6 +72,7 @@ CELERY_TASK_DEFAULT_QUEUE = "settlement"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_QUEUES = [Queue(name, routing_key=name) for name in ("settlement", "webhooks")]
+CELERY_TASK_ROUTES = {"orders.tasks.deliver_webhooks": {"queue": "webhooks"}}
 CELERY_WORKER_CONCURRENCY = 4
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 

@@ -57,7 +57,7 @@ def terms(sale: Sale) -> dict[str, object]:
     fields = {
         "revision": sale.revision,
         "starts_ms": _ms(sale.starts_at),
-        "ends_ms": _ms(sale.closes_at),
+        "ends_ms": 0 if sale.closed_at else _ms(sale.ends_at),  # Whatever Redis's clock says.
         "draw_closes_ms": _ms(sale.first_opens_at),
         "paused": int(sale.paused),
         "limit": sale.per_buyer_limit,

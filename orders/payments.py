@@ -6,14 +6,19 @@ from decimal import Decimal
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
+from redis import RedisError
 
+from inventory import mirror
 from inventory.locks import locked_sale
+from inventory.models import Sale
 from inventory.problems import Code, Problem
+from inventory.store.scripts import SaleMissing
 from orders import outbox
 from orders.lifecycle import mark_paid
 from orders.models import Order, Payment, Status
 
 ORDER_WAIT = timedelta(hours=1)
+BEHIND_MS = 60_000
 BATCH = 500
 State, Reason = Payment.State, Payment.Reason
 
@@ -43,7 +48,8 @@ def apply_waiting_payments(*, now: datetime) -> None:
     stored = Exists(Order.objects.filter(pk=OuterRef("order_id")))
     for payment in waiting.filter(stored)[:BATCH]:
         _apply(payment)
-    for payment in waiting.filter(~stored, received_at__lte=now - ORDER_WAIT)[:BATCH]:
+    unknown = waiting.filter(~stored, received_at__lte=now - ORDER_WAIT)[:BATCH]
+    for payment in () if unknown and _settlement_is_behind() else unknown:
         with transaction.atomic():
             if _still_waiting(payment):
                 _owe_refund(payment, Reason.UNKNOWN_ORDER)
@@ -61,6 +67,15 @@ def mark_refunded(*, payment: Payment) -> Payment:
     if payment.state != State.REFUNDED:
         raise Problem(Code.INVALID_TRANSITION, "No refund is due for this payment.")
     return payment
+
+
+def _settlement_is_behind() -> bool:
+    """After a long outage, an order that has not come may still be among the claims."""
+    live = Sale.objects.filter(finished_at=None).values_list("pk", flat=True)
+    try:
+        return any(mirror.inspect(sale_id).backlog_age_ms > BEHIND_MS for sale_id in live)
+    except (RedisError, SaleMissing):
+        return True
 
 
 def _apply(payment: Payment) -> None:

@@ -19,8 +19,6 @@ from orders.settlement import settle
 
 logger = logging.getLogger(__name__)
 
-SETTLEMENT_QUEUE = "settlement"
-WEBHOOK_QUEUE = "webhooks"
 TURN_SECONDS = 1.0  # Then the sale goes to the back of the queue, so that others get their turn.
 DELIVERY_SECONDS = 10.0
 
@@ -35,7 +33,7 @@ def outages_logged(job: str) -> Iterator[None]:
         connection.close()
 
 
-@shared_task(queue=SETTLEMENT_QUEUE, expires=10)
+@shared_task(expires=10)
 def settle_sale(sale_id: int) -> None:
     with outages_logged("Settlement"), contextlib.suppress(Sale.DoesNotExist):
         try:
@@ -45,7 +43,7 @@ def settle_sale(sale_id: int) -> None:
             reconcile(sale_id=sale_id)
 
 
-@shared_task(queue=WEBHOOK_QUEUE, expires=2)
+@shared_task(expires=2)
 def deliver_webhooks() -> None:
     deadline = time.monotonic() + DELIVERY_SECONDS
     with outages_logged("Webhook delivery"):

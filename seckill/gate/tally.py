@@ -12,6 +12,8 @@ from inventory.traffic import RecordTraffic
 from seckill.gate.http import Answer
 
 FLAG_HIT = "flag_hit"  # The outcome of a `sold_out` that came from memory.
+# Charting these would cost a Redis call for each sale ID that a stranger makes up.
+_OF_ANY_SALE_ID = ("not_found", "unauthenticated", "method_not_allowed")
 INTERVAL_S = 0.1
 INTERVALS_PER_CHART = 10
 
@@ -45,7 +47,7 @@ class Tally:
                 metrics.FLAG_HITS.inc(count)
                 outcome = "sold_out"
             totals[route, outcome] += count
-            if route == "purchases" and outcome != "not_found":
+            if route == "purchases" and outcome not in _OF_ANY_SALE_ID:
                 self._chart[sale_id][outcome] += count
         self._answers.clear()
         for labels, count in totals.items():

@@ -24,7 +24,8 @@ def main() -> None:
         password = secrets.token_urlsafe(12)
         admin = User.objects.create_superuser("admin", password=password)
         token = Token.objects.create(user=admin)
-        Home.current().update({"ADMIN_PASSWORD": password, "OPERATOR_TOKEN": token.key})
+        login = {"ADMIN_PASSWORD": password, "ADMIN_SHOWN": "no", "OPERATOR_TOKEN": token.key}
+        Home.current().update(login)
     if settings.SECKILL_DEMO:
         create_samples()
 

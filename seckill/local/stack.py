@@ -98,9 +98,12 @@ class Stack:
 
     def _stores(self) -> list[Program]:
         programs, urls = [], {}
+        ours = [value for name, value in self.home.read().items() if name.endswith("_PASSWORD")]
         for name, local in (("DATABASE_URL", local_postgres), ("REDIS_URL", local_redis)):
             urls[name] = self.env.get(name, "")
-            if not urls[name]:
+            # A shell that has read settings.env names our own servers, which are not outside ones.
+            if not urls[name] or any(password in urls[name] for password in ours):
+                self.env.pop(name, None)
                 program, urls[name] = local(self.home)
                 programs.append(program)
         self.home.update(urls)

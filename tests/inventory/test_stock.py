@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 from django.db import IntegrityError
 
-from inventory import ledger, stock
+from inventory import ledger, mirror, stock
 from inventory.models import Sale, StockMovement
 from inventory.stock import adjust_stock
 from orders.reconciliation import reconcile
@@ -86,6 +86,17 @@ def test_reconciliation_waits_while_units_are_being_removed(shop, monkeypatch):
     monkeypatch.setattr(stock, "_withdraw", withdraw_then_reconcile)
     adjust_stock(sale_id=sale, delta=-4, reason="damaged")
     assert (rival[0].result(), left(sale)) == ("in order", 6)
+
+
+def test_control_without_the_row_lock_reconciliation_puts_removed_units_back(shop, monkeypatch):
+    sale, withdraw = shop.create_sale(10), stock._withdraw
+
+    def withdraw_then_reconcile(*args):
+        withdraw(*args)
+        support.in_thread(lambda: mirror.mend(sale_row(sale))).result()
+
+    monkeypatch.setattr(stock, "_withdraw", withdraw_then_reconcile)
+    assert (adjust_stock(sale_id=sale, delta=-4, reason="damaged").stock, left(sale)) == (6, 10)
 
 
 def test_units_of_a_removal_that_never_committed_come_back(shop, monkeypatch):

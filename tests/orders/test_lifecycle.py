@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from loadtests.signing import payment_for, signed_callback
-from orders import lifecycle
+from orders import lifecycle, payments
 from orders.lifecycle import expire_orders
 from orders.models import Order, Payment
 from orders.payments import apply_waiting_payments
@@ -156,6 +156,14 @@ def test_a_payment_that_came_before_its_order_is_applied_and_stops_expiry(shop):
     assert expire_all() == 0
     apply_waiting_payments(now=later(seconds=0))
     assert state(shop, order) == ("paid", False)
+
+
+def test_a_payment_waits_for_its_order_through_a_long_outage_of_the_workers(shop, monkeypatch):
+    monkeypatch.setattr(payments, "BEHIND_MS", -1)
+    order_id = win(shop, shop.create_sale(1), "a")
+    pay(shop, {"id": order_id, "amount": "9.90", "currency": "CNY"})
+    apply_waiting_payments(now=later(hours=2))
+    assert Payment.objects.get().state == "waiting"
 
 
 def test_a_payment_whose_order_never_comes_is_owed_back(shop):

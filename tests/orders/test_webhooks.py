@@ -7,8 +7,9 @@ from standardwebhooks import Webhook
 from loadtests.shop import wait_for
 from orders import lifecycle, webhooks
 from orders.models import Event, Order
+from orders.periodic import ring_for_webhooks
 from tests import support
-from tests.support import later, ordered, pay
+from tests.support import later, ordered, pay, win
 
 
 @pytest.fixture
@@ -104,3 +105,13 @@ def test_a_silent_shop_holds_one_sender_until_the_timeout(shop, endpoint, monkey
 def test_without_an_endpoint_nothing_is_written(shop):
     pay(shop, ordered(shop, shop.create_sale(1), "a"))
     assert not Event.objects.exists()
+
+
+def test_deliveries_have_a_queue_of_their_own(shop, endpoint, redis):
+    sale = shop.create_sale(1)
+    win(shop, sale, "a")
+    wait_for(lambda: redis.llen("settlement"), 5)
+    support.settle(sale)
+    ring_for_webhooks()
+    assert b"deliver_webhooks" in redis.lpop("webhooks")
+    assert b"deliver_webhooks" not in b"".join(redis.lrange("settlement", 0, -1))

@@ -72,7 +72,8 @@ def test_a_home_keeps_its_data_and_workers_that_return_settle_what_was_accepted(
     assert f"{shop.base_url}/admin/" in shop.output
     assert Home(home).settings_file.stat().st_mode & 0o077 == 0
 
-    with up(home, stop=signal.SIGINT, SECKILL_WEBHOOK_URL=f"http://127.0.0.1:{hook_port}/") as shop:
+    sourced = Home(home).read() | {"SECKILL_WEBHOOK_URL": f"http://127.0.0.1:{hook_port}/"}
+    with up(home, stop=signal.SIGINT, **sourced) as shop:
         wait_for(lambda: shop.result(sale, "a", order_id).json()["state"] == "ordered")
         assert shop.sale(sale)["remaining"] == 2
         example = [sys.executable, ROOT / "examples/shop.py", shop.base_url, sale, hook_port]

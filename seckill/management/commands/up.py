@@ -43,7 +43,7 @@ class Command(BaseCommand):
             "Secrets": stack.home.settings_file,
             "Logs": stack.home.path / "logs",
         }
-        if "ADMIN_PASSWORD" in saved and "ADMIN_SHOWN" not in saved:
+        if saved.get("ADMIN_SHOWN") == "no":
             lines |= {"Username": "admin", "Password": saved["ADMIN_PASSWORD"]}
             stack.home.update({"ADMIN_SHOWN": "yes"})
         self.stdout.write("Seckill is up. Ctrl-C stops it.")
