@@ -1,9 +1,16 @@
 import gc
 
+from django.urls import get_resolver
+
+from config import celery_app
 from config.wsgi import application as django_application
 from seckill.gate.app import Gate
 
 application = Gate(django_application)
+
+# Both load on first use, which would be the busiest second of the first sale.
+get_resolver().check()
+celery_app.finalize()
 
 # Left alone, the collector walks all of Django every few thousand requests, and that is the p99.
 gc.freeze()

@@ -69,7 +69,7 @@ class Buyer(FastHttpUser):
             self.react((crowd.opens_at - time.time()) * 0.8)
             self.call("PUT", "/queue")
         gevent.sleep(crowd.opens_at - time.time())
-        self.react(5)
+        self.react(8)
         first_try = True
         while time.time() < self.leaves_at:
             url = self.purchase_url(patient)
