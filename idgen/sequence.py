@@ -24,9 +24,8 @@ class Sequence:
         at_ms, used = self.last_ms, self._used
         if at_ms <= grant.after_ms:
             at_ms, used = grant.after_ms, self._size
-        if used == self._size and now_ms == at_ms:
-            time.sleep(0.001)
-            now_ms = self._clock_ms()
+        if used == self._size:
+            now_ms = self._wait_out(at_ms)
         if now_ms > at_ms:
             at_ms, used = now_ms, 0
         elif used == self._size:
@@ -42,3 +41,11 @@ class Sequence:
             raise LeaseError(f"The clock has passed the lease on node {grant.node}.")
         self.last_ms, self._used = at_ms, min(self._size, used + count)
         return range(first + used, first + self._used)
+
+    def _wait_out(self, at_ms: int) -> int:
+        """The time, once this millisecond is over. Bounded, since the clock may stand still."""
+        for _ in range(10):
+            if self._clock_ms() != at_ms:
+                break
+            time.sleep(0.0001)
+        return self._clock_ms()
