@@ -66,8 +66,9 @@ def test_a_buyer_joins_early_reloads_and_is_let_in(page, live_shop, visit):
 
 
 def test_a_double_click_buys_once(page, live_shop, visit):
-    sale, held = visit(per_buyer_limit=5), []
+    held = []
     page.route(PURCHASES, lambda route: held.append(route))
+    sale = visit(per_buyer_limit=5)
     page.dblclick("#buy")
     expect(page.locator("#message")).to_have_text("Buying…")
     expect(page.locator("#buy")).to_be_disabled()
@@ -78,8 +79,9 @@ def test_a_double_click_buys_once(page, live_shop, visit):
 
 
 def test_a_reload_in_mid_purchase_finishes_that_purchase(page, live_shop, visit):
-    sale, sent = visit(per_buyer_limit=5, entry="ticket"), []
+    sent = []
     page.route(PURCHASES, lambda route: sent.append(route.fetch().status), times=1)
+    sale = visit(per_buyer_limit=5, entry="ticket")
     page.click("#buy")
     assert wait_for(lambda: page.wait_for_timeout(50) or sent) == [202]
     with page.expect_response(PURCHASES) as again:
@@ -89,7 +91,7 @@ def test_a_reload_in_mid_purchase_finishes_that_purchase(page, live_shop, visit)
 
 
 def test_a_lost_reply_and_a_503_are_retried_with_the_same_key(page, live_shop, visit):
-    sale, keys = visit(per_buyer_limit=5), []
+    keys = []
 
     def sabotage(route):
         keys.append(route.request.headers["idempotency-key"])
@@ -102,6 +104,7 @@ def test_a_lost_reply_and_a_503_are_retried_with_the_same_key(page, live_shop, v
             route.continue_()
 
     page.route(PURCHASES, sabotage)
+    sale = visit(per_buyer_limit=5)
     page.click("#buy")
     expect(page.locator("#message")).to_contain_text("you will not buy twice")
     expect_one_order(page, live_shop, sale)
@@ -125,10 +128,14 @@ def test_a_shops_buyer_buys_and_cancels_by_keyboard_on_a_phone(page, live_shop, 
 
 
 def test_a_refusal_is_explained_in_the_buyers_language(page, live_shop, visit):
+    held = []
+    page.route(PURCHASES, lambda route: held.append(route))
     sale = visit(1)
     page.get_by_role("button", name="中文").click()
-    page.route(PURCHASES, lambda route: (live_shop.buy(sale, "quicker", "k"), route.continue_()))
     page.get_by_role("button", name="立即抢购").click()
+    wait_for(lambda: page.wait_for_timeout(50) or held)
+    wait_for(lambda: live_shop.buy(sale, "quicker", "k").status_code == 202)
+    held[0].continue_()
     expect(page.locator("#message")).to_contain_text("已售罄")
 
 
