@@ -61,7 +61,7 @@ def test_the_header_and_the_subject_as_shops_write_them(settings):
         *({"aud": value} for value in (None, "shop", ["shop"], 1)),
         *({"sub": value} for value in (None, "", "x" * 256, "a\0", "\ud800", True, 1.5, ["a"])),
         {"sub": "seckill:user:1"},
-        {"nbf": time.time() + 3600},
+        {"nbf": 2**40},
         {"headers": {"crit": ["unknown"]}},
     ],
     ids=lambda changes: ascii(changes)[:16],
