@@ -145,7 +145,8 @@ def test_https_is_announced_and_used_in_links(shop_with):
     assert shop.post("/admin/login/", data=form, headers=origin).status_code == 200
 
 
-def test_a_flood_of_unknown_sales_does_not_flood_postgres(shop, monkeypatch):
+def test_a_flood_of_unknown_sales_does_not_flood_postgres(shop_with, monkeypatch):
+    shop = shop_with()  # A gate that has not read the catalogue yet.
     queries, query = [], Catalogue._query
     monkeypatch.setattr(Catalogue, "_query", lambda *args: queries.append(1) or query(*args))
 
