@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import httpx
 
-from loadtests.signing import buyer_token
+from loadtests.signing import buyer_token, payment_for, signed_callback
 from seckill.local.home import Home
 from seckill.local.ports import free_port
 from seckill.local.stack import Stack, unconfigured_environment
@@ -90,6 +90,13 @@ class Shop(httpx.Client):
 
     def cancel(self, buyer: str, order_id: str) -> httpx.Response:
         return self.post(f"/api/v1/orders/{order_id}/cancel", headers=self.as_buyer(buyer))
+
+    def pay(
+        self, order: dict[str, Any], *, type: str = "payment.succeeded", **changes: object
+    ) -> httpx.Response:
+        document = {"type": type, "data": payment_for(order)["data"] | changes}
+        body, headers = signed_callback(self._settings["SECKILL_PAYMENT_SECRET"], document)
+        return self.post("/api/v1/payments/callback", content=body, headers=headers)
 
     def orders(self, sale_id: int) -> list[dict[str, Any]]:
         orders: list[dict[str, Any]] = []

@@ -15,7 +15,6 @@ from inventory.models import Sale
 from inventory.store.scripts import sale_client, sale_key
 from loadtests.nginx import listens
 from loadtests.shop import wait_for
-from loadtests.signing import payment_for, signed_callback
 from orders import settlement
 from orders.audit import audit_sale
 from orders.lifecycle import expire_orders
@@ -73,12 +72,10 @@ def ordered(shop, sale_id, buyer, key=None, **body):
     return shop.order(buyer, order_id).json()
 
 
-def pay(shop, order, **changes):
-    document = payment_for(order)
-    document["type"] = changes.pop("type", document["type"])
-    document["data"] |= changes
-    body, headers = signed_callback(settings.SECKILL_PAYMENT_SECRET, document)
-    return shop.post("/api/v1/payments/callback", content=body, headers=headers)
+def stored(shop, buyer, order_id):
+    """The order, once a running worker has stored it."""
+    wait_for(lambda: shop.order(buyer, order_id).is_success, 60, every=0.1)
+    return shop.order(buyer, order_id).json()
 
 
 def later(**delta):

@@ -93,7 +93,7 @@ def test_money_and_stock_move_once_while_redis_is_down(shop, settings):
     stock = partial(shop.post, f"/api/v1/operator/sales/{sale}/stock", headers=headers)
     working, settings.REDIS = settings.REDIS, RedisUrl.parse(f"redis://127.0.0.1:{free_port()}")
     for _ in range(2):
-        assert support.pay(shop, paid).json()["state"] == "applied"
+        assert shop.pay(paid).json()["state"] == "applied"
         assert shop.cancel("b", cancelled["id"]).json()["status"] == "cancelled"
         assert stock(json={"delta": 2, "reason": "r"}).json()["stock"] == 7
     removal = {"delta": -1, "reason": "needs Redis"}

@@ -4,7 +4,7 @@ import sys
 
 from django.core.management import call_command
 
-from tests.support import ordered, pay
+from tests.support import ordered
 
 
 def test_the_document_is_valid_and_no_migration_is_missing(stores, tmp_path):
@@ -22,7 +22,7 @@ def test_the_docs_page_loads_nothing_from_elsewhere(shop):
 def test_schemathesis_finds_no_5xx_and_no_mismatch(shop, tmp_path):
     sales = [shop.create_sale(500, entry=entry) for entry in ("open", "ticket", "captcha", "queue")]
     order = ordered(shop, sales[0], "a")
-    payment = pay(shop, order, amount="1").json()
+    payment = shop.pay(order, amount="1").json()
     known = {
         "goods": shop.sale(sales[0])["goods"],
         "payments": payment["id"],

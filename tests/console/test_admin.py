@@ -11,7 +11,7 @@ from django.test.utils import CaptureQueriesContext
 from inventory.models import Goods, Sale
 from loadtests.shop import wait_for
 from orders.models import Order
-from tests.support import assert_sound, code, left, ordered, pay, sale_row, tamper, win
+from tests.support import assert_sound, code, left, ordered, sale_row, tamper, win
 
 pytestmark = pytest.mark.usefixtures("stores")
 SALES = "/admin/inventory/sale"
@@ -79,7 +79,7 @@ def test_a_sale_with_a_claim_cannot_be_deleted(admin_client, shop):
 
 def test_every_list_and_row_opens_and_orders_are_read_only(admin_client, shop):
     order = ordered(shop, shop.create_sale(2), "a")
-    pay(shop, order, amount="1")
+    shop.pay(order, amount="1")
     for model in ("goods", "sale", "stockmovement", "order", "payment"):
         path = f"/admin/{'orders' if model in ('order', 'payment') else 'inventory'}/{model}/"
         row = admin_client.get(path).context["cl"].result_list[0]
@@ -116,7 +116,7 @@ def test_the_export_survives_a_spreadsheet(admin_client, shop):
 
 def test_the_console_shows_a_sale_live_without_reading_its_orders(admin_client, shop):
     sale = shop.create_sale(10)
-    pay(shop, ordered(shop, sale, "paid"))
+    shop.pay(ordered(shop, sale, "paid"))
     shop.cancel("gone", ordered(shop, sale, "gone")["id"])
     ordered(shop, sale, "pending")
     win(shop, sale, "queued")
@@ -170,7 +170,7 @@ def test_actions_work_once_and_are_logged_with_who_did_them(admin_client, admin_
 def test_each_action_and_the_export_check_their_permission(client, shop):
     sale, viewer = shop.create_sale(10), User.objects.create_user("viewer", is_staff=True)
     order = ordered(shop, sale, "a")
-    payment = pay(shop, order, amount="1").json()
+    payment = shop.pay(order, amount="1").json()
     client.force_login(viewer)
     assert client.get(f"{SALES}/{sale}/console/live").status_code == 403
     export = {"action": "export", "_selected_action": [order["id"]]}

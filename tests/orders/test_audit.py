@@ -9,7 +9,7 @@ from inventory.models import Sale, StockMovement
 from inventory.store.scripts import sale_client, sale_key
 from orders.audit import audit_sale
 from orders.models import Holding, Order, Payment
-from tests.support import assert_sound, left, lose, ordered, pay, tamper, win
+from tests.support import assert_sound, left, lose, ordered, tamper, win
 
 
 def redis(command, name, *args):
@@ -54,7 +54,7 @@ CORRUPTIONS = [
 @pytest.fixture
 def sale(shop):
     sale = shop.create_sale(10)
-    pay(shop, ordered(shop, sale, "paid"))
+    shop.pay(ordered(shop, sale, "paid"))
     shop.cancel("cancelled", ordered(shop, sale, "cancelled")["id"])
     ordered(shop, sale, "pending")
     win(shop, sale, "queued")

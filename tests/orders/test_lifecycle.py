@@ -8,7 +8,7 @@ from orders.lifecycle import expire_orders
 from orders.models import Order, Payment
 from orders.payments import apply_waiting_payments
 from tests import support
-from tests.support import assert_sound, code, expire_all, later, left, ordered, pay, sale_row, win
+from tests.support import assert_sound, code, expire_all, later, left, ordered, sale_row, win
 
 
 def state(shop, order):
@@ -33,7 +33,7 @@ def test_only_overdue_unpaid_orders_expire(shop, monkeypatch):
     quick, slow = shop.create_sale(9, payment_window_seconds=60), shop.create_sale(9)
     paid, *unpaid = (ordered(shop, quick, buyer) for buyer in "abcd")
     waiting = ordered(shop, slow, "a")
-    pay(shop, paid)
+    shop.pay(paid)
     assert [expire_orders(now=later(seconds=seconds)) for seconds in (0, 61, 61, 61)] == [
         0,
         2,
@@ -51,7 +51,7 @@ def test_only_overdue_unpaid_orders_expire(shop, monkeypatch):
 def test_a_payment_that_slips_in_after_expiry_chose_the_order_wins(shop, monkeypatch):
     sale, lock = shop.create_sale(1), lifecycle.locked_sale
     order = ordered(shop, sale, "a")
-    monkeypatch.setattr(lifecycle, "locked_sale", lambda pk: (pay(shop, order), lock(pk))[1])
+    monkeypatch.setattr(lifecycle, "locked_sale", lambda pk: (shop.pay(order), lock(pk))[1])
     expire_all()
     assert (state(shop, order), left(sale)) == (("paid", False), 0)
     assert_sound(sale)
@@ -62,7 +62,7 @@ def test_a_payment_that_arrives_during_expiry_is_owed_back(shop, monkeypatch):
     order = ordered(shop, sale, "a")
 
     def pay_meanwhile(*args):
-        rival.append(support.in_thread(partial(pay, shop, order)))
+        rival.append(support.in_thread(partial(shop.pay, order)))
         support.wait_until_blocked()
         record(*args)
 
@@ -79,7 +79,7 @@ def test_a_late_payment_does_not_take_the_unit_from_its_next_buyer(shop):
     expire_all()
     support.win_soon(shop, sale, "b")
     keeper = ordered(shop, sale, "b")
-    assert pay(shop, late).status_code == 200
+    assert shop.pay(late).status_code == 200
     assert [state(shop, late), state(shop, keeper)] == [
         ("expired", True),
         ("pending_payment", False),
@@ -90,10 +90,10 @@ def test_a_late_payment_does_not_take_the_unit_from_its_next_buyer(shop):
 def test_the_same_callback_three_times_at_once_is_one_payment(shop, other_shop):
     sale = shop.create_sale(1)
     order = ordered(shop, sale, "a")
-    answers = support.at_once(*(partial(pay, gate, order) for gate in (shop, other_shop, shop)))
+    answers = support.at_once(*(partial(gate.pay, order) for gate in (shop, other_shop, shop)))
     assert [answer.json()["state"] for answer in answers] == ["applied"] * 3
     assert (Payment.objects.count(), state(shop, order)) == (1, ("paid", False))
-    assert code(pay(shop, order, amount="1")) == "idempotency_key_reused"
+    assert code(shop.pay(order, amount="1")) == "idempotency_key_reused"
     assert_sound(sale)
 
 
@@ -103,7 +103,7 @@ def test_the_same_callback_three_times_at_once_is_one_payment(shop, other_shop):
 )
 def test_a_payment_as_providers_spell_it(shop, changes):
     order = ordered(shop, shop.create_sale(1), "a")
-    assert pay(shop, order, order_id=int(order["id"]), **changes).json()["state"] == "applied"
+    assert shop.pay(order, order_id=int(order["id"]), **changes).json()["state"] == "applied"
 
 
 @pytest.mark.parametrize(
@@ -116,17 +116,17 @@ def test_a_payment_as_providers_spell_it(shop, changes):
 )
 def test_wrong_money_is_owed_back_and_the_order_can_still_be_paid(shop, changes, reason):
     order = ordered(shop, shop.create_sale(1), "a")
-    recorded = pay(shop, order, payment_id="wrong", **changes).json()
+    recorded = shop.pay(order, payment_id="wrong", **changes).json()
     assert recorded.items() >= {"state": "refund_due", "reason": reason, **changes}.items()
     assert state(shop, order) == ("pending_payment", True)
-    pay(shop, order)
+    shop.pay(order)
     assert state(shop, order) == ("paid", True)
 
 
 def test_operators_list_refunds_and_mark_them_done(shop):
     sale = shop.create_sale(1)
     order = ordered(shop, sale, "a")
-    applied, *_ = (pay(shop, order, payment_id=name).json() for name in "123")
+    applied, *_ = (shop.pay(order, payment_id=name).json() for name in "123")
     due = shop.operate("GET", "payments?state=Refund_Due").json()["results"]
     assert [payment["reason"] for payment in due] == ["already_paid"] * 2
     for payment, still_due in zip([*due, due[0]], (True, False, False), strict=True):
@@ -135,7 +135,7 @@ def test_operators_list_refunds_and_mark_them_done(shop):
         )
         assert state(shop, order) == ("paid", still_due)
     assert code(shop.operate("POST", f"payments/{applied['id']}/refunded")) == "invalid_transition"
-    assert pay(shop, order, payment_id="2").json()["state"] == "refunded"
+    assert shop.pay(order, payment_id="2").json()["state"] == "refunded"
     assert_sound(sale)
 
 
@@ -143,7 +143,7 @@ def test_a_failure_changes_no_order_before_or_after_the_success(shop):
     order = ordered(shop, shop.create_sale(1), "a")
     seen = []
     for kind in ("failed", "succeeded", "failed"):
-        assert pay(shop, order, type=f"payment.{kind}").status_code == 200
+        assert shop.pay(order, type=f"payment.{kind}").status_code == 200
         seen.append(state(shop, order)[0])
     assert seen == ["pending_payment", "paid", "paid"]
 
@@ -151,7 +151,7 @@ def test_a_failure_changes_no_order_before_or_after_the_success(shop):
 def test_a_payment_that_came_before_its_order_is_applied_and_stops_expiry(shop):
     sale = shop.create_sale(1)
     order = {"id": win(shop, sale, "a"), "buyer": "a", "amount": "9.90", "currency": "CNY"}
-    assert pay(shop, order).json()["state"] == "waiting"
+    assert shop.pay(order).json()["state"] == "waiting"
     support.settle(sale)
     assert expire_all() == 0
     apply_waiting_payments(now=later(seconds=0))
@@ -161,13 +161,13 @@ def test_a_payment_that_came_before_its_order_is_applied_and_stops_expiry(shop):
 def test_a_payment_waits_for_its_order_through_a_long_outage_of_the_workers(shop, monkeypatch):
     monkeypatch.setattr(payments, "BEHIND_MS", -1)
     order_id = win(shop, shop.create_sale(1), "a")
-    pay(shop, {"id": order_id, "amount": "9.90", "currency": "CNY"})
+    shop.pay({"id": order_id, "amount": "9.90", "currency": "CNY"})
     apply_waiting_payments(now=later(hours=2))
     assert Payment.objects.get().state == "waiting"
 
 
 def test_a_payment_whose_order_never_comes_is_owed_back(shop):
-    pay(shop, {"id": "12345", "amount": "1.00", "currency": "CNY"})
+    shop.pay({"id": "12345", "amount": "1.00", "currency": "CNY"})
     states = []
     for minutes in (59, 61):
         apply_waiting_payments(now=later(minutes=minutes))
@@ -187,7 +187,7 @@ def test_a_payment_whose_order_never_comes_is_owed_back(shop):
     ids=lambda changes: ascii(changes)[:24],
 )
 def test_a_malformed_callback_names_its_field(shop, changes):
-    response = pay(shop, {"id": "1", "amount": "1", "currency": "CNY"}, **changes)
+    response = shop.pay({"id": "1", "amount": "1", "currency": "CNY"}, **changes)
     assert code(response) == "invalid_request"
     assert next(iter(changes)) in response.json()["detail"]
 

@@ -172,7 +172,7 @@ def test_a_finished_sale_is_archived_after_the_replay_period_and_never_reloaded(
     sweep(hours=3)
     archive_sales(now=support.later(hours=28))
     assert win(shop, sale, "a") == order["id"]  # Its order still awaits payment.
-    support.pay(shop, order)
+    shop.pay(order)
     archive_sales(now=support.later(hours=26))
     assert win(shop, sale, "a") == order["id"]
     archive_sales(now=support.later(hours=28))

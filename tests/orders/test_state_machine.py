@@ -73,7 +73,7 @@ def test_the_life_cycle(shop_with, monkeypatch):
         def pay(self, number):
             win = self.pick(number)
             order = win | {"amount": ("9.90", "19.80")[win["quantity"] - 1], "currency": "CNY"}
-            assert support.pay(shop, order, payment_id=f"p{next(numbers)}").status_code == 200
+            assert shop.pay(order, payment_id=f"p{next(numbers)}").status_code == 200
             win["payments"] += 1
             if win["status"] == "pending_payment":
                 win["status"] = "paid"

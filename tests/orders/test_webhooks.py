@@ -1,39 +1,19 @@
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
-from standardwebhooks import Webhook
 
 from loadtests.shop import wait_for
+from loadtests.webhook_endpoint import WebhookEndpoint
 from orders import lifecycle, webhooks
 from orders.models import Event, Order
 from orders.periodic import ring_for_webhooks
 from tests import support
-from tests.support import later, ordered, pay, win
+from tests.support import later, ordered, win
 
 
 @pytest.fixture
 def endpoint(settings):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["content-length"]))
-            event = Webhook(settings.SECKILL_WEBHOOK_SECRET).verify(body, dict(self.headers))
-            server.received.append((self.headers["webhook-id"], event))
-            server.answering.wait()
-            self.send_response(server.status)
-            self.end_headers()
-
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received, server.status, server.answering = [], 204, threading.Event()
-        server.answering.set()
-        settings.SECKILL_WEBHOOK_URL = f"http://127.0.0.1:{server.server_port}/hook"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    with WebhookEndpoint(settings.SECKILL_WEBHOOK_SECRET) as server:
+        settings.SECKILL_WEBHOOK_URL = server.url
         yield server
-        server.answering.set()
-        server.shutdown()
 
 
 def deliver(**delta):
@@ -43,10 +23,10 @@ def deliver(**delta):
 def test_the_shop_hears_of_every_transition(shop, endpoint):
     sale = shop.create_sale(3)
     paid, cancelled, expired = (ordered(shop, sale, buyer) for buyer in ("甲", "b", "c"))
-    pay(shop, paid)
+    shop.pay(paid)
     shop.cancel("b", cancelled["id"])
     support.expire_all()
-    pay(shop, expired)
+    shop.pay(expired)
     assert (deliver(), deliver(days=9)) == (7, 0)
     events = {(event["type"], event["data"]["buyer"]): event for _, event in endpoint.received}
     assert events.keys() == {
@@ -103,7 +83,7 @@ def test_a_silent_shop_holds_one_sender_until_the_timeout(shop, endpoint, monkey
 
 
 def test_without_an_endpoint_nothing_is_written(shop):
-    pay(shop, ordered(shop, shop.create_sale(1), "a"))
+    shop.pay(ordered(shop, shop.create_sale(1), "a"))
     assert not Event.objects.exists()
 
 

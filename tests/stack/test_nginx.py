@@ -5,39 +5,23 @@ import threading
 import time
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 
 from inventory.problems import Code, Problem
-from loadtests.nginx import nginx_program
 from loadtests.shop import Shop, wait_for
 from seckill.local.ports import free_port
-from seckill.local.supervisor import Supervisor
+from tests.deployment import shipped_nginx
 from tests.support import code, win
-
-SHIPPED = (Path(__file__).parents[2] / "deploy/nginx.conf").read_text()
 
 
 @pytest.fixture
 def nginx(tmp_path, secrets):
-    """The shipped file, with only its addresses and folders changed, and `changes`."""
     with contextlib.ExitStack() as running:
 
         def start(*upstreams, changes=()):
-            port, text = free_port(), SHIPPED
-            servers = "; ".join(f"server {url.removeprefix('http://')}" for url in upstreams)
-            for old, new in [
-                ("/tmp/", f"{tmp_path}/"),
-                ("listen 8080", f"listen 127.0.0.1:{port}"),
-                ("server web:8000 resolve", servers),
-                ("resolver 127.0.0.11 valid=5s;", ""),
-                *changes,
-            ]:
-                assert old in text
-                text = text.replace(old, new)
-            running.enter_context(Supervisor(tmp_path, [nginx_program(tmp_path, text, port)]))
-            return running.enter_context(Shop(f"http://127.0.0.1:{port}", secrets))
+            url = running.enter_context(shipped_nginx(tmp_path, *upstreams, changes=changes))
+            return running.enter_context(Shop(url, secrets))
 
         yield start
 

@@ -1,0 +1,126 @@
+"""Seckill as the manual deploys it: a command for each process, on stores that it did not make."""
+
+import contextlib
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import psycopg
+
+from loadtests.nginx import nginx_program
+from loadtests.shop import Shop
+from seckill.local.home import Home
+from seckill.local.ports import free_port
+from seckill.local.postgres import local_postgres
+from seckill.local.redis_server import local_redis
+from seckill.local.stack import unconfigured_environment
+from seckill.local.supervisor import Program, Supervisor
+
+ROOT = Path(__file__).parents[1]
+CHECKOUT = Path(sys.executable).parent  # The programs of the environment that runs the tests.
+
+
+def uv(*arguments, cwd=None):
+    subprocess.run([CHECKOUT / "uv", "--quiet", *arguments], cwd=cwd, check=True)
+
+
+def new_secrets():
+    lines = subprocess.check_output([sys.executable, ROOT / "deploy/new-env"], text=True)
+    return dict(line.split("=", 1) for line in lines.splitlines())
+
+
+@contextlib.contextmanager
+def empty_stores(folder):
+    """Yields the settings for a new PostgreSQL without tables, and a new Redis."""
+    home = Home(folder / "stores")
+    logs = home.directory("logs")
+    (postgres, database_url), (redis, redis_url) = local_postgres(home), local_redis(home)
+    with Supervisor(logs, [postgres, redis]):
+        yield {**new_secrets(), "DATABASE_URL": database_url, "REDIS_URL": redis_url}
+
+
+class Deployment(contextlib.ExitStack):
+    """Runs the programs of one installation. Leaving it stops whatever still runs."""
+
+    def __init__(self, folder, settings, programs=CHECKOUT):
+        super().__init__()
+        folder.mkdir(exist_ok=True)
+        self.folder, self.settings, self.programs = folder, settings, programs
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._running = {}
+
+    @property
+    def env(self):
+        path = f"{self.programs}:/usr/bin:/bin"
+        own = {"PATH": path, "SECKILL_HOME": str(self.folder / "unused")}
+        return unconfigured_environment() | own | self.settings
+
+    def run(self, *command):
+        options = {"cwd": self.folder, "env": self.env, "capture_output": True, "text": True}
+        return subprocess.run(list(map(str, command)), timeout=120, **options)
+
+    def seckill(self, *arguments):
+        result = self.run("seckill", *arguments)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    def prepare(self):
+        self.seckill("migrate")
+        self.seckill("createsuperuser", "--noinput", "--username=admin", "--email=a@shop.example")
+        self.settings["OPERATOR_TOKEN"] = self.seckill("drf_create_token", "admin").split()[2]
+
+    def start(self, *names, **commands):
+        """Start `web`, `worker` or `beat`, or a command of the caller's own under any name."""
+        usual = {
+            "web": ["seckill", "web", "--port", self.port],
+            "worker": ["celery", "-A", "config", "worker"],
+            "beat": ["celery", "-A", "config", "beat"],
+        }
+        commands |= {name: usual[name] for name in names}
+        for name in sorted(commands, key=lambda name: name == "web"):
+            is_ready = self._is_ready if name == "web" else lambda: True
+            running = self.enter_context(contextlib.ExitStack())
+            program = Program(name, commands[name], is_ready)
+            supervisor = running.enter_context(Supervisor(self.folder, [program], self.env))
+            self._running[name] = running, supervisor
+
+    def stop(self, *names):
+        for name in names:
+            self._running.pop(name)[0].close()
+
+    def pid(self, name):
+        return self._running[name][1].pid(name)
+
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text()
+
+    def shop(self, url=None):
+        return self.enter_context(Shop(url or self.url, self.settings))
+
+    def sql(self, statement, *params):
+        with psycopg.connect(self.settings["DATABASE_URL"]) as connection:
+            return connection.execute(statement, params).fetchall()
+
+    def _is_ready(self):
+        with contextlib.suppress(httpx.TransportError):
+            return httpx.get(f"{self.url}/readyz", trust_env=False, verify=False).is_success
+        return False
+
+
+@contextlib.contextmanager
+def shipped_nginx(folder, *upstreams, changes=()):
+    """Yields the URL of deploy/nginx.conf, with only its addresses and folders changed."""
+    port, text = free_port(), (ROOT / "deploy/nginx.conf").read_text()
+    servers = "; ".join(f"server {url.removeprefix('http://')}" for url in upstreams)
+    for old, new in [
+        ("/tmp/", f"{folder}/"),
+        ("listen 8080", f"listen 127.0.0.1:{port}"),
+        ("server web:8000 resolve", servers),
+        *changes,
+    ]:
+        assert old in text
+        text = text.replace(old, new)
+    with Supervisor(folder, [nginx_program(folder, text, port)]):
+        yield f"http://127.0.0.1:{port}"

@@ -1,0 +1,26 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.deployment import ROOT, uv
+
+RELEASE = "00313f0b5423088f9481dc6ed901a49f944979c6"
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """The programs of the released commit, in an environment with that commit's own pins."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("This copy has no git history, so the released commit cannot be run.")
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(
+            f"The history lacks the released commit {RELEASE[:7]}. Try git fetch --unshallow."
+        )
+    source = tmp_path_factory.mktemp("released")
+    subprocess.run(["tar", "-x"], cwd=source, input=archive.stdout, check=True)
+    uv("venv", "--python", sys.executable, "env", cwd=source)
+    install = ["pip", "install", "--compile-bytecode", "--python", "env/bin/python"]
+    uv(*install, "-r", "requirements.txt", ".", cwd=source)
+    return source / "env/bin"

@@ -1,0 +1,179 @@
+"""The released commit stores everything that it can, and is then upgraded as its manual says."""
+
+import contextlib
+import json
+import time
+from collections import Counter
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import pytest
+from redis import Redis
+
+from loadtests.faults.crowd import Crowd
+from loadtests.shop import wait_for
+from loadtests.webhook_endpoint import WebhookEndpoint
+from tests.deployment import Deployment, empty_stores, shipped_nginx
+from tests.support import code, stored, win
+
+WAITERS = [f"waiter-{n}" for n in range(8)]
+
+
+@pytest.fixture
+def site(released, tmp_path):
+    """Both versions on the same stores, behind one nginx. Only the old one's web server runs."""
+    with contextlib.ExitStack() as running:
+        settings = running.enter_context(empty_stores(tmp_path))
+        endpoint = running.enter_context(WebhookEndpoint(settings["SECKILL_WEBHOOK_SECRET"]))
+        settings |= {"SECKILL_WEBHOOK_URL": endpoint.url, "SECKILL_PURCHASE_RATE": "100/s"}
+        old = running.enter_context(Deployment(tmp_path / "old", settings, released))
+        new = running.enter_context(Deployment(tmp_path / "new", settings))
+        old.prepare()
+        old.start("web")
+        front = new.shop(running.enter_context(shipped_nginx(tmp_path, old.url, new.url)))
+        yield SimpleNamespace(old=old, new=new, front=front, endpoint=endpoint)
+
+
+def place(shop, sale, buyer):
+    return shop.put(f"/api/v1/sales/{sale}/queue", headers=shop.as_buyer(buyer)).json()
+
+
+def restock(shop, sale):
+    headers = shop.as_operator() | {"Idempotency-Key": "restock"}
+    change = {"delta": 5, "reason": "More arrived"}
+    return shop.post(f"/api/v1/operator/sales/{sale}/stock", json=change, headers=headers)
+
+
+def store_orders_of_each_status(old, shop):
+    """Starts the old worker and beat. Returns the order of each buyer."""
+    plain, brief = shop.create_sale(20), shop.create_sale(2, payment_window_seconds=1)
+    scarce = shop.create_sale(1)
+    with Redis.from_url(old.settings["REDIS_URL"]) as redis:
+        redis.hset(f"seckill:{{sale:{scarce}}}:state", "left", 2)  # A unit that does not exist.
+    sales = {"first": scarce, "failed": scarce, "expired": brief}
+    sales |= dict.fromkeys(("pending", "paid", "cancelled", "张三"), plain)
+    won = {buyer: win(shop, sale, buyer) for buyer, sale in sales.items()}
+    old.start("worker", "beat")
+    orders = {buyer: stored(shop, buyer, order_id) for buyer, order_id in won.items()}
+    shop.cancel("cancelled", won["cancelled"])
+    wait_for(lambda: shop.order("expired", won["expired"]).json()["status"] == "expired", every=0.2)
+    return orders
+
+
+def store_payments_of_each_state(shop, orders):
+    shop.pay(orders["paid"])
+    shop.pay(orders["expired"])
+    shop.pay(orders["pending"], type="payment.failed", payment_id="declined")
+    shop.pay({"id": "12345", "amount": "1.00", "currency": "CNY"})
+    twice = shop.pay(orders["paid"], payment_id="twice").json()
+    shop.operate("POST", f"payments/{twice['id']}/refunded")
+
+
+def read_everything(shop, sales):
+    """What the operator's API says of these sales, by kind and ID."""
+    rows = {("sale", sale): shop.operate("GET", f"sales/{sale}").json() for sale in sales}
+    rows |= {("order", order["id"]): order for sale in sales for order in shop.orders(sale)}
+    for kind in ("payments", "goods"):
+        rows |= {(kind, row["id"]): row for row in shop.operate("GET", kind).json()["results"]}
+    return rows
+
+
+def sell_through(gate, sale, buyer):
+    """One order's whole life, by this web server and whichever worker runs."""
+    paid = stored(gate, buyer, win(gate, sale, buyer))
+    assert gate.pay(paid).is_success
+    wait_for(lambda: gate.order(buyer, paid["id"]).json()["status"] == "paid", every=0.1)
+    other = f"{buyer}, who cancels"
+    cancelled = stored(gate, other, win(gate, sale, other))
+    assert gate.cancel(other, cancelled["id"]).json()["status"] == "cancelled"
+
+
+def wait_for_winners(crowd):
+    since = time.monotonic()
+    wait_for(lambda: len(crowd.since(since, "won")) >= 20)
+
+
+def test_an_upgrade_under_traffic_keeps_everything(site):
+    old, new, front, endpoint = site.old, site.new, site.front, site.endpoint
+    before = old.shop()
+    endpoint.status = 500
+    orders = store_orders_of_each_status(old, before)
+    store_payments_of_each_state(before, orders)
+    quiet = {order["sale"] for order in orders.values()}
+    restock(before, orders["paid"]["sale"])
+    room = before.create_sale(3, entry="queue", admit_per_second=1, starts_in_s=600)
+    for buyer in WAITERS[:5]:
+        place(before, room, buyer)
+    before.operate("PATCH", f"sales/{room}", {"starts_at": datetime.now(UTC).isoformat()})
+    positions = {buyer: place(before, room, buyer)["position"] for buyer in WAITERS}
+    hidden, busy = before.create_sale(3, entry="ticket"), before.create_sale(100_000)
+    rows = read_everything(before, quiet)
+    assert {row["status"] for (kind, _), row in rows.items() if kind == "order"} == {
+        "pending_payment",
+        "paid",
+        "cancelled",
+        "expired",
+        "failed",
+    }
+    assert {row["state"] for (kind, _), row in rows.items() if kind == "payments"} == {
+        "applied",
+        "waiting",
+        "refund_due",
+        "refunded",
+        "failed",
+    }
+    pending_webhooks = {
+        f"msg_{message_id.hex}": json.loads(body)
+        for message_id, body in old.sql("SELECT message_id, body FROM orders_event")
+    }
+
+    with Crowd(front, busy, seed=1) as crowd:
+        wait_for_winners(crowd)
+        new.seckill("migrate")
+        sell_through(before, busy, "old gate, old worker, new schema")
+        new.start("web")
+        after = new.shop()
+        sell_through(after, busy, "new gate, old worker")
+        wait_for_winners(crowd)
+        old.stop("worker", "beat")
+        first_in_line = min(positions, key=positions.get)
+        url = wait_for(lambda: place(before, room, first_in_line).get("purchase_url"))
+        queued = win(before, room, first_in_line, url=url)
+        ticket = before.post(f"/api/v1/sales/{hidden}/tickets", headers=before.as_buyer("late"))
+        assert after.result(room, first_in_line, queued).json()["state"] == "queued"
+        wait_for_winners(crowd)
+        new.start("worker", "beat")
+        sell_through(before, busy, "old gate, new worker")
+        old.stop("web")
+        assert code(after.buy(hidden, "late", "k", url=ticket.json()["purchase_url"])) == 202
+        wait_for_winners(crowd)
+
+    wins = {seen.detail: seen for seen in crowd.history if seen.outcome == "won"}
+    wait_for(lambda: wins.keys() <= {order["id"] for order in after.orders(busy)}, every=0.5)
+    sold = {order["id"]: order for order in after.orders(busy)}
+    assert "failed" not in {order["status"] for order in sold.values()}
+    assert max(Counter((seen.buyer, seen.key) for seen in wins.values()).values()) == 1
+    assert {seen.detail for seen in crowd.history if seen.outcome == "refused"} <= {"limit_reached"}
+    for seen in list(wins.values())[::10]:
+        assert win(after, busy, seen.buyer, seen.key) == seen.detail
+
+    assert restock(after, orders["paid"]["sale"]).headers["idempotent-replayed"] == "true"
+    now = read_everything(after, quiet)
+    assert {key: {name: now[key][name] for name in row} for key, row in rows.items()} == rows
+    for buyer, order in orders.items():
+        assert win(after, order["sale"], buyer) == order["id"]
+    assert code(after.buy(orders["paid"]["sale"], "paid", "a new key")) == "limit_reached"
+    repeated = after.pay(orders["paid"]).json()
+    assert repeated.items() >= rows["payments", repeated["id"]].items()
+    assert after.pay(orders["pending"]).json()["state"] == "applied"
+    assert stored(after, first_in_line, queued)["status"] == "pending_payment"
+    del positions[first_in_line]
+    assert {buyer: place(after, room, buyer)["position"] for buyer in positions} == positions
+
+    endpoint.status = 204
+    endpoint.received.clear()
+    new.sql("UPDATE orders_event SET due_at = now() WHERE attempts > 0 RETURNING id")
+    wait_for(lambda: pending_webhooks.keys() <= dict(endpoint.received).keys(), 90, every=0.2)
+    assert pending_webhooks.items() <= dict(endpoint.received).items()
+    assert new.sql("SELECT sum(rebuilds) FROM inventory_sale") == [(0,)]
+    new.seckill("audit")
