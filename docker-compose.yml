@@ -1,15 +1,15 @@
 # deploy/new-env > .env && docker compose up -d --build --scale web=2
-# Any setting of docs/reference.md can be added to .env.
+# Any setting of docs/reference.md can be added to .env. Its proxies are trusted besides our nginx.
 name: seckill
 
 x-app: &app
   build: .
   env_file: .env
   environment:
-    DATABASE_URL: postgres://seckill:${POSTGRES_PASSWORD:?run deploy/new-env}@postgres/seckill
-    REDIS_URL: redis://:${REDIS_PASSWORD:?run deploy/new-env}@redis/0
-    SECKILL_TRUSTED_PROXIES: &network 172.28.88.0/24
-    SECKILL_METRICS_NETWORKS: *network
+    DATABASE_URL: ${DATABASE_URL:-postgres://seckill:${POSTGRES_PASSWORD}@postgres/seckill}
+    REDIS_URL: ${REDIS_URL:-redis://:${REDIS_PASSWORD}@redis/0}
+    SECKILL_TRUSTED_PROXIES: 172.28.88.0/24 ${SECKILL_TRUSTED_PROXIES:-}
+    SECKILL_METRICS_NETWORKS: ${SECKILL_METRICS_NETWORKS:-172.28.88.0/24}
   init: true
   restart: unless-stopped
   stop_grace_period: 20s
@@ -95,7 +95,7 @@ services:
 networks:
   default:
     ipam:
-      config: [{subnet: *network}]
+      config: [{subnet: 172.28.88.0/24}]
 
 volumes:
   postgres:

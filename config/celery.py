@@ -1,11 +1,31 @@
-from celery import Celery, signals
+import sys
 
+from celery import Celery, signals
+from django.core.exceptions import ImproperlyConfigured
+
+from orders.heartbeats import WorkerHeartbeat
+
+_search_path = list(sys.path)
 app = Celery("seckill")
+# Celery has put the current folder first, where a shop's own `orders` would shadow ours.
+sys.path.sort(key=lambda folder: folder not in _search_path)
 app.set_default()  # Or other threads, such as the gate's doorbell, would get an unconfigured app.
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks(["orders"])
+app.steps["consumer"].add(WorkerHeartbeat)
 
 
 @signals.setup_logging.connect
 def keep_django_logging(**_: object) -> None:
     """With a receiver on this signal, Celery leaves settings.LOGGING alone."""
+
+
+@signals.import_modules.connect
+def refuse_to_run_unconfigured(**_: object) -> None:
+    """Sent as a worker or beat starts. Without REDIS_URL, it would wait for RabbitMQ for ever."""
+    from seckill.startup import require_settings  # Django is not set up any earlier.
+
+    try:
+        require_settings({})
+    except ImproperlyConfigured as error:
+        sys.exit(str(error))  # Celery would log any other exception, and go on.

@@ -12,7 +12,6 @@ from django.core.exceptions import ImproperlyConfigured
 from standardwebhooks import Webhook
 
 from idgen import Layout
-from inventory.store.url import SENTINEL, RedisUrl
 from seckill.local.home import Home
 
 _VALUES = Home.current().read() | {name: value for name, value in os.environ.items() if value}
@@ -36,7 +35,14 @@ def items(text: str) -> list[str]:
 
 
 def origins(text: str) -> list[str]:
-    return [origin.lower().rstrip("/") for origin in items(text)]
+    """As a browser sends them: without a path, or a port that is the scheme's own."""
+    found = []
+    for origin in items(text.lower()):
+        parts = urlsplit(origin)
+        default_port = {"http": ":80", "https": ":443"}.get(parts.scheme, "")
+        host = parts.netloc.removesuffix(default_port)
+        found.append(f"{parts.scheme}://{host}" if host else origin)
+    return found
 
 
 def networks(text: str) -> list[str]:
@@ -87,14 +93,3 @@ def id_layout() -> Layout:
         return Layout(epoch_ms=epoch, **dict(zip(names, map(int, items(text)), strict=True)))
 
     return setting("SECKILL_ID_BITS", layout) or Layout(epoch_ms=epoch)
-
-
-def broker(url: RedisUrl) -> tuple[str, dict[str, object]]:
-    """Celery's spelling of a Redis URL, and its transport options."""
-    options: dict[str, object] = {"socket_timeout": 5, "socket_connect_timeout": 2}
-    if url.scheme != SENTINEL:
-        return url.text.replace("unix://", "redis+socket://", 1), options
-    sentinels = (url.node(*seed).replace("redis", "sentinel", 1) for seed in url.seeds)
-    options["master_name"] = url.group
-    options["sentinel_kwargs"] = {"password": url.sentinel_password, "socket_timeout": 1}
-    return ";".join(sentinels), options

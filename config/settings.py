@@ -7,6 +7,7 @@ from django.core.exceptions import ImproperlyConfigured
 from kombu import Queue
 
 from config import environment as env
+from config.broker import broker
 from config.environment import setting
 from inventory.rates import Rate
 from inventory.store.url import CLUSTER, RedisUrl
@@ -50,20 +51,21 @@ if _database := setting("DATABASE_URL", environ.Env.db_url_config):
     DATABASES["default"] = {**_database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
 REDIS = setting("REDIS_URL", RedisUrl.parse)
 SECKILL_REDIS_MIN_REPLICAS = setting("SECKILL_REDIS_MIN_REPLICAS", env.between(0, 16), "0")
-_broker = setting("CELERY_BROKER_URL", RedisUrl.parse) or REDIS
-if _broker and _broker.scheme == CLUSTER:
+BROKER = setting("CELERY_BROKER_URL", RedisUrl.parse) or REDIS
+if BROKER and BROKER.topology == CLUSTER:
     raise ImproperlyConfigured("Beside a Redis Cluster, set CELERY_BROKER_URL to a plain Redis.")
-LEASE_REDIS = _broker if REDIS and REDIS.scheme == CLUSTER else REDIS
+LEASE_REDIS = BROKER if REDIS and REDIS.topology == CLUSTER else REDIS
 CACHES = {
     "default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
     "rates": {"BACKEND": "seckill.middleware.counters.RedisCounters"},
 }
 RATELIMIT_USE_CACHE = "rates"
 
-if _broker:
-    CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT_OPTIONS = env.broker(_broker)
+if BROKER:
+    CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT_OPTIONS, CELERY_BROKER_USE_SSL = broker(BROKER)
     # Celery prefers these two to its own reading of CELERY_BROKER_URL from the environment.
     CELERY_BROKER_READ_URL = CELERY_BROKER_WRITE_URL = CELERY_BROKER_URL
+CELERY_BROKER_CHANNEL_ERROR_RETRY = True  # Connect again after READONLY, instead of exiting.
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BEAT_ENABLE_REMOTE_CONTROL = True  # For health checks, by `celery inspect ping`.
 CELERY_BEAT_SCHEDULER = "orders.periodic:InlineScheduler"

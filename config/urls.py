@@ -4,7 +4,6 @@ from django.urls import include, path
 urlpatterns = [
     path("admin/", admin.site.urls),
     path("api/", include("seckill.api.urls")),
-    path("", include("seckill.monitoring.urls")),
     path("", include("seckill.pages.urls")),
 ]
 

@@ -11,7 +11,12 @@ groups:
         expr: min by (store) (seckill_store_up) == 0
         for: 15s
         labels: {severity: page}
-        annotations: {summary: "{{ $labels.store }} does not answer."}
+        annotations: {summary: "{{ $labels.store }} does not answer, or is read-only."}
+      - alert: SeckillProcessMissing
+        expr: max by (role) (seckill_running) == 0
+        for: 30s
+        labels: {severity: page}
+        annotations: {summary: "No process has the role {{ $labels.role }}."}
       - alert: SeckillRefusingPurchases
         expr: >
           sum(rate(seckill_answers_total{code=~"unavailable|internal_error", route="purchases"}[1m]))
@@ -30,6 +35,10 @@ groups:
         for: 30s
         labels: {severity: page}
         annotations: {summary: "Redis lacks a live sale, and nothing has loaded it."}
+      - alert: SeckillSaleUnknown
+        expr: max(seckill_sales_unknown) > 0
+        labels: {severity: page}
+        annotations: {summary: "Redis has a sale that PostgreSQL lacks."}
       - alert: SeckillExpiryLate
         expr: max(seckill_expiry_lag_seconds) > 60
         for: 30s
@@ -46,6 +55,11 @@ groups:
           or max(increase(seckill_rebuilds_total[10m])) > 0
         labels: {severity: ticket}
         annotations: {summary: "Redis disagreed with PostgreSQL, and was repaired."}
+      - alert: SeckillWebhooksLate
+        expr: max(seckill_webhook_lag_seconds) > 60
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "Webhooks are due, and are not being sent."}
       - alert: SeckillWebhooksFailed
         expr: max(seckill_webhooks_failed) > 0
         labels: {severity: ticket}

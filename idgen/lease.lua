@@ -4,7 +4,8 @@
 --          expires_ms is on Redis's clock; until_ms is the last ID time that its holder may use.
 -- ARGV     action, token, lease_ms, until_ms, then
 --          acquire: first, last, step    renew, release: node
--- Returns  {"ok", node, the previous holder's until_ms}, {"ok"}, {"taken"}, {"quarantine"}, {"lost"}
+-- Returns  {"ok", node, the previous holder's until_ms, ms to wait before using it}, {"ok"},
+--          {"taken"}, {"quarantine"} or {"lost"}
 local registry, action, token = KEYS[1], ARGV[1], ARGV[2]
 local lease_ms, until_ms = tonumber(ARGV[3]), tonumber(ARGV[4])
 local time = redis.call('TIME')
@@ -22,13 +23,14 @@ end
 
 -- An emptied, restarted or promoted server may have lost leases. It grants none until their
 -- holders have either renewed or run out.
-local server = string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')
-if redis.call('HGET', registry, 'server') ~= server then
+local info = redis.pcall('INFO', 'server')
+local server = type(info) == 'string' and string.match(info, 'run_id:(%x+)')
+if server and redis.call('HGET', registry, 'server') ~= server then
   redis.call('HSET', registry, 'server', server, 'opens_ms', now + lease_ms)
 end
 
 if action == 'acquire' then
-  if now < tonumber(redis.call('HGET', registry, 'opens_ms')) then return {'quarantine'} end
+  if server and now < tonumber(redis.call('HGET', registry, 'opens_ms')) then return {'quarantine'} end
   local best, best_used_ms
   for node = tonumber(ARGV[5]), tonumber(ARGV[6]), tonumber(ARGV[7]) do
     local holder, expires_ms, used_ms = read(node)
@@ -39,7 +41,8 @@ if action == 'acquire' then
   end
   if not best then return {'taken'} end
   write(best, now + lease_ms, math.max(until_ms, best_used_ms))
-  return {'ok', best, best_used_ms}
+  -- Where INFO is forbidden, any server may be a new one. So each new holder does the waiting.
+  return {'ok', best, best_used_ms, server and 0 or lease_ms}
 end
 
 local node = ARGV[5]

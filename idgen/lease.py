@@ -38,11 +38,14 @@ class NodeLease:
         self._clock_ms = clock_ms
         self._token = secrets.token_hex(16)  # Host names and PIDs repeat across containers.
         self._grant: Grant | None = None
+        self._usable_at = 0.0
         self._refusal = "No node number has been leased yet."
 
     def grant(self) -> Grant:
         if (grant := self._live()) is None:
             raise LeaseError(self._refusal)
+        if time.monotonic() < self._usable_at:
+            raise LeaseError("Redis forbids INFO, so a new node number waits for one lease period.")
         return grant
 
     def refresh(self) -> None:
@@ -64,7 +67,9 @@ class NodeLease:
         if status != b"ok":
             self._grant = None
         elif not held:
-            self._grant = Grant(granted[0], granted[1], until_ms, deadline)
+            node, after_ms, wait_ms = granted
+            self._usable_at = time.monotonic() + wait_ms / 1000
+            self._grant = Grant(node, after_ms, until_ms, deadline)
         elif self._live():
             # After a gap the renewal proves nothing: Redis may have forgotten a holder in between.
             self._grant = held._replace(until_ms=until_ms, deadline=deadline)

@@ -20,6 +20,7 @@ from redis import RedisError
 
 from inventory.problems import Code, Problem
 from inventory.store.scripts import Script
+from inventory.store.shards import connect, shards
 
 __all__ = ["Scope", "idempotent"]
 
@@ -29,6 +30,8 @@ T = TypeVar("T")
 LIFETIME = timedelta(hours=24)
 IN_PROGRESS_MS = 15_000  # How long a key stays blocked when its process dies.
 MAX_KEY_LENGTH = 255
+KEY_PREFIX = "seckill:once:"
+HTTP_SCOPE = "http"
 _SCRIPT = Script("idempotency")
 # These say nothing about the request itself, so a retry must be free to do better.
 _PASSING_STATUSES = (401, 403, 429)
@@ -68,7 +71,7 @@ def request_fingerprint(request: HttpRequest) -> str:
 def run_once(
     work: Callable[[], Any], *, scope: str, key: str, request: str, lifetime: timedelta = LIFETIME
 ) -> Any:
-    call = functools.partial(_SCRIPT.run, f"seckill:once:{scope}:{key}")
+    call = functools.partial(_SCRIPT.run, [f"{KEY_PREFIX}{scope}:{key}"])
     owner = secrets.token_hex(8)
     try:
         status, *stored = call("begin", owner, IN_PROGRESS_MS, request)
@@ -89,6 +92,13 @@ def run_once(
                 call("abandon", owner)
             else:
                 call("finish", owner, lifetime // timedelta(milliseconds=1), frozen)
+
+
+def forget_http_answers() -> None:
+    """After a restore, they may report changes that PostgreSQL no longer has."""
+    for primary in shards().primaries():
+        for key in connect(primary).scan_iter(f"{KEY_PREFIX}{HTTP_SCOPE}:*", count=1000):
+            connect(primary).unlink(key)
 
 
 def idempotent(

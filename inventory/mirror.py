@@ -2,20 +2,26 @@
 
 import contextlib
 import logging
+import re
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Any
 
 import msgspec
 from redis import RedisError
 
+from inventory.bloom import DIGEST_BYTES
 from inventory.card import Card
-from inventory.claims import Claim, parse_claims
+from inventory.claims import BATCH, Claim, parse_claims
 from inventory.flag import LEASE_MS
 from inventory.models import Sale
-from inventory.store.scripts import SaleMissing, SaleScript
+from inventory.store.scripts import SaleMissing, SaleScript, sale_client, sale_key
+from inventory.store.shards import connect
 
 logger = logging.getLogger(__name__)
 
+SCAN_KEYS = 2000
+_CLOSE = SaleScript("close")
 _DROP = SaleScript("drop")
 _INSPECT = SaleScript("inspect")
 _MEND = SaleScript("mend")
@@ -79,6 +85,31 @@ def mend(sale: Sale) -> int:
         settled=sale.settled,
         lease_ms=LEASE_MS,
     )
+
+
+def holds(sale_id: int) -> bool:
+    """Whether Redis has the sale, open or not."""
+    return bool(sale_client(sale_id).exists(sale_key(sale_id)))
+
+
+def scan_sales(primary: str, cursor: int) -> tuple[int, list[int]]:
+    """One step of a walk over the sales that a primary holds. Cursor 0 starts it, and ends it."""
+    pattern = sale_key(0).replace("0", "*")
+    found: Any = connect(primary).scan(cursor, pattern, SCAN_KEYS)
+    names = (re.fullmatch(rb"seckill:\{sale:(\d+)\}:state", key) for key in found[1])
+    return found[0], [int(name[1]) for name in names if name]
+
+
+def accepted_purchases(sale_id: int) -> Iterator[tuple[int, str, int]]:
+    """The order ID, buyer and quantity of each key that has won."""
+    for field, value in sale_client(sale_id).hscan_iter(sale_key(sale_id, "keys"), count=BATCH):
+        if field:
+            order_id, quantity = map(int, value.split())
+            yield order_id, field[2 * DIGEST_BYTES :].decode(), quantity
+
+
+def close(sale_id: int) -> bool:
+    return bool(_CLOSE(sale_id))
 
 
 def drop(sale_id: int, *, keep_claims: bool = True) -> bool:

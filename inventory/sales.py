@@ -9,6 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from inventory import ledger, mirror
+from inventory.database import next_id
 from inventory.idempotency import fingerprint
 from inventory.loading import Load
 from inventory.locks import locked_sale
@@ -25,10 +26,8 @@ def create_sale(*, values: Mapping[str, Any], idempotency_key: str = "") -> Sale
     request = fingerprint(sale.goods_id, {**values, "goods": None})
     if earlier := earlier_movement(idempotency_key, request):
         return earlier.sale
-    sale.save()
-    # A Redis that outlived its database may hold another sale under this number.
-    with mirror.or_left_to_the_sweep(sale.pk):
-        mirror.drop(sale.pk, keep_claims=False)
+    sale.pk = _unused_id()
+    sale.save(force_insert=True)
     transaction.on_commit(lambda: _load_new(sale.pk))
     opening = StockMovement(
         kind=StockMovement.Kind.OPENING,
@@ -97,6 +96,16 @@ def save_terms(sale: Sale) -> None:
             mirror.push_terms(sale)
 
     transaction.on_commit(push)
+
+
+def _unused_id() -> int:
+    """A Redis that outlived its database may hold another sale, and its claims, under an ID."""
+    while True:
+        sale_id = next_id(Sale)
+        with mirror.or_left_to_the_sweep(sale_id):
+            if mirror.holds(sale_id) or not mirror.drop(sale_id):
+                continue
+        return sale_id
 
 
 def _load_new(sale_id: int) -> None:

@@ -8,10 +8,13 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS
 
 from inventory.store.shards import connect
+from inventory.store.url import address
+from loadtests.certificates import self_signed
 from loadtests.shop import wait_for
 from seckill.local.ports import LOOPBACK, free_port
 from seckill.local.redis_server import DURABLE, redis_program
@@ -21,7 +24,9 @@ from seckill.local.supervisor import Program, Supervisor
 class Servers:
     """Redis processes by port. `settings` points a stack at them."""
 
-    def __init__(self, folder: Path, running: contextlib.ExitStack) -> None:
+    def __init__(self, folder: Path, running: contextlib.ExitStack, host: str, tls: bool) -> None:
+        self.host = host
+        self.certificate = self_signed(folder / "redis.pem", host) if tls else None
         self.settings: dict[str, str] = {}
         self.password = secrets.token_hex(16)
         self._folder, self._running = folder, running
@@ -31,7 +36,13 @@ class Servers:
         ports, programs = [free_port() for _ in configs], []
         for port, lines in zip(ports, configs, strict=True):
             self.folder(port).mkdir()
-            program, _ = redis_program(self.folder(port), port, self.password, *lines)
+            lines = [
+                f"bind {self.host}",
+                f"requirepass {self.password}",
+                *self._listen(port),
+                *lines,
+            ]
+            program = redis_program(self.folder(port), self.url(port), lines)
             flags = ["--sentinel"] if sentinel else []
             programs.append(Program(program.name, [*program.command, *flags], program.is_ready))
         supervisor = self._running.enter_context(Supervisor(self._folder, programs))
@@ -42,7 +53,14 @@ class Servers:
         return self._folder / str(port)
 
     def url(self, port: int, database: int = 0) -> str:
-        return f"redis://:{self.password}@{LOOPBACK}:{port}/{database}"
+        return self.group_url("", [port], f"/{database}")
+
+    def group_url(self, kind: str, ports: list[int], path: str, **options: str) -> str:
+        if self.certificate:
+            options["ssl_ca_certs"] = str(self.certificate)
+        scheme = ("rediss" if self.certificate else "redis") + kind
+        hosts = ",".join(address(self.host, port) for port in ports)
+        return f"{scheme}://:{self.password}@{hosts}{path}?{urlencode(options)}".removesuffix("?")
 
     def client(self, port: int) -> Any:
         return connect(self.url(port))
@@ -61,18 +79,21 @@ class Servers:
     def wait_for_replica(self, port: int) -> None:
         wait_for(lambda: self.client(port).info("replication").get("master_link_status") == "up")
 
+    def _listen(self, port: int) -> list[str]:
+        if not self.certificate:
+            return [f"port {port}"]
+        files = [f"tls-{name}-file {self.certificate}" for name in ("cert", "key", "ca-cert")]
+        uses = ["tls-auth-clients no", "tls-replication yes", "tls-cluster yes"]
+        return ["port 0", f"tls-port {port}", *files, *uses]
+
 
 @contextlib.contextmanager
-def servers() -> Iterator[Servers]:
+def servers(*, host: str = LOOPBACK, tls: bool = False) -> Iterator[Servers]:
     with (
         tempfile.TemporaryDirectory(prefix="seckill-") as folder,
         contextlib.ExitStack() as running,
     ):
-        yield Servers(Path(folder), running)
-
-
-def _hosts(ports: list[int]) -> str:
-    return ",".join(f"{LOOPBACK}:{port}" for port in ports)
+        yield Servers(Path(folder), running, host, tls)
 
 
 def single(group: Servers) -> None:
@@ -84,10 +105,10 @@ def sentinel(group: Servers) -> None:
     """A primary, two replicas and three sentinels. A 202 waits for one replica."""
     lines = [*group.replicated(), "min-replicas-to-write 1"]
     (primary,) = group.start(lines)
-    for replica in group.start(*[[*lines, f"replicaof {LOOPBACK} {primary}"]] * 2):
+    for replica in group.start(*[[*lines, f"replicaof {group.host} {primary}"]] * 2):
         group.wait_for_replica(replica)
     watch = [
-        f"sentinel monitor seckill {LOOPBACK} {primary} 2",
+        f"sentinel monitor seckill {group.host} {primary} 2",
         f"sentinel auth-pass seckill {group.password}",
         "sentinel down-after-milliseconds seckill 1000",
         "sentinel failover-timeout seckill 3000",
@@ -99,8 +120,8 @@ def sentinel(group: Servers) -> None:
         return state["num-other-sentinels"] == state["num-slaves"] == 2
 
     wait_for(lambda: all(map(knows_all, ports)))
-    url = f":{group.password}@{_hosts(ports)}/seckill?sentinel_password={group.password}"
-    group.settings = {"REDIS_URL": f"redis+sentinel://{url}", "SECKILL_REDIS_MIN_REPLICAS": "1"}
+    url = group.group_url("+sentinel", ports, "/seckill", sentinel_password=group.password)
+    group.settings = {"REDIS_URL": url, "SECKILL_REDIS_MIN_REPLICAS": "1"}
 
 
 def cluster(group: Servers) -> None:
@@ -118,7 +139,7 @@ def cluster(group: Servers) -> None:
     for index, node in enumerate(nodes):
         node.execute_command("CLUSTER", "SET-CONFIG-EPOCH", index + 1)
     for node in nodes[1:]:
-        node.execute_command("CLUSTER", "MEET", LOOPBACK, ports[0], buses[0])
+        node.execute_command("CLUSTER", "MEET", group.host, ports[0], buses[0])
 
     def all_see(command: str, text: bytes, count: int) -> bool:
         return all(node.execute_command("CLUSTER", command).count(text) == count for node in nodes)
@@ -130,6 +151,6 @@ def cluster(group: Servers) -> None:
         group.wait_for_replica(port)
     wait_for(lambda: all_see("NODES", b"slave ", 3))
     group.settings = {
-        "REDIS_URL": f"redis+cluster://:{group.password}@{_hosts(ports)}",
+        "REDIS_URL": group.group_url("+cluster", ports, ""),
         "CELERY_BROKER_URL": group.url(broker),
     }

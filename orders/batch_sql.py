@@ -11,7 +11,6 @@ from typing import Any
 
 import msgspec
 from django.db import IntegrityError, connection
-from django.utils import timezone
 
 from inventory.claims import Claim
 from inventory.models import Sale
@@ -59,20 +58,19 @@ def first_orders(sale_id: int, batch: list[Claim]) -> dict[tuple[str, str], tupl
 
 
 def insert_orders(sale: Sale, batch: list[Claim], failures: list[str]) -> None:
-    now = timezone.now()
     query(
         """INSERT INTO orders_order (id, buyer, idempotency_key, quantity, failure, status,
                                      amount, sale_id, currency, created_at, pay_by)
            SELECT (claim->0)::bigint, claim->>1, claim->>2, (claim->3)::int, claim->>4,
                   CASE claim->>4 WHEN '' THEN 'pending_payment' ELSE 'failed' END,
-                  (claim->3)::int * %(price)s, %(sale)s, %(currency)s, %(now)s, %(pay_by)s
+                  (claim->3)::int * %(price)s, %(sale)s, %(currency)s,
+                  statement_timestamp(), statement_timestamp() + %(window)s
            FROM jsonb_array_elements(%(rows)s::jsonb) AS claim""",
         [(*claim[1:], failure) for claim, failure in zip(batch, failures, strict=True)],
         sale=sale.pk,
         price=sale.price,
         currency=sale.currency,
-        now=now,
-        pay_by=now + timedelta(seconds=sale.payment_window_seconds),
+        window=timedelta(seconds=sale.payment_window_seconds),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 from django.conf import settings
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from orders.models import Event, Order, Payment
@@ -28,7 +29,7 @@ def _write(event_type: str, documents: Iterable[dict]) -> None:
     Event.objects.bulk_create(
         Event(
             type=event_type,
-            due_at=now,
+            due_at=Now(),
             body=msgspec.json.encode({"type": event_type, "timestamp": now, "data": data}).decode(),
         )
         for data in documents

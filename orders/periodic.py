@@ -7,14 +7,14 @@ from typing import Any
 
 from celery.beat import Scheduler
 from django.conf import settings
-from django.utils import timezone
 
+from inventory.database import database_now
 from inventory.store.health import warn_about_redis
-from orders import webhooks
+from orders import heartbeats, webhooks
 from orders.lifecycle import EXPIRY_BATCH, expire_orders
 from orders.payments import apply_waiting_payments
 from orders.sweep import Sweep, archive_sales
-from orders.tasks import deliver_webhooks, outages_logged
+from orders.tasks import deliver_webhooks, outages_logged, send_unless_waiting
 
 logger = logging.getLogger(__name__)
 
@@ -22,30 +22,35 @@ _sweep = Sweep()
 
 
 def sweep_sales() -> None:
-    _sweep(now=timezone.now())
+    _sweep(now=database_now())
 
 
 def sweep_orders() -> None:
     while True:
-        apply_waiting_payments(now=timezone.now())
-        if expire_orders(now=timezone.now()) < EXPIRY_BATCH:
+        apply_waiting_payments(now=database_now())
+        if expire_orders(now=database_now()) < EXPIRY_BATCH:
             return
 
 
 def ring_for_webhooks() -> None:
-    if settings.SECKILL_WEBHOOK_URL and webhooks.due_events(timezone.now()).exists():
-        deliver_webhooks.delay()
+    if settings.SECKILL_WEBHOOK_URL and webhooks.due_events(database_now()).exists():
+        send_unless_waiting(deliver_webhooks, "webhooks")
+
+
+def show_life() -> None:
+    heartbeats.record(heartbeats.BEAT)
 
 
 def clean_up() -> None:
-    webhooks.forget_delivered(now=timezone.now())
-    archive_sales(now=timezone.now())
+    webhooks.forget_delivered(now=database_now())
+    archive_sales(now=database_now())
 
 
 INTERVALS_S: dict[Callable[[], None], float] = {
     sweep_sales: 1,
     sweep_orders: 0.5,
     ring_for_webhooks: 0.5,
+    show_life: heartbeats.INTERVAL_S,
     clean_up: 60,
 }
 

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterator
+from itertools import chain
 
 from django.db.models import QuerySet
 
 from inventory import claims, ledger, mirror
 from inventory.bloom import rebuild_filter
+from inventory.database import pages
 from inventory.flag import LEASE_MS
 from inventory.loading import Load, Purchase
 from inventory.locks import locked_sale
@@ -81,6 +83,6 @@ def _rebuild(sale: Sale) -> None:
 
 def purchases(orders: QuerySet[Order]) -> Iterator[Purchase]:
     rows = orders.values_list("id", "buyer", "idempotency_key", "quantity", "failure", "status")
-    for order_id, buyer, key, quantity, failure, status in rows.iterator(claims.BATCH):
+    for order_id, buyer, key, quantity, failure, status in chain.from_iterable(pages(rows, "id")):
         held = quantity if status in LIVE else 0
         yield Purchase(order_id, buyer, key, quantity, failure or "ordered", held)

@@ -10,7 +10,9 @@ from inventory import mirror
 from inventory.locks import locked_sale
 from inventory.models import Sale
 from inventory.store.scripts import SaleMissing, sale_key
-from inventory.store.shards import public_name, shards
+from inventory.store.shards import shards
+from inventory.store.url import public_name
+from orders import unknown_sales
 from orders.reconciliation import agrees, reconcile
 from orders.settlement import gathering_seconds, settle
 
@@ -31,6 +33,7 @@ class Sweep:
     def __init__(self) -> None:
         self._last_finished = 0
         self._passes = 0
+        self._search = unknown_sales.Search()
 
     def __call__(self, *, now: datetime) -> None:
         live = Sale.objects.filter(finished_at=None, created_at__lt=now - CREATION_MARGIN)
@@ -51,6 +54,9 @@ class Sweep:
                 logger.error("Sale %s, Redis at %s: %s", sale.pk, public_name(shard), error)
                 if not isinstance(error, ResponseError):
                     unreachable.add(shard)
+        for shard in shards().primaries() - unreachable:
+            for sale_id in self._search.step(shard):
+                unknown_sales.close(sale_id)
 
     def _next_finished(self) -> list[Sale]:
         finished = Sale.objects.filter(archived_at=None, finished_at__isnull=False)

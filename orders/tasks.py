@@ -1,19 +1,23 @@
-"""Celery tasks. Their messages are doorbells: losing one only delays work until the next sweep."""
+"""Celery tasks. Their messages are doorbells: losing one only delays work until the next sweep.
+
+No message expires. Celery would set that time by the sender's clock, and read it by the worker's.
+"""
 
 import contextlib
 import logging
 import time
 from collections.abc import Iterator
+from typing import Any
 
-from celery import shared_task
+from celery import Task, current_app, shared_task
 from django.db import InterfaceError, OperationalError, connection
-from django.utils import timezone
 from kombu.exceptions import OperationalError as BrokerError
 from redis import RedisError
 
+from inventory.database import database_now
 from inventory.models import Sale
 from inventory.store.scripts import SaleMissing
-from orders import webhooks
+from orders import unknown_sales, webhooks
 from orders.reconciliation import reconcile
 from orders.settlement import settle
 
@@ -33,19 +37,49 @@ def outages_logged(job: str) -> Iterator[None]:
         connection.close()
 
 
-@shared_task(expires=10)
-def settle_sale(sale_id: int) -> None:
-    with outages_logged("Settlement"), contextlib.suppress(Sale.DoesNotExist):
+def send(task: Task, *args: object) -> None:
+    with _producer() as producer:
+        task.apply_async(args, producer=producer)
+
+
+def send_unless_waiting(task: Task, queue: str) -> None:
+    """For a task that is sent again and again, so that a queue with no worker stays short."""
+    with _producer() as producer:
+        if not producer.channel.queue_declare(queue).message_count:
+            task.apply_async(producer=producer)
+
+
+@contextlib.contextmanager
+def _producer() -> Iterator[Any]:
+    with current_app.producer_or_acquire() as producer:
         try:
-            if not settle(sale_id, seconds=TURN_SECONDS):
-                settle_sale.delay(sale_id)
-        except SaleMissing:
-            reconcile(sale_id=sale_id)
+            yield producer
+        except Exception:
+            # kombu would keep its connection to a demoted primary, and get READONLY for ever.
+            producer.channel.pool.disconnect()
+            raise
 
 
-@shared_task(expires=2)
+@shared_task
+def settle_sale(sale_id: int) -> None:
+    with outages_logged("Settlement"):
+        try:
+            _settle_or_reload(sale_id)
+        except Sale.DoesNotExist:
+            unknown_sales.close(sale_id)
+
+
+def _settle_or_reload(sale_id: int) -> None:
+    try:
+        if not settle(sale_id, seconds=TURN_SECONDS):
+            send(settle_sale, sale_id)
+    except SaleMissing:
+        reconcile(sale_id=sale_id)
+
+
+@shared_task
 def deliver_webhooks() -> None:
     deadline = time.monotonic() + DELIVERY_SECONDS
     with outages_logged("Webhook delivery"):
-        while webhooks.deliver_batch(now=timezone.now()) and time.monotonic() < deadline:
+        while webhooks.deliver_batch(now=database_now()) and time.monotonic() < deadline:
             pass

@@ -9,8 +9,9 @@ from functools import cache
 
 import httpx
 from django.conf import settings
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import QuerySet
+from django.db.models.functions import Now
 from django.utils import timezone
 from standardwebhooks import Webhook
 
@@ -48,7 +49,7 @@ def deliver_batch(*, now: datetime) -> int:
 
 def resend(*, events: QuerySet[Event]) -> int:
     undelivered = events.exclude(state=State.DELIVERED)
-    return undelivered.update(state=State.PENDING, attempts=0, due_at=timezone.now())
+    return undelivered.update(state=State.PENDING, attempts=0, due_at=Now())
 
 
 def forget_delivered(*, now: datetime) -> None:
@@ -58,14 +59,10 @@ def forget_delivered(*, now: datetime) -> None:
 @contextlib.contextmanager
 def _only_sender() -> Iterator[bool]:
     """However slow the shop is, it keeps one worker process busy and no more."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_try_advisory_lock(%s, %s)", _SENDER_LOCK)
-        (alone,) = cursor.fetchone()
-        try:
-            yield alone
-        finally:
-            if alone:
-                cursor.execute("SELECT pg_advisory_unlock(%s, %s)", _SENDER_LOCK)
+    # The lock ends with the transaction. Behind PgBouncer, a session's lock would never end.
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_xact_lock(%s, %s)", _SENDER_LOCK)
+        yield cursor.fetchone()[0]
 
 
 def _attempt(event: Event) -> str:
@@ -85,7 +82,7 @@ def _note(event: Event, error: str) -> None:
         event.state = State.FAILED
     else:
         delay_s = BACKOFF_S[event.attempts - 1] * random.uniform(1, 1.2)
-        event.due_at = timezone.now() + timedelta(seconds=delay_s)
+        event.due_at = Now() + timedelta(seconds=delay_s)
 
 
 # A worker that dies in mid-batch has saved nothing. This spares the shop most of the repeats.

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pkgutil
 import socket
 import tempfile
 from typing import Any
@@ -13,7 +14,7 @@ from granian.http import HTTP1Settings
 
 from inventory.store.health import warn_about_redis
 from seckill.local.ports import allow_many_connections, require_free
-from seckill.startup import check_configuration
+from seckill.startup import check_configuration, warn_about_secrets
 
 DRAIN_SECONDS = 10
 MAX_CONNECTIONS = 50_000  # Of one process.
@@ -32,6 +33,7 @@ OPTIONS: dict[str, Any] = {
 def serve(host: str, port: int, *, processes: int = 1, reload: bool = False) -> None:
     check_configuration()
     require_free(port, host)  # Granian would share the port with whoever has it.
+    warn_about_secrets()
     warn_about_redis()
     allow_many_connections()
     # A fresh interpreter reads the metrics folder at import, and after a reload the new code.
@@ -48,4 +50,6 @@ def serve(host: str, port: int, *, processes: int = 1, reload: bool = False) -> 
             workers_kill_timeout=DRAIN_SECONDS,
             log_dictconfig=settings.LOGGING,
             **OPTIONS,
-        ).serve()
+        ).serve(
+            target_loader=pkgutil.resolve_name
+        )  # Its own would look in the current folder first.

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import jwt
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -20,11 +21,7 @@ AUDIENCE = "seckill"
 SESSION_PREFIX = "seckill:"  # No token of the shop may name such a buyer.
 SESSION_LIFETIME = timedelta(hours=12)
 MAX_TOKEN_BYTES = 8192
-_ALGORITHMS = {
-    rsa.RSAPublicKey: "RS256",
-    ec.EllipticCurvePublicKey: "ES256",
-    ed25519.Ed25519PublicKey: "EdDSA",
-}
+_CURVES = {"secp256r1": "ES256", "secp384r1": "ES384", "secp521r1": "ES512", "secp256k1": "ES256K"}
 # A shop's clock may run ahead of ours, and its user IDs may be JSON numbers.
 _DECODER = jwt.PyJWT({"require": ["exp", "sub"], "verify_iat": False, "verify_sub": False})
 
@@ -54,7 +51,7 @@ def verify_buyer(authorization: bytes) -> str:
             claims = _DECODER.decode(token.lstrip(), key, [algorithm], audience=AUDIENCE)
         except (jwt.InvalidSignatureError, jwt.InvalidAlgorithmError):
             continue
-        except (jwt.InvalidTokenError, TypeError, ValueError, OverflowError) as error:
+        except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
             raise Problem(Code.UNAUTHENTICATED, f"The token is not valid: {error!a}") from error
         return _buyer(claims["sub"], is_session)
     raise Problem(Code.UNAUTHENTICATED, "The token's signature is not valid.")
@@ -84,15 +81,37 @@ def _unstorable(text: str) -> bool:
 def verifying_keys() -> list[tuple[Any, str, bool]]:
     """Each key with the one algorithm that it verifies, and whether it is our own."""
     keys: list[tuple[Any, str, bool]] = []
-    if settings.SECKILL_JWT_SECRET:
-        keys.append((settings.SECKILL_JWT_SECRET.encode(), "HS256", False))
+    if secret := settings.SECKILL_JWT_SECRET:
+        keys.append((_shared_secret(secret), "HS256", False))
     if pem := settings.SECKILL_JWT_PUBLIC_KEY:
-        try:
-            key = load_pem_public_key(pem.replace("\\n", "\n").encode())
-            (algorithm,) = (name for kind, name in _ALGORITHMS.items() if isinstance(key, kind))
-        except ValueError as error:
-            raise ImproperlyConfigured(
-                "SECKILL_JWT_PUBLIC_KEY must be an RSA, P-256 or Ed25519 public key in PEM form."
-            ) from error
-        keys.append((key, algorithm, False))
+        keys.append((*_public_key(pem), False))
     return [*keys, (derived_key("sessions"), "HS256", True)]
+
+
+def _shared_secret(secret: str) -> bytes:
+    try:
+        return jwt.get_algorithm_by_name("HS256").prepare_key(secret)
+    except jwt.InvalidKeyError as error:
+        # Whoever knows a public key could sign with it.
+        raise ImproperlyConfigured(
+            "SECKILL_JWT_SECRET holds a key, not a secret. Put it in SECKILL_JWT_PUBLIC_KEY."
+        ) from error
+
+
+def _public_key(pem: str) -> tuple[Any, str]:
+    refusal = ImproperlyConfigured(
+        "SECKILL_JWT_PUBLIC_KEY must be a public key in PEM form: "
+        "RSA, P-256, P-384, P-521, secp256k1, Ed25519 or Ed448."
+    )
+    try:
+        key = load_pem_public_key(pem.replace("\\n", "\n").encode())
+    except (ValueError, UnsupportedAlgorithm) as error:
+        raise refusal from error
+    match key:
+        case rsa.RSAPublicKey():
+            return key, "RS256"
+        case ec.EllipticCurvePublicKey() if key.curve.name in _CURVES:
+            return key, _CURVES[key.curve.name]
+        case ed25519.Ed25519PublicKey() | ed448.Ed448PublicKey():
+            return key, "EdDSA"
+    raise refusal

@@ -1,12 +1,15 @@
 """Seckill as the manual deploys it: a command for each process, on stores that it did not make."""
 
 import contextlib
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import httpx
 import psycopg
+import pytest
 
 from loadtests.nginx import nginx_program
 from loadtests.shop import Shop
@@ -19,6 +22,14 @@ from seckill.local.supervisor import Program, Supervisor
 
 ROOT = Path(__file__).parents[1]
 CHECKOUT = Path(sys.executable).parent  # The programs of the environment that runs the tests.
+
+
+def debian_program(name):
+    """For what the tests cannot fetch. .ci/run installs these."""
+    found = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"This test needs {name} on PATH.")
+    return found
 
 
 def uv(*arguments, cwd=None):
@@ -75,8 +86,8 @@ class Deployment(contextlib.ExitStack):
         """Start `web`, `worker` or `beat`, or a command of the caller's own under any name."""
         usual = {
             "web": ["seckill", "web", "--port", self.port],
-            "worker": ["celery", "-A", "config", "worker"],
-            "beat": ["celery", "-A", "config", "beat"],
+            "worker": ["seckill", "celery", "worker"],
+            "beat": ["seckill", "celery", "beat"],
         }
         commands |= {name: usual[name] for name in names}
         for name in sorted(commands, key=lambda name: name == "web"):
@@ -110,7 +121,7 @@ class Deployment(contextlib.ExitStack):
 
 
 @contextlib.contextmanager
-def shipped_nginx(folder, *upstreams, changes=()):
+def shipped_nginx(folder, *upstreams, changes=(), version="*"):
     """Yields the URL of deploy/nginx.conf, with only its addresses and folders changed."""
     port, text = free_port(), (ROOT / "deploy/nginx.conf").read_text()
     servers = "; ".join(f"server {url.removeprefix('http://')}" for url in upstreams)
@@ -122,5 +133,5 @@ def shipped_nginx(folder, *upstreams, changes=()):
     ]:
         assert old in text
         text = text.replace(old, new)
-    with Supervisor(folder, [nginx_program(folder, text, port)]):
+    with Supervisor(folder, [nginx_program(folder, text, port, version)]):
         yield f"http://127.0.0.1:{port}"

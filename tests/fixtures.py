@@ -10,6 +10,7 @@ from rest_framework.authtoken.models import Token
 from inventory.store.shards import connect
 from loadtests.shop import Shop, throwaway_stack
 from seckill.local.home import Home
+from seckill.local.ports import free_port
 from tests.support import running_gate
 
 django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
@@ -29,7 +30,7 @@ def redis():
 def stores(transactional_db, redis):
     yield
     cache.clear()
-    for key in [*redis.scan_iter("seckill:*", count=1000), "settlement"]:
+    for key in [*redis.scan_iter("seckill:*", count=1000), "settlement", "webhooks"]:
         redis.delete(key)
 
 
@@ -77,6 +78,7 @@ def demo_stack():
     """The whole product, in processes of its own."""
     settings = {
         "SECKILL_DEMO": "1",
+        "SECKILL_CORS_ORIGINS": f"http://127.0.0.1:{free_port()}",
         "SECKILL_TIME_ZONE": "Asia/Shanghai",
         "SECKILL_CHECKOUT_URL": "https://shop.example/checkout?order={order_id}",
         "SECKILL_LOGIN_RATE": "1000/m",

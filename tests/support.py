@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import httpx
-from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 from granian.server.embed import Server
+from prometheus_client.parser import text_string_to_metric_families
 
 from config.wsgi import application
 from inventory.models import Sale
@@ -27,7 +27,8 @@ from seckill.server import OPTIONS
 @contextlib.contextmanager
 def running_gate():
     port = free_port()
-    server = Server(Gate(application), port=port, log_dictconfig=settings.LOGGING, **OPTIONS)
+    keep_logging = {"incremental": True, "handlers": {}, "loggers": {}}
+    server = Server(Gate(application), port=port, log_dictconfig=keep_logging, **OPTIONS)
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_until_complete, args=[server.serve()])
     thread.start()
@@ -58,7 +59,7 @@ def win(shop, sale_id, buyer, key=None, **body):
 
 def win_soon(shop, sale_id, buyer, key=None):
     """Wins once the sold-out lease, or the wait after a rebuild, has run out."""
-    wait_for(lambda: shop.buy(sale_id, buyer, key or f"key-of-{buyer}").status_code == 202, 5)
+    wait_for(lambda: shop.buy(sale_id, buyer, key or f"key-of-{buyer}").status_code == 202, 30)
     return win(shop, sale_id, buyer, key)
 
 
@@ -76,6 +77,25 @@ def stored(shop, buyer, order_id):
     """The order, once a running worker has stored it."""
     wait_for(lambda: shop.order(buyer, order_id).is_success, 60, every=0.1)
     return shop.order(buyer, order_id).json()
+
+
+def sell_pay_and_expire(shop):
+    """The least that a working installation does. Returns the paid and the expired order."""
+    brief, patient = shop.create_sale(1, payment_window_seconds=1), shop.create_sale(1)
+    paid, unpaid = (stored(shop, "ann", win_soon(shop, sale, "ann")) for sale in (patient, brief))
+    assert shop.pay(paid).json()["state"] == "applied"
+    wait_for(lambda: shop.order("ann", unpaid["id"]).json()["status"] == "expired", 60, every=0.2)
+    stored(shop, "bob", win_soon(shop, brief, "bob"))
+    assert shop.order("ann", paid["id"]).json()["status"] == "paid"
+    return paid, unpaid
+
+
+def metric(shop, name, **labels):
+    """The sum of the samples that have these labels, or None if there is none."""
+    families = text_string_to_metric_families(shop.get("/metrics").text)
+    samples = [sample for family in families for sample in family.samples if sample.name == name]
+    values = [sample.value for sample in samples if sample.labels.items() >= labels.items()]
+    return sum(values) if values else None
 
 
 def later(**delta):

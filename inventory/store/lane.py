@@ -7,18 +7,19 @@ shares each round trip and each fsync. There is no timer: a lone request waits f
 import asyncio
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 from django.conf import settings
 from redis import RedisError
-from redis.exceptions import NoScriptError, ResponseError
+from redis.exceptions import AskError, NoScriptError, ResponseError, TryAgainError
 
 from inventory import metrics
 from inventory.problems import Code, Problem
 from inventory.store.link import Link
-from inventory.store.scripts import MISSING, SaleMissing, SaleScript, sale_key
+from inventory.store.scripts import MISSING, SaleMissing, SaleScript, script_keys
 
 MAX_BATCH = 256  # reserve.lua unpacks 16 values a winner, and Lua stops near 8,000.
 MAX_FLIGHT = 2048
@@ -42,17 +43,18 @@ class Operation:
 
 
 @dataclass(slots=True)
-class _Batch:
+class Batch:
     operation: Operation
     sale_id: int
     requests: list[Any] = field(default_factory=list)
     futures: list[asyncio.Future[Any]] = field(default_factory=list)
     payload: bytes = b""
+    redirects: int = 0
 
     def command(self, *, with_source: bool = False) -> tuple[Any, ...]:
         script = self.operation.script
         head = ("EVAL", script.source) if with_source else ("EVALSHA", script.sha)
-        return (*head, 1, sale_key(self.sale_id), self.payload)
+        return (*head, 2, *script_keys(self.sale_id), self.payload)
 
     def answer(self, answers: list[Any]) -> None:
         for future, answer in zip(self.futures, answers, strict=False):
@@ -67,10 +69,12 @@ class _Batch:
 
 
 class Lane:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, redirect: Callable[[Batch], None]) -> None:
+        """`redirect` takes a batch that Redis did not run, because its slot is moving or moved."""
         self.link = Link(url)
-        self._queue: deque[_Batch] = deque()
-        self._filling: dict[tuple[Operation, int], _Batch] = {}
+        self._redirect = redirect
+        self._queue: deque[Batch] = deque()
+        self._filling: dict[tuple[Operation, int], Batch] = {}
         self._waiting = 0
         self._sender: asyncio.Task[None] | None = None
         self._loop = asyncio.get_running_loop()
@@ -80,20 +84,28 @@ class Lane:
             raise Problem(Code.UNAVAILABLE)
         batch = self._filling.get((operation, sale_id))
         if batch is None or len(batch.requests) == MAX_BATCH:
-            batch = self._filling[operation, sale_id] = _Batch(operation, sale_id)
+            batch = self._filling[operation, sale_id] = Batch(operation, sale_id)
             self._queue.append(batch)
         future = self._loop.create_future()
         batch.requests.append(request)
         batch.futures.append(future)
         self._waiting += 1
-        if self._sender is None:
-            self._sender = self._loop.create_task(self._send_all())
+        self._wake()
         return future
+
+    def resubmit(self, batch: Batch) -> None:
+        self._queue.append(batch)
+        self._waiting += len(batch.requests)
+        self._wake()
 
     async def close(self) -> None:
         if self._sender:
             await self._sender
         await self.link.close()
+
+    def _wake(self) -> None:
+        if self._sender is None:
+            self._sender = self._loop.create_task(self._send_all())
 
     async def _send_all(self) -> None:
         while self._queue:
@@ -106,7 +118,7 @@ class Lane:
                     batch.fail()
         self._sender = None
 
-    def _next_flight(self) -> list[_Batch]:
+    def _next_flight(self) -> list[Batch]:
         flight, size = [], 0
         while self._queue and size < MAX_FLIGHT:
             batch = self._queue.popleft()
@@ -117,7 +129,7 @@ class Lane:
         self._waiting -= size
         return flight
 
-    def _encode(self, batch: _Batch) -> bool:
+    def _encode(self, batch: Batch) -> bool:
         try:
             arguments = batch.operation.arguments(batch.sale_id, batch.requests)
         except Problem:
@@ -126,7 +138,7 @@ class Lane:
         batch.payload = msgspec.json.encode(arguments)
         return True
 
-    async def _send(self, flight: list[_Batch], *, with_source: bool = False) -> None:
+    async def _send(self, flight: list[Batch], *, with_source: bool = False) -> None:
         if not flight:
             return
         commands = [batch.command(with_source=with_source) for batch in flight]
@@ -143,6 +155,8 @@ class Lane:
         for batch, reply in zip(flight, replies, strict=False):
             if isinstance(reply, NoScriptError):
                 not_run.append(batch)
+            elif isinstance(reply, AskError | TryAgainError):  # MOVED is an AskError too.
+                self._redirect(batch)
             elif isinstance(reply, ResponseError):
                 self.link.report(reply)
                 batch.fail()

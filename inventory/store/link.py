@@ -10,10 +10,11 @@ import redis.asyncio
 from redis import RedisError
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import ResponseError
+from redis.exceptions import ReadOnlyError, ResponseError
 
 from inventory import metrics
-from inventory.store.shards import public_name
+from inventory.store.health import WRITE_PROBE
+from inventory.store.url import public_name
 
 logger = logging.getLogger(__name__)
 
@@ -69,10 +70,10 @@ class Link:
     async def _probe(self) -> None:
         while self.broken:
             try:
-                (reply,) = await self._exchange([("PING",)])
+                (reply,) = await self._exchange([WRITE_PROBE])
             except RedisError:
                 reply = None
-            if reply == b"PONG":
+            if reply == 1:
                 self._set_broken(False)
                 logger.info("Redis at %s answers again", self._name)
             else:
@@ -114,5 +115,9 @@ class Link:
     async def _read(self) -> Any:
         try:
             return await self._connection.read_response()
+        except ReadOnlyError:
+            # A demoted primary keeps its clients. A new connection follows the address.
+            await self._connection.disconnect(nowait=True)
+            raise
         except ResponseError as error:
             return error

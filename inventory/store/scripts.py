@@ -1,4 +1,5 @@
 import hashlib
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
@@ -21,6 +22,13 @@ def sale_key(sale_id: int, name: str = "state") -> str:
     return f"seckill:{{sale:{sale_id}}}:{name}"
 
 
+def script_keys(sale_id: int) -> tuple[str, str]:
+    """The second key never exists. So while a Cluster moves the sale's slot, Redis refuses the
+    whole call, where it would otherwise stop a script halfway, at a key that has already left.
+    """
+    return sale_key(sale_id), sale_key(sale_id, "absent")
+
+
 def sale_client(sale_id: int) -> Redis:
     return shards().client(sale_key(sale_id))
 
@@ -32,12 +40,12 @@ class Script:
         self.source = f"{shebang}\n{prelude}{body}"
         self.sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
 
-    def run(self, key: str, *arguments: bytes | str | int) -> Any:
-        client = shards().client(key)
+    def run(self, keys: Sequence[str], *arguments: bytes | str | int) -> Any:
+        client = shards().client(keys[0])
         try:
-            return client.evalsha(self.sha, 1, key, *arguments)
+            return client.evalsha(self.sha, len(keys), *keys, *arguments)
         except NoScriptError:
-            return client.eval(self.source, 1, key, *arguments)
+            return client.eval(self.source, len(keys), *keys, *arguments)
 
 
 class SaleScript(Script):
@@ -47,7 +55,7 @@ class SaleScript(Script):
         super().__init__(name, prelude=(_LUA / "prelude.lua").read_text())
 
     def __call__(self, sale_id: int, *blobs: bytes, **args: object) -> Any:
-        reply = self.run(sale_key(sale_id), msgspec.json.encode(args), *blobs)
+        reply = self.run(script_keys(sale_id), msgspec.json.encode(args), *blobs)
         if reply == MISSING:
             raise SaleMissing(sale_id)
         return reply

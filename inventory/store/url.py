@@ -1,52 +1,87 @@
 from dataclasses import dataclass
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-SENTINEL = "redis+sentinel"
-CLUSTER = "redis+cluster"
+from redis import ConnectionPool, RedisError
+
+SINGLE, SENTINEL, CLUSTER = "single", "sentinel", "cluster"
+_SCHEMES = {
+    "redis": SINGLE,
+    "rediss": SINGLE,
+    "unix": SINGLE,
+    "redis+sentinel": SENTINEL,
+    "rediss+sentinel": SENTINEL,
+    "redis+cluster": CLUSTER,
+    "rediss+cluster": CLUSTER,
+}
+_DEFAULT_PORTS = {SENTINEL: 26379, CLUSTER: 6379}
 
 
 @dataclass(frozen=True)
 class RedisUrl:
-    """A redis-py URL, or one of
+    """A redis-py URL, or one of these, with `rediss` for TLS and redis-py's options after `?`:
 
     redis+sentinel://[user:password@]host:port,host:port/GROUP[/DB][?sentinel_password=...]
     redis+cluster://[user:password@]host:port,host:port
     """
 
     text: str
-    scheme: str
-    credentials: str = ""
+    topology: str
     seeds: tuple[tuple[str, int], ...] = ()
     group: str = ""
-    database: str = "0"
-    sentinel_password: str | None = None
+    _node: str = ""  # These two are URLs with a NUL in place of the address.
+    _sentinel: str = ""
 
     @classmethod
     def parse(cls, text: str) -> "RedisUrl":
         scheme, _, rest = text.partition("://")
-        if scheme in ("redis", "rediss", "unix"):
-            return cls(text, scheme)
-        if scheme not in (SENTINEL, CLUSTER):
-            raise ValueError(
-                f"It must start with redis://, rediss://, {SENTINEL}:// or {CLUSTER}://."
-            )
-        parts = urlsplit(f"//{rest}")
-        credentials, at, hosts = parts.netloc.rpartition("@")
-        port = 26379 if scheme == SENTINEL else 6379
+        scheme = scheme.lower()
+        if scheme not in _SCHEMES:
+            raise ValueError(f"It must start with one of {', '.join(_SCHEMES)}, and ://.")
+        if _SCHEMES[scheme] == SINGLE:
+            return cls(_checked(f"{scheme}://{rest}"), SINGLE)
+        return cls._parse_group(text, _SCHEMES[scheme], scheme.partition("+")[0], rest)
+
+    @classmethod
+    def _parse_group(cls, text: str, topology: str, scheme: str, rest: str) -> "RedisUrl":
+        # Split by hand, since urlsplit takes only one IPv6 address.
+        rest, _, query = rest.partition("?")
+        servers, _, path = rest.partition("/")
+        credentials, at, hosts = servers.rpartition("@")
+        group, _, database = path.strip("/").partition("/")
+        if topology == SENTINEL and not group:
+            raise ValueError("Name the Sentinel group: redis+sentinel://host:26379/GROUP.")
         addresses = [urlsplit(f"//{host.strip()}") for host in hosts.split(",")]
-        group, _, database = parts.path.strip("/").partition("/")
-        if scheme == SENTINEL and not group:
-            raise ValueError(f"Name the Sentinel group: {SENTINEL}://host:26379/GROUP.")
-        return cls(
-            text,
-            scheme,
-            credentials + at,
-            tuple((address.hostname or "", address.port or port) for address in addresses),
-            group,
-            database or "0",
-            parse_qs(parts.query).get("sentinel_password", [None])[0],
-        )
+        seeds = [(each.hostname or "", each.port or _DEFAULT_PORTS[topology]) for each in addresses]
+        options = dict(parse_qsl(query))
+        login = {name: options.pop(f"sentinel_{name}", "") for name in ("username", "password")}
+        tls = {name: value for name, value in options.items() if name.startswith("ssl_")}
+        node = f"{scheme}://{credentials}{at}\0/{database or 0}?{urlencode(options)}"
+        sentinel = f"{scheme}://\0/0?{urlencode(login | tls, quote_via=quote)}"
+        url = cls(text, topology, tuple(seeds), group, node.removesuffix("?"), sentinel)
+        _checked(url.node(*seeds[0]))
+        return url
 
     def node(self, host: str, port: int) -> str:
-        """The plain URL of one server of this deployment."""
-        return f"redis://{self.credentials}{host}:{port}/{self.database}"
+        """The redis-py URL of one data server of a Sentinel group or a Cluster."""
+        return self._node.replace("\0", address(host, port))
+
+    def sentinel(self, host: str, port: int) -> str:
+        return self._sentinel.replace("\0", address(host, port))
+
+
+def address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def public_name(url: str) -> str:
+    """A server's address without its password, for logs and metrics."""
+    return url.partition("?")[0].rpartition("@")[2].removeprefix("redis://")
+
+
+def _checked(url: str) -> str:
+    """redis-py would find an option that it does not know only at the first request."""
+    try:
+        ConnectionPool.from_url(url).make_connection()
+    except (TypeError, RedisError) as error:
+        raise ValueError(f"redis-py refuses one of its options: {error}") from error
+    return url

@@ -12,7 +12,7 @@ import psutil
 import psycopg
 
 from inventory.store.scripts import sale_key
-from inventory.store.shards import Shards
+from inventory.store.shards import shards_at
 from inventory.store.url import RedisUrl
 from loadtests.faults.crowd import Crowd
 from loadtests.redis_groups import Servers
@@ -29,8 +29,8 @@ class Scene:
     crowd: Crowd
 
     def redis_port(self, sale_id: int = 0) -> int:
-        shards = Shards(RedisUrl.parse(self.servers.settings["REDIS_URL"]))
-        shards.refresh()
+        shards = shards_at(RedisUrl.parse(self.servers.settings["REDIS_URL"]))
+        shards.refresh(max_age_s=0)
         return urlsplit(shards.locate(sale_key(sale_id or self.sale_id))).port or 0
 
     @property

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from inventory import mirror
 from inventory.models import Sale
 from inventory.store.scripts import SaleMissing
 from orders.audit.counter import check_counter
@@ -22,6 +23,10 @@ class Report:
 
 
 def audit_sale(sale_id: int, *, counters_only: bool = False) -> Report:
+    if not Sale.objects.filter(pk=sale_id).exists():
+        accepted = sum(1 for _ in mirror.accepted_purchases(sale_id))
+        finding = f"unknown_sale: only Redis has this sale, with {accepted} accepted purchases"
+        return Report(sale_id, 0, 0, 0, 0, None, None, [finding])
     broken = [] if counters_only else check_rows(sale_id)
     reading = None
     try:

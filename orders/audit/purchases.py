@@ -6,6 +6,7 @@ from typing import Any
 from inventory import claims, mirror
 from inventory.bloom import key_digest, read_filter
 from inventory.claims import batches, key_field
+from inventory.database import pages
 from inventory.locks import locked_sale
 from inventory.models import Sale
 from inventory.store.scripts import sale_client, sale_key
@@ -64,8 +65,9 @@ def check_purchases(sale_id: int) -> list[str]:
 
 def _differing_buyers(sale: Sale) -> set[str]:
     suspects = set()
-    holdings = Holding.objects.filter(sale=sale, units__gt=0).values_list("buyer", flat=True)
-    for buyers in batches(holdings.iterator(claims.BATCH)):
+    holdings = Holding.objects.filter(sale=sale, units__gt=0).values_list("buyer")
+    for page in pages(holdings, "buyer"):
+        buyers = [buyer for (buyer,) in page]
         counted = zip(buyers, _read(sale.pk, "buyers", buyers), strict=True)
         suspects |= {buyer for buyer, units in counted if units is None}
     fields = sale_client(sale.pk).hscan_iter(sale_key(sale.pk, "buyers"), count=claims.BATCH)

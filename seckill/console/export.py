@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from inventory.claims import batches
+from inventory.database import pages
 from orders.models import Order
 
 _FIELDS = ("id", "sale", "buyer", "quantity", "amount", "currency", "status", "refund_due")
@@ -29,7 +29,7 @@ def orders_csv(orders: QuerySet[Order]) -> Iterator[str]:
     zone = timezone.get_default_timezone()
     header = [*_FIELDS, *(f"{name} ({settings.TIME_ZONE})" for name in _TIMES)]
     yield "\ufeff" + _lines([header])  # Without the mark, Excel does not read UTF-8.
-    for batch in batches(orders.values_list(*_FIELDS, *_TIMES).iterator()):
+    for batch in pages(orders.values_list(*_FIELDS, *_TIMES), "-id"):
         yield _lines(
             [
                 *(text_cell(str(order_id)), sale, text_cell(buyer), *plain),

@@ -11,6 +11,7 @@ from inventory.models import Sale
 from inventory.store.scripts import SaleMissing
 from inventory.traffic import read_traffic
 from orders.audit import audit_sale
+from seckill.console.processes import missing_processes
 from seckill.pages.words import STATE_NAMES
 
 AUDIT_EVERY_S = 5  # It holds the sale's row for a moment.
@@ -42,5 +43,6 @@ def live_figures(sale: Sale) -> dict[str, object]:
         "state": STATE_NAMES[Card.of(sale).state(left, timezone.now())],
         "verdict": "; ".join(broken or [holds]),
         "holds": not broken,
+        "warnings": missing_processes(),
         "traffic": traffic,
     }

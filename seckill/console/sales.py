@@ -37,6 +37,10 @@ class SaleAdmin(ServiceAdmin):
     def state(self, sale: Sale) -> Any:
         return STATE_NAMES[Card.of(sale).state(sale.unsold, timezone.now())]
 
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        """`?seed__startswith=` would spell out a draw's seed, one digit at a time."""
+        return not lookup.startswith("seed") and super().lookup_allowed(lookup, value, request)
+
     def get_readonly_fields(self, request: HttpRequest, obj: Sale | None = None) -> tuple[str, ...]:
         return ("stock",) if obj else ()
 

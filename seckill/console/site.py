@@ -1,10 +1,12 @@
 from typing import Any
 
 from django.conf import settings
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
+
+from seckill.console.processes import missing_processes
 
 
 class Site(admin.AdminSite):
@@ -14,6 +16,11 @@ class Site(admin.AdminSite):
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         apps = super().get_app_list(request, app_label)
         return sorted(apps, key=lambda app: app["app_label"] not in ("inventory", "orders"))
+
+    def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        for warning in missing_processes():
+            messages.error(request, warning)
+        return super().index(request, extra_context)
 
     def get_urls(self) -> list[Any]:
         from seckill.middleware.ratelimit import rate_limit  # Models are not loaded any earlier.

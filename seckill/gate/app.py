@@ -42,6 +42,7 @@ class Gate:
             "queue": {"GET": entry.place, "PUT": entry.place},
             "/healthz": {"GET": health.alive, "HEAD": health.alive},
             "/readyz": {"GET": health.ready, "HEAD": health.ready},
+            "/metrics": {"GET": health.metrics, "HEAD": health.metrics},
         }
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:

@@ -1,6 +1,8 @@
 """Hands all other routes to Django's WSGI handler, on a pool of threads."""
 
+from string import punctuation
 from typing import Any
+from urllib.parse import quote_from_bytes
 
 from a2wsgi import WSGIMiddleware
 from django.conf import settings
@@ -32,6 +34,9 @@ class DjangoBridge:
         scope = request.scope
         scope["headers"] = [header for header in scope["headers"] if header[0] not in _FRAMING]
         scope["headers"].append((b"content-length", b"%d" % len(body)))
+        scope["client"] = (request.client_host(), 0)
+        # Some clients send other scripts unescaped, which a2wsgi cannot decode.
+        scope["query_string"] = quote_from_bytes(scope["query_string"], punctuation).encode()
         if scope["path"].startswith("/api/"):
             scope["path"] = scope["path"].removesuffix("/")
         messages = iter([{"type": "http.request", "body": body}])

@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from orders.settlement import gathering_seconds
-from orders.tasks import settle_sale
+from orders.tasks import send, settle_sale
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Doorbell:
             sales, self._sales = self._sales, set()
         try:
             for sale_id in sales:
-                settle_sale.delay(sale_id)
+                send(settle_sale, sale_id)
         except Exception as error:
             logger.error("The broker took no message, so the sweep will settle: %s", error)
             time.sleep(PAUSE_AFTER_FAILURE_S)

@@ -45,6 +45,7 @@ class Edge:
 
     def _allows(self, request: Request) -> bool:
         origin = request.headers.get(b"origin")
-        if origin is None or not request.scope["path"].startswith(("/api/", "/static/")):
+        # WhiteNoise opens static files to all origins. A browser refuses a second such header.
+        if origin is None or not request.scope["path"].startswith("/api/"):
             return False
         return origin in self._origins or b"*" in self._origins

@@ -1,18 +1,25 @@
-import asyncio
-import contextlib
+"""The routes for load balancers and monitors."""
 
+import asyncio
+import ipaddress
+
+from django.conf import settings
+from prometheus_client import CONTENT_TYPE_LATEST
 from redis import RedisError
 
 from idgen import IdError
 from inventory.problems import Code, Problem
-from inventory.store.shards import DISCOVERY_TIMEOUT_S, connect, shards
-from seckill.gate.http import Answer, Request, json_answer
+from inventory.store.health import require_writable
+from inventory.store.shards import shards
+from seckill.gate.http import NO_STORE, Answer, Request, json_answer
 from seckill.gate.runtime import Runtime
+from seckill.monitoring.scrape import render_metrics
 
 
 class HealthRoutes:
     def __init__(self, runtime: Runtime) -> None:
         self._ids = runtime.ids
+        self._scraper = runtime.scraper
 
     async def alive(self, request: Request) -> Answer:
         return json_answer(200, {"status": "alive"})
@@ -23,13 +30,32 @@ class HealthRoutes:
             self._ids.next_id()
         except IdError as error:
             raise Problem(Code.UNAVAILABLE, f"No order ID can be issued. {error}") from error
-        if not await asyncio.to_thread(_some_primary_answers):
-            raise Problem(Code.UNAVAILABLE, "Redis does not answer.")
+        await asyncio.to_thread(_require_a_primary)
         return json_answer(200, {"status": "ready"})
 
+    async def metrics(self, request: Request) -> Answer:
+        """Here and not in Django, which would refuse the Host that a scrape sends."""
+        if not _is_monitor(request):
+            raise Problem(Code.NOT_FOUND)
+        body = await asyncio.wrap_future(self._scraper.submit(render_metrics))
+        return Answer(200, [(b"content-type", CONTENT_TYPE_LATEST.encode()), NO_STORE], body, "ok")
 
-def _some_primary_answers() -> bool:
+
+def _require_a_primary() -> None:
+    reason = "No primary is known."
     for url in shards().primaries():
-        with contextlib.suppress(RedisError):
-            return bool(connect(url, DISCOVERY_TIMEOUT_S).ping())
-    return False
+        try:
+            require_writable(url)
+        except RedisError as error:
+            reason = str(error)
+        else:
+            return
+    raise Problem(Code.UNAVAILABLE, f"Redis takes no purchase. {reason}")
+
+
+def _is_monitor(request: Request) -> bool:
+    # What came through a proxy is public, however near the proxy itself is.
+    if b"x-forwarded-for" in request.headers or b"forwarded" in request.headers:
+        return False
+    address = ipaddress.ip_address(request.client_host())
+    return any(address in ipaddress.ip_network(net) for net in settings.SECKILL_METRICS_NETWORKS)

@@ -52,6 +52,10 @@ class Request:
     def buyer(self) -> str:
         return verify_buyer(self.headers.get(b"authorization", b""))
 
+    def client_host(self) -> str:
+        """On a socket for both families, an IPv4 peer has an IPv6 spelling that no list names."""
+        return self.scope["client"][0].removeprefix("::ffff:")
+
     def length(self) -> int:
         """Of the body, or -1 if it comes in chunks."""
         if b"transfer-encoding" in self.headers:

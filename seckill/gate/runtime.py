@@ -3,6 +3,7 @@
 import asyncio
 import multiprocessing
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 from inventory.ids import new_id_generator
 from inventory.reservation import Reservations
@@ -26,6 +27,7 @@ class Runtime:
         self.catalogue = Catalogue(self.doorbell.ring)
         self.snapshots = Snapshots(self.lanes)
         self.puzzles = Puzzles()
+        self.scraper = ThreadPoolExecutor(1, "metrics")
         self.tally = Tally(self.lanes)
 
     async def __aenter__(self) -> None:
@@ -39,7 +41,12 @@ class Runtime:
             task.cancel()
         await self.puzzles.close()
         await self.lanes.close()
-        for close in (self.doorbell.close, self.catalogue.close, self.ids.close):
+        for close in (
+            self.doorbell.close,
+            self.catalogue.close,
+            self.scraper.shutdown,
+            self.ids.close,
+        ):
             await asyncio.to_thread(close)
 
     async def _tidy(self) -> None:

@@ -21,19 +21,17 @@ def local_redis(home: Home) -> tuple[Program, str]:
     password = saved.get("LOCAL_REDIS_PASSWORD") or secrets.token_hex(16)
     port = free_port(int(saved.get("LOCAL_REDIS_PORT", 0)))
     home.update({"LOCAL_REDIS_PASSWORD": password, "LOCAL_REDIS_PORT": str(port)})
-    return redis_program(home.directory("redis"), port, password, *DURABLE)
-
-
-def redis_program(folder: Path, port: int, password: str, *lines: str) -> tuple[Program, str]:
-    where = (
-        f"bind {LOOPBACK}",
-        f"port {port}",
-        f"dir {json.dumps(str(folder), ensure_ascii=False)}",
-    )
-    config = folder / "redis.conf"
-    write_private(config, "\n".join([*where, f"requirepass {password}", *lines, ""]))
     url = f"redis://:{password}@{LOOPBACK}:{port}/0"
-    return Program(folder.name, [_server(), config], lambda: _answers(url)), url
+    lines = [f"port {port}", f"requirepass {password}", *DURABLE]
+    return redis_program(home.directory("redis"), url, lines), url
+
+
+def redis_program(folder: Path, url: str, lines: list[str]) -> Program:
+    """A server with these lines of configuration, which is ready once `url` answers."""
+    where = [f"bind {LOOPBACK}", f"dir {json.dumps(str(folder), ensure_ascii=False)}"]
+    config = folder / "redis.conf"
+    write_private(config, "\n".join([*where, *lines, ""]))
+    return Program(folder.name, [_server(), config], lambda: _answers(url))
 
 
 @functools.cache

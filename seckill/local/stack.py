@@ -19,7 +19,7 @@ from seckill.local.redis_server import local_redis
 from seckill.local.supervisor import Program, Supervisor
 
 PYTHON = (sys.executable, "-Pm")
-SECKILL = (*PYTHON, "config.cli")
+SECKILL = (*PYTHON, "seckill.cli")
 CELERY = (*PYTHON, "celery", "-A", "config", "--quiet")
 
 

@@ -1,14 +1,14 @@
 from django.core.management import CommandError
 
 from inventory.models import Sale
+from orders import unknown_sales
 
 
 def chosen_sales(sale_id: int | None) -> list[int]:
-    """The named sale, or else every sale that is not archived."""
+    """The named sale, or else every sale that is not archived, with those that only Redis has."""
     if sale_id is None:
-        return list(
-            Sale.objects.filter(archived_at=None).order_by("pk").values_list("pk", flat=True)
-        )
-    if not Sale.objects.filter(pk=sale_id).exists():
+        kept = Sale.objects.filter(archived_at=None).values_list("pk", flat=True)
+        return sorted([*kept, *unknown_sales.Search().whole_walk()])
+    if not (Sale.objects.filter(pk=sale_id).exists() or unknown_sales.is_unknown(sale_id)):
         raise CommandError(f"There is no sale {sale_id}.", returncode=2)
     return [sale_id]

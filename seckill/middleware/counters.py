@@ -21,9 +21,8 @@ class RedisCounters(BaseCache):
         return bool(shards().client(key).set(key, value, nx=True, ex=timeout))
 
     def incr(self, key: str, delta: int = 1, version: int | None = None) -> int:
-        # The key may have gone since `add` saw it, and must not come back without its lifetime.
         key = self.make_key(key, version)
-        with shards().client(key).pipeline(transaction=False) as calls:
-            calls.incr(key, delta)
-            calls.expire(key, self._timeout, nx=True)
-            return calls.execute()[0]
+        count: Any = shards().client(key).incr(key, delta)
+        if count == delta:  # It went after `add` saw it, and must not come back for good.
+            shards().client(key).expire(key, self._timeout)
+        return count

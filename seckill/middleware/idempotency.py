@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
 
-from inventory.idempotency import fingerprint, parse_key, request_fingerprint, run_once
+from inventory.idempotency import HTTP_SCOPE, fingerprint, parse_key, request_fingerprint, run_once
 from seckill.api.errors import as_problem, problem_response
 from seckill.middleware.callers import known_caller
 
@@ -29,7 +29,7 @@ class IdempotencyMiddleware:
                 return self._get_response(request)
             return run_once(
                 lambda: self._get_response(request),
-                scope="http",
+                scope=HTTP_SCOPE,
                 key=key,
                 request=request_fingerprint(request),
             )

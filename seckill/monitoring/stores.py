@@ -6,15 +6,18 @@ from typing import Any
 
 from django.db import Error, connection
 from django.db.models import Min, Sum
-from django.utils import timezone
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from redis import RedisError
 
 from inventory import mirror
+from inventory.database import database_now
 from inventory.models import Sale
+from inventory.store.health import require_writable
 from inventory.store.scripts import SaleMissing, sale_key
-from inventory.store.shards import DISCOVERY_TIMEOUT_S, connect, public_name, shards
+from inventory.store.shards import DISCOVERY_TIMEOUT_S, connect, shards
+from inventory.store.url import public_name
+from orders import heartbeats, unknown_sales, webhooks
 from orders.models import Event, Order, Payment, Status
 
 
@@ -26,12 +29,19 @@ class StoreCollector(Collector):
         reachable = set()
         for url in shards().primaries():
             with contextlib.suppress(RedisError):
-                info: Any = connect(url, DISCOVERY_TIMEOUT_S).info("clients", "memory")
+                require_writable(url)
                 reachable.add(url)
+                # Last, since a rented Redis may forbid it.
+                info: Any = connect(url, DISCOVERY_TIMEOUT_S).info("clients", "memory")
                 clients.add_metric([public_name(url)], info["connected_clients"])
                 if info["maxmemory"]:
                     full.add_metric([public_name(url)], info["used_memory"] / info["maxmemory"])
             up.add_metric([public_name(url)], url in reachable)
+        if not up.samples:
+            up.add_metric(["redis"], 0)  # No primary has been found.
+        if reachable:
+            with contextlib.suppress(RedisError):
+                yield from _from_redis()
         try:
             clients.add_metric(["postgresql"], _postgres_connections())
             yield from [*_backlogs(reachable), *_repairs(), *_chores()]
@@ -39,6 +49,14 @@ class StoreCollector(Collector):
         except Error:
             up.add_metric(["postgresql"], 0)
         yield from (up, clients, full)
+
+
+def _from_redis() -> list[Metric]:
+    running = GaugeMetricFamily("seckill_running", "1 if a process has this role", labels=["role"])
+    for role, is_running in heartbeats.running().items():
+        running.add_metric([role], is_running)
+    unknown = unknown_sales.count()
+    return [running, GaugeMetricFamily("seckill_sales_unknown", "Sales only Redis has", unknown)]
 
 
 def _postgres_connections() -> int:
@@ -72,11 +90,14 @@ def _repairs() -> Iterator[Metric]:
 
 
 def _chores() -> Iterator[Metric]:
-    now = timezone.now()
+    now = database_now()
     first = Order.objects.filter(status=Status.PENDING).aggregate(at=Min("pay_by", default=now))
     overdue_s = max(0, (now - first["at"]).total_seconds())
     refunds = Payment.objects.filter(state=Payment.State.REFUND_DUE).count()
     failed = Event.objects.filter(state=Event.State.FAILED).count()
     yield GaugeMetricFamily("seckill_expiry_lag_seconds", "Of the most overdue order", overdue_s)
     yield GaugeMetricFamily("seckill_refunds_due", "Payments to give back", refunds)
+    oldest = webhooks.due_events(now).aggregate(at=Min("due_at", default=now))
+    waited_s = (now - oldest["at"]).total_seconds()
+    yield GaugeMetricFamily("seckill_webhook_lag_seconds", "Of the oldest one due", waited_s)
     yield GaugeMetricFamily("seckill_webhooks_failed", "Webhooks given up on", failed)

@@ -1,6 +1,11 @@
 import re
+import threading
 import time
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -155,3 +160,22 @@ def test_the_countdown_ignores_a_clock_that_is_ten_minutes_fast(page, visit):
     assert page.evaluate("Date.now()") / 1000 > time.time() + 500
     expect(page.locator("#countdown")).to_contain_text("00:05:")
     expect(page.locator("#buy")).to_be_disabled()
+
+
+def test_a_shops_own_page_imports_the_client_and_buys(page, live_shop, demo_stack, tmp_path):
+    sale, token = live_shop.create_sale(1), live_shop.as_buyer("a")["Authorization"].split()[1]
+    guide = (Path(__file__).parents[2] / "docs/integration.md").read_text()
+    example = re.search(r"```js\n(.*?)```", guide, re.DOTALL)[1]
+    example = example.replace("https://seckill.example", demo_stack.url).replace("(7)", f"({sale})")
+    given = f"const token = '{token}', onProgress = () => {{}}, solveCaptcha = null;"
+    shown = "document.title = order.status;"
+    (tmp_path / "index.html").write_text(f'<script type="module">{given}{example}{shown}</script>')
+    origin = urlsplit(demo_stack.settings["SECKILL_CORS_ORIGINS"])
+    files = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", origin.port), files) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            page.goto(origin.geturl())
+            expect(page).to_have_title("pending_payment")
+        finally:
+            server.shutdown()

@@ -3,6 +3,7 @@ import io
 from datetime import UTC, datetime
 
 import pytest
+from django.contrib import admin
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Permission, User
 from django.db import connection
@@ -10,6 +11,7 @@ from django.test.utils import CaptureQueriesContext
 
 from inventory.models import Goods, Sale
 from loadtests.shop import wait_for
+from orders import heartbeats
 from orders.models import Order
 from tests.support import assert_sound, code, left, ordered, sale_row, tamper, win
 
@@ -185,3 +187,47 @@ def test_each_action_and_the_export_check_their_permission(client, shop):
     viewer.user_permissions.add(Permission.objects.get(codename="change_payment"))
     client.post("/admin/orders/payment/", refund)
     assert not Order.objects.get().refund_due
+
+
+def test_no_staff_member_but_a_superuser_sees_a_secret(client, shop, secrets):
+    sale = sale_row(shop.create_sale(1, entry="queue", starts_in_s=600))
+    owner, clerk = User.objects.get(), User.objects.create_user("clerk", is_staff=True)
+    clerk.user_permissions.set(Permission.objects.all())
+    client.force_login(clerk)
+    pages = ["/admin/", "/admin/authtoken/tokenproxy/?_popup=1&_to_field=key"]
+    for model in admin.site._registry:
+        path = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
+        pages.append(path)
+        for row in model.objects.all():
+            pages += [f"{path}{row.pk}/{view}/" for view in ("change", "history", "delete")]
+    shown = "".join(client.get(page).text for page in pages)
+    assert f"/admin/auth/user/{owner.pk}/change/" in shown
+    assert [
+        text for text in (secrets["OPERATOR_TOKEN"], sale.seed, owner.password) if text in shown
+    ] == []
+    assert client.post("/admin/authtoken/tokenproxy/add/", {"user": clerk.pk}).status_code == 403
+    for guess in (
+        "authtoken/tokenproxy/?key",
+        "auth/user/?auth_token__key",
+        "auth/user/?password",
+        "auth/group/?user__auth_token__key",
+        "auth/group/?user__auth_token__pk",
+        "inventory/sale/?seed",
+        "inventory/goods/?sales__seed",
+        "orders/order/?sale__seed",
+    ):
+        assert client.get(f"/admin/{guess}__startswith=a").status_code in (400, 403), guess
+    client.force_login(owner)
+    assert secrets["OPERATOR_TOKEN"] in client.get("/admin/authtoken/tokenproxy/").text
+
+
+def test_missing_workers_and_beat_show_in_the_console(admin_client, shop, settings):
+    live = f"{SALES}/{shop.create_sale(1)}/console/live"
+    assert "No worker is running" in admin_client.get("/admin/").text
+    heartbeats.record("settlement")
+    (warning,) = admin_client.get(live).json()["warnings"]
+    assert warning.startswith("Beat is not running")
+    heartbeats.record(heartbeats.BEAT)
+    assert admin_client.get(live).json()["warnings"] == []
+    settings.SECKILL_WEBHOOK_URL = "http://127.0.0.1/"
+    assert "webhooks queue" in admin_client.get("/admin/").text

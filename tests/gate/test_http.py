@@ -177,3 +177,37 @@ def test_a_client_that_hangs_up_does_not_harm_the_others(shop):
             client.sendall(f"POST /api/v1/sales/{sale}/purchases HTTP/1.1\r\n{lines}\r\n".encode())
         win(shop, sale, f"here-{n}")
     assert json.loads(shop.get("/readyz").text) == {"status": "ready"}
+
+
+def raw(shop, target, header=b"X-Any: 1"):
+    """The status and body of a request that no library has tidied."""
+    with socket.create_connection((shop.base_url.host, shop.base_url.port), timeout=20) as client:
+        client.sendall(b"GET %s HTTP/1.0\r\nHost: localhost\r\n%s\r\n\r\n" % (target, header))
+        head, _, body = client.makefile("rb").read().partition(b"\r\n\r\n")
+    return int(head.split()[1]), body
+
+
+def test_a_query_that_is_not_percent_encoded_is_read_like_one_that_is(shop):
+    sale = shop.create_sale(1)
+    for path in ("/api/v1/sales", f"/api/v1/sales/{sale}", "/", f"/sales/{sale}/", "/admin/login/"):
+        assert raw(shop, f"{path}?from=微信".encode())[0] == 200
+    operator = f"Authorization: {shop.as_operator()['Authorization']}".encode()
+    wide = "".join(chr(0xFF10 + int(digit)) for digit in str(sale))
+    assert raw(shop, f"/api/v1/operator/orders?sale={wide}".encode(), operator)[0] == 200
+
+
+@pytest.mark.parametrize("text", ["微信".encode(), "微信".encode("gbk"), b"%ff%00%"], ids=ascii)
+def test_no_script_or_encoding_anywhere_in_a_request_is_a_500(shop_with, text):
+    shop = shop_with(SECKILL_TRUSTED_PROXIES=["127.0.0.0/8"])
+    headers = "Accept-Language Authorization Content-Type Cookie Host Idempotency-Key"
+    headers += " If-Modified-Since If-None-Match Origin Range Referer X-Forwarded-For"
+    for path in (
+        b"/api/v1/sales",
+        b"/api/v1/orders",
+        b"/",
+        b"/admin/",
+        b"/static/seckill/client.js",
+    ):
+        requests = [(path + b"/" + text,), (path + b"?" + text + b"=" + text,)]
+        requests += [(path, b"%s: %s" % (name.encode(), text)) for name in headers.split()]
+        assert [request for request in requests if raw(shop, *request)[0] >= 500] == []

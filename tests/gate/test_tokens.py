@@ -5,16 +5,20 @@ import time
 import hypothesis
 import jwt
 import pytest
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa, x25519
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from django.contrib.auth.models import User
+from django.core.exceptions import ImproperlyConfigured
 from hypothesis import strategies as st
 
 from inventory.problems import Problem
 from seckill import tokens
 from seckill.plain_tokens import PlainTokens
+from seckill.startup import check_configuration, warn_about_secrets
 from seckill.tokens import verify_buyer, verifying_keys
 from tests.support import code
+
+P256 = ec.generate_private_key(ec.SECP256R1())
 
 
 @pytest.fixture(autouse=True)
@@ -22,6 +26,10 @@ def fresh_keys():
     verifying_keys.cache_clear()
     yield
     verifying_keys.cache_clear()
+
+
+def public_pem(key):
+    return key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
 
 
 def claims(**changes):
@@ -114,15 +122,19 @@ def test_bad_signatures(settings):
     [
         ("RS256", lambda: rsa.generate_private_key(65537, 2048)),
         ("ES256", lambda: ec.generate_private_key(ec.SECP256R1())),
+        ("ES384", lambda: ec.generate_private_key(ec.SECP384R1())),
+        ("ES512", lambda: ec.generate_private_key(ec.SECP521R1())),
+        ("ES256K", lambda: ec.generate_private_key(ec.SECP256K1())),
+        ("EdDSA", ed448.Ed448PrivateKey.generate),
         ("EdDSA", ed25519.Ed25519PrivateKey.generate),
     ],
 )
 def test_a_public_key_verifies_its_own_tokens_alone(settings, algorithm, generate):
     key, secret = generate(), settings.SECKILL_JWT_SECRET
-    pem = key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
+    pem = public_pem(key)
     settings.SECKILL_JWT_SECRET, settings.SECKILL_JWT_PUBLIC_KEY = None, pem.replace("\n", "\\n")
     assert verify_buyer(bearer(key, algorithm)) == "ann"
-    for header in (bearer(generate(), algorithm), bearer(secret)):
+    for header in (bearer(generate(), algorithm), bearer(secret), bearer(P256, "ES256")):
         with pytest.raises(Problem):
             verify_buyer(header)
 
@@ -143,3 +155,38 @@ def test_without_the_demo_there_are_no_guests_and_no_sandbox(shop):
         assert code(shop.post("/api/v1/sessions", json=body)) == "unauthenticated"
     assert code(shop.post("/api/v1/sandbox/orders/1/pay")) == "not_found"
     assert "sandbox" not in shop.get(f"/sales/{shop.create_sale(1)}/").text
+
+
+@pytest.mark.parametrize(
+    ("name", "generate"),
+    [
+        ("SECKILL_JWT_PUBLIC_KEY", lambda: public_pem(ec.generate_private_key(ec.SECP224R1()))),
+        ("SECKILL_JWT_PUBLIC_KEY", lambda: public_pem(x25519.X25519PrivateKey.generate())),
+        ("SECKILL_JWT_PUBLIC_KEY", lambda: "not a key"),
+        ("SECKILL_JWT_SECRET", lambda: public_pem(P256)),
+    ],
+)
+def test_a_key_that_cannot_verify_is_refused_at_start_up(settings, name, generate):
+    setattr(settings, name, generate())
+    with pytest.raises(ImproperlyConfigured, match=f"^{name}"):
+        check_configuration()
+
+
+@pytest.mark.parametrize(
+    ("name", "generate"),
+    [
+        ("SECKILL_JWT_SECRET", lambda: "a"),
+        ("SECRET_KEY", lambda: "change me"),
+        ("SECKILL_WEBHOOK_SECRET", lambda: "whsec_YQ=="),
+        ("SECKILL_PAYMENT_SECRET", lambda: "YWJjZA"),
+        ("SECKILL_JWT_PUBLIC_KEY", lambda: public_pem(rsa.generate_private_key(65537, 1024))),
+    ],
+)
+def test_a_weak_secret_gets_a_warning_at_start_up(settings, caplog, name, generate):
+    warn_about_secrets()
+    assert caplog.messages == []
+    setattr(settings, name, generate())
+    verifying_keys.cache_clear()
+    warn_about_secrets()
+    (warning,) = caplog.messages
+    assert name in warning

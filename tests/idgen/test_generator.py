@@ -1,4 +1,5 @@
 import contextlib
+import re
 import subprocess
 import sys
 import time
@@ -159,3 +160,20 @@ def test_a_restarted_registry_waits_too(generator, url):
     lease.refresh()
     with pytest.raises(LeaseError, match="grants no node number"):
         lease.grant()
+
+
+def test_where_info_is_forbidden_each_new_holder_waits_for_one_lease_period(url, redis):
+    redis.acl_setuser("no-info", True, True, keys=["*"], commands=["+@all", "-info"])
+    client = connect(re.sub("//.*@", "//no-info:any@", url))
+    holder, rival = (NodeLease(lambda: client, range(1), 60_000, system_clock_ms) for _ in "12")
+    holder.refresh()
+    connect(url).flushdb()
+    rival.refresh()
+    with pytest.raises(LeaseError, match="waits for one lease period"):
+        rival.grant()
+    holder.refresh()
+    with pytest.raises(LeaseError, match="went to another process"):
+        holder.grant()
+    connect(url).flushdb()
+    with contextlib.closing(IdGenerator(client, lease_ms=LEASE_MS)) as ids:
+        wait_for(lambda: not refusal(ids))

@@ -22,7 +22,7 @@ RESULTS = Results()
 
 def on_lane(url, scenario):
     async def run():
-        lane = Lane(url)
+        lane = Lane(url, lambda batch: batch.fail())
         try:
             return await scenario(lane)
         finally:

@@ -1,9 +1,10 @@
 import pytest
 
-from config.environment import broker
+from config.broker import broker
+from config.environment import origins
 from inventory.rates import Rate
 from inventory.store.health import unsafe_settings
-from inventory.store.url import RedisUrl
+from inventory.store.url import RedisUrl, public_name
 from loadtests import redis_groups
 
 
@@ -22,7 +23,9 @@ def test_what_is_no_rate_is_named(text):
 
 
 def test_a_sentinel_url_is_translated_for_celery():
-    url, options = broker(RedisUrl.parse("redis+sentinel://:pw@a,b:7/shop/2?sentinel_password=s"))
+    url, options, _ = broker(
+        RedisUrl.parse("redis+sentinel://:pw@a,b:7/shop/2?sentinel_password=s")
+    )
     assert url == "sentinel://:pw@a:26379/2;sentinel://:pw@b:7/2"
     assert (options["master_name"], options["sentinel_kwargs"]["password"]) == ("shop", "s")
 
@@ -36,3 +39,29 @@ def test_a_redis_that_voids_a_promise_is_named(settings):
         "appendfsync",
         "maxmemory-policy",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("redis://h?pasword=x", "pasword"),
+        ("redis://h?ssl_cert_reqs=none", "ssl_cert_reqs"),
+        ("rediss+cluster://h?ssl_cert_reqs=maybe", "maybe"),
+        ("redis://h:port", "Port"),
+        ("redis+sentinel://h", "Name the Sentinel group"),
+        ("h:6379", "must start with"),
+    ],
+)
+def test_what_is_wrong_with_a_redis_url_is_named(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        RedisUrl.parse(text)
+
+
+def test_a_servers_name_has_no_password():
+    for url in ("redis://u:p%40@h:1/0", "redis://h:1/0?password=p@ss"):
+        assert public_name(url) == "h:1/0"
+
+
+def test_origins_as_people_write_them():
+    typed = "HTTPS://Shop.example:443/sale/, http://localhost:8080 *"
+    assert origins(typed) == ["https://shop.example", "http://localhost:8080", "*"]

@@ -92,6 +92,8 @@ def test_deliveries_have_a_queue_of_their_own(shop, endpoint, redis):
     win(shop, sale, "a")
     wait_for(lambda: redis.llen("settlement"), 5)
     support.settle(sale)
-    ring_for_webhooks()
+    for _ in range(3):
+        ring_for_webhooks()
+    assert redis.llen("webhooks") == 1  # However long no worker comes.
     assert b"deliver_webhooks" in redis.lpop("webhooks")
     assert b"deliver_webhooks" not in b"".join(redis.lrange("settlement", 0, -1))

@@ -17,6 +17,7 @@ from tests.deployment import Deployment, empty_stores, shipped_nginx
 from tests.support import code, stored, win
 
 WAITERS = [f"waiter-{n}" for n in range(8)]
+CELERY = {name: ["celery", "-A", "config", name] for name in ("worker", "beat")}
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ def store_orders_of_each_status(old, shop):
     sales = {"first": scarce, "failed": scarce, "expired": brief}
     sales |= dict.fromkeys(("pending", "paid", "cancelled", "张三"), plain)
     won = {buyer: win(shop, sale, buyer) for buyer, sale in sales.items()}
-    old.start("worker", "beat")
+    old.start(**CELERY)
     orders = {buyer: stored(shop, buyer, order_id) for buyer, order_id in won.items()}
     shop.cancel("cancelled", won["cancelled"])
     wait_for(lambda: shop.order("expired", won["expired"]).json()["status"] == "expired", every=0.2)
@@ -142,7 +143,7 @@ def test_an_upgrade_under_traffic_keeps_everything(site):
         ticket = before.post(f"/api/v1/sales/{hidden}/tickets", headers=before.as_buyer("late"))
         assert after.result(room, first_in_line, queued).json()["state"] == "queued"
         wait_for_winners(crowd)
-        new.start("worker", "beat")
+        new.start(**CELERY)
         sell_through(before, busy, "old gate, new worker")
         old.stop("web")
         assert code(after.buy(hidden, "late", "k", url=ticket.json()["purchase_url"])) == 202

@@ -1,54 +1,112 @@
+"""No container can start here. Compose reads the file, and its commands run outside containers."""
+
 import json
 import re
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from loadtests.shop import wait_for
 from seckill.local import programs
-from seckill.local.stack import PYTHON, unconfigured_environment
+from seckill.local.ports import free_port
+from seckill.local.stack import unconfigured_environment
+from tests.deployment import ROOT, Deployment, empty_stores, new_secrets
+from tests.support import sell_pay_and_expire
 
-ROOT = Path(__file__).parents[2]
+DOCKERFILE = (ROOT / "Dockerfile").read_text()
 
 
-def test_the_compose_file_is_valid_and_has_no_secret_of_its_own(tmp_path):
-    def config():
-        command = [
-            programs.fetched("docker-compose") / "bin/docker-compose",
-            "config",
-            "--format=json",
-        ]
-        env = unconfigured_environment()
-        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+@pytest.fixture
+def compose(tmp_path):
+    """The services, for a .env with these settings."""
 
-    shutil.copy(ROOT / "docker-compose.yml", tmp_path)
-    (tmp_path / ".env").touch()
-    assert "run deploy/new-env" in config().stderr
-    (tmp_path / ".env").write_bytes(
-        subprocess.check_output([sys.executable, ROOT / "deploy/new-env"])
-    )
-    services = json.loads(config().stdout)["services"]
+    def config(settings):
+        shutil.copy(ROOT / "docker-compose.yml", tmp_path)
+        (tmp_path / ".env").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
+        program = programs.fetched("docker-compose") / "bin/docker-compose"
+        options = {"cwd": tmp_path, "env": unconfigured_environment(), "text": True}
+        result = subprocess.run(
+            [program, "config", "--format=json"], capture_output=True, **options
+        )
+        if result.returncode:
+            raise ValueError(result.stderr)
+        return json.loads(result.stdout)["services"]
+
+    return config
+
+
+def test_the_compose_file_is_valid_and_has_no_secret_of_its_own(compose):
+    with pytest.raises(ValueError, match="run deploy/new-env"):
+        compose({})
+    secrets = new_secrets()
+    services = compose(secrets)
     assert services.keys() == {"nginx", "web", "worker", "beat", "migrate", "postgres", "redis"}
-    assert [name for name, service in services.items() if "healthcheck" not in service] == [
-        "migrate"
-    ]
-    assert [name for name, service in services.items() if "ports" in service] == ["nginx"]
-    assert re.search(r"^USER [1-9]", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
+    assert [name for name in services if "healthcheck" not in services[name]] == ["migrate"]
+    assert [name for name in services if "ports" in services[name]] == ["nginx"]
+    assert re.search(r"^USER [1-9]", DOCKERFILE, re.MULTILINE)
+    env = services["web"]["environment"]
+    assert (
+        env["DATABASE_URL"] == f"postgres://seckill:{secrets['POSTGRES_PASSWORD']}@postgres/seckill"
+    )
+    assert env["REDIS_URL"] == f"redis://:{secrets['REDIS_PASSWORD']}@redis/0"
 
 
-def test_worker_and_beat_answer_their_health_checks(demo_stack):
-    names = [f"{name}@{socket.gethostname()}" for name in ("celery", "celerybeat")]
-    command = [
-        *PYTHON,
-        "celery",
-        "-A",
-        "config",
-        "inspect",
-        "ping",
-        "-t",
-        "20",
-        "-d",
-        ",".join(names),
-    ]
-    assert "2 nodes online" in subprocess.check_output(command, env=demo_stack.env, text=True)
+def test_every_setting_in_the_env_file_reaches_every_process(compose):
+    source = "".join(path.read_text() for path in (ROOT / "config").glob("*.py"))
+    given = {name: f"given-{name}" for name in re.findall(r'setting\(\s*"(\w+)"', source)}
+    services = compose(new_secrets() | given)
+    given["SECKILL_TRUSTED_PROXIES"] = f"172.28.88.0/24 {given['SECKILL_TRUSTED_PROXIES']}"
+    assert len(given) > 20
+    for name in ("web", "worker", "beat", "migrate"):
+        assert {setting: services[name]["environment"][setting] for setting in given} == given
+
+
+def build_like_the_dockerfile(folder):
+    """Its own install command, on the files that .dockerignore lets in. Returns the programs."""
+    source = folder / "src"
+    source.mkdir()
+    for name in re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
+    subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
+    program, *arguments = re.search(r"^RUN (pip .*?) &&", DOCKERFILE, re.MULTILINE)[1].split()
+    subprocess.run([folder / "env/bin" / program, *arguments], cwd=source, check=True)
+    shutil.rmtree(source)
+    return folder / "env/bin"
+
+
+def test_the_images_install_sells_under_composes_commands_and_health_checks(compose, tmp_path):
+    installed, redis_port = build_like_the_dockerfile(tmp_path), free_port()
+    with empty_stores(tmp_path) as settings:
+        settings["REDIS_URL"] = f"redis://:{settings['REDIS_PASSWORD']}@127.0.0.1:{redis_port}/0"
+        services = compose(settings)
+        with Deployment(tmp_path / "site", services["web"]["environment"], installed) as site:
+            redis = Path(programs.fetched("redis-server", "8.*"), "bin")
+            program, *options = services["redis"]["command"]
+            site.start(
+                redis=[redis / program, *options, "--bind", "127.0.0.1", "--port", redis_port]
+            )
+            assert site.run(*services["migrate"]["command"]).returncode == 0
+            site.prepare()
+            site.start(
+                web=[*services["web"]["command"], "--host", "127.0.0.1", "--port", site.port],
+                worker=services["worker"]["command"],
+                beat=services["beat"]["command"],
+            )
+            sell_pay_and_expire(site.shop())
+            assert '"warning"' not in site.log("web")
+
+            def is_healthy(name):
+                kind, *words = services[name]["healthcheck"]["test"]
+                words = [
+                    word.replace("$$", "$").replace(":8000", f":{site.port}") for word in words
+                ]
+                return (
+                    site.run(*(["sh", "-c"] if kind == "CMD-SHELL" else []), *words).returncode == 0
+                )
+
+            wait_for(lambda: all(map(is_healthy, ("web", "worker", "beat"))), 60)
+            site.stop("worker")
+            assert not is_healthy("worker")

@@ -1,17 +1,20 @@
 import contextlib
 import json
 import socket
+import subprocess
 import threading
 import time
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import pytest
 
 from inventory.problems import Code, Problem
+from loadtests.nginx import nginx_program
 from loadtests.shop import Shop, wait_for
 from seckill.local.ports import free_port
-from tests.deployment import shipped_nginx
+from tests.deployment import ROOT, shipped_nginx
 from tests.support import code, win
 
 
@@ -102,3 +105,18 @@ def test_sale_state_is_cached_for_less_than_a_second(nginx, gate_urls):
         return any(hits) and not hits[-1]
 
     wait_for(refreshed_after_a_hit, 10)
+
+
+def test_the_shipped_file_loads_and_an_older_nginx_needs_one_word_less(tmp_path, gate_urls):
+    def loads(text, version):
+        program = nginx_program(tmp_path, text.replace("/tmp/", f"{tmp_path}/"), 0, version)
+        return subprocess.run([*program.command, "-t"], capture_output=True).returncode == 0
+
+    text = (ROOT / "deploy/nginx.conf").read_text()
+    text = text.replace("listen 8080", f"listen 127.0.0.1:{free_port()}").replace(
+        "web:", "localhost:"
+    )
+    assert (loads(text, "*"), loads(text, "1.22.*")) == (True, False)
+    assert loads(text.replace(" resolve ", " "), "1.22.*")
+    with shipped_nginx(tmp_path, *gate_urls, version="1.22.*") as url:
+        assert httpx.get(f"{url}/readyz").status_code == 200

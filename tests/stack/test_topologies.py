@@ -1,20 +1,29 @@
 """The gate and the services on real Sentinel and Cluster servers, chosen by settings alone."""
 
 import os
+import re
 import signal
+import threading
+from urllib.parse import urlsplit
 
+import pytest
+from redis.crc import key_slot
+
+from inventory.store import lanes
+from inventory.store.health import warn_about_redis
 from inventory.store.scripts import sale_key
 from inventory.store.shards import shards
 from inventory.store.url import RedisUrl
 from loadtests import redis_groups
-from loadtests.shop import wait_for
+from loadtests.shop import Shop, throwaway_stack, wait_for
 from orders.models import Order
+from seckill.local.ports import free_port
 from tests import support
-from tests.support import assert_sound, code, ordered
+from tests.support import assert_sound, code, ordered, sell_pay_and_expire
 
 
 def port_of(sale):
-    return int(shards().locate(sale_key(sale)).rpartition(":")[2].split("/")[0])
+    return urlsplit(shards().locate(sale_key(sale))).port
 
 
 def test_a_cluster_spreads_sales_and_a_lost_shard_stops_only_its_own(shop_with):
@@ -66,3 +75,78 @@ def test_behind_sentinel_a_202_waits_for_a_replica_and_survives_a_manual_failove
         wait_for(lambda: port_of(sale) != primary)
         support.settle(sale)
         assert sorted(Order.objects.values_list("buyer", flat=True)) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [(("sentinel_password=", "sentinel_password=x"), "password"), (("/seckill", "/x"), "no group")],
+)
+def test_a_sentinel_that_names_no_primary_says_why(settings, caplog, shop, change, cause):
+    with redis_groups.servers() as group:
+        ports = group.start([f"sentinel monitor seckill 127.0.0.1 {free_port()} 1"], sentinel=True)
+        url = group.group_url("+sentinel", ports, "/seckill", sentinel_password=group.password)
+        settings.REDIS = RedisUrl.parse(url.replace(*change))
+        warn_about_redis()
+        assert re.search(f"Sentinel 127.0.0.1:{ports[0]}: .*{cause}", caplog.text)
+        assert support.metric(shop, "seckill_store_up", store="redis") == 0
+
+
+def test_everything_runs_behind_sentinel_over_tls_and_ipv6():
+    with redis_groups.servers(host="::1", tls=True) as group:
+        redis_groups.sentinel(group)
+        with throwaway_stack(web=1, workers=1, **group.settings) as stack:
+            with Shop(stack.url, stack.settings) as shop:
+                sell_pay_and_expire(shop)
+                wait_for(lambda: support.metric(shop, "seckill_running") == 2)
+            assert stack.run("celery", "inspect", "ping", "--timeout=5").returncode == 0
+
+
+def move_slot(group, sale, halfway=lambda: None):
+    """As `redis-cli --cluster reshard` does it, one key at a time."""
+    slot, source = key_slot(sale_key(sale).encode()), group.client(port_of(sale))
+    port = next(
+        urlsplit(url).port for url in shards().primaries() - {shards().locate(sale_key(sale))}
+    )
+    target = group.client(port)
+    source_id, target_id = (node.execute_command("CLUSTER", "MYID") for node in (source, target))
+    target.execute_command("CLUSTER", "SETSLOT", slot, "IMPORTING", source_id)
+    source.execute_command("CLUSTER", "SETSLOT", slot, "MIGRATING", target_id)
+    keys = source.execute_command("CLUSTER", "GETKEYSINSLOT", slot, 10_000)
+    for key in sorted(keys, key=lambda key: not key.endswith(b":results")):
+        source.migrate(group.host, port, key, 0, 5000, auth=group.password)
+        if key.endswith(b":results"):
+            halfway()
+    for node in (target, source):
+        node.execute_command("CLUSTER", "SETSLOT", slot, "NODE", target_id)
+    return port
+
+
+@pytest.mark.parametrize(
+    ("options", "endpoints"),
+    [({"host": "::1", "tls": True}, "ip"), ({}, "unknown-endpoint")],
+    ids=["tls-ipv6", "null-endpoints"],
+)
+def test_a_sale_follows_its_slot(shop_with, monkeypatch, options, endpoints):
+    monkeypatch.setattr(lanes, "MAX_REDIRECTS", 1000)
+    with redis_groups.servers(**options) as group:
+        redis_groups.cluster(group)
+        url = RedisUrl.parse(group.settings["REDIS_URL"])
+        for _, port in url.seeds:
+            group.client(port).config_set("cluster-preferred-endpoint-type", endpoints)
+        redirect, redirected, meanwhile = lanes.Lanes._redirect, threading.Event(), []
+        monkeypatch.setattr(lanes.Lanes, "_redirect", lambda *a: (redirect(*a), redirected.set()))
+        shop = shop_with(REDIS=url)
+        sale = shop.create_sale(5)
+        first = support.win(shop, sale, "a")
+
+        def buy_while_the_keys_are_apart():
+            meanwhile.append(support.in_thread(lambda: support.win(shop, sale, "b")))
+            wait_for(redirected.is_set)
+
+        port = move_slot(group, sale, buy_while_the_keys_are_apart)
+        second = meanwhile[0].result()
+        support.settle(sale)
+        assert [support.win(shop, sale, buyer) for buyer in "ab"] == [first, second]
+        wait_for(lambda: shards().refresh(max_age_s=0) or port_of(sale) == port)
+        assert (Order.objects.count(), support.left(sale)) == (2, 3)
+        assert_sound(sale)

@@ -2,7 +2,9 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
 
+from orders import unknown_sales
 from orders.repair import repair
+from orders.restoring import LostOrder, remove_unknown_sale
 from seckill.management import arguments
 from seckill.management.sales import chosen_sales
 
@@ -16,4 +18,15 @@ class Command(BaseCommand):
 
     def handle(self, *args: str, sale: int | None, **options: Any) -> None:
         for sale_id in chosen_sales(sale):
-            self.stdout.write(f"Sale {sale_id}: {repair(sale_id=sale_id)}")
+            if not unknown_sales.is_unknown(sale_id):
+                done = repair(sale_id=sale_id)
+            elif sale is None:
+                unknown_sales.close(sale_id)
+                done = f"only in Redis, closed. `seckill reconcile {sale_id}` lists and removes it"
+            else:
+                remove_unknown_sale(sale_id=sale_id, report=self._report)
+                done = "only in Redis, removed"
+            self.stdout.write(f"Sale {sale_id}: {done}")
+
+    def _report(self, order: LostOrder) -> None:
+        self.stdout.write(order.as_json())

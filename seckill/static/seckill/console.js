@@ -17,13 +17,19 @@ function show(live) {
     tile.textContent = live.figures[tile.dataset.figure]?.toLocaleString() ?? "–";
   }
   document.getElementById("state").textContent = live.state;
+  setText(document.getElementById("warnings"), live.warnings.join("\n"));
   showVerdict(live.verdict, live.holds);
   const rows = live.traffic.map(withOther);
   for (const figure of root.querySelectorAll("figure")) drawChart(figure, rows, chartOptions);
 }
 
+// A screen reader announces every write, even of the same text.
+function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
 function showVerdict(text, holds) {
-  if (verdict.textContent !== text) verdict.textContent = text;
+  setText(verdict, text);
   verdict.classList.toggle("holds", holds);
 }
 

@@ -1,3 +1,7 @@
+"""The `seckill` command. It does not live in `config`, which may turn out to be someone else's."""
+
+import importlib
+import importlib.metadata
 import sys
 
 from django.core.exceptions import ImproperlyConfigured
@@ -5,12 +9,19 @@ from django.core.management import execute_from_command_line
 from django.db import OperationalError
 from redis import RedisError
 
+from seckill.installation import require_own_files, require_own_packages
+
 
 def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["version"] or "--version" in arguments:
+        print(importlib.metadata.version("seckill"))
+        return
+    require_own_packages()
+    require_own_files()
     try:
-        import config.settings  # noqa: F401  Django would hide a bad setting behind other errors.
-
-        execute_from_command_line(["seckill", *sys.argv[1:]])
+        importlib.import_module("config.settings")  # Django would hide a bad setting's error.
+        execute_from_command_line(["seckill", *arguments])
     except ImproperlyConfigured as error:
         no_database = "settings.DATABASES" in str(error)
         sys.exit("Set DATABASE_URL, or run `seckill up` first." if no_database else str(error))

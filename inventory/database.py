@@ -1,0 +1,43 @@
+"""What the ORM does not offer: PostgreSQL's clock, its sequences, and long results in pages."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from django.db import connection
+from django.db.models import Model, QuerySet
+
+PAGE_ROWS = 1000
+
+
+def database_now() -> datetime:
+    """The one clock for deadlines that one process sets and another judges."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT statement_timestamp()")
+        return cursor.fetchone()[0]
+
+
+def pages(rows: QuerySet[Any, Any], order_by: str) -> Iterator[list[Any]]:
+    """Pages of a `values_list` whose first column is `order_by`, and unique.
+
+    Each page is a query of its own. Behind PgBouncer, a cursor would be lost between transactions.
+    """
+    after = order_by.removeprefix("-") + ("__lt" if order_by.startswith("-") else "__gt")
+    rows = remaining = rows.order_by(order_by)
+    while page := list(remaining[:PAGE_ROWS]):
+        yield page
+        remaining = rows.filter(**{after: page[-1][0]})
+
+
+def next_id(model: type[Model]) -> int:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT nextval(pg_get_serial_sequence(%s, 'id'))", [model._meta.db_table])
+        return cursor.fetchone()[0]
+
+
+def skip_ids(model: type[Model], *, through: int) -> None:
+    """No new row will get an ID up to `through`."""
+    if next_id(model) < through:
+        with connection.cursor() as cursor:
+            sql = "SELECT setval(pg_get_serial_sequence(%s, 'id'), %s)"
+            cursor.execute(sql, [model._meta.db_table, through])

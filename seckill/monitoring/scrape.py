@@ -1,0 +1,28 @@
+"""The text of /metrics."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from django.db import close_old_connections
+from prometheus_client import REGISTRY, generate_latest, multiprocess
+
+from seckill.monitoring.stores import StoreCollector
+
+
+def render_metrics() -> bytes:
+    close_old_connections()
+    return generate_latest(_processes()) + generate_latest(StoreCollector())
+
+
+def _processes() -> Any:
+    directory = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
+    if directory is None:
+        return REGISTRY
+    for gauges in Path(directory).glob("gauge_live*.db"):
+        pid = int(gauges.stem.rpartition("_")[2])
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
+            multiprocess.mark_process_dead(pid)  # Or its open breaker would be reported for ever.
+    return multiprocess.MultiProcessCollector(None)
