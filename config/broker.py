@@ -6,7 +6,7 @@ from urllib.parse import quote
 from redis import SSLConnection
 from redis.connection import parse_url
 
-from inventory.store.url import SENTINEL, RedisUrl, address
+from inventory.redis.url import SENTINEL, RedisUrl, address
 
 
 class Broker(NamedTuple):

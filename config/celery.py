@@ -9,7 +9,7 @@ _search_path = list(sys.path)
 app = Celery("seckill")
 # Celery has put the current folder first, where a shop's own `orders` would shadow ours.
 sys.path.sort(key=lambda folder: folder not in _search_path)
-app.set_default()  # Or other threads, such as the gate's doorbell, would get an unconfigured app.
+app.set_default()  # Or other threads, such as the trigger's, would get an unconfigured app.
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks(["orders"])
 app.steps["consumer"].add(WorkerHeartbeat)

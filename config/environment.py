@@ -12,7 +12,7 @@ from django.core.exceptions import ImproperlyConfigured
 from standardwebhooks import Webhook
 
 from idgen import Layout
-from seckill.local.home import Home
+from seckill.home import Home
 
 _VALUES = Home.current().read() | {name: value for name, value in os.environ.items() if value}
 

@@ -9,8 +9,8 @@ from kombu import Queue
 from config import environment as env
 from config.broker import broker
 from config.environment import setting
-from inventory.rates import Rate
-from inventory.store.url import CLUSTER, RedisUrl
+from inventory.common.rates import Rate
+from inventory.redis.url import CLUSTER, RedisUrl
 
 # Secrets. `seckill up` generates the missing ones; `seckill web` refuses to start without them.
 SECRET_KEY = setting("SECKILL_SECRET_KEY", default="")
@@ -63,12 +63,12 @@ RATELIMIT_USE_CACHE = "rates"
 
 if BROKER:
     CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT_OPTIONS, CELERY_BROKER_USE_SSL = broker(BROKER)
-    # Celery prefers these two to its own reading of CELERY_BROKER_URL from the environment.
+    # Celery prefers these two to its own counters of CELERY_BROKER_URL from the environment.
     CELERY_BROKER_READ_URL = CELERY_BROKER_WRITE_URL = CELERY_BROKER_URL
 CELERY_BROKER_CHANNEL_ERROR_RETRY = True  # Connect again after READONLY, instead of exiting.
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BEAT_ENABLE_REMOTE_CONTROL = True  # For health checks, by `celery inspect ping`.
-CELERY_BEAT_SCHEDULER = "orders.periodic:InlineScheduler"
+CELERY_BEAT_SCHEDULER = "orders.jobs:InlineScheduler"
 CELERY_DB_REUSE_MAX = 1000
 CELERY_TASK_DEFAULT_QUEUE = "settlement"
 CELERY_TASK_IGNORE_RESULT = True
@@ -93,7 +93,6 @@ INSTALLED_APPS = [
     "rest_framework.authtoken",
     "inventory",
     "orders",
-    "loadtests",
 ]
 MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",

@@ -5,9 +5,9 @@ from django.db import transaction
 from django.db.models import ProtectedError
 from django.utils.translation import gettext as _
 
+from inventory.common.errors import Code, Problem
 from inventory.models import Goods
-from inventory.problems import Code, Problem
-from inventory.sales import save_terms
+from inventory.sales import save_settings
 
 FIELDS = ("name", "description", "picture_url")
 
@@ -19,7 +19,7 @@ def save_goods(*, goods: Goods, values: Mapping[str, Any]) -> Goods:
     goods.full_clean()
     goods.save()
     for sale in goods.sales.filter(archived_at=None).order_by("pk").select_for_update(no_key=True):
-        save_terms(sale)
+        save_settings(sale)
     return goods
 
 

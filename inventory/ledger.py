@@ -1,13 +1,12 @@
 """The numbered movements by which stock reaches Redis, exactly once."""
 
-from django.db import transaction
+from django.db import connection, transaction
 
-from inventory.mirror import or_left_to_the_sweep
+from inventory.common.errors import Code, Problem
+from inventory.live import state
 from inventory.models import Sale, StockMovement
-from inventory.store.scripts import SaleScript
 
 BATCH = 2000
-_CARRY = SaleScript("carry")
 
 
 def record(sale: Sale, movements: list[StockMovement]) -> None:
@@ -19,23 +18,38 @@ def record(sale: Sale, movements: list[StockMovement]) -> None:
         movement.sale_id, movement.number = sale.pk, sale.ledger_head
     StockMovement.objects.bulk_create(movements)
     sale.save(update_fields=["ledger_head"])
-    transaction.on_commit(lambda: _carry_committed(sale.pk))
+    transaction.on_commit(lambda: _apply_committed(sale.pk))
 
 
-def carry(sale_id: int) -> None:
+def apply_to_redis(sale_id: int) -> None:
     """Bring Redis up to the last committed movement. Needs no lock, and is safe to repeat."""
-    cursor = _CARRY(sale_id, movements=[])
+    cursor = state.apply_movements(sale_id, [])
     while True:
         pending = StockMovement.objects.filter(sale_id=sale_id, number__gt=cursor)
         rows = pending.order_by("number").values_list("number", "units", "buyer", "allowance")
         movements = list(rows[:BATCH])
         if not movements:
             return
-        before, cursor = cursor, _CARRY(sale_id, movements=movements)
+        before, cursor = cursor, state.apply_movements(sale_id, movements)
         if cursor == before or len(movements) < BATCH:
             return
 
 
-def _carry_committed(sale_id: int) -> None:
-    with or_left_to_the_sweep(sale_id):
-        carry(sale_id)
+def _apply_committed(sale_id: int) -> None:
+    with state.or_left_to_the_sweep(sale_id):
+        apply_to_redis(sale_id)
+
+
+def earlier_movement(idempotency_key: str, request: str) -> StockMovement | None:
+    """The movement that this key already made, even if Redis has forgotten the key.
+
+    Holds off the key's repeats until the commit.
+    """
+    if not idempotency_key:
+        return None
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [idempotency_key])
+    movement = StockMovement.objects.filter(idempotency_key=idempotency_key).first()
+    if movement and movement.request != request:
+        raise Problem(Code.KEY_REUSED)
+    return movement

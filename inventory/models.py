@@ -134,7 +134,7 @@ class Sale(models.Model):
 
 
 class StockMovement(models.Model):
-    """One entry of a sale's ledger. Redis applies them in order, each once."""
+    """One movement in a sale's ledger. Redis applies them in order, each once."""
 
     class Kind(models.TextChoices):
         OPENING = "opening", _("Opening stock")

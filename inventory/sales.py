@@ -8,16 +8,16 @@ from django.db.models import ProtectedError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from inventory import ledger, mirror
+from inventory import ledger
+from inventory.common.errors import Code, Problem
+from inventory.common.idempotency import fingerprint
 from inventory.database import next_id
-from inventory.idempotency import fingerprint
-from inventory.loading import Load
+from inventory.ledger import earlier_movement
+from inventory.live import SaleMissing, state
+from inventory.live.load import Load
 from inventory.locks import locked_sale
 from inventory.models import Sale, StockMovement
-from inventory.problems import Code, Problem
-from inventory.repeats import earlier_movement
-from inventory.rules import revised
-from inventory.store.scripts import SaleMissing
+from inventory.validation import revised
 
 
 @transaction.atomic
@@ -46,7 +46,7 @@ def update_sale(*, sale_id: int, values: Mapping[str, Any]) -> Sale:
         if timezone.now() >= before.first_opens_at:
             # Moving the start must not unfix the price, or reopen a draw whose seed is public.
             sale.opened_at = before.first_opens_at
-        save_terms(sale)
+        save_settings(sale)
     return sale
 
 
@@ -55,7 +55,7 @@ def set_paused(*, sale_id: int, paused: bool) -> Sale:
         if timezone.now() >= sale.closes_at:
             raise Problem(Code.INVALID_TRANSITION, _("The sale has ended."))
         sale.paused = paused
-        save_terms(sale)
+        save_settings(sale)
     return sale
 
 
@@ -64,7 +64,7 @@ def end_sale(*, sale_id: int) -> Sale:
         now = timezone.now()
         if now < sale.closes_at:
             sale.closed_at = now
-            save_terms(sale)
+            save_settings(sale)
     return sale
 
 
@@ -78,11 +78,11 @@ def delete_sale(*, sale_id: int) -> None:
         except ProtectedError as error:
             raise refusal from error
         # Last before the commit, and in one step with its check for claims.
-        if not mirror.drop(sale_id):
+        if not state.drop(sale_id):
             raise refusal
 
 
-def save_terms(sale: Sale) -> None:
+def save_settings(sale: Sale) -> None:
     """Save a locked sale as a new revision, and copy that to Redis after the commit."""
     if sale.archived_at:
         return
@@ -92,8 +92,8 @@ def save_terms(sale: Sale) -> None:
     sale.save()
 
     def push() -> None:
-        with mirror.or_left_to_the_sweep(sale.pk):
-            mirror.push_terms(sale)
+        with state.or_left_to_the_sweep(sale.pk):
+            state.push_settings(sale)
 
     transaction.on_commit(push)
 
@@ -102,15 +102,15 @@ def _unused_id() -> int:
     """A Redis that outlived its database may hold another sale, and its claims, under an ID."""
     while True:
         sale_id = next_id(Sale)
-        with mirror.or_left_to_the_sweep(sale_id):
-            if mirror.holds(sale_id) or not mirror.drop(sale_id):
+        with state.or_left_to_the_sweep(sale_id):
+            if state.holds(sale_id) or not state.drop(sale_id):
                 continue
         return sale_id
 
 
 def _load_new(sale_id: int) -> None:
-    with mirror.or_left_to_the_sweep(sale_id), locked_sale(sale_id) as sale:
+    with state.or_left_to_the_sweep(sale_id), locked_sale(sale_id) as sale:
         try:
-            mirror.inspect(sale_id)
+            state.read_counters(sale_id)
         except SaleMissing:
             Load(sale).finish(wait_ms=0)

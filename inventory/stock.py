@@ -1,19 +1,15 @@
 """An operator adds or removes units."""
 
-import secrets
-
 from django.utils.translation import gettext as _
 
 from inventory import ledger
-from inventory.idempotency import fingerprint
+from inventory.common.errors import Code, Problem
+from inventory.common.idempotency import fingerprint
+from inventory.ledger import earlier_movement
+from inventory.live import state
 from inventory.locks import locked_sale
 from inventory.models import MAX_STOCK, Sale, StockMovement
-from inventory.problems import Code, Problem
-from inventory.repeats import earlier_movement
-from inventory.sales import save_terms
-from inventory.store.scripts import SaleScript
-
-_WITHDRAW = SaleScript("withdraw")
+from inventory.sales import save_settings
 
 
 def adjust_stock(*, sale_id: int, delta: int, reason: str, idempotency_key: str = "") -> Sale:
@@ -38,7 +34,7 @@ def adjust_stock(*, sale_id: int, delta: int, reason: str, idempotency_key: str 
             request=request,
         )
         ledger.record(sale, [movement])
-        save_terms(sale)
+        save_settings(sale)
     return sale
 
 
@@ -47,9 +43,9 @@ def _withdraw(sale: Sale, units: int) -> None:
 
     If the commit then fails, reconciliation puts them back. The row lock keeps it out till then.
     """
-    ledger.carry(sale.pk)
+    ledger.apply_to_redis(sale.pk)
     free = sale.unsold
     if free >= units:
-        free = _WITHDRAW(sale.pk, units=units, token=f"w{secrets.token_hex(8)}")
+        free = state.withdraw(sale.pk, units)
     if free < units:
         raise Problem(Code.NOT_ENOUGH_STOCK, _("That is more than the units left unsold."))

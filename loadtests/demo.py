@@ -15,8 +15,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Column, Table
 
 from loadtests.shop import Shop, audit
-from seckill.local.errors import StackError
-from seckill.local.stack import Stack
+from seckill.devstack.errors import StackError
+from seckill.devstack.stack import Stack
 
 ARRIVALS_PER_S = 2000
 LOCUST_START_S = 3

@@ -4,9 +4,9 @@ import os
 import socket
 from pathlib import Path
 
-from seckill.local import programs
-from seckill.local.ports import LOOPBACK
-from seckill.local.supervisor import Program
+from seckill.devstack import programs
+from seckill.devstack.ports import LOOPBACK
+from seckill.devstack.supervisor import Program
 
 
 def nginx_program(folder: Path, configuration: str, port: int, version: str = "*") -> Program:

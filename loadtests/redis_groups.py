@@ -12,13 +12,13 @@ from urllib.parse import urlencode
 
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS
 
-from inventory.store.shards import connect
-from inventory.store.url import address
+from inventory.redis.topology import connect
+from inventory.redis.url import address
 from loadtests.certificates import self_signed
 from loadtests.shop import wait_for
-from seckill.local.ports import LOOPBACK, free_port
-from seckill.local.redis_server import DURABLE, redis_program
-from seckill.local.supervisor import Program, Supervisor
+from seckill.devstack.ports import LOOPBACK, free_port
+from seckill.devstack.redis_server import DURABLE, redis_program
+from seckill.devstack.supervisor import Program, Supervisor
 
 
 class Servers:

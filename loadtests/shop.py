@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 import httpx
 
 from loadtests.signing import buyer_token, payment_for, signed_callback
-from seckill.local.home import Home
-from seckill.local.ports import free_port
-from seckill.local.stack import Stack, unconfigured_environment
+from seckill.devstack.ports import free_port
+from seckill.devstack.stack import Stack, unconfigured_environment
+from seckill.home import Home
 
 T = TypeVar("T")
 

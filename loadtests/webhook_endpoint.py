@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from standardwebhooks import Webhook
 
-from seckill.local.ports import LOOPBACK
+from seckill.devstack.ports import LOOPBACK
 
 
 class WebhookEndpoint(ThreadingHTTPServer):

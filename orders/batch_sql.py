@@ -1,18 +1,17 @@
-"""The statements that work on a whole batch of orders. The caller holds the sale's row lock.
+"""Statements on a whole batch of rows, and the look-ups that several jobs share.
 
 Each takes its rows as one JSON value, which costs Python far less than the ORM's bulk calls.
 Look-ups are lateral, so they probe an index for each row even when a sale has outgrown the
 planner's statistics within seconds.
 """
 
-from collections.abc import Iterable, Mapping
-from datetime import timedelta
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
-from django.db import IntegrityError, connection
+from django.db import connection
 
-from inventory.claims import Claim
+from inventory.live.claims import Claim
 from inventory.models import Sale
 
 
@@ -55,72 +54,3 @@ def first_orders(sale_id: int, batch: list[Claim]) -> dict[tuple[str, str], tupl
         sale=sale_id,
     )
     return {(buyer, key): (order_id, quantity) for buyer, key, order_id, quantity in rows}
-
-
-def insert_orders(sale: Sale, batch: list[Claim], failures: list[str]) -> None:
-    query(
-        """INSERT INTO orders_order (id, buyer, idempotency_key, quantity, failure, status,
-                                     amount, sale_id, currency, created_at, pay_by)
-           SELECT (claim->0)::bigint, claim->>1, claim->>2, (claim->3)::int, claim->>4,
-                  CASE claim->>4 WHEN '' THEN 'pending_payment' ELSE 'failed' END,
-                  (claim->3)::int * %(price)s, %(sale)s, %(currency)s,
-                  statement_timestamp(), statement_timestamp() + %(window)s
-           FROM jsonb_array_elements(%(rows)s::jsonb) AS claim""",
-        [(*claim[1:], failure) for claim, failure in zip(batch, failures, strict=True)],
-        sale=sale.pk,
-        price=sale.price,
-        currency=sale.currency,
-        window=timedelta(seconds=sale.payment_window_seconds),
-    )
-
-
-def add_holdings(sale: Sale, units: Mapping[str, int]) -> None:
-    query(
-        """INSERT INTO orders_holding AS held (sale_id, buyer, units, max_units)
-           SELECT %(sale)s, key, value::int, %(limit)s FROM jsonb_each(%(rows)s::jsonb)
-           ON CONFLICT (sale_id, buyer) DO UPDATE
-           SET units = held.units + excluded.units, max_units = excluded.max_units""",
-        dict(units),
-        sale=sale.pk,
-        limit=sale.per_buyer_limit,
-    )
-
-
-def release_holdings(sale: Sale, units: Mapping[str, int]) -> None:
-    # As an upsert, which always goes by the primary key. Every live order has its holding.
-    query(
-        """INSERT INTO orders_holding AS held (sale_id, buyer, units, max_units)
-           SELECT %(sale)s, key, value::int, value::int FROM jsonb_each(%(rows)s::jsonb)
-           ON CONFLICT (sale_id, buyer) DO UPDATE SET units = held.units - excluded.units""",
-        dict(units),
-        sale=sale.pk,
-    )
-
-
-def leave_pending(order_ids: list[int], status: str) -> list[tuple[int, str, int]]:
-    """The ID, buyer and quantity of those orders that this call moved to `status`."""
-    # The concatenation keeps the planner off the index of all pending orders.
-    return query(
-        """UPDATE orders_order SET status = %(status)s
-           WHERE id = ANY(ARRAY(SELECT jsonb_array_elements_text(%(rows)s::jsonb)::bigint))
-               AND status || '' = 'pending_payment'
-           RETURNING id, buyer, quantity""",
-        order_ids,
-        status=status,
-    )
-
-
-def count_sold(sale: Sale, *, units: int, orders: int) -> None:
-    """The guarded update: the classic `sale < stock`, for many units at once."""
-    updated = query(
-        """UPDATE inventory_sale
-           SET sold = sold + %(units)s, settled = settled + %(orders)s, finished_at = NULL
-           WHERE id = %(sale)s AND sold + %(units)s <= stock RETURNING sold, settled""",
-        None,
-        sale=sale.pk,
-        units=units,
-        orders=orders,
-    )
-    if not updated:
-        raise IntegrityError(f"Sale {sale.pk} has fewer than {units} units left.")
-    sale.sold, sale.settled = updated[0]

@@ -1,19 +1,20 @@
 """Shows whether workers and beat run. Without them, purchases are accepted and then only wait."""
 
 import contextlib
+from pathlib import Path
 from typing import Any
 
 from celery import bootsteps
 from django.conf import settings
 from redis import RedisError
 
-from inventory.store.scripts import Script
-from inventory.store.shards import shards
+from inventory.redis.scripts import Script
+from inventory.redis.topology import topology
 
 INTERVAL_S = 2
 LIFETIME_S = 10
 BEAT = "beat"  # The other roles are named by the queue that a worker serves.
-_HEARTBEAT = Script("heartbeat")
+_HEARTBEAT = Script(Path(__file__).with_name("heartbeat.lua"))
 
 
 def record(role: str) -> None:
@@ -26,7 +27,7 @@ def running() -> dict[str, bool]:
     roles = [BEAT, "settlement"]
     if settings.SECKILL_WEBHOOK_URL:
         roles.append("webhooks")
-    return {role: bool(shards().client(_key(role)).exists(_key(role))) for role in roles}
+    return {role: bool(topology().client(_key(role)).exists(_key(role))) for role in roles}
 
 
 def _key(role: str) -> str:

@@ -1,14 +1,16 @@
 """How an order that awaits payment ends: once, by an update guarded on its status."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from datetime import datetime
 
 from inventory import ledger
+from inventory.common.errors import Code, Problem
 from inventory.locks import locked_sale
 from inventory.models import Sale, StockMovement
-from inventory.problems import Code, Problem
-from orders import batch_sql, outbox
+from orders import batch_sql
 from orders.models import Order, Payment, Status
+from orders.webhooks import outbox
 
 EXPIRY_BATCH = 2000
 
@@ -38,7 +40,7 @@ def expire_orders(*, now: datetime) -> int:
 
 def mark_paid(sale: Sale, order: Order) -> bool:
     """Whether the order, of a locked sale, became paid now."""
-    if not batch_sql.leave_pending([order.pk], Status.PAID):
+    if not _leave_pending([order.pk], Status.PAID):
         return False
     sale.paid += order.quantity
     sale.save(update_fields=["paid"])
@@ -47,13 +49,13 @@ def mark_paid(sale: Sale, order: Order) -> bool:
 
 
 def _release(sale: Sale, order_ids: list[int], status: Status) -> None:
-    released = batch_sql.leave_pending(order_ids, status)
+    released = _leave_pending(order_ids, status)
     if not released:
         return
     units: Counter[str] = Counter()
     for _, buyer, quantity in released:
         units[buyer] += quantity
-    batch_sql.release_holdings(sale, units)
+    _release_holdings(sale, units)
     sale.sold -= units.total()
     sale.returned += units.total()
     sale.save(update_fields=["sold", "returned"])
@@ -63,3 +65,27 @@ def _release(sale: Sale, order_ids: list[int], status: Status) -> None:
     ]
     ledger.record(sale, movements)
     outbox.announce(f"order.{status}", [order_id for order_id, _, _ in released])
+
+
+def _leave_pending(order_ids: list[int], status: str) -> list[tuple[int, str, int]]:
+    """The ID, buyer and quantity of those orders that this call moved to `status`."""
+    # The concatenation keeps the planner off the index of all pending orders.
+    return batch_sql.query(
+        """UPDATE orders_order SET status = %(status)s
+           WHERE id = ANY(ARRAY(SELECT jsonb_array_elements_text(%(rows)s::jsonb)::bigint))
+               AND status || '' = 'pending_payment'
+           RETURNING id, buyer, quantity""",
+        order_ids,
+        status=status,
+    )
+
+
+def _release_holdings(sale: Sale, units: Mapping[str, int]) -> None:
+    # As an upsert, which always goes by the primary key. Every live order has its holding.
+    batch_sql.query(
+        """INSERT INTO orders_holding AS held (sale_id, buyer, units, max_units)
+           SELECT %(sale)s, key, value::int, value::int FROM jsonb_each(%(rows)s::jsonb)
+           ON CONFLICT (sale_id, buyer) DO UPDATE SET units = held.units - excluded.units""",
+        dict(units),
+        sale=sale.pk,
+    )

@@ -4,10 +4,8 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils.translation import gettext_lazy as _
 
-from inventory.idempotency import MAX_KEY_LENGTH
+from inventory.common.idempotency import MAX_KEY_LENGTH
 from inventory.models import MAX_BUYER_LENGTH, Sale
-
-MAX_ORDER_ID = 2**63 - 1
 
 
 class Status(models.TextChoices):

@@ -1,4 +1,4 @@
-"""Celery tasks. Their messages are doorbells: losing one only delays work until the next sweep.
+"""Celery tasks. A message only says that there is work. Losing one delays that until a sweep.
 
 No message expires. Celery would set that time by the sender's clock, and read it by the worker's.
 """
@@ -15,11 +15,12 @@ from kombu.exceptions import OperationalError as BrokerError
 from redis import RedisError
 
 from inventory.database import database_now
+from inventory.live import SaleMissing
 from inventory.models import Sale
-from inventory.store.scripts import SaleMissing
-from orders import unknown_sales, webhooks
-from orders.reconciliation import reconcile
-from orders.settlement import settle
+from orders.reconciliation import unknown_sales
+from orders.reconciliation.reconcile import reconcile
+from orders.settlement.store import settle
+from orders.webhooks import delivery
 
 logger = logging.getLogger(__name__)
 
@@ -81,5 +82,5 @@ def _settle_or_reload(sale_id: int) -> None:
 def deliver_webhooks() -> None:
     deadline = time.monotonic() + DELIVERY_SECONDS
     with outages_logged("Webhook delivery"):
-        while webhooks.deliver_batch(now=database_now()) and time.monotonic() < deadline:
+        while delivery.deliver_batch(now=database_now()) and time.monotonic() < deadline:
             pass

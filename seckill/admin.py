@@ -1,5 +1,5 @@
 """Django finds this module, and with it the console."""
 
-from seckill.console import accounts, goods, ledger, orders, payments, sales, webhooks
+from seckill.console import accounts, records, sales
 
-__all__ = ["accounts", "goods", "ledger", "orders", "payments", "sales", "webhooks"]
+__all__ = ["accounts", "records", "sales"]

@@ -1,8 +1,8 @@
-"""Reading a JSON body, the same way in the gate and in DRF."""
+"""Counters a JSON body, the same way in the gate and in DRF."""
 
 import json
 
-from inventory.problems import Code, Problem
+from inventory.common.errors import Code, Problem
 
 MAX_BODY_BYTES = 16 * 1024
 MAX_NESTING = 32

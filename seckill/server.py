@@ -12,8 +12,8 @@ from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.http import HTTP1Settings
 
-from inventory.store.health import warn_about_redis
-from seckill.local.ports import allow_many_connections, require_free
+from inventory.redis.health import warn_about_redis
+from seckill.sockets import allow_many_connections, require_free
 from seckill.startup import check_configuration, warn_about_secrets
 
 DRAIN_SECONDS = 10

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
-from seckill.tokens import verifying_keys
+from seckill.auth.tokens import verifying_keys
 
 logger = logging.getLogger(__name__)
 

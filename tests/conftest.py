@@ -6,7 +6,7 @@ import os
 import django
 
 from loadtests.shop import throwaway_stack
-from seckill.local.stack import unconfigured_environment
+from seckill.devstack.stack import unconfigured_environment
 
 ORIGIN = "https://shop.example"
 

@@ -13,12 +13,12 @@ import pytest
 
 from loadtests.nginx import nginx_program
 from loadtests.shop import Shop
-from seckill.local.home import Home
-from seckill.local.ports import free_port
-from seckill.local.postgres import local_postgres
-from seckill.local.redis_server import local_redis
-from seckill.local.stack import unconfigured_environment
-from seckill.local.supervisor import Program, Supervisor
+from seckill.devstack.ports import free_port
+from seckill.devstack.postgres import local_postgres
+from seckill.devstack.redis_server import local_redis
+from seckill.devstack.stack import unconfigured_environment
+from seckill.devstack.supervisor import Program, Supervisor
+from seckill.home import Home
 
 ROOT = Path(__file__).parents[1]
 CHECKOUT = Path(sys.executable).parent  # The programs of the environment that runs the tests.

@@ -7,10 +7,10 @@ from django.contrib.auth.models import User
 from django.core.cache import cache
 from rest_framework.authtoken.models import Token
 
-from inventory.store.shards import connect
+from inventory.redis.topology import connect
 from loadtests.shop import Shop, throwaway_stack
-from seckill.local.home import Home
-from seckill.local.ports import free_port
+from seckill.devstack.ports import free_port
+from seckill.home import Home
 from tests.support import running_gate
 
 django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -11,16 +11,16 @@ from granian.server.embed import Server
 from prometheus_client.parser import text_string_to_metric_families
 
 from config.wsgi import application
+from inventory.live.keys import sale_client, sale_key
 from inventory.models import Sale
-from inventory.store.scripts import sale_client, sale_key
 from loadtests.nginx import listens
 from loadtests.shop import wait_for
-from orders import settlement
 from orders.audit import audit_sale
 from orders.lifecycle import expire_orders
-from orders.sweep import Sweep
+from orders.reconciliation.sweep import Sweep
+from orders.settlement import store
+from seckill.devstack.ports import free_port
 from seckill.gate.app import Gate
-from seckill.local.ports import free_port
 from seckill.server import OPTIONS
 
 
@@ -64,7 +64,7 @@ def win_soon(shop, sale_id, buyer, key=None):
 
 
 def settle(sale_id):
-    assert settlement.settle(sale_id, seconds=60)
+    assert store.settle(sale_id, seconds=60)
 
 
 def ordered(shop, sale_id, buyer, key=None, **body):

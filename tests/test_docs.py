@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from inventory.problems import Code
+from inventory.common.errors import Code
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -27,3 +27,5 @@ def test_links_lead_somewhere_and_named_tests_exist():
             assert (page.parent / target).exists(), (page.name, target)
         for name in re.findall(r"`(test_\w+)`", page.read_text()):
             assert f"def {name}(" in tests, (page.name, name)
+        for name, target in re.findall(r"\[`(test_\w+)`\]\((.*?)\)", page.read_text()):
+            assert f"def {name}(" in (page.parent / target).read_text(), (page.name, name)

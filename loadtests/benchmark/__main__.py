@@ -11,9 +11,9 @@ from loadtests.benchmark.head_to_head import head_to_head
 from loadtests.benchmark.ids import ids
 from loadtests.benchmark.scale import many_sales, million
 from loadtests.benchmark.wrk import Wrk
-from seckill.local.ports import allow_many_connections
-from seckill.local.signals import stop_on_signals
+from seckill.devstack.signals import stop_on_signals
 from seckill.management.arguments import number
+from seckill.sockets import allow_many_connections
 
 BUYERS = 1_000_000
 SCENARIOS = {

@@ -8,14 +8,14 @@ from typing import Any
 
 import psycopg
 
-from inventory.store.scripts import sale_key
-from inventory.store.shards import connect
+from inventory.live.keys import sale_key
+from inventory.redis.topology import connect
 from loadtests.nginx import listens, nginx_program
 from loadtests.redis_groups import servers
 from loadtests.shop import Shop, throwaway_stack, wait_for
-from seckill.local.ports import LOOPBACK, free_port
-from seckill.local.stack import PYTHON, Stack
-from seckill.local.supervisor import Program, Supervisor
+from seckill.devstack.ports import LOOPBACK, free_port
+from seckill.devstack.stack import PYTHON, Stack
+from seckill.devstack.supervisor import Program, Supervisor
 
 TEXTBOOK = "loadtests.benchmark.textbook"
 WSGI_SERVER = ("granian", "--interface=wsgi", "--blocking-threads=1", "--backpressure=1024")

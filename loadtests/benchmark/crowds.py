@@ -4,7 +4,7 @@ import time
 from datetime import UTC, datetime
 from functools import partial
 
-from inventory.store.scripts import sale_key
+from inventory.live.keys import sale_key
 from loadtests.benchmark import contestants
 from loadtests.benchmark.figures import Figures
 from loadtests.benchmark.head_to_head import PLENTY, SECONDS, wait_until_stored

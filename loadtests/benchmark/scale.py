@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from inventory.store.scripts import sale_key
+from inventory.live.keys import sale_key
 from loadtests.benchmark import contestants
 from loadtests.benchmark.figures import Figures
 from loadtests.benchmark.head_to_head import PLENTY, sell_and_store

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from loadtests.signing import buyer_token
-from seckill.local import programs
+from seckill.devstack import programs
 
 GIVE_UP_S = 900
 

@@ -4,7 +4,7 @@ import sys
 
 from loadtests.faults.catalogue import FAULTS
 from loadtests.faults.run import Result, run_fault
-from seckill.local.signals import stop_on_signals
+from seckill.devstack.signals import stop_on_signals
 
 COUNTS = ("accepted", "stored", "lost", "oversold", "stranded")
 

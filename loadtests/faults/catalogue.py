@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import redis
 
-from inventory.store.scripts import sale_key
+from inventory.live.keys import sale_key
 from loadtests import redis_groups
 from loadtests.faults.scene import Scene
 from loadtests.shop import wait_for

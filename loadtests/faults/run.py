@@ -14,7 +14,7 @@ from loadtests.faults.checker import Row, Verdict, check
 from loadtests.faults.crowd import Attempt, Crowd
 from loadtests.faults.scene import Scene
 from loadtests.shop import Shop, audit, throwaway_stack, wait_for
-from seckill.local.stack import Stack
+from seckill.devstack.stack import Stack
 
 PLENTY = 100_000
 LAST_UNITS = 60

@@ -11,13 +11,13 @@ from urllib.parse import urlsplit
 import psutil
 import psycopg
 
-from inventory.store.scripts import sale_key
-from inventory.store.shards import shards_at
-from inventory.store.url import RedisUrl
+from inventory.live.keys import sale_key
+from inventory.redis.topology import topology_at
+from inventory.redis.url import RedisUrl
 from loadtests.faults.crowd import Crowd
 from loadtests.redis_groups import Servers
 from loadtests.shop import Shop, wait_for
-from seckill.local.stack import Stack
+from seckill.devstack.stack import Stack
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Scene:
     crowd: Crowd
 
     def redis_port(self, sale_id: int = 0) -> int:
-        shards = shards_at(RedisUrl.parse(self.servers.settings["REDIS_URL"]))
+        shards = topology_at(RedisUrl.parse(self.servers.settings["REDIS_URL"]))
         shards.refresh(max_age_s=0)
         return urlsplit(shards.locate(sale_key(sale_id or self.sale_id))).port or 0
 

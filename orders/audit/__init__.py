@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from inventory import mirror
+from inventory.live import SaleMissing, contents
 from inventory.models import Sale
-from inventory.store.scripts import SaleMissing
 from orders.audit.counter import check_counter
 from orders.audit.purchases import check_allowances, check_purchases
 from orders.audit.rows import check_rows
@@ -24,19 +23,19 @@ class Report:
 
 def audit_sale(sale_id: int, *, counters_only: bool = False) -> Report:
     if not Sale.objects.filter(pk=sale_id).exists():
-        accepted = sum(1 for _ in mirror.accepted_purchases(sale_id))
+        accepted = sum(1 for _ in contents.accepted_purchases(sale_id))
         finding = f"unknown_sale: only Redis has this sale, with {accepted} accepted purchases"
         return Report(sale_id, 0, 0, 0, 0, None, None, [finding])
     broken = [] if counters_only else check_rows(sale_id)
-    reading = None
+    counters = None
     try:
-        sale, reading, findings = check_counter(sale_id)
+        sale, counters, findings = check_counter(sale_id)
         broken += findings
-        if reading and not counters_only:
+        if counters and not counters_only:
             broken += check_allowances(sale_id) + check_purchases(sale_id)
     except SaleMissing:
         sale = Sale.objects.get(pk=sale_id)
         if not sale.finished_at:  # A finished sale is loaded again when someone asks for it.
             broken.append("not_loaded: Redis does not hold this sale")
-    left, queued = (reading.left, reading.queued) if reading else (None, None)
+    left, queued = (counters.left, counters.queued) if counters else (None, None)
     return Report(sale_id, sale.stock, sale.sold, sale.paid, sale.settled, left, queued, broken)

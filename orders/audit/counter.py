@@ -2,24 +2,24 @@
 
 from django.db.models import Sum
 
-from inventory import claims, mirror
+from inventory.live import claims, state
+from inventory.live.state import Counters
 from inventory.locks import locked_sale
-from inventory.mirror import Reading
 from inventory.models import Sale
-from orders.stored import stored_verdicts
+from orders.settlement.already_settled import already_settled
 
 
-def check_counter(sale_id: int) -> tuple[Sale, Reading | None, list[str]]:
+def check_counter(sale_id: int) -> tuple[Sale, Counters | None, list[str]]:
     with locked_sale(sale_id) as sale:
         if sale.archived_at:
             return sale, None, []
-        reading, head = mirror.inspect_with_head(sale_id, claims.BATCH)
-        # What is on its way: claims stored but not yet deleted, movements not yet carried.
-        stored = stored_verdicts(sale_id, head)
-        queued = reading.queued - sum(found.quantity for found in stored)
-        coming = sale.movements.filter(number__gt=reading.cursor).aggregate(units=Sum("units"))
-    left = reading.left + (coming["units"] or 0)
-    settled = reading.settled + len(stored)
+        counters, head = state.read_counters_and_head(sale_id, claims.BATCH)
+        # What is on its way: claims stored but not yet deleted, movements not yet applied.
+        stored = already_settled(sale_id, head)
+        queued = counters.queued - sum(found.quantity for found in stored)
+        coming = sale.movements.filter(number__gt=counters.cursor).aggregate(units=Sum("units"))
+    left = counters.left + (coming["units"] or 0)
+    settled = counters.settled + len(stored)
     broken = []
     if left + queued != sale.unsold:
         name = "stranded" if left + queued < sale.unsold else "phantom_stock"
@@ -28,8 +28,10 @@ def check_counter(sale_id: int) -> tuple[Sale, Reading | None, list[str]]:
         )
     if settled != sale.settled:
         broken.append(f"lost_writes: Redis has settled {settled} claims, PostgreSQL {sale.settled}")
-    if reading.cursor > sale.ledger_head:
-        broken.append(f"ledger_ahead: Redis is at {reading.cursor}, of {sale.ledger_head} entries")
-    if not reading.whole:
+    if counters.cursor > sale.ledger_head:
+        broken.append(
+            f"ledger_ahead: Redis is at {counters.cursor}, of {sale.ledger_head} movements"
+        )
+    if not counters.keys_intact:
         broken.append("lost_keys: a key of this sale, or a queued claim, is gone from Redis")
-    return sale, reading, broken
+    return sale, counters, broken

@@ -1,19 +1,17 @@
 """What Redis remembers of each buyer and each purchase, against the order rows."""
 
 from collections import Counter
-from typing import Any
 
-from inventory import claims, mirror
-from inventory.bloom import key_digest, read_filter
-from inventory.claims import batches, key_field
 from inventory.database import pages
+from inventory.live import claims, contents, state
+from inventory.live.claims import batches
+from inventory.live.sold_out import key_digest, read_filter
 from inventory.locks import locked_sale
 from inventory.models import Sale
-from inventory.store.scripts import sale_client, sale_key
 from orders import batch_sql
 from orders.models import Holding, Order
-from orders.reconciliation import purchases
-from orders.stored import stored_verdicts
+from orders.reconciliation.reconcile import purchases
+from orders.settlement.already_settled import already_settled
 
 
 def check_allowances(sale_id: int) -> list[str]:
@@ -22,21 +20,21 @@ def check_allowances(sale_id: int) -> list[str]:
     if not suspects:
         return []
     with locked_sale(sale_id) as sale:
-        cursor = mirror.inspect(sale_id).cursor
+        cursor = state.read_counters(sale_id).cursor
         moving = set(sale.movements.filter(number__gt=cursor).values_list("buyer", flat=True))
         expected: Counter[str] = Counter()
-        last_entry = "0"
+        last_stream_id = "0"
         for batch in claims.read_all(sale_id):
-            stored = {found.entry for found in stored_verdicts(sale_id, batch)}
+            stored = {found.stream_id for found in already_settled(sale_id, batch)}
             for claim in batch:
-                expected[claim.buyer] += 0 if claim.entry in stored else claim.quantity
-            last_entry = batch[-1].entry
+                expected[claim.buyer] += 0 if claim.stream_id in stored else claim.quantity
+            last_stream_id = batch[-1].stream_id
         wrong = set()
         for buyers in batches(suspects):
             expected.update(batch_sql.held_units(sale, buyers))
-            counted = zip(buyers, _read(sale_id, "buyers", buyers), strict=True)
-            wrong |= {buyer for buyer, units in counted if int(units or 0) != expected[buyer]}
-        for batch in claims.read_all(sale_id, after=last_entry):
+            counted = zip(buyers, contents.held_units(sale_id, buyers), strict=True)
+            wrong |= {buyer for buyer, units in counted if (units or 0) != expected[buyer]}
+        for batch in claims.read_all(sale_id, after=last_stream_id):
             moving |= {claim.buyer for claim in batch}
     wrong -= moving
     return [f"wrong_allowance: Redis miscounts the units of {len(wrong)} buyers"] if wrong else []
@@ -46,11 +44,11 @@ def check_purchases(sale_id: int) -> list[str]:
     forgotten, unfiltered = 0, []
     winners = read_filter(sale_id)
     for batch in batches(purchases(Order.objects.filter(sale_id=sale_id))):
-        keys = _read(sale_id, "keys", [key_field(order.buyer, order.key) for order in batch])
-        results = _read(sale_id, "results", [str(order.order_id) for order in batch])
+        keys = contents.replays(sale_id, [(order.buyer, order.key) for order in batch])
+        results = contents.results(sale_id, [order.order_id for order in batch])
         for order, key, result in zip(batch, keys, results, strict=True):
-            replays = key == f"{order.order_id} {order.quantity}" or order.state != "ordered"
-            reports = result in (f"{order.state} {order.buyer}", f"queued {order.buyer}")
+            replays = key == (order.order_id, order.quantity) or order.state != "ordered"
+            reports = result in ((order.state, order.buyer), ("queued", order.buyer))
             forgotten += not (replays and reports)
             if winners and key_digest(order.key) not in winners:
                 unfiltered.append(key_digest(order.key))
@@ -68,16 +66,10 @@ def _differing_buyers(sale: Sale) -> set[str]:
     holdings = Holding.objects.filter(sale=sale, units__gt=0).values_list("buyer")
     for page in pages(holdings, "buyer"):
         buyers = [buyer for (buyer,) in page]
-        counted = zip(buyers, _read(sale.pk, "buyers", buyers), strict=True)
+        counted = zip(buyers, contents.held_units(sale.pk, buyers), strict=True)
         suspects |= {buyer for buyer, units in counted if units is None}
-    fields = sale_client(sale.pk).hscan_iter(sale_key(sale.pk, "buyers"), count=claims.BATCH)
-    for batch in batches(fields):
-        counts = {buyer.decode(): int(units) for buyer, units in batch}
+    for batch in batches(contents.all_held_units(sale.pk)):
+        counts = dict(batch)
         held = batch_sql.held_units(sale, counts)
         suspects |= {buyer for buyer, units in counts.items() if units != held.get(buyer, 0)}
     return suspects
-
-
-def _read(sale_id: int, name: str, fields: list[str]) -> list[str | None]:
-    values: Any = sale_client(sale_id).hmget(sale_key(sale_id, name), fields)
-    return [value and value.decode() for value in values]

@@ -26,7 +26,7 @@ _EQUAL = (
     ("returned", "ledger_released", "units returned in the ledger"),
     ("settled", "order_rows", "order rows"),
     ("stock", "ledger_stock", "units of stock in the ledger"),
-    ("ledger_head", "movements", "ledger entries"),
+    ("ledger_head", "movements", "ledger movements"),
 )
 
 _BUYERS = """

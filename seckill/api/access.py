@@ -4,7 +4,7 @@ from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework import authentication, exceptions, permissions
 from rest_framework.request import Request
 
-from seckill.tokens import verify_buyer
+from seckill.auth.tokens import verify_buyer
 
 
 class BuyerAuthentication(authentication.BaseAuthentication):

@@ -8,9 +8,9 @@ from redis import RedisError
 from rest_framework import exceptions
 from rest_framework.serializers import as_serializer_error
 
+from inventory.common.errors import Code, Problem
+from inventory.live import SaleMissing
 from inventory.models import Sale
-from inventory.problems import Code, Problem
-from inventory.store.scripts import SaleMissing
 
 _BY_STATUS = {
     401: Code.UNAUTHENTICATED,

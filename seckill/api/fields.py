@@ -9,8 +9,8 @@ from typing import Any
 from django.utils import timezone
 from rest_framework import serializers
 
+from inventory.common.ids import parse_id
 from inventory.models import clean_currency
-from orders.models import MAX_ORDER_ID
 
 
 class MoneyField(serializers.DecimalField):
@@ -47,9 +47,8 @@ class EntryField(serializers.ChoiceField):
         return super().to_internal_value(str(data).strip().lower())
 
 
-def parse_id(text: str, name: str) -> int:
-    """A number that PostgreSQL can be asked for."""
-    digits = text.strip()
-    if not digits.isdecimal() or len(digits) > 19 or int(digits) > MAX_ORDER_ID:
+def required_id(text: str, name: str) -> int:
+    number = parse_id(text)
+    if number is None:
         raise serializers.ValidationError({name: ["This is not an ID."]})
-    return int(digits)
+    return number

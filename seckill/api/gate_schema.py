@@ -6,13 +6,14 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serial
 from rest_framework import serializers as fields
 from rest_framework.views import APIView
 
-from inventory.idempotency import MAX_KEY_LENGTH
+from inventory.common.idempotency import MAX_KEY_LENGTH
+from inventory.common.ids import ID_PATTERN
 from inventory.models import MAX_QUANTITY
 from seckill.api.access import BuyerAuthentication
 from seckill.api.public import PublicSaleSerializer
 
 SALE = OpenApiParameter("id", int, OpenApiParameter.PATH)
-ORDER = OpenApiParameter("order_id", str, OpenApiParameter.PATH, pattern=r"^[0-9]{1,19}$")
+ORDER = OpenApiParameter("order_id", str, OpenApiParameter.PATH, pattern=f"^{ID_PATTERN}$")
 KEY = OpenApiParameter(
     "Idempotency-Key",
     {"type": "string", "minLength": 1, "maxLength": MAX_KEY_LENGTH},

@@ -11,11 +11,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from inventory import sales
+from inventory.common.ids import ID_PATTERN
 from inventory.goods import delete_goods, save_goods
 from inventory.models import Goods, Sale
 from inventory.stock import adjust_stock
 from orders.models import Payment
-from orders.payments import mark_refunded
+from orders.payments.apply import mark_refunded
 from orders.serializers import PaymentSerializer
 from seckill.api.access import OperatorPermission
 from seckill.api.operator_serializers import GoodsSerializer, SaleSerializer, StockChangeSerializer
@@ -29,7 +30,7 @@ from seckill.middleware.ratelimit import rate_limit
 class OperatorView(viewsets.GenericViewSet):
     authentication_classes = [TokenAuthentication]
     permission_classes = [OperatorPermission]
-    lookup_value_regex = "[0-9]{1,19}"
+    lookup_value_regex = ID_PATTERN
 
     def done(self, changed: Any, what: str) -> Response:
         log_action(self.request.user, changed, what)

@@ -5,8 +5,8 @@ from django.utils import timezone
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from inventory import goods, rules
-from inventory.card import STATES, Card
+from inventory import goods, validation
+from inventory.live.public_sale import STATES, PublicSale
 from inventory.models import MAX_STOCK, Entry, Goods, Sale
 from seckill.api.fields import CurrencyField, EntryField, InstantField, MoneyField
 
@@ -30,11 +30,11 @@ class SaleSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Sale
-        fields = ("id", *rules.TERMS, "state", "sold", "paid", "returned")
+        fields = ("id", *validation.SETTINGS, "state", "sold", "paid", "returned")
 
     @extend_schema_field(serializers.ChoiceField(STATES))
     def get_state(self, sale: Sale) -> str:
-        return Card.of(sale).state(sale.unsold, timezone.now())
+        return PublicSale.of(sale).state(sale.unsold, timezone.now())
 
 
 class StockChangeSerializer(serializers.Serializer):

@@ -8,20 +8,21 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from inventory.common.ids import ID_PATTERN
 from orders.lifecycle import cancel_order
 from orders.models import Order
 from orders.serializers import OrderSerializer
 from seckill.api.access import BuyerAuthentication
-from seckill.api.fields import parse_id
+from seckill.api.fields import required_id
 from seckill.middleware.ratelimit import rate_limit
 
-ORDER_ID = OpenApiParameter("id", str, OpenApiParameter.PATH, pattern=r"^[0-9]{1,19}$")
+ORDER_ID = OpenApiParameter("id", str, OpenApiParameter.PATH, pattern=f"^{ID_PATTERN}$")
 
 
 class OrderReading(viewsets.ReadOnlyModelViewSet):
     queryset = Order.objects.all()
     serializer_class = OrderSerializer
-    lookup_value_regex = "[0-9]{1,19}"
+    lookup_value_regex = ID_PATTERN
 
     @extend_schema(parameters=[OpenApiParameter("sale", int)])
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
@@ -33,7 +34,7 @@ class OrderReading(viewsets.ReadOnlyModelViewSet):
 
     def filter_queryset(self, queryset: Any) -> Any:
         sale = self.request.query_params.get("sale")
-        return queryset.filter(sale=parse_id(sale, "sale")) if sale else queryset
+        return queryset.filter(sale=required_id(sale, "sale")) if sale else queryset
 
 
 @rate_limit("30/s")

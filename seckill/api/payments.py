@@ -10,10 +10,10 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from inventory.problems import Code, Problem
-from orders.payments import record_payment
+from inventory.common.errors import Code, Problem
+from orders.payments.apply import record_payment
 from orders.serializers import PaymentSerializer
-from seckill.api.fields import CurrencyField, MoneyField, parse_id
+from seckill.api.fields import CurrencyField, MoneyField, required_id
 from seckill.middleware.ratelimit import rate_limit
 
 _SIGNATURE_HEADERS = [
@@ -29,7 +29,7 @@ class PaymentFactsSerializer(serializers.Serializer):
     currency = CurrencyField()
 
     def validate_order_id(self, text: str) -> int:
-        return parse_id(text, "order_id")
+        return required_id(text, "order_id")
 
 
 class CallbackSerializer(serializers.Serializer):

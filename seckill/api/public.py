@@ -8,7 +8,7 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from inventory.card import STATES, Card
+from inventory.live.public_sale import STATES, PublicSale
 from inventory.models import Entry, Sale
 from seckill.middleware.ratelimit import rate_limit
 
@@ -43,7 +43,7 @@ def listed_sales() -> Any:
 
 def public_document(sale: Sale) -> dict[str, object]:
     """From PostgreSQL, so `remaining` still counts the units of queued claims."""
-    return Card.of(sale).document(sale.unsold, timezone.now())
+    return PublicSale.of(sale).document(sale.unsold, timezone.now())
 
 
 @rate_limit("100/s")

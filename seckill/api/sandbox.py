@@ -7,7 +7,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from orders.models import Order
-from orders.payments import record_payment
+from orders.payments.apply import record_payment
 from orders.serializers import OrderSerializer
 from seckill.api.access import BuyerAuthentication
 from seckill.middleware.ratelimit import rate_limit

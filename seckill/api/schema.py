@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from inventory.problems import Code
+from inventory.common.errors import Code
 from seckill.api.gate_schema import ROUTES
 
 _PROBLEM = {

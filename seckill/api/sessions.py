@@ -9,10 +9,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from inventory.problems import Code, Problem
+from inventory.common.errors import Code, Problem
 from seckill.api.fields import InstantField
+from seckill.auth.tokens import issue_session
 from seckill.middleware.ratelimit import rate_limit
-from seckill.tokens import issue_session
 
 
 class LoginSerializer(serializers.Serializer):

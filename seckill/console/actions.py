@@ -8,11 +8,11 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from inventory import rules, sales
+from inventory import sales, validation
 from inventory.models import Sale
 from inventory.stock import adjust_stock
 from orders.audit import audit_sale
-from orders.repair import repair
+from orders.reconciliation.repair import repair
 from seckill.console.forms import StockForm
 
 
@@ -61,8 +61,8 @@ def _audit(sale: Sale, fields: dict[str, str], key: str) -> Done:
 
 
 def _copy(sale: Sale, fields: dict[str, str], key: str) -> Done:
-    """The same terms and length, starting a day later, so that nothing sells by surprise."""
-    values = {name: getattr(sale, name) for name in rules.TERMS}
+    """The same settings and length, starting a day later, so that nothing sells by surprise."""
+    values = {name: getattr(sale, name) for name in validation.SETTINGS}
     tomorrow = timezone.now().replace(minute=0, second=0, microsecond=0) + timedelta(days=1)
     values["starts_at"] = max(tomorrow, sale.starts_at + timedelta(days=1))
     values["ends_at"] = values["starts_at"] + (sale.ends_at - sale.starts_at)

@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
-from inventory.problems import Problem
+from inventory.common.errors import Problem
 from seckill.api.errors import as_problem
 
 MAX_COUNT = 10_000

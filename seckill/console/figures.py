@@ -5,11 +5,10 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from redis import RedisError
 
-from inventory import mirror
-from inventory.card import Card
+from inventory.live import SaleMissing, state
+from inventory.live.public_sale import PublicSale
+from inventory.live.traffic import read_traffic
 from inventory.models import Sale
-from inventory.store.scripts import SaleMissing
-from inventory.traffic import read_traffic
 from orders.audit import audit_sale
 from seckill.console.processes import missing_processes
 from seckill.pages.words import STATE_NAMES
@@ -26,10 +25,10 @@ def live_figures(sale: Sale) -> dict[str, object]:
     }
     left, traffic = sale.unsold, []
     try:
-        reading = mirror.inspect(sale.pk)
-        left, traffic = reading.left, read_traffic(sale.pk)
-        figures |= {"left": left, "queued": reading.queued, "waiting": reading.waiting}
-        figures["backlog"] = round(reading.backlog_age_ms / 1000, 1)
+        counters = state.read_counters(sale.pk)
+        left, traffic = counters.left, read_traffic(sale.pk)
+        figures |= {"left": left, "queued": counters.queued, "waiting": counters.waiting}
+        figures["backlog"] = round(counters.backlog_age_ms / 1000, 1)
         broken = cache.get_or_set(
             f"verdict:{sale.pk}:{sale.mended}:{sale.rebuilds}",
             lambda: audit_sale(sale.pk, counters_only=True).broken,
@@ -40,7 +39,7 @@ def live_figures(sale: Sale) -> dict[str, object]:
     holds = _("Archived.") if sale.archived_at else _("Redis and PostgreSQL agree.")
     return {
         "figures": figures,
-        "state": STATE_NAMES[Card.of(sale).state(left, timezone.now())],
+        "state": STATE_NAMES[PublicSale.of(sale).state(left, timezone.now())],
         "verdict": "; ".join(broken or [holds]),
         "holds": not broken,
         "warnings": missing_processes(),

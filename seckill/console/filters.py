@@ -6,8 +6,8 @@ from django.db.models import Q
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
+from inventory.common.ids import parse_id
 from inventory.models import Sale
-from orders.models import MAX_ORDER_ID
 
 RECENT_SALES = 20
 
@@ -40,7 +40,7 @@ class ExactSearch:
         if not term:
             return queryset, False
         found = Q(**{self.text_field: term})
-        digits = "".join(term.lstrip("#'").split())
-        if digits.isdecimal() and len(digits) <= 19 and int(digits) <= MAX_ORDER_ID:
-            found |= Q(**{self.order_field: int(digits)})
+        order_id = parse_id("".join(term.lstrip("#'").split()))
+        if order_id is not None:
+            found |= Q(**{self.order_field: order_id})
         return queryset.filter(found), False

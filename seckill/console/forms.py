@@ -6,7 +6,7 @@ from django.conf import settings
 from django.contrib.admin.widgets import AdminSplitDateTime
 from django.utils.translation import gettext_lazy as _
 
-from inventory import rules
+from inventory import validation
 from inventory.models import MAX_STOCK, Sale
 
 # Year first only: 01/02/2027 is two different days.
@@ -33,7 +33,7 @@ class LocalTimeField(forms.SplitDateTimeField):
 class SaleForm(forms.ModelForm):
     class Meta:
         model = Sale
-        fields = rules.TERMS
+        fields = validation.SETTINGS
 
     def changes(self) -> dict[str, Any]:
         """Only what the operator edited, so that saving an old form undoes nothing else."""
@@ -42,7 +42,7 @@ class SaleForm(forms.ModelForm):
 
     def clean(self) -> None:
         if not self.errors:
-            rules.revised(self.instance if self.instance.pk else None, self.changes())
+            validation.revised(self.instance if self.instance.pk else None, self.changes())
 
 
 class StockForm(forms.Form):

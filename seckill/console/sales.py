@@ -9,19 +9,34 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from inventory import rules, sales
-from inventory.card import Card
-from inventory.models import Sale
+from inventory import sales, validation
+from inventory.goods import FIELDS, delete_goods, save_goods
+from inventory.live.public_sale import PublicSale
+from inventory.models import Goods, Sale
 from seckill.console import views
 from seckill.console.base import ServiceAdmin
 from seckill.console.forms import LocalTimeField, SaleForm
 from seckill.pages.words import STATE_NAMES
 
 
+@admin.register(Goods)
+class GoodsAdmin(ServiceAdmin):
+    fields = FIELDS
+    list_display = ("name", "id")
+    ordering = ["-pk"]
+    search_fields = ("name",)
+
+    def save_model(self, request: HttpRequest, obj: Goods, form: Any, change: bool) -> None:
+        save_goods(goods=obj, values=form.cleaned_data)
+
+    def delete_model(self, request: HttpRequest, obj: Goods) -> None:
+        delete_goods(goods=obj)
+
+
 @admin.register(Sale)
 class SaleAdmin(ServiceAdmin):
     form = SaleForm
-    fields = rules.TERMS
+    fields = validation.SETTINGS
     formfield_overrides = {models.DateTimeField: {"form_class": LocalTimeField}}
     list_display = ("__str__", "console", "state", "stock", "sold", "price", "starts_at", "ends_at")
     list_select_related = ("goods",)
@@ -35,7 +50,7 @@ class SaleAdmin(ServiceAdmin):
 
     @admin.display(description=_("state"))
     def state(self, sale: Sale) -> Any:
-        return STATE_NAMES[Card.of(sale).state(sale.unsold, timezone.now())]
+        return STATE_NAMES[PublicSale.of(sale).state(sale.unsold, timezone.now())]
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         """`?seed__startswith=` would spell out a draw's seed, one digit at a time."""

@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from inventory.idempotency import Scope, fingerprint, idempotent
+from inventory.common.idempotency import Scope, fingerprint, idempotent
 from inventory.models import Sale
 from seckill.api.errors import as_problem
 from seckill.console.actions import ACTIONS, Done

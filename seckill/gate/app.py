@@ -4,12 +4,13 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from inventory.problems import Code, Problem
-from inventory.store.scripts import SaleMissing
+from inventory.common.errors import Code, Problem
+from inventory.common.ids import ID_PATTERN
+from inventory.live import SaleMissing
 from seckill.bodies import MAX_BODY_BYTES
 from seckill.gate.bridge import DjangoBridge
-from seckill.gate.edge import PREFLIGHT, Edge
 from seckill.gate.entry import EntryRoutes
+from seckill.gate.headers import PREFLIGHT, CommonHeaders
 from seckill.gate.health import HealthRoutes
 from seckill.gate.http import Answer, Disconnected, Message, Receive, Request, Send, problem_answer
 from seckill.gate.purchases import PurchaseRoutes
@@ -21,7 +22,8 @@ logger = logging.getLogger(__name__)
 
 Handler = Callable[[Request], Awaitable[Answer]]
 _SALE_PATH = re.compile(
-    r"/api/v1/sales/([0-9]{1,9})(?:/(purchases|challenges|tickets|queue)|/purchases/([0-9]{1,19}))?/?"
+    r"/api/v1/sales/([0-9]{1,9})"
+    rf"(?:/(purchases|challenges|tickets|queue)|/purchases/({ID_PATTERN}))?/?"
 )
 
 
@@ -29,7 +31,7 @@ class Gate:
     def __init__(self, django_application: Any) -> None:
         check_configuration()
         self._django = DjangoBridge(django_application)
-        self._edge = Edge()
+        self._common_headers = CommonHeaders()
         self._runtime = runtime = Runtime()
         sales, purchases = SaleRoutes(runtime), PurchaseRoutes(runtime)
         entry, health = EntryRoutes(runtime), HealthRoutes(runtime)
@@ -52,15 +54,15 @@ class Gate:
         started = time.monotonic()
         request = Request(scope, dict(scope["headers"]), receive)
         route = _route(request)
-        common = self._edge.headers(request)
+        common = self._common_headers.headers(request)
         try:
             if request.length() > MAX_BODY_BYTES:
                 raise Problem(Code.TOO_LARGE)
-            if self._edge.is_preflight(request):
+            if self._common_headers.is_preflight(request):
                 answer = PREFLIGHT
             elif methods := self._routes.get(route):
                 answer = await self._answer(methods, request)
-                self._runtime.tally.count(route, request.sale_id, answer, started)
+                self._runtime.answer_counts.count(route, request.sale_id, answer, started)
             else:
                 await self._django(request, send, common)
                 return
@@ -81,7 +83,7 @@ class Gate:
         except Problem as problem:
             return problem_answer(problem)
         except SaleMissing:
-            return problem_answer(await self._runtime.catalogue.explain(request.sale_id))
+            return problem_answer(await self._runtime.missing_sales.explain(request.sale_id))
         except Disconnected:
             raise
         except Exception:

@@ -8,7 +8,7 @@ from a2wsgi import WSGIMiddleware
 from django.conf import settings
 from granian.utils.proxies import wrap_asgi_with_proxy_headers
 
-from inventory.problems import Code, Problem
+from inventory.common.errors import Code, Problem
 from seckill.gate.http import Headers, Message, Request, Send
 
 THREADS = 8  # Each keeps one PostgreSQL connection.

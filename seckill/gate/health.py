@@ -8,9 +8,9 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from redis import RedisError
 
 from idgen import IdError
-from inventory.problems import Code, Problem
-from inventory.store.health import require_writable
-from inventory.store.shards import shards
+from inventory.common.errors import Code, Problem
+from inventory.redis.health import require_writable
+from inventory.redis.topology import topology
 from seckill.gate.http import NO_STORE, Answer, Request, json_answer
 from seckill.gate.runtime import Runtime
 from seckill.monitoring.scrape import render_metrics
@@ -43,7 +43,7 @@ class HealthRoutes:
 
 def _require_a_primary() -> None:
     reason = "No primary is known."
-    for url in shards().primaries():
+    for url in topology().primaries():
         try:
             require_writable(url)
         except RedisError as error:

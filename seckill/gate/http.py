@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from inventory.problems import Code, Problem
+from inventory.common.errors import Code, Problem
+from seckill.auth.tokens import verify_buyer
 from seckill.bodies import MAX_BODY_BYTES, parse_json
-from seckill.tokens import verify_buyer
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]

@@ -1,28 +1,24 @@
-from inventory import metrics
-from inventory.bloom import key_digest
-from inventory.idempotency import parse_key
+"""The two routes of a purchase: trying to buy, and asking for the result."""
+
+from prometheus_client import Counter
+
+from inventory.common.errors import Code, Problem
+from inventory.common.idempotency import parse_key
+from inventory.live.sold_out import key_digest
 from inventory.models import MAX_QUANTITY
-from inventory.problems import Code, Problem
-from inventory.store.lane import Operation
-from inventory.store.scripts import SaleScript
-from seckill.entry.tickets import read_ticket
+from seckill.gate.answer_counts import FLAG_HIT
 from seckill.gate.http import JSON, NO_STORE, Answer, Request, json_answer, problem_answer
 from seckill.gate.runtime import Runtime
-from seckill.gate.tally import FLAG_HIT
+from seckill.gate.tickets import read_ticket
 
 _FROM_FLAG = problem_answer(Problem(Code.SOLD_OUT))._replace(outcome=FLAG_HIT)
 _REPLAYED = (b"idempotent-replayed", b"true")
-
-
-class _Results(Operation):
-    script = SaleScript("result")
+_FALSE_POSITIVES = Counter("seckill_bloom_false_positives", "Losers that the filter sent to Redis")
 
 
 class PurchaseRoutes:
     def __init__(self, runtime: Runtime) -> None:
         self._reservations = runtime.reservations
-        self._lanes = runtime.lanes
-        self._results = _Results()
 
     async def buy(self, request: Request) -> Answer:
         sale_id = request.sale_id
@@ -44,7 +40,7 @@ class PurchaseRoutes:
             )
         except Problem as problem:
             if never_won is False and problem.code is Code.SOLD_OUT:
-                metrics.FALSE_POSITIVES.inc()
+                _FALSE_POSITIVES.inc()
             raise
         location = (b"location", b"/api/v1/sales/%d/purchases/%s" % (sale_id, order_id))
         body = b'{"order_id":"%s","state":"queued"}' % order_id
@@ -54,9 +50,10 @@ class PurchaseRoutes:
 
     async def result(self, request: Request) -> Answer:
         buyer = request.buyer()
-        result = await self._lanes.submit(self._results, request.sale_id, request.order_id)
-        state, _, owner = (result or b"").decode().partition(" ")
-        if owner != buyer:
+        state = await self._reservations.result(
+            request.sale_id, buyer=buyer, order_id=request.order_id
+        )
+        if state is None:
             raise Problem(Code.NOT_FOUND, "You have no such purchase in this sale.")
         document = {"order_id": request.order_id, "state": state}
         if state not in ("queued", "ordered"):

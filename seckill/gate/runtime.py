@@ -5,15 +5,15 @@ import multiprocessing
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
-from inventory.ids import new_id_generator
-from inventory.reservation import Reservations
-from inventory.store.lanes import Lanes
-from inventory.store.shards import shards
-from seckill.entry.captcha import Puzzles
-from seckill.gate.catalogue import Catalogue
-from seckill.gate.doorbell import Doorbell
-from seckill.gate.snapshots import Snapshots
-from seckill.gate.tally import Tally
+from inventory.common.ids import new_id_generator
+from inventory.live.public_sale import Snapshots
+from inventory.live.reserve import Reservations
+from inventory.redis.batcher import Batcher
+from inventory.redis.topology import topology
+from orders.settlement.trigger import SettlementTrigger
+from seckill.gate.answer_counts import AnswerCounts
+from seckill.gate.captcha import Puzzles
+from seckill.gate.missing_sales import MissingSales
 
 TIDY_INTERVAL_S = 1
 
@@ -21,29 +21,29 @@ TIDY_INTERVAL_S = 1
 class Runtime:
     def __init__(self) -> None:
         self.ids = new_id_generator()
-        self.lanes = Lanes()
-        self.doorbell = Doorbell()
-        self.reservations = Reservations(self.lanes, self.ids, self.doorbell.ring)
-        self.catalogue = Catalogue(self.doorbell.ring)
-        self.snapshots = Snapshots(self.lanes)
+        self.batcher = Batcher()
+        self.trigger = SettlementTrigger()
+        self.reservations = Reservations(self.batcher, self.ids, self.trigger.fire)
+        self.missing_sales = MissingSales(self.trigger.fire)
+        self.snapshots = Snapshots(self.batcher)
         self.puzzles = Puzzles()
         self.scraper = ThreadPoolExecutor(1, "metrics")
-        self.tally = Tally(self.lanes)
+        self.answer_counts = AnswerCounts(self.batcher)
 
     async def __aenter__(self) -> None:
-        await asyncio.to_thread(shards().refresh)
+        await asyncio.to_thread(topology().refresh)
         self.ids.start(wait=False)
-        loops = (self.lanes.follow_primaries(), self.tally.run(), self._tidy())
+        loops = (self.batcher.follow_primaries(), self.answer_counts.run(), self._tidy())
         self._tasks = [asyncio.create_task(loop) for loop in loops]
 
     async def __aexit__(self, *_: object) -> None:
         for task in self._tasks:
             task.cancel()
         await self.puzzles.close()
-        await self.lanes.close()
+        await self.batcher.close()
         for close in (
-            self.doorbell.close,
-            self.catalogue.close,
+            self.trigger.close,
+            self.missing_sales.close,
             self.scraper.shutdown,
             self.ids.close,
         ):

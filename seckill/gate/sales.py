@@ -3,9 +3,9 @@ import time
 import msgspec
 from django.utils import timezone
 
+from inventory.common.errors import Code
+from inventory.live import SaleMissing
 from inventory.models import Entry
-from inventory.problems import Code
-from inventory.store.scripts import SaleMissing
 from seckill.gate.http import JSON, Answer, Request, json_answer
 from seckill.gate.runtime import Runtime
 
@@ -19,7 +19,7 @@ class SaleRoutes:
             snapshot = await self._runtime.snapshots.get(request.sale_id)
         except SaleMissing:
             return await self._show_archived(request.sale_id)
-        if snapshot.card.entry == Entry.CAPTCHA:
+        if snapshot.sale.entry == Entry.CAPTCHA:
             self._runtime.puzzles.prepare()  # The crowd looks before it buys: draw meanwhile.
         # nginx may repeat this answer until the end of the second in which Redis was read.
         expires = (b"x-accel-expires", b"@%d" % (time.time() - snapshot.age_s))
@@ -27,8 +27,8 @@ class SaleRoutes:
         return Answer(200, headers, msgspec.json.encode(snapshot.document()), "ok")
 
     async def _show_archived(self, sale_id: int) -> Answer:
-        problem = await self._runtime.catalogue.explain(sale_id)
+        problem = await self._runtime.missing_sales.explain(sale_id)
         if problem.code is not Code.ENDED:
             raise problem
-        card = await self._runtime.catalogue.archived_card(sale_id)
-        return json_answer(200, card.document(0, timezone.now()))
+        sale = await self._runtime.missing_sales.archived_sale(sale_id)
+        return json_answer(200, sale.document(0, timezone.now()))

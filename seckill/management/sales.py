@@ -1,7 +1,7 @@
 from django.core.management import CommandError
 
 from inventory.models import Sale
-from orders import unknown_sales
+from orders.reconciliation import unknown_sales
 
 
 def chosen_sales(sale_id: int | None) -> list[int]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.core.cache.backends.base import BaseCache
 
-from inventory.store.shards import shards
+from inventory.redis.topology import topology
 
 
 class RedisCounters(BaseCache):
@@ -18,11 +18,11 @@ class RedisCounters(BaseCache):
 
     def add(self, key: str, value: Any, timeout: Any = None, version: int | None = None) -> bool:
         key, self._timeout = self.make_key(key, version), timeout
-        return bool(shards().client(key).set(key, value, nx=True, ex=timeout))
+        return bool(topology().client(key).set(key, value, nx=True, ex=timeout))
 
     def incr(self, key: str, delta: int = 1, version: int | None = None) -> int:
         key = self.make_key(key, version)
-        count: Any = shards().client(key).incr(key, delta)
+        count: Any = topology().client(key).incr(key, delta)
         if count == delta:  # It went after `add` saw it, and must not come back for good.
-            shards().client(key).expire(key, self._timeout)
+            topology().client(key).expire(key, self._timeout)
         return count

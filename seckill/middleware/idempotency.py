@@ -4,9 +4,15 @@ from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
 
-from inventory.idempotency import HTTP_SCOPE, fingerprint, parse_key, request_fingerprint, run_once
+from inventory.common.idempotency import (
+    HTTP_SCOPE,
+    fingerprint,
+    parse_key,
+    request_fingerprint,
+    run_once,
+)
 from seckill.api.errors import as_problem, problem_response
-from seckill.middleware.callers import known_caller
+from seckill.auth.callers import known_caller
 
 UNSAFE_METHODS = ("POST", "PUT", "PATCH", "DELETE")
 

@@ -1,7 +1,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
-from inventory.problems import Code
+from inventory.common.errors import Code
 from seckill.api.errors import as_problem, problem_response
 
 

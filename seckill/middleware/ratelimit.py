@@ -10,10 +10,10 @@ from django_ratelimit import ALL
 from django_ratelimit.core import get_usage
 from redis import RedisError
 
-from inventory.problems import Code, Problem
-from inventory.rates import Rate
+from inventory.common.errors import Code, Problem
+from inventory.common.rates import Rate
 from seckill.api.errors import problem_response
-from seckill.middleware.callers import client_address, known_caller
+from seckill.auth.callers import client_address, known_caller
 
 __all__ = ["rate_limit"]
 

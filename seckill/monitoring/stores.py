@@ -10,15 +10,16 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from redis import RedisError
 
-from inventory import mirror
 from inventory.database import database_now
+from inventory.live import SaleMissing, state
 from inventory.models import Sale
-from inventory.store.health import require_writable
-from inventory.store.scripts import SaleMissing, sale_key
-from inventory.store.shards import DISCOVERY_TIMEOUT_S, connect, shards
-from inventory.store.url import public_name
-from orders import heartbeats, unknown_sales, webhooks
+from inventory.redis.health import require_writable
+from inventory.redis.topology import DISCOVERY_TIMEOUT_S, connect, topology
+from inventory.redis.url import public_name
+from orders import heartbeats
 from orders.models import Event, Order, Payment, Status
+from orders.reconciliation import unknown_sales
+from orders.webhooks import delivery
 
 
 class StoreCollector(Collector):
@@ -27,7 +28,7 @@ class StoreCollector(Collector):
         clients = GaugeMetricFamily("seckill_connections", "Clients of a store", labels=["store"])
         full = GaugeMetricFamily("seckill_redis_memory_ratio", "Of maxmemory", labels=["store"])
         reachable = set()
-        for url in shards().primaries():
+        for url in topology().primaries():
             with contextlib.suppress(RedisError):
                 require_writable(url)
                 reachable.add(url)
@@ -71,14 +72,14 @@ def _backlogs(reachable: set[str]) -> Iterator[Metric]:
     missing = 0
     for sale_id in Sale.objects.filter(finished_at=None).values_list("pk", flat=True):
         try:
-            if shards().locate(sale_key(sale_id)) not in reachable:
+            if state.primary_of(sale_id) not in reachable:
                 raise SaleMissing(sale_id)
-            reading = mirror.inspect(sale_id)
+            counters = state.read_counters(sale_id)
         except (RedisError, SaleMissing):
             missing += 1
             continue
-        size.add_metric([str(sale_id)], reading.claims)
-        age.add_metric([str(sale_id)], reading.backlog_age_ms / 1000)
+        size.add_metric([str(sale_id)], counters.claims)
+        age.add_metric([str(sale_id)], counters.backlog_age_ms / 1000)
     yield from (size, age)
     yield GaugeMetricFamily("seckill_sales_missing", "Live sales that Redis cannot serve", missing)
 
@@ -97,7 +98,7 @@ def _chores() -> Iterator[Metric]:
     failed = Event.objects.filter(state=Event.State.FAILED).count()
     yield GaugeMetricFamily("seckill_expiry_lag_seconds", "Of the most overdue order", overdue_s)
     yield GaugeMetricFamily("seckill_refunds_due", "Payments to give back", refunds)
-    oldest = webhooks.due_events(now).aggregate(at=Min("due_at", default=now))
+    oldest = delivery.due_events(now).aggregate(at=Min("due_at", default=now))
     waited_s = (now - oldest["at"]).total_seconds()
     yield GaugeMetricFamily("seckill_webhook_lag_seconds", "Of the oldest one due", waited_s)
     yield GaugeMetricFamily("seckill_webhooks_failed", "Webhooks given up on", failed)

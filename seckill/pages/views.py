@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from inventory.models import Sale
-from seckill.api.pagination import PAGE_SIZE
+from seckill.api.pagination import NewestFirst
 from seckill.api.public import listed_sales, public_document
 from seckill.middleware.ratelimit import rate_limit
 from seckill.pages.words import STATE_NAMES, WORDS
@@ -22,7 +22,8 @@ RATE = "200/s"
 @require_safe
 def sales(request: HttpRequest) -> HttpResponse:
     def read() -> list[dict[str, object]]:
-        return [public_document(sale) for sale in listed_sales().order_by("-pk")[:PAGE_SIZE]]
+        newest = listed_sales().order_by("-pk")[: NewestFirst.page_size]
+        return [public_document(sale) for sale in newest]
 
     documents: Any = cache.get_or_set("sales", read, CACHE_S)
     rows = [(sale, STATE_NAMES[sale["state"]]) for sale in documents]

@@ -3,13 +3,13 @@ from functools import partial
 
 import pytest
 
+from inventory.common.rates import Rate
 from inventory.models import Goods
-from inventory.rates import Rate
-from inventory.store.url import RedisUrl
+from inventory.redis.url import RedisUrl
 from loadtests.shop import wait_for
 from seckill.api import operator
 from seckill.api.orders import BuyerOrders
-from seckill.local.ports import free_port
+from seckill.devstack.ports import free_port
 from tests import support
 from tests.support import code, ordered
 

@@ -4,7 +4,7 @@ import pytest
 from django.contrib.auth.models import Permission, User
 from rest_framework.authtoken.models import Token
 
-from inventory import mirror
+from inventory.live import state
 from inventory.models import Sale
 from loadtests.shop import wait_for
 from seckill.api import pagination
@@ -113,8 +113,8 @@ def test_only_a_sale_without_claims_or_orders_can_be_deleted(shop):
 
 
 def test_a_claim_that_arrives_during_a_deletion_stops_it(shop, monkeypatch):
-    sale, drop = shop.create_sale(5), mirror.drop
-    monkeypatch.setattr(mirror, "drop", lambda pk: (win(shop, sale, "a"), drop(pk))[1])
+    sale, drop = shop.create_sale(5), state.drop
+    monkeypatch.setattr(state, "drop", lambda pk: (win(shop, sale, "a"), drop(pk))[1])
     assert code(shop.operate("DELETE", f"sales/{sale}")) == "invalid_transition"
     settle(sale)
     assert len(shop.orders(sale)) == 1
@@ -157,7 +157,7 @@ def test_each_route_needs_its_own_permission(shop):
 
 
 def test_orders_are_paged_and_each_buyer_sees_their_own(shop, monkeypatch):
-    monkeypatch.setattr(pagination, "PAGE_SIZE", 2)
+    monkeypatch.setattr(pagination.NewestFirst, "page_size", 2)
     sale, other = shop.create_sale(9), shop.create_sale(9)
     order_ids = [ordered(shop, sale, buyer)["id"] for buyer in "abcde"]
     ordered(shop, other, "f")

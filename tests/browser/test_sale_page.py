@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from inventory.store.scripts import sale_key
-from inventory.store.shards import connect
+from inventory.live.keys import sale_key
+from inventory.redis.topology import connect
 from loadtests.shop import wait_for
 
 PURCHASES = re.compile(r"/purchases(\?.*)?$")

@@ -4,9 +4,9 @@ import threading
 import pytest
 from prometheus_client import REGISTRY
 
-from inventory import flag, reservation
-from inventory.bloom import BloomFilter, key_digest, read_filter, size_in_bits
-from inventory.store.scripts import sale_key
+from inventory.live import reserve
+from inventory.live.keys import sale_key
+from inventory.live.sold_out import BloomFilter, key_digest, read_filter, size_in_bits
 from loadtests.shop import wait_for
 from tests.support import assert_sound, code, in_thread, left, ordered, sweep, win, win_soon
 
@@ -31,7 +31,7 @@ def test_the_last_winner_is_replayed_by_a_gate_whose_flag_is_up(shop, other_shop
 
 
 def test_a_flag_answers_without_redis(shop_with, redis, monkeypatch):
-    monkeypatch.setattr(reservation, "LEASE_MS", 60_000)
+    monkeypatch.setattr(reserve, "LEASE_MS", 60_000)
     shop = shop_with()
     sale = shop.create_sale(1)
     win(shop, sale, "a")
@@ -101,19 +101,12 @@ def test_a_returned_unit_sells_although_two_gates_keep_renewing(shop, other_shop
 
 
 def test_no_new_winner_appears_while_any_lease_lasts(shop_with, other_shop, monkeypatch):
-    monkeypatch.setattr(reservation, "LEASE_MS", 60_000)
+    monkeypatch.setattr(reserve, "LEASE_MS", 60_000)
     shop = shop_with()
     sale = shop.create_sale(1)
     shop.cancel("a", ordered(shop, sale, "a")["id"])
     assert left(sale) == 1
     assert code(other_shop.buy(sale, "b", "k")) == other_shop.sale(sale)["state"] == "sold_out"
-
-
-def test_a_lease_is_timed_from_before_the_call():
-    flags = flag.Flags()
-    flags.grant(1, 100.0, 500, b"v", 8, b"\x80\x00")
-    assert flags.live(1, 100.499)
-    assert not flags.live(1, 100.5)
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.001])

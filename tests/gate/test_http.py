@@ -1,12 +1,17 @@
-import json
+import asyncio
 import socket
+import threading
 
 import pytest
 
+from inventory.live.reserve import Reservations
 from inventory.models import Sale
-from seckill.gate.catalogue import Catalogue
+from inventory.redis.connection import Connection
+from loadtests.shop import wait_for
+from seckill.gate import missing_sales
+from seckill.gate.missing_sales import MissingSales
 from tests.conftest import ORIGIN
-from tests.support import at_once, code, left, lose, win
+from tests.support import at_once, code, in_thread, left, lose, win
 
 JSON = {"Content-Type": "application/json"}
 
@@ -146,15 +151,17 @@ def test_https_is_announced_and_used_in_links(shop_with):
 
 
 def test_a_flood_of_unknown_sales_does_not_flood_postgres(shop_with, monkeypatch):
-    shop = shop_with()  # A gate that has not read the catalogue yet.
-    queries, query = [], Catalogue._query
-    monkeypatch.setattr(Catalogue, "_query", lambda *args: queries.append(1) or query(*args))
+    monkeypatch.setattr(missing_sales, "MAX_AGE_S", 3600)
+    monkeypatch.setattr(missing_sales, "TIMEOUT_S", 60)
+    shop = shop_with()  # A gate that has not read the list of sales yet.
+    queries, query = [], MissingSales._query
+    monkeypatch.setattr(MissingSales, "_query", lambda *args: queries.append(1) or query(*args))
 
     def flood(first):
         return {code(shop.buy(sale, "a", "k")) for sale in range(first, first + 50)}
 
     assert at_once(*(lambda n=n: flood(10**6 * n) for n in range(1, 9))) == [{"not_found"}] * 8
-    assert 1 <= len(queries) <= 20
+    assert len(queries) == 1
 
 
 def test_a_sale_that_redis_lost_is_not_a_404_and_a_deleted_one_is(shop):
@@ -168,15 +175,34 @@ def test_a_sale_that_redis_lost_is_not_a_404_and_a_deleted_one_is(shop):
     assert code(shop.buy(sale, "a", "k")) == "not_found"
 
 
-def test_a_client_that_hangs_up_does_not_harm_the_others(shop):
+def test_clients_that_hang_up_do_not_harm_the_others_in_their_batch(shop_with, monkeypatch):
+    shop, asked, batches, go_on = shop_with(), [], [], threading.Event()
     sale = shop.create_sale(100)
-    for n in range(20):
+    exchange, reserve, arguments = Connection.exchange, Reservations.reserve, Reservations.arguments
+
+    async def held_back(connection, commands):
+        await asyncio.to_thread(go_on.wait, 60)
+        return await exchange(connection, commands)
+
+    monkeypatch.setattr(Connection, "exchange", held_back)
+    monkeypatch.setattr(
+        Reservations, "reserve", lambda *a, **k: asked.append(1) or reserve(*a, **k)
+    )
+    monkeypatch.setattr(Reservations, "arguments", lambda *a: batches.append(a[2]) or arguments(*a))
+    staying = [in_thread(lambda: win(shop, sale, "first"))]
+    wait_for(lambda: batches)
+    for n in range(5):
         headers = {**shop.as_buyer(f"gone-{n}"), "Idempotency-Key": "k", "Host": "localhost"}
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         with socket.create_connection((shop.base_url.host, shop.base_url.port)) as client:
             client.sendall(f"POST /api/v1/sales/{sale}/purchases HTTP/1.1\r\n{lines}\r\n".encode())
-        win(shop, sale, f"here-{n}")
-    assert json.loads(shop.get("/readyz").text) == {"status": "ready"}
+            staying.append(in_thread(lambda n=n: win(shop, sale, f"here-{n}")))
+            wait_for(lambda n=n: len(asked) == 3 + 2 * n)
+    go_on.set()
+    assert len({future.result() for future in staying}) == 6
+    assert list(map(len, batches)) == [1, 10]
+    assert shop.buy(sale, "gone-0", "k").headers["idempotent-replayed"] == "true"
+    assert left(sale) == 89
 
 
 def raw(shop, target, header=b"X-Any: 1"):

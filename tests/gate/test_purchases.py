@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 import redis as redis_py
 
-from inventory.rates import Rate
-from inventory.store.link import Link
+from inventory.common.rates import Rate
+from inventory.redis.connection import Connection
 from loadtests.shop import wait_for
 from orders.models import Order
 from tests.support import assert_sound, at_once, code, left, settle, sweep, win
@@ -64,7 +64,7 @@ def test_the_limit_holds_while_the_workers_are_stopped(shop):
     assert (Order.objects.count(), left(sale)) == (1, 4)
 
 
-def test_a_claim_whose_doorbell_was_lost_is_settled_by_the_sweep(shop):
+def test_a_claim_whose_trigger_was_lost_is_settled_by_the_sweep(shop):
     sale = shop.create_sale(1)
     order_id = win(shop, sale, "a")
     wait_for(lambda: sweep() or Order.objects.filter(pk=order_id).exists(), 5, every=0.2)
@@ -72,16 +72,16 @@ def test_a_claim_whose_doorbell_was_lost_is_settled_by_the_sweep(shop):
 
 
 def test_a_lost_reply_is_unknown_and_its_retry_gets_the_same_unit(shop, monkeypatch):
-    sale, read, lost = shop.create_sale(3), Link._read, []
+    sale, read, lost = shop.create_sale(3), Connection._read, []
 
-    async def lose_first_win(link):
-        reply = await read(link)
+    async def lose_first_win(connection):
+        reply = await read(connection)
         if "accepted" in str(reply) and not lost:
             lost.append(reply[0][0].split()[1].decode())
             raise redis_py.ConnectionError
         return reply
 
-    monkeypatch.setattr(Link, "_read", lose_first_win)
+    monkeypatch.setattr(Connection, "_read", lose_first_win)
     unknown = shop.buy(sale, "a", "k")
     assert (code(unknown), unknown.headers["retry-after"]) == ("unavailable", "1")
     retry = wait_for(lambda: (answer := shop.buy(sale, "a", "k")).is_success and answer)

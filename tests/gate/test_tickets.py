@@ -3,10 +3,10 @@ from functools import partial
 
 import pytest
 
-from inventory.rates import Rate
-from inventory.store.scripts import sale_key
-from seckill.entry import tickets
-from seckill.entry.painter import puzzle
+from inventory.common.rates import Rate
+from inventory.live.keys import sale_key
+from seckill.gate import tickets
+from seckill.gate.painter import puzzle
 from tests.support import at_once, code
 
 

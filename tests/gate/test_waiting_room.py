@@ -7,11 +7,14 @@ import time
 import pytest
 from django.core.management import CommandError, call_command
 
+from inventory.live import claims
+from inventory.live.keys import sale_key
+from inventory.live.waiting_room import draw_number
 from inventory.models import Sale
-from inventory.store.scripts import sale_key
 from loadtests.shop import wait_for
-from seckill.entry.draw import draw_number
-from tests.support import code, later, lose, sale_row, settle, sweep, win
+from orders.reconciliation.reconcile import reconcile
+from orders.settlement.already_settled import verdict
+from tests.support import code, later, lose, sale_row, settle, sweep, tamper, win
 
 
 def place(shop, sale, buyer, method="PUT"):
@@ -38,6 +41,7 @@ def test_early_buyers_are_drawn_and_later_ones_follow_in_order(shop, other_shop)
         assert (waiting["state"], waiting["position"]) == ("waiting", None)
     before = shop.sale(sale)
     assert before["seed"] is None
+    shop.operate("POST", f"sales/{sale}/pause")  # So that nobody is admitted while we look.
     start(shop, sale)
     seed = wait_for(lambda: shop.sale(sale)["seed"], 3)
     assert hashlib.sha256(seed.encode()).hexdigest() == before["seed_hash"]
@@ -46,8 +50,11 @@ def test_early_buyers_are_drawn_and_later_ones_follow_in_order(shop, other_shop)
     for gate in (shop, other_shop):
         assert [place(gate, sale, buyer)["position"] for buyer in everyone] == list(range(1, 23))
     last = place(shop, sale, "late-a", "GET")
-    assert 10 < last["ahead"] <= last["estimated_wait_seconds"] <= 21
-    assert 1 <= last["poll_after_seconds"] < last["estimated_wait_seconds"]
+    assert (last["ahead"], last["estimated_wait_seconds"], last["poll_after_seconds"]) == (
+        20,
+        21,
+        10,
+    )
     assert place(shop, sale, "stranger", "GET")["code"] == "not_found"
 
 
@@ -93,7 +100,7 @@ def test_a_lull_is_not_followed_by_a_burst(shop, redis, lull):
     assert inside == buyers[: len(inside)]
 
 
-def test_returned_units_go_to_those_waiting_before_those_admitted_earlier(shop):
+def test_returned_units_go_to_those_waiting_before_those_admitted_earlier(shop, redis):
     sale = shop.create_sale(1, entry="queue", admit_per_second=100)
     first, dawdler = url_for(shop, sale, "first"), url_for(shop, sale, "dawdler")
     order_id = win(shop, sale, "first", url=first)
@@ -106,7 +113,12 @@ def test_returned_units_go_to_those_waiting_before_those_admitted_earlier(shop):
     shop.cancel("first", order_id)
     url = url_for(shop, sale, "waiter")
     assert code(shop.buy(sale, "dawdler", "k", url=dawdler)) == "ticket_invalid"
-    assert place(shop, sale, "dawdler")["state"] == "waiting"
+    room = sale_key(sale, "room")
+    reopened_ms = int(redis.hget(sale_key(sale), "reopened_ms"))
+    assert int(redis.hget(room, "second_turn_ms")) >= reopened_ms + 5000
+    for second_turn_ms, expected in ((reopened_ms + 3_600_000, "waiting"), (1, "admitted")):
+        redis.hset(room, "second_turn_ms", second_turn_ms)
+        assert place(shop, sale, "dawdler")["state"] == expected
     assert code(shop.buy(sale, "waiter", "k", url=url)) == 202
 
 
@@ -117,6 +129,40 @@ def test_with_nobody_waiting_a_returned_unit_goes_to_those_admitted_earlier(shop
     settle(sale)
     shop.cancel("first", order_id)
     assert code(shop.buy(sale, "second", "k", url=url_for(shop, sale, "second"))) == 202
+
+
+def reject_the_claim(shop, sale, order_id):
+    (claim,) = claims.read_head(sale)
+    claims.ack(sale, [verdict(claim, "rejected")._replace(has_row=False)])
+
+
+def cancel_the_order(shop, sale, order_id):
+    settle(sale)
+    shop.cancel("first", order_id)
+
+
+@pytest.mark.parametrize("give_back", [reject_the_claim, cancel_the_order])
+def test_however_a_unit_comes_back_no_admissions_were_saved_up(shop, redis, give_back):
+    sale = shop.create_sale(1, entry="queue", admit_per_second=1, starts_in_s=-3600)
+    order_id = win(shop, sale, "first", url=url_for(shop, sale, "first"))
+    buyers = [f"b{n}" for n in range(200)]
+    assert admitted(shop, sale, buyers) == []
+    tamper(sale, reopened_ms=0, lease_ms=0)
+    redis.hset(sale_key(sale, "room"), "at_ms", 0)  # Sold out, and nobody has asked for an hour.
+    give_back(shop, sale, order_id)
+    tamper(sale, lease_ms=0)
+    assert place(shop, sale, buyers[-1])["state"] == "waiting"
+
+
+@pytest.mark.parametrize("rebuild", [False, True])
+def test_purchase_urls_lapse_also_when_a_repair_takes_the_last_unit(shop, rebuild):
+    sale = shop.create_sale(0, entry="queue")
+    tamper(sale, left=1)
+    url = url_for(shop, sale, "early")
+    reconcile(sale_id=sale, rebuild=rebuild)
+    shop.operate("POST", f"sales/{sale}/stock", {"delta": 1, "reason": "found"})
+    wait_for(lambda: code(shop.buy(sale, "early", "k", url=url)) not in ("unavailable", "sold_out"))
+    assert code(shop.buy(sale, "early", "k", url=url)) == "ticket_invalid"
 
 
 def test_rescheduling_does_not_reopen_a_draw_whose_seed_is_known(shop):

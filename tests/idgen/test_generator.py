@@ -11,7 +11,7 @@ import pytest
 from idgen import ClockError, IdError, IdGenerator, Layout, LeaseError
 from idgen.generator import system_clock_ms
 from idgen.lease import REGISTRY_KEY, NodeLease
-from inventory.store.shards import connect
+from inventory.redis.topology import connect
 from loadtests.shop import wait_for
 
 LEASE_MS = 500

@@ -5,9 +5,9 @@ import pytest
 from celery import shared_task
 from django.http import HttpResponse
 
-from inventory import idempotency
+from inventory.common import idempotency
+from inventory.common.errors import Problem
 from inventory.idempotency import Scope, idempotent
-from inventory.problems import Problem
 from loadtests.shop import wait_for
 from tests.support import Crash, in_thread
 

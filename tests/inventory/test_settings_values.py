@@ -2,9 +2,9 @@ import pytest
 
 from config.broker import broker
 from config.environment import origins
-from inventory.rates import Rate
-from inventory.store.health import unsafe_settings
-from inventory.store.url import RedisUrl, public_name
+from inventory.common.rates import Rate
+from inventory.redis.health import unsafe_settings
+from inventory.redis.url import RedisUrl, public_name
 from loadtests import redis_groups
 
 

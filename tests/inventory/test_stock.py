@@ -3,10 +3,11 @@ from functools import partial
 import pytest
 from django.db import IntegrityError
 
-from inventory import ledger, mirror, stock
+from inventory import ledger, stock
+from inventory.live import state
 from inventory.models import Sale, StockMovement
 from inventory.stock import adjust_stock
-from orders.reconciliation import reconcile
+from orders.reconciliation.reconcile import reconcile
 from tests import support
 from tests.support import assert_sound, code, left, sale_row, settle, sweep, win, win_soon
 
@@ -44,13 +45,13 @@ def test_a_bad_delta_is_refused(shop, delta):
 def test_a_movement_reaches_redis_once_and_in_order(shop, monkeypatch):
     sale = shop.create_sale(1)
     with monkeypatch.context() as patch:
-        patch.setattr(ledger, "carry", lambda sale_id: None)
+        patch.setattr(ledger, "apply_to_redis", lambda sale_id: None)
         adjust(shop, sale, 10)
         adjust(shop, sale, 100)
-    assert ledger._CARRY(sale, movements=[(3, 100, "", 0)]) == 1
+    assert state.apply_movements(sale, [(3, 100, "", 0)]) == 1
     assert_sound(sale)
-    support.at_once(*[partial(ledger.carry, sale)] * 4)
-    assert ledger._CARRY(sale, movements=[(2, 10, "", 0), (3, 100, "", 0)]) == 3
+    support.at_once(*[partial(ledger.apply_to_redis, sale)] * 4)
+    assert state.apply_movements(sale, [(2, 10, "", 0), (3, 100, "", 0)]) == 3
     assert left(sale) == 111
 
 
@@ -58,7 +59,7 @@ def test_a_restock_that_committed_before_a_crash_is_not_added_again(shop, monkey
     sale = shop.create_sale(1)
     restock = partial(adjust_stock, sale_id=sale, delta=5, reason="r", idempotency_key="k")
     with monkeypatch.context() as patch, pytest.raises(support.Crash):  # noqa: PT012
-        patch.setattr(ledger, "carry", support.crash)
+        patch.setattr(ledger, "apply_to_redis", support.crash)
         restock()
     assert restock().stock == 6
     sweep()
@@ -93,7 +94,7 @@ def test_control_without_the_row_lock_reconciliation_puts_removed_units_back(sho
 
     def withdraw_then_reconcile(*args):
         withdraw(*args)
-        support.in_thread(lambda: mirror.mend(sale_row(sale))).result()
+        support.in_thread(lambda: state.correct_stock(sale_row(sale))).result()
 
     monkeypatch.setattr(stock, "_withdraw", withdraw_then_reconcile)
     assert (adjust_stock(sale_id=sale, delta=-4, reason="damaged").stock, left(sale)) == (6, 10)

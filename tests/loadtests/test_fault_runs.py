@@ -8,7 +8,7 @@ from loadtests import redis_groups
 from loadtests.faults.catalogue import FAULTS
 from loadtests.faults.run import run_once
 from loadtests.shop import throwaway_stack
-from seckill.local.stack import PYTHON, unconfigured_environment
+from seckill.devstack.stack import PYTHON, unconfigured_environment
 
 ROOT = Path(__file__).parents[2]
 
@@ -32,10 +32,10 @@ def test_the_promises_hold_through_faults():
 def test_a_build_that_deletes_claims_before_its_commit_is_caught(tmp_path):
     shutil.copytree(ROOT / "orders", tmp_path / "orders")
     settlement, line = (
-        tmp_path / "orders/settlement.py",
+        tmp_path / "orders/settlement/store.py",
         "        batch = claims.read_head(sale_id)\n",
     )
-    too_early = "        claims.finish(sale_id, [verdict(claim, 'ordered') for claim in batch])\n"
+    too_early = "        claims.ack(sale_id, [verdict(claim, 'ordered') for claim in batch])\n"
     settlement.write_text(settlement.read_text().replace(line, line + too_early))
     result = subprocess.run(
         [*PYTHON, "loadtests.faults", "postgres-killed", "--seeds", "1"],

@@ -4,9 +4,9 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db.models import F
 
-from inventory.claims import key_field
+from inventory.live.claims import key_field
+from inventory.live.keys import sale_client, sale_key
 from inventory.models import Sale, StockMovement
-from inventory.store.scripts import sale_client, sale_key
 from orders.audit import audit_sale
 from orders.models import Holding, Order, Payment
 from tests.support import assert_sound, left, lose, ordered, tamper, win

@@ -3,10 +3,11 @@ from functools import partial
 import pytest
 
 from loadtests.signing import payment_for, signed_callback
-from orders import lifecycle, payments
+from orders import lifecycle
 from orders.lifecycle import expire_orders
 from orders.models import Order, Payment
-from orders.payments import apply_waiting_payments
+from orders.payments import apply
+from orders.payments.apply import apply_waiting_payments
 from tests import support
 from tests.support import assert_sound, code, expire_all, later, left, ordered, sale_row, win
 
@@ -159,7 +160,7 @@ def test_a_payment_that_came_before_its_order_is_applied_and_stops_expiry(shop):
 
 
 def test_a_payment_waits_for_its_order_through_a_long_outage_of_the_workers(shop, monkeypatch):
-    monkeypatch.setattr(payments, "BEHIND_MS", -1)
+    monkeypatch.setattr(apply, "BEHIND_MS", -1)
     order_id = win(shop, shop.create_sale(1), "a")
     shop.pay({"id": order_id, "amount": "9.90", "currency": "CNY"})
     apply_waiting_payments(now=later(hours=2))

@@ -3,13 +3,12 @@ from functools import partial
 import pytest
 from django.core.management import call_command
 
-from inventory import claims, loading, mirror, reservation
-from inventory.store.scripts import SaleMissing, sale_key
-from orders import reconciliation
-from orders import sweep as sweep_module
+from inventory.live import SaleMissing, claims, load, reserve, state
+from inventory.live.keys import sale_key
 from orders.models import Order
-from orders.reconciliation import reconcile
-from orders.sweep import archive_sales
+from orders.reconciliation import sweep as sweep_module
+from orders.reconciliation.reconcile import reconcile
+from orders.reconciliation.sweep import archive_sales
 from orders.tasks import settle_sale
 from tests import support
 from tests.support import (
@@ -31,7 +30,7 @@ def test_after_an_emptied_redis_a_buyer_has_one_order_and_the_next_is_served(sho
     order_id = ordered(shop, sale, "a")["id"]
     lose(sale)
     assert code(shop.buy(sale, "a", "again")) == "unavailable"
-    settle_sale(sale)  # What the gate's doorbell sets off.
+    settle_sale(sale)  # What the gate's trigger sets off.
     assert win(shop, sale, "a") == order_id
     win_soon(shop, sale, "b")
     assert code(shop.buy(sale, "a", "again")) in ("limit_reached", "sold_out")
@@ -63,7 +62,7 @@ def test_any_one_lost_key_is_rebuilt(shop, redis, name):
 
 
 def test_a_rebuild_waits_out_the_leases_that_redis_forgot(shop, other_shop, monkeypatch):
-    monkeypatch.setattr(reconciliation, "LEASE_MS", 60_000)
+    monkeypatch.setattr("orders.reconciliation.reconcile.LEASE_MS", 60_000)
     sale = shop.create_sale(1)
     win(shop, sale, "a")
     lose(sale)
@@ -72,7 +71,7 @@ def test_a_rebuild_waits_out_the_leases_that_redis_forgot(shop, other_shop, monk
 
 
 def test_an_upward_mend_from_nothing_waits_too(shop, monkeypatch):
-    monkeypatch.setattr(mirror, "LEASE_MS", reservation.LEASE_MS * 100)
+    monkeypatch.setattr(state, "LEASE_MS", reserve.LEASE_MS * 100)
     sale = shop.create_sale(1)
     tamper(sale, left=0)
     sweep()
@@ -81,11 +80,13 @@ def test_an_upward_mend_from_nothing_waits_too(shop, monkeypatch):
 
 @pytest.mark.parametrize("drift", [-3, 4])
 def test_drift_is_mended_around_queued_claims_and_a_buyer_in_mid_repair(shop, monkeypatch, drift):
-    sale, mend = shop.create_sale(10), mirror.mend
+    sale, mend = shop.create_sale(10), state.correct_stock
     ordered(shop, sale, "stored")
     win(shop, sale, "queued")
     tamper(sale, left=8 + drift)
-    monkeypatch.setattr(mirror, "mend", lambda row: (win(shop, sale, "meanwhile"), mend(row))[1])
+    monkeypatch.setattr(
+        state, "correct_stock", lambda row: (win(shop, sale, "meanwhile"), mend(row))[1]
+    )
     assert reconcile(sale_id=sale) == f"mended by {-drift:+d} units"
     assert (left(sale), support.sale_row(sale).mended) == (7, abs(drift))
     assert_sound(sale)
@@ -93,15 +94,15 @@ def test_drift_is_mended_around_queued_claims_and_a_buyer_in_mid_repair(shop, mo
 
 @pytest.mark.parametrize("rebuild", [False, True])
 def test_claims_committed_but_not_yet_deleted_are_not_counted_twice(shop, monkeypatch, rebuild):
-    sale, finish = shop.create_sale(5), claims.finish
+    sale, ack = shop.create_sale(5), claims.ack
     win(shop, sale, "a")
 
     def reconcile_first(*args):
-        monkeypatch.setattr(claims, "finish", finish)
+        monkeypatch.setattr(claims, "ack", ack)
         assert reconcile(sale_id=sale, rebuild=rebuild) == ("rebuilt" if rebuild else "in order")
-        finish(*args)
+        ack(*args)
 
-    monkeypatch.setattr(claims, "finish", reconcile_first)
+    monkeypatch.setattr(claims, "ack", reconcile_first)
     settle(sale)
     assert left(sale) == 4
     assert_sound(sale)
@@ -121,7 +122,7 @@ def test_a_key_that_wins_twice_on_an_older_redis_points_back_to_its_first_order(
     assert_sound(sale)
 
 
-def test_an_older_redis_catches_up_on_the_ledger_and_the_terms_without_a_rebuild(shop):
+def test_an_older_redis_catches_up_on_the_ledger_and_the_settings_without_a_rebuild(shop):
     sale = shop.create_sale(5)
     order = ordered(shop, sale, "a")
     restore = support.backup(sale)
@@ -133,9 +134,9 @@ def test_an_older_redis_catches_up_on_the_ledger_and_the_terms_without_a_rebuild
 
 
 def test_a_load_that_redis_loses_halfway_never_opens(shop, monkeypatch):
-    sale, finish = shop.create_sale(5), loading.Load.finish
+    sale, finish = shop.create_sale(5), load.Load.finish
     ordered(shop, sale, "a")
-    monkeypatch.setattr(loading.Load, "finish", lambda *a, **k: (lose(sale), finish(*a, **k)))
+    monkeypatch.setattr(load.Load, "finish", lambda *a, **k: (lose(sale), finish(*a, **k)))
     with pytest.raises(SaleMissing):
         reconcile(sale_id=sale, rebuild=True)
     assert code(shop.buy(sale, "a", "again")) == "unavailable"

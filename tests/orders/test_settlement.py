@@ -4,10 +4,10 @@ from functools import partial
 import pytest
 from django.db import IntegrityError, connection
 
-from inventory import claims
-from inventory.store.scripts import sale_key
-from orders import settlement
+from inventory.live import claims
+from inventory.live.keys import sale_key
 from orders.models import Holding, Order
+from orders.settlement import store
 from tests import support
 from tests.support import assert_sound, code, left, ordered, sale_row, settle, sweep, tamper, win
 
@@ -32,7 +32,7 @@ def test_a_crash_between_commit_and_deletion_stores_nothing_twice(shop, monkeypa
     sale = shop.create_sale(5)
     order_id = win(shop, sale, "a")
     with monkeypatch.context() as patch, pytest.raises(support.Crash):  # noqa: PT012
-        patch.setattr(claims, "finish", support.crash)
+        patch.setattr(claims, "ack", support.crash)
         settle(sale)
     assert_sound(sale)
     win(shop, sale, "b")
@@ -45,7 +45,7 @@ def test_a_crash_before_the_commit_loses_no_claim(shop, monkeypatch):
     sale = shop.create_sale(5)
     order_id = win(shop, sale, "a")
     with monkeypatch.context() as patch, pytest.raises(support.Crash):  # noqa: PT012
-        patch.setattr(settlement.ledger, "record", support.crash)
+        patch.setattr(store.ledger, "record", support.crash)
         settle(sale)
     assert not Order.objects.exists()
     settle(sale)
@@ -78,7 +78,7 @@ def test_the_constraints_hold_without_the_checks_in_python(shop, redis, monkeypa
     def grant_all(sale, batch):
         return [""] * len(batch), Counter(claim.buyer for claim in batch)
 
-    monkeypatch.setattr(settlement, "_judge", grant_all)
+    monkeypatch.setattr(store, "_judge", grant_all)
     sale = shop.create_sale(2)
     tamper(sale, left=9, limit=9)
     for buyer, key in ["a1", "a2", "b1", "c1"]:

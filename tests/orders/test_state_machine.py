@@ -13,9 +13,9 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from inventory import reservation
+from inventory.live import reserve
 from orders.models import Order
-from orders.payments import apply_waiting_payments
+from orders.payments.apply import apply_waiting_payments
 from tests import support
 from tests.support import code
 
@@ -25,7 +25,7 @@ numbers = itertools.count()
 
 
 def test_the_life_cycle(shop_with, monkeypatch):
-    monkeypatch.setattr(reservation, "LEASE_MS", -1)  # Returned units need not wait, so nor do we.
+    monkeypatch.setattr(reserve, "LEASE_MS", -1)  # Returned units need not wait, so nor do we.
     shop = shop_with()
 
     class Life(RuleBasedStateMachine):

@@ -2,9 +2,10 @@ import pytest
 
 from loadtests.shop import wait_for
 from loadtests.webhook_endpoint import WebhookEndpoint
-from orders import lifecycle, webhooks
+from orders import lifecycle
+from orders.jobs import trigger_webhooks
 from orders.models import Event, Order
-from orders.periodic import ring_for_webhooks
+from orders.webhooks import delivery
 from tests import support
 from tests.support import later, ordered, win
 
@@ -17,7 +18,7 @@ def endpoint(settings):
 
 
 def deliver(**delta):
-    return webhooks.deliver_batch(now=later(**(delta or {"seconds": 0})))
+    return delivery.deliver_batch(now=later(**(delta or {"seconds": 0})))
 
 
 def test_the_shop_hears_of_every_transition(shop, endpoint):
@@ -36,7 +37,7 @@ def test_the_shop_hears_of_every_transition(shop, endpoint):
     }
     assert events["order.paid", "甲"]["data"] == shop.order("甲", paid["id"]).json()
     assert events["order.refund_due", "c"]["data"]["payment"]["reason"] == "late"
-    webhooks.forget_delivered(now=later(days=8))
+    delivery.forget_delivered(now=later(days=8))
     assert not Event.objects.exists()
 
 
@@ -58,7 +59,7 @@ def test_a_failing_shop_is_retried_with_backoff_and_one_id_then_resent_by_hand(
     endpoint.status = 500
     ordered(shop, shop.create_sale(1), "a")
     assert deliver() == 1
-    for delay_s in webhooks.BACKOFF_S:
+    for delay_s in delivery.BACKOFF_S:
         assert (deliver(seconds=delay_s * 0.5), deliver(seconds=delay_s * 1.3)) == (0, 1)
     assert deliver(days=9) == 0
     assert "HTTP 500" in admin_client.get("/admin/orders/event/?state__exact=failed").text
@@ -70,7 +71,7 @@ def test_a_failing_shop_is_retried_with_backoff_and_one_id_then_resent_by_hand(
 
 
 def test_a_silent_shop_holds_one_sender_until_the_timeout(shop, endpoint, monkeypatch):
-    monkeypatch.setattr(webhooks, "TIMEOUT_S", 1)
+    monkeypatch.setattr(delivery, "TIMEOUT_S", 1)
     endpoint.answering.clear()
     sale = shop.create_sale(2)
     ordered(shop, sale, "a")
@@ -93,7 +94,7 @@ def test_deliveries_have_a_queue_of_their_own(shop, endpoint, redis):
     wait_for(lambda: redis.llen("settlement"), 5)
     support.settle(sale)
     for _ in range(3):
-        ring_for_webhooks()
+        trigger_webhooks()
     assert redis.llen("webhooks") == 1  # However long no worker comes.
     assert b"deliver_webhooks" in redis.lpop("webhooks")
     assert b"deliver_webhooks" not in b"".join(redis.lrange("settlement", 0, -1))

@@ -13,7 +13,7 @@ import pytest
 
 from loadtests.nginx import listens
 from loadtests.shop import wait_for
-from seckill.local.ports import free_port
+from seckill.devstack.ports import free_port
 from tests.deployment import (
     ROOT,
     Deployment,

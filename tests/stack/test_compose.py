@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from loadtests.shop import wait_for
-from seckill.local import programs
-from seckill.local.ports import free_port
-from seckill.local.stack import unconfigured_environment
+from seckill.devstack import programs
+from seckill.devstack.ports import free_port
+from seckill.devstack.stack import unconfigured_environment
 from tests.deployment import ROOT, Deployment, empty_stores, new_secrets
 from tests.support import sell_pay_and_expire
 

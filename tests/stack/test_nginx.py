@@ -10,10 +10,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 import pytest
 
-from inventory.problems import Code, Problem
+from inventory.common.errors import Code, Problem
 from loadtests.nginx import nginx_program
 from loadtests.shop import Shop, wait_for
-from seckill.local.ports import free_port
+from seckill.devstack.ports import free_port
 from tests.deployment import ROOT, shipped_nginx
 from tests.support import code, win
 

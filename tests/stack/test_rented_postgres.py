@@ -11,7 +11,7 @@ import pytest
 from loadtests.nginx import listens
 from loadtests.shop import wait_for
 from loadtests.webhook_endpoint import WebhookEndpoint
-from seckill.local.ports import free_port
+from seckill.devstack.ports import free_port
 from tests.deployment import Deployment, debian_program, empty_stores
 from tests.support import metric, sell_pay_and_expire, stored, win
 

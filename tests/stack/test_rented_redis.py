@@ -13,14 +13,14 @@ from kombu import Connection
 from redis import ConnectionError as RedisConnectionError
 
 from config.broker import broker
-from inventory.store import permissions
-from inventory.store.health import warn_about_redis
-from inventory.store.url import RedisUrl
+from inventory.redis import permissions
+from inventory.redis.health import warn_about_redis
+from inventory.redis.url import RedisUrl
 from loadtests import redis_groups
 from loadtests.certificates import self_signed
 from loadtests.shop import wait_for
 from loadtests.webhook_endpoint import WebhookEndpoint
-from seckill.local.redis_server import DURABLE
+from seckill.devstack.redis_server import DURABLE
 from tests.deployment import ROOT, Deployment, empty_stores
 from tests.support import assert_sound, code, metric, ordered, sell_pay_and_expire, stored, win_soon
 

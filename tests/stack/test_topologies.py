@@ -9,21 +9,21 @@ from urllib.parse import urlsplit
 import pytest
 from redis.crc import key_slot
 
-from inventory.store import lanes
-from inventory.store.health import warn_about_redis
-from inventory.store.scripts import sale_key
-from inventory.store.shards import shards
-from inventory.store.url import RedisUrl
+from inventory.live.keys import sale_key
+from inventory.redis import batcher
+from inventory.redis.health import warn_about_redis
+from inventory.redis.topology import topology
+from inventory.redis.url import RedisUrl
 from loadtests import redis_groups
 from loadtests.shop import Shop, throwaway_stack, wait_for
 from orders.models import Order
-from seckill.local.ports import free_port
+from seckill.devstack.ports import free_port
 from tests import support
 from tests.support import assert_sound, code, ordered, sell_pay_and_expire
 
 
 def port_of(sale):
-    return urlsplit(shards().locate(sale_key(sale))).port
+    return urlsplit(topology().locate(sale_key(sale))).port
 
 
 def test_a_cluster_spreads_sales_and_a_lost_shard_stops_only_its_own(shop_with):
@@ -105,7 +105,7 @@ def move_slot(group, sale, halfway=lambda: None):
     """As `redis-cli --cluster reshard` does it, one key at a time."""
     slot, source = key_slot(sale_key(sale).encode()), group.client(port_of(sale))
     port = next(
-        urlsplit(url).port for url in shards().primaries() - {shards().locate(sale_key(sale))}
+        urlsplit(url).port for url in topology().primaries() - {topology().locate(sale_key(sale))}
     )
     target = group.client(port)
     source_id, target_id = (node.execute_command("CLUSTER", "MYID") for node in (source, target))
@@ -127,14 +127,16 @@ def move_slot(group, sale, halfway=lambda: None):
     ids=["tls-ipv6", "null-endpoints"],
 )
 def test_a_sale_follows_its_slot(shop_with, monkeypatch, options, endpoints):
-    monkeypatch.setattr(lanes, "MAX_REDIRECTS", 1000)
+    monkeypatch.setattr(batcher, "MAX_REDIRECTS", 1000)
     with redis_groups.servers(**options) as group:
         redis_groups.cluster(group)
         url = RedisUrl.parse(group.settings["REDIS_URL"])
         for _, port in url.seeds:
             group.client(port).config_set("cluster-preferred-endpoint-type", endpoints)
-        redirect, redirected, meanwhile = lanes.Lanes._redirect, threading.Event(), []
-        monkeypatch.setattr(lanes.Lanes, "_redirect", lambda *a: (redirect(*a), redirected.set()))
+        redirect, redirected, meanwhile = batcher.Batcher._redirect, threading.Event(), []
+        monkeypatch.setattr(
+            batcher.Batcher, "_redirect", lambda *a: (redirect(*a), redirected.set())
+        )
         shop = shop_with(REDIS=url)
         sale = shop.create_sale(5)
         first = support.win(shop, sale, "a")
@@ -147,6 +149,6 @@ def test_a_sale_follows_its_slot(shop_with, monkeypatch, options, endpoints):
         second = meanwhile[0].result()
         support.settle(sale)
         assert [support.win(shop, sale, buyer) for buyer in "ab"] == [first, second]
-        wait_for(lambda: shards().refresh(max_age_s=0) or port_of(sale) == port)
+        wait_for(lambda: topology().refresh(max_age_s=0) or port_of(sale) == port)
         assert (Order.objects.count(), support.left(sale)) == (2, 3)
         assert_sound(sale)

@@ -16,11 +16,11 @@ import psutil
 import pytest
 
 from loadtests.shop import Shop, wait_for
-from seckill.local import programs
-from seckill.local.errors import StackError
-from seckill.local.home import Home
-from seckill.local.ports import free_port
-from seckill.local.stack import SECKILL, unconfigured_environment
+from seckill.devstack import programs
+from seckill.devstack.errors import StackError
+from seckill.devstack.ports import free_port
+from seckill.devstack.stack import SECKILL, unconfigured_environment
+from seckill.home import Home
 from tests.support import win
 
 ROOT = Path(__file__).parents[2]
@@ -93,7 +93,7 @@ def test_a_home_keeps_its_data_and_workers_that_return_settle_what_was_accepted(
     assert "Start `seckill up`" in seckill(home, "audit").stderr
 
 
-def test_a_worker_hears_the_doorbell_without_the_sweep(demo_stack, live_shop):
+def test_a_worker_hears_the_trigger_without_the_sweep(demo_stack, live_shop):
     sale, beat = live_shop.create_sale(1), psutil.Process(demo_stack.pid("beat"))
     beat.suspend()
     try:

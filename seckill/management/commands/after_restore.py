@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
 
-from orders import restoring
+from orders.reconciliation import restoring
 from seckill.management import arguments
 
 

@@ -4,7 +4,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandParser
 
-from orders.models import MAX_ORDER_ID
+from inventory.common.ids import MAX_ID
 from seckill.management import arguments
 
 
@@ -13,7 +13,7 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("id", type=arguments.number(0, MAX_ORDER_ID))
+        parser.add_argument("id", type=arguments.number(0, MAX_ID))
 
     def handle(self, *args: str, **options: Any) -> None:
         parts = settings.SECKILL_ID_LAYOUT.decode(options["id"])

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
 
-from orders import unknown_sales
-from orders.repair import repair
-from orders.restoring import LostOrder, remove_unknown_sale
+from orders.reconciliation import unknown_sales
+from orders.reconciliation.repair import repair
+from orders.reconciliation.restoring import LostOrder, remove_unknown_sale
 from seckill.management import arguments
 from seckill.management.sales import chosen_sales
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
 
-from seckill.local.errors import StackError
-from seckill.local.home import Home
-from seckill.local.signals import stop_on_signals
-from seckill.local.stack import Stack
+from seckill.devstack.errors import StackError
+from seckill.devstack.signals import stop_on_signals
+from seckill.devstack.stack import Stack
+from seckill.home import Home
 from seckill.management import arguments
 
 

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
 
-from inventory.card import seed_hash
-from seckill.entry.draw import draw_number
+from inventory.live.public_sale import seed_hash
+from inventory.live.waiting_room import draw_number
 
 
 class Command(BaseCommand):

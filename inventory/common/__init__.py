@@ -1,0 +1,1 @@
+"""What every layer needs: errors, IDs, rates and idempotency."""

@@ -1,0 +1,55 @@
+"""A sale's keys, and how a script is run on them. docs/architecture.md lists what each holds."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from redis import Redis
+
+from inventory.live import SaleMissing
+from inventory.redis.batcher import Operation
+from inventory.redis.scripts import Script
+from inventory.redis.topology import topology
+
+_MISSING = b"missing"  # Any script's answer for a sale that is not loaded.
+
+
+def sale_key(sale_id: int, name: str = "state") -> str:
+    # The hash tag comes first, so no brace in a buyer's name can move a key to another slot.
+    return f"seckill:{{sale:{sale_id}}}:{name}"
+
+
+def sale_client(sale_id: int) -> Redis:
+    return topology().client(sale_key(sale_id))
+
+
+class SaleScript(Script):
+    """A script of this folder, on one sale's keys. Its arguments arrive as the Lua table `args`."""
+
+    def __init__(self, name: str) -> None:
+        folder = Path(__file__).parent
+        super().__init__(folder / f"{name}.lua", prelude=(folder / "prelude.lua").read_text())
+
+    def __call__(self, sale_id: int, *blobs: bytes, **args: object) -> Any:
+        reply = self.run(_script_keys(sale_id), msgspec.json.encode(args), *blobs)
+        if reply == _MISSING:
+            raise SaleMissing(sale_id)
+        return reply
+
+
+class SaleOperation(Operation):
+    """A SaleScript that the gate runs in batches. Its target is the sale's ID."""
+
+    def keys(self, sale_id: int) -> tuple[str, ...]:
+        return _script_keys(sale_id)
+
+    def error(self, sale_id: int, reply: Any) -> Exception | None:
+        return SaleMissing(sale_id) if reply == _MISSING else None
+
+
+@functools.lru_cache(4096)  # Every request of the gate asks.
+def _script_keys(sale_id: int) -> tuple[str, str]:
+    # The second key never exists. So while a Cluster moves the sale's slot, Redis refuses the whole
+    # call, where it would otherwise stop a script halfway, at a key that has already left.
+    return sale_key(sale_id), sale_key(sale_id, "absent")

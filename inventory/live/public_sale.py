@@ -1,0 +1,114 @@
+"""What buyers may know of a sale. Redis keeps a copy, so the gate needs no PostgreSQL."""
+
+import hashlib
+import time
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from inventory.live.keys import SaleOperation, SaleScript
+from inventory.models import Entry, Sale
+from inventory.redis.batcher import MAX_BATCH, Batcher
+
+STATES = ("scheduled", "open", "sold_out", "paused", "ended")
+SNAPSHOT_LIFETIME_S = 0.2
+
+
+class PublicSale(msgspec.Struct):
+    fields: dict[str, object]
+    starts_at: datetime
+    closes_at: datetime
+    draw_closes_at: datetime
+    paused: bool
+    entry: str
+    seed: str
+
+    @classmethod
+    def of(cls, sale: Sale) -> "PublicSale":
+        fields: dict[str, object] = {
+            "id": sale.pk,
+            "goods": sale.goods_id,
+            "name": sale.name,
+            "description": sale.goods.description,
+            "picture_url": sale.goods.picture_url,
+            "price": f"{sale.price:.2f}",
+            "currency": sale.currency,
+            "stock": sale.stock,
+            "starts_at": sale.starts_at.astimezone(UTC),
+            "ends_at": sale.closes_at.astimezone(UTC),
+            "per_buyer_limit": sale.per_buyer_limit,
+            "payment_window_seconds": sale.payment_window_seconds,
+            "entry": sale.entry,
+            "admit_per_second": sale.admit_per_second,
+        }
+        times = (sale.starts_at, sale.closes_at, sale.first_opens_at)
+        return cls(fields, *times, sale.paused, str(sale.entry), sale.seed)
+
+    def state(self, remaining: int, now: datetime) -> str:
+        if now >= self.closes_at:
+            return "ended"
+        if now < self.starts_at:
+            return "scheduled"
+        if self.paused:
+            return "paused"
+        return "open" if remaining > 0 else "sold_out"
+
+    def document(self, remaining: int, now: datetime) -> dict[str, object]:
+        drawn = self.entry == Entry.QUEUE
+        return {
+            **self.fields,
+            "state": self.state(remaining, now),
+            "remaining": remaining,
+            "server_time": now,
+            "seed_hash": seed_hash(self.seed) if drawn else None,
+            "seed": self.seed if drawn and now >= self.draw_closes_at else None,
+        }
+
+
+def seed_hash(seed: str) -> str:
+    return hashlib.sha256(seed.encode()).hexdigest()
+
+
+class Snapshot(NamedTuple):
+    sale: PublicSale
+    remaining: int
+    redis_ms: int
+    read_at: float
+
+    @property
+    def age_s(self) -> float:
+        return time.monotonic() - self.read_at
+
+    def document(self) -> dict[str, object]:
+        """With the time by Redis's clock, which is the one that opens the sale."""
+        now = datetime.fromtimestamp(round(self.redis_ms / 1000 + self.age_s, 3), UTC)
+        return self.sale.document(self.remaining, now)
+
+
+class Snapshots(SaleOperation):
+    """Each sale's public state, read from Redis a few times a second at most."""
+
+    script = SaleScript("snapshot")
+
+    def __init__(self, batcher: Batcher) -> None:
+        self._batcher = batcher
+        self._latest: dict[int, Snapshot] = {}
+
+    async def get(self, sale_id: int) -> Snapshot:
+        snapshot = self._latest.get(sale_id)
+        if snapshot and snapshot.age_s < SNAPSHOT_LIFETIME_S:
+            return snapshot
+        return await self._batcher.submit(self, sale_id, None)
+
+    def clear(self) -> None:
+        self._latest.clear()
+
+    def answers(self, sale_id: int, reply: Any, sent_at: float) -> list[Any]:
+        remaining, redis_ms, public_sale = reply
+        # Dated on arrival, its clock never runs ahead of Redis's: the seed is not shown early.
+        snapshot = Snapshot(
+            msgspec.json.decode(public_sale, type=PublicSale), remaining, redis_ms, time.monotonic()
+        )
+        self._latest[sale_id] = snapshot
+        return [snapshot] * MAX_BATCH

@@ -1,0 +1,122 @@
+"""The sold-out flag: a short lease on answering "sold out" from memory.
+
+With it comes a Bloom filter of the sale's winning idempotency keys, so that a winner who retries
+is never refused. Redis admits no new winner while any lease lasts, so that copy is complete.
+"""
+
+import hashlib
+import math
+import secrets
+import struct
+import time
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from inventory.live.keys import SaleScript, sale_client, sale_key
+
+LEASE_MS = 500
+RENEW_BEFORE_S = 0.15
+FORGET_AFTER_S = 60
+
+# Four positions come straight from the digest. The textbook's ten would save a third of the
+# bytes at the default rate, and cost every winner six more writes.
+HASHES = 4
+HEADER_BITS = 8
+DIGEST_BYTES = 4 * HASHES
+_WORDS = struct.Struct(f">{HASHES}I")
+_FILTER = SaleScript("build_filter")
+
+
+def key_digest(key: str) -> bytes:
+    return hashlib.blake2b(key.encode(), digest_size=DIGEST_BYTES).digest()
+
+
+def size_in_bits(capacity: int, false_positive_rate: float) -> int:
+    bits = -HASHES * capacity / math.log(1 - false_positive_rate ** (1 / HASHES))
+    return 8 * math.ceil(bits / 8)
+
+
+@dataclass(frozen=True, slots=True)
+class BloomFilter:
+    """A Redis bitmap: one header byte, then `bits` bits, the highest of each byte first."""
+
+    bitmap: bytearray
+    bits: int
+
+    def __contains__(self, digest: bytes) -> bool:
+        for word in _WORDS.unpack(digest):
+            position = HEADER_BITS + word % self.bits
+            if not self.bitmap[position >> 3] & 128 >> (position & 7):
+                return False
+        return True
+
+    def add(self, digest: bytes) -> None:
+        for word in _WORDS.unpack(digest):
+            position = HEADER_BITS + word % self.bits
+            self.bitmap[position >> 3] |= 128 >> (position & 7)
+
+
+def rebuild_filter(sale_id: int, *, winners: int) -> None:
+    """Build the filter with room for `winners`, and for some more who buy returned units."""
+    capacity = winners * 5 // 4 + 100
+    bits = size_in_bits(capacity, settings.SECKILL_BLOOM_ERROR_RATE)
+    build = f"b{secrets.token_hex(8)}"
+    _FILTER(sale_id, build=build, bits=bits, capacity=capacity)
+    earlier = BloomFilter(bytearray((HEADER_BITS + bits) // 8), bits)
+    for field, _ in sale_client(sale_id).hscan_iter(sale_key(sale_id, "keys"), count=2000):
+        if field:
+            earlier.add(bytes.fromhex(field[: 2 * DIGEST_BYTES].decode()))
+    _FILTER(sale_id, bytes(earlier.bitmap), build=build)
+
+
+def read_filter(sale_id: int) -> BloomFilter | None:
+    """The sale's filter, unless it is missing or being built."""
+    bitmap = sale_client(sale_id).get(sale_key(sale_id, "filter"))
+    if not isinstance(bitmap, bytes) or len(bitmap) < 2 or not bitmap[0] & 128:
+        return None
+    return BloomFilter(bytearray(bitmap), 8 * len(bitmap) - HEADER_BITS)
+
+
+@dataclass(slots=True)
+class Flag:
+    filter: BloomFilter
+    version: str
+    until: float
+    renew_at: float
+
+
+class Flags:
+    def __init__(self) -> None:
+        self._flags: dict[int, Flag] = {}
+
+    def live(self, sale_id: int, now: float) -> Flag | None:
+        flag = self._flags.get(sale_id)
+        return flag if flag and now < flag.until else None
+
+    def version(self, sale_id: int) -> str:
+        flag = self._flags.get(sale_id)
+        return flag.version if flag else ""
+
+    def grant(
+        self,
+        sale_id: int,
+        sent_at: float,
+        lease_ms: int,
+        version: bytes,
+        bits: int,
+        bitmap: bytes | None,
+    ) -> None:
+        """Timed from before the call was sent, the lease ends here before it does in Redis."""
+        if bitmap is not None:
+            winners = BloomFilter(bytearray(bitmap.ljust(1 + bits // 8, b"\xff")), bits)
+        elif self.version(sale_id) == version.decode():
+            winners = self._flags[sale_id].filter
+        else:
+            return
+        until = sent_at + lease_ms / 1000
+        self._flags[sale_id] = Flag(winners, version.decode(), until, until - RENEW_BEFORE_S)
+
+    def forget_old(self) -> None:
+        oldest = time.monotonic() - FORGET_AFTER_S
+        self._flags = {sale: flag for sale, flag in self._flags.items() if flag.until > oldest}

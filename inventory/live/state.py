@@ -1,0 +1,128 @@
+"""A sale's state in Redis: its settings and its counters."""
+
+import contextlib
+import logging
+import secrets
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+import msgspec
+from redis import RedisError
+
+from inventory.live import SaleMissing
+from inventory.live.claims import Claim, parse_claims
+from inventory.live.keys import SaleScript, sale_client, sale_key
+from inventory.live.public_sale import PublicSale
+from inventory.live.sold_out import LEASE_MS
+from inventory.models import Sale
+from inventory.redis.topology import topology
+
+logger = logging.getLogger(__name__)
+
+_APPLY_MOVEMENTS = SaleScript("apply_movements")
+_CLOSE = SaleScript("close")
+_CORRECT_STOCK = SaleScript("correct_stock")
+_COUNTERS = SaleScript("counters")
+_DROP = SaleScript("drop")
+_SETTINGS = SaleScript("settings")
+_WITHDRAW = SaleScript("withdraw")
+
+
+class Counters(msgspec.Struct):
+    left: int
+    queued: int  # Units in the stream.
+    claims: int  # Claims in the stream.
+    cursor: int
+    settled: int
+    revision: int
+    keys_intact: bool  # No key of the sale was lost.
+    winners: int
+    filter_complete: bool
+    filter_capacity: int
+    waiting: int
+    backlog_age_ms: int
+
+    @property
+    def needs_filter(self) -> bool:
+        return not self.filter_complete or self.winners > self.filter_capacity
+
+
+def read_counters(sale_id: int) -> Counters:
+    return read_counters_and_head(sale_id, 0)[0]
+
+
+def read_counters_and_head(sale_id: int, count: int) -> tuple[Counters, list[Claim]]:
+    figures, head = _COUNTERS(sale_id, head=count)
+    try:
+        return msgspec.json.decode(figures, type=Counters), parse_claims(head[:count])
+    except msgspec.ValidationError as error:
+        raise SaleMissing(sale_id) from error
+
+
+def encode_settings(sale: Sale) -> dict[str, object]:
+    fields = {
+        "revision": sale.revision,
+        "starts_ms": _ms(sale.starts_at),
+        "ends_ms": 0 if sale.closed_at else _ms(sale.ends_at),  # Whatever Redis's clock says.
+        "draw_closes_ms": _ms(sale.first_opens_at),
+        "paused": int(sale.paused),
+        "limit": sale.per_buyer_limit,
+        "entry": str(sale.entry),
+        "admit_rate": sale.admit_per_second,
+    }
+    return {"fields": fields, "public": msgspec.json.encode(PublicSale.of(sale)).decode()}
+
+
+def push_settings(sale: Sale) -> None:
+    _SETTINGS(sale.pk, settings=encode_settings(sale))
+
+
+def apply_movements(sale_id: int, movements: Sequence[tuple[int, int, str, int]]) -> int:
+    """The number of the last ledger movement that Redis has applied."""
+    return _APPLY_MOVEMENTS(sale_id, movements=movements)
+
+
+def withdraw(sale_id: int, units: int) -> int:
+    """Takes all of these units off sale, or none. Returns how many were there to take."""
+    return _WITHDRAW(sale_id, units=units, token=f"w{secrets.token_hex(8)}")
+
+
+def correct_stock(sale: Sale) -> int:
+    """The units that had to be added, or taken away if negative."""
+    return _CORRECT_STOCK(
+        sale.pk,
+        unsold=sale.unsold,
+        cursor=sale.ledger_head,
+        settled=sale.settled,
+        lease_ms=LEASE_MS,
+    )
+
+
+def primary_of(sale_id: int) -> str:
+    return topology().locate(sale_key(sale_id))
+
+
+def holds(sale_id: int) -> bool:
+    """Whether Redis has the sale, open or not."""
+    return bool(sale_client(sale_id).exists(sale_key(sale_id)))
+
+
+def close(sale_id: int) -> bool:
+    return bool(_CLOSE(sale_id))
+
+
+def drop(sale_id: int, *, keep_claims: bool = True) -> bool:
+    return bool(_DROP(sale_id, keep_claims=keep_claims))
+
+
+@contextlib.contextmanager
+def or_left_to_the_sweep(sale_id: int) -> Iterator[None]:
+    """For copying what PostgreSQL has committed: the sweep repeats a copy that fails."""
+    try:
+        yield
+    except (RedisError, SaleMissing) as error:
+        logger.warning("Sale %s is not yet up to date in Redis: %r", sale_id, error)
+
+
+def _ms(time: datetime) -> int:
+    return int(time.timestamp() * 1000)

@@ -1,0 +1,27 @@
+#!lua
+-- Decides who may have a challenge, or a purchase URL, and keeps the challenges' answers.
+-- args     requests: {{'challenge' or 'ticket', buyer, challenge ID, answer}, ...}
+--          rate, challenge_seconds
+-- Returns  for each, "ok" or a refusal
+local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'entry')
+if not sale then return 'missing' end
+local now = now_ms()
+local closed = closed_reason(sale, now)
+  or (on_sale(sale, now) == 0 and 'sold_out')
+
+local function decide(route, buyer, challenge_id, answer)
+  local refused = rate_refusal(route, buyer) or closed
+  if refused then return refused end
+  if sale.entry == 'queue' then return 'forbidden' end
+  local challenge = prefix .. 'challenge:' .. challenge_id .. ':' .. buyer
+  if route == 'challenge' then
+    redis.call('SET', challenge, answer, 'EX', args.challenge_seconds)
+  elseif sale.entry == 'captcha' and redis.call('GETDEL', challenge) ~= answer then
+    return 'captcha_failed'
+  end
+  return 'ok'
+end
+
+local answers = {}
+for i, request in ipairs(args.requests) do answers[i] = decide(unpack(request)) end
+return answers

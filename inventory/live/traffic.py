@@ -1,0 +1,23 @@
+"""A sale's answers and orders in each of the last few minutes' seconds, for the console."""
+
+from typing import Any
+
+import msgspec
+
+from inventory.live.keys import SaleOperation, SaleScript, sale_client, sale_key
+
+HISTORY_SECONDS = 300
+
+
+class RecordTraffic(SaleOperation):
+    script = SaleScript("traffic")
+
+    def arguments(self, sale_id: int, requests: list[Any]) -> dict[str, object]:
+        return {"requests": requests, "history_seconds": HISTORY_SECONDS}
+
+
+def read_traffic(sale_id: int) -> list[dict[str, int]]:
+    """The last HISTORY_SECONDS up to the latest activity: {"second": ..., outcome: count, ...}."""
+    slots: Any = sale_client(sale_id).hvals(sale_key(sale_id, "traffic"))
+    seconds = sorted(map(msgspec.json.decode, slots), key=lambda slot: slot["second"])
+    return [slot for slot in seconds if slot["second"] > seconds[-1]["second"] - HISTORY_SECONDS]

@@ -1,6 +1,0 @@
-#!lua
--- Records answers for the console's chart.
--- args     requests: {{outcome = count, ...}, ...}, ring_seconds
-if not read_sale() then return 'missing' end
-for _, counts in ipairs(args.requests) do tally(counts) end
-return {}

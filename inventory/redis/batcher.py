@@ -1,0 +1,252 @@
+"""Group commit: how the gate talks to Redis.
+
+Requests that arrive while a call is under way leave together in the next one, so a whole crowd
+shares each round trip and each fsync. There is no timer: a lone request waits for nothing.
+
+A *batch* is the requests for one script and one target. A *pipeline* is the batches that share one
+round trip.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import msgspec
+from django.conf import settings
+from prometheus_client import Histogram
+from redis import RedisError
+from redis.exceptions import AskError, NoScriptError, ResponseError, TryAgainError
+
+from inventory.common.errors import Code, Problem
+from inventory.redis.connection import Connection
+from inventory.redis.scripts import Script
+from inventory.redis.topology import MAP_LIFETIME_S, topology
+
+MAX_BATCH = 256  # reserve.lua unpacks 16 values a winner, and Lua stops near 8,000.
+MAX_PIPELINE = 2048
+MAX_WAITING = 20_000
+REPLICA_WAIT_MS = 400
+REDIRECT_PAUSE_S = 0.05
+MAX_REDIRECTS = 40  # Then a slot that is still moving means 503.
+
+LATENCY_BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
+_SECONDS = Histogram("seckill_script_seconds", "Time of one round trip", buckets=LATENCY_BUCKETS_S)
+_SIZE = Histogram(
+    "seckill_batch_size", "Requests in one Redis round trip", buckets=(1, 4, 16, 64, 256, 1024)
+)
+
+
+class Operation:
+    """A script that answers many requests for one target in one call."""
+
+    script: Script
+    replicated = False  # Whether its answers wait for SECKILL_REDIS_MIN_REPLICAS.
+
+    def keys(self, target: int, /) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    def arguments(self, target: int, requests: list[Any], /) -> dict[str, object]:
+        """Sent as JSON. Called as the batch leaves; may raise Problem to refuse it."""
+        return {"requests": requests}
+
+    def error(self, target: int, reply: Any, /) -> Exception | None:
+        """What to raise for each request, if this reply answers none of them."""
+        raise NotImplementedError
+
+    def answers(self, target: int, reply: Any, sent_at: float, /) -> list[Any]:
+        """One answer for each request."""
+        return reply
+
+
+@dataclass(slots=True)
+class _Batch:
+    operation: Operation
+    target: int
+    requests: list[Any] = field(default_factory=list)
+    futures: list[asyncio.Future[Any]] = field(default_factory=list)
+    payload: bytes = b""
+    redirects: int = 0
+
+    def command(self, *, with_source: bool) -> tuple[Any, ...]:
+        script, keys = self.operation.script, self.operation.keys(self.target)
+        head = ("EVAL", script.source) if with_source else ("EVALSHA", script.sha)
+        return (*head, len(keys), *keys, self.payload)
+
+    def answer(self, answers: list[Any]) -> None:
+        for future, answer in zip(self.futures, answers, strict=False):
+            if not future.done():  # Its client may have hung up.
+                future.set_result(answer)
+
+    def fail(self, new_error: Callable[[], Any] = lambda: Problem(Code.UNAVAILABLE)) -> None:
+        for future in self.futures:
+            if not future.done():
+                future.set_exception(new_error())
+
+
+class Batcher:
+    """Keeps a queue for each primary, so that a lost shard stops only its own targets."""
+
+    def __init__(self) -> None:
+        self._topology = topology()
+        self._queues: dict[str, _Queue] = {}
+        self._redirected: list[_Batch] = []
+        self._follower: asyncio.Task[None] | None = None
+
+    def submit(self, operation: Operation, target: int, request: object) -> asyncio.Future[Any]:
+        """The request's answer. Fails with the operation's error, or a Problem if Redis is down."""
+        return self._queue(operation, target).submit(operation, target, request)
+
+    def notify(self, operation: Operation, target: int, request: object) -> None:
+        """Send a request whose answer, or failure, concerns nobody."""
+        with contextlib.suppress(Problem):
+            self.submit(operation, target, request).cancel()
+
+    async def follow_primaries(self) -> None:
+        while True:
+            await asyncio.sleep(MAP_LIFETIME_S / 2)
+            await asyncio.to_thread(self._topology.refresh)
+            for url in self._queues.keys() - self._topology.primaries():
+                await self._queues.pop(url).close()
+
+    async def close(self) -> None:
+        if self._follower:
+            await self._follower
+        for queue in self._queues.values():
+            await queue.close()
+
+    def _queue(self, operation: Operation, target: int) -> "_Queue":
+        try:
+            url = self._topology.locate(operation.keys(target)[0])
+        except RedisError as error:
+            raise Problem(Code.UNAVAILABLE) from error
+        queue = self._queues.get(url)
+        if queue is None:
+            queue = self._queues[url] = _Queue(url, self._redirect)
+        return queue
+
+    def _redirect(self, batch: _Batch) -> None:
+        """Takes a batch that Redis did not run, because its slot is moving or has moved."""
+        batch.redirects += 1
+        if batch.redirects > MAX_REDIRECTS:
+            batch.fail()
+            return
+        self._redirected.append(batch)
+        if self._follower is None:
+            self._follower = asyncio.create_task(self._follow_slots())
+
+    async def _follow_slots(self) -> None:
+        await asyncio.sleep(REDIRECT_PAUSE_S)
+        await asyncio.to_thread(self._topology.refresh, REDIRECT_PAUSE_S)
+        batches, self._redirected, self._follower = self._redirected, [], None
+        for batch in batches:
+            try:
+                self._queue(batch.operation, batch.target).resubmit(batch)
+            except Problem:
+                batch.fail()
+
+
+class _Queue:
+    """The batches for one primary, and the one connection that takes them there."""
+
+    def __init__(self, url: str, redirect: Callable[[_Batch], None]) -> None:
+        self._connection = Connection(url)
+        self._redirect = redirect
+        self._batches: deque[_Batch] = deque()
+        self._filling: dict[tuple[Operation, int], _Batch] = {}
+        self._waiting = 0
+        self._sender: asyncio.Task[None] | None = None
+        self._loop = asyncio.get_running_loop()
+
+    def submit(self, operation: Operation, target: int, request: object) -> asyncio.Future[Any]:
+        if self._connection.broken or self._waiting >= MAX_WAITING:
+            raise Problem(Code.UNAVAILABLE)
+        batch = self._filling.get((operation, target))
+        if batch is None or len(batch.requests) == MAX_BATCH:
+            batch = self._filling[operation, target] = _Batch(operation, target)
+            self._append(batch)
+        future = self._loop.create_future()
+        batch.requests.append(request)
+        batch.futures.append(future)
+        self._waiting += 1
+        return future
+
+    def resubmit(self, batch: _Batch) -> None:
+        self._append(batch)
+        self._waiting += len(batch.requests)
+
+    async def close(self) -> None:
+        if self._sender:
+            await self._sender
+        await self._connection.close()
+
+    def _append(self, batch: _Batch) -> None:
+        self._batches.append(batch)
+        if self._sender is None:
+            self._sender = self._loop.create_task(self._send_all())
+
+    async def _send_all(self) -> None:
+        while self._batches:
+            pipeline = self._next_pipeline()
+            try:
+                await self._send([batch for batch in pipeline if self._encode(batch)])
+            except Exception as error:
+                self._connection.report(error)
+                for batch in pipeline:
+                    batch.fail()
+        self._sender = None
+
+    def _next_pipeline(self) -> list[_Batch]:
+        pipeline, size = [], 0
+        while self._batches and size < MAX_PIPELINE:
+            batch = self._batches.popleft()
+            if self._filling.get((batch.operation, batch.target)) is batch:
+                del self._filling[batch.operation, batch.target]
+            pipeline.append(batch)
+            size += len(batch.requests)
+        self._waiting -= size
+        return pipeline
+
+    def _encode(self, batch: _Batch) -> bool:
+        try:
+            arguments = batch.operation.arguments(batch.target, batch.requests)
+        except Problem:
+            batch.fail()
+            return False
+        batch.payload = msgspec.json.encode(arguments)
+        return True
+
+    async def _send(self, pipeline: list[_Batch], *, with_source: bool = False) -> None:
+        if not pipeline:
+            return
+        commands = [batch.command(with_source=with_source) for batch in pipeline]
+        replicas = settings.SECKILL_REDIS_MIN_REPLICAS
+        waits = replicas and any(batch.operation.replicated for batch in pipeline)
+        if waits:
+            commands.append(("WAIT", replicas, REPLICA_WAIT_MS))
+        sent_at = time.monotonic()
+        replies = await self._connection.exchange(commands)
+        _SECONDS.observe(time.monotonic() - sent_at)
+        _SIZE.observe(sum(len(batch.requests) for batch in pipeline))
+        unreplicated = waits and (isinstance(replies[-1], RedisError) or replies[-1] < replicas)
+        not_run = []
+        for batch, reply in zip(pipeline, replies, strict=False):
+            operation = batch.operation
+            if isinstance(reply, NoScriptError):
+                not_run.append(batch)
+            elif isinstance(reply, AskError | TryAgainError):  # MOVED is an AskError too.
+                self._redirect(batch)
+            elif isinstance(reply, ResponseError):
+                self._connection.report(reply)
+                batch.fail()
+            elif operation.error(batch.target, reply):
+                batch.fail(partial(operation.error, batch.target, reply))
+            elif unreplicated and operation.replicated:
+                batch.fail()
+            else:
+                batch.answer(operation.answers(batch.target, reply, sent_at))
+        await self._send(not_run, with_source=True)

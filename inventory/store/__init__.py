@@ -1,1 +1,0 @@
-"""How Seckill reaches Redis: one server, a Sentinel group or a Cluster."""

@@ -1,0 +1,83 @@
+"""What `celery beat` does. It runs these jobs itself: the broker may be the Redis that is full."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from celery.beat import Scheduler
+from django.conf import settings
+
+from inventory.database import database_now
+from inventory.redis.health import warn_about_redis
+from orders import heartbeats
+from orders.lifecycle import EXPIRY_BATCH, expire_orders
+from orders.payments.apply import apply_waiting_payments
+from orders.reconciliation.sweep import Sweep, archive_sales
+from orders.tasks import deliver_webhooks, outages_logged, send_unless_waiting
+from orders.webhooks import delivery
+
+logger = logging.getLogger(__name__)
+
+_sweep = Sweep()
+
+
+def sweep_sales() -> None:
+    _sweep(now=database_now())
+
+
+def sweep_orders() -> None:
+    while True:
+        apply_waiting_payments(now=database_now())
+        if expire_orders(now=database_now()) < EXPIRY_BATCH:
+            return
+
+
+def trigger_webhooks() -> None:
+    if settings.SECKILL_WEBHOOK_URL and delivery.due_events(database_now()).exists():
+        send_unless_waiting(deliver_webhooks, "webhooks")
+
+
+def show_life() -> None:
+    heartbeats.record(heartbeats.BEAT)
+
+
+def clean_up() -> None:
+    delivery.forget_delivered(now=database_now())
+    archive_sales(now=database_now())
+
+
+INTERVALS_S: dict[Callable[[], None], float] = {
+    sweep_sales: 1,
+    sweep_orders: 0.5,
+    trigger_webhooks: 0.5,
+    show_life: heartbeats.INTERVAL_S,
+    clean_up: 60,
+}
+
+
+class InlineScheduler(Scheduler):
+    """Gives each job a thread of its own, and skips its turn while it is still running."""
+
+    producer: Any = None  # The base class would connect to the broker for this.
+
+    def setup_schedule(self) -> None:
+        warn_about_redis()
+        self._jobs = {job.__name__: (job, ThreadPoolExecutor(1)) for job in INTERVALS_S}
+        self._runs: dict[str, Future[None]] = {}
+        for job, every in INTERVALS_S.items():
+            self.add(name=job.__name__, task=job.__name__, schedule=every)
+
+    def apply_entry(self, entry: Any, producer: Any = None) -> None:
+        last_run = self._runs.get(entry.name)
+        if last_run is None or last_run.done():
+            job, thread = self._jobs[entry.name]
+            self._runs[entry.name] = thread.submit(_run, job)
+
+
+def _run(job: Callable[[], None]) -> None:
+    try:
+        with outages_logged(job.__name__):
+            job()
+    except Exception:
+        logger.exception("%s failed", job.__name__)

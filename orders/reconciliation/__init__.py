@@ -1,0 +1,1 @@
+"""Makes Redis agree with PostgreSQL again."""

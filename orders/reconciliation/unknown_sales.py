@@ -1,0 +1,59 @@
+"""Sales that only Redis has, as after a restore of PostgreSQL. No claim of theirs can be stored.
+
+A sale reaches Redis only after its row is committed, and leaves Redis before its row is deleted.
+So one that is seen in Redis, and then not found in PostgreSQL, is no race.
+"""
+
+import logging
+from typing import Any
+
+from inventory.database import skip_ids
+from inventory.live import contents, state
+from inventory.models import Sale
+from inventory.redis.topology import topology
+
+logger = logging.getLogger(__name__)
+
+_CLOSED = "seckill:unknown_sales"  # A set of IDs, for the metric.
+
+
+class Search:
+    """Walks over each primary's keys, a fixed number at a time, and starts again at the end."""
+
+    def __init__(self) -> None:
+        self._cursors: dict[str, int] = {}
+
+    def step(self, primary: str) -> list[int]:
+        self._cursors[primary], held = contents.scan_sales(primary, self._cursors.get(primary, 0))
+        known = Sale.objects.filter(pk__in=held).values_list("pk", flat=True)
+        return list(set(held).difference(known))
+
+    def whole_walk(self) -> list[int]:
+        topology().refresh()
+        found = set()
+        for primary in topology().primaries():
+            found.update(self.step(primary))
+            while self._cursors[primary]:
+                found.update(self.step(primary))
+        return sorted(found)
+
+
+def is_unknown(sale_id: int) -> bool:
+    return state.holds(sale_id) and not Sale.objects.filter(pk=sale_id).exists()
+
+
+def close(sale_id: int) -> None:
+    """The sale becomes a 404, and its ID is never used again. Its purchases stay, as evidence."""
+    if state.close(sale_id) and topology().client(_CLOSED).sadd(_CLOSED, sale_id):
+        skip_ids(Sale, through=sale_id)
+        logger.error("Sale %s is in Redis but not in PostgreSQL, and was closed", sale_id)
+
+
+def remove(sale_id: int) -> None:
+    state.drop(sale_id, keep_claims=False)
+    topology().client(_CLOSED).srem(_CLOSED, sale_id)
+
+
+def count() -> int:
+    size: Any = topology().client(_CLOSED).scard(_CLOSED)
+    return size

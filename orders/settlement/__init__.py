@@ -1,0 +1,1 @@
+"""Turns claims into orders."""

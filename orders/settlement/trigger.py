@@ -1,0 +1,54 @@
+"""Tells Celery that a sale has claims, from a thread, since publishing blocks.
+
+The message names only the sale. If it is lost, the sweep settles the claims a moment later.
+"""
+
+import logging
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from orders.settlement.store import gathering_seconds
+from orders.tasks import send, settle_sale
+
+logger = logging.getLogger(__name__)
+
+PAUSE_S = 0.05
+PAUSE_AFTER_FAILURE_S = 1.0
+BUSY = 0.25  # Of a core.
+
+
+class SettlementTrigger:
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "trigger")
+        self._lock = threading.Lock()
+        self._sales: set[int] = set()
+
+    def fire(self, sale_id: int) -> None:
+        with self._lock:
+            if not self._sales:
+                self._thread.submit(self._publish)
+            self._sales.add(sale_id)
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def _publish(self) -> None:
+        with self._lock:
+            sales, self._sales = self._sales, set()
+        try:
+            for sale_id in sales:
+                send(settle_sale, sale_id)
+        except Exception as error:
+            logger.error("The broker took no message, so the sweep will settle: %s", error)
+            time.sleep(PAUSE_AFTER_FAILURE_S)
+        self._pause(gathering_seconds(len(sales)))
+
+    def _pause(self, longest_s: float) -> None:
+        """A first message leaves at once. On a busy gate, the next waits for fuller batches."""
+        deadline = time.monotonic() + longest_s
+        while time.monotonic() < deadline:
+            used = time.process_time()
+            time.sleep(PAUSE_S)
+            if time.process_time() - used < BUSY * PAUSE_S:
+                return

@@ -1,0 +1,1 @@
+"""Tells the shop what happened to its orders."""

@@ -1,0 +1,86 @@
+"""The lists of what only the services write: orders, payments, webhooks and the ledger."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, StreamingHttpResponse
+from django.utils.translation import gettext_lazy as _
+
+from inventory.models import StockMovement
+from orders.models import Event, Order, Payment
+from orders.payments.apply import mark_refunded
+from orders.serializers import PaymentSerializer
+from orders.webhooks.delivery import resend
+from seckill.console.base import RecordAdmin
+from seckill.console.export import orders_csv
+from seckill.console.filters import ExactSearch, SaleFilter
+from seckill.console.history import log_action
+
+
+@admin.register(Order)
+class OrderAdmin(ExactSearch, RecordAdmin):
+    actions = ("export",)
+    list_display = ("id", "status", "amount", "buyer", "sale", "refund_due", "created_at")
+    list_filter = (SaleFilter, "status")
+    list_select_related = ()
+    order_field, text_field = "pk", "buyer"
+    search_fields = ("buyer",)
+    search_help_text = _("An order ID, or a buyer's exact name.")
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).prefetch_related("sale__goods")
+
+    @admin.action(description=_("Export as CSV"), permissions=["view"])
+    def export(self, request: HttpRequest, queryset: Any) -> StreamingHttpResponse:
+        return StreamingHttpResponse(
+            orders_csv(queryset.prefetch_related(None)),
+            content_type="text/csv; charset=utf-8",
+            headers={"Content-Disposition": 'attachment; filename="orders.csv"'},
+        )
+
+
+@admin.register(Payment)
+class PaymentAdmin(ExactSearch, RecordAdmin):
+    actions = ("refunded",)
+    list_display = ("payment_id", "order_id", "money", "state", "reason", "received_at")
+    list_filter = ("state",)
+    order_field, text_field = "order_id", "payment_id"
+    search_fields = ("payment_id",)
+
+    @admin.display(description=_("amount"))
+    def money(self, payment: Payment) -> str:
+        return f"{PaymentSerializer().get_amount(payment)} {payment.currency}"
+
+    @admin.action(description=_("Mark as refunded"), permissions=["act"])
+    def refunded(self, request: HttpRequest, queryset: Any) -> None:
+        due = list(queryset.filter(state=Payment.State.REFUND_DUE))
+        for payment in due:
+            log_action(request.user, mark_refunded(payment=payment), "Marked as refunded.")
+        self.message_user(request, _("Marked as refunded: %d") % len(due))
+
+
+@admin.register(Event)
+class EventAdmin(RecordAdmin):
+    actions = ("send_again",)
+    list_display = ("message_id", "type", "state", "attempts", "due_at", "last_error")
+    list_filter = ("state",)
+
+    @admin.action(description=_("Send again"), permissions=["act"])
+    def send_again(self, request: HttpRequest, queryset: Any) -> None:
+        self.message_user(request, _("Queued again: %d") % resend(events=queryset))
+
+
+@admin.register(StockMovement)
+class MovementAdmin(RecordAdmin):
+    fields = list_display = (
+        "sale",
+        "number",
+        "kind",
+        "stock_delta",
+        "units",
+        "order_id",
+        "reason",
+        "created_at",
+    )
+    list_filter = (SaleFilter, "kind")
+    list_select_related = ("sale__goods",)

@@ -1,0 +1,65 @@
+import secrets
+import shutil
+import subprocess
+from pathlib import Path
+
+import psycopg
+
+from seckill.devstack import programs
+from seckill.devstack.errors import StackError
+from seckill.devstack.ports import LOOPBACK, free_port
+from seckill.devstack.supervisor import Program
+from seckill.devstack.unprivileged import launcher
+from seckill.home import Home, write_private
+
+SUPPORTED = range(15, 100)
+FETCHED_MAJOR = 18
+
+
+def local_postgres(home: Home) -> tuple[Program, str]:
+    """The server for this home, and its URL. Creates its data on first use."""
+    saved = home.read()
+    password = saved.get("LOCAL_POSTGRES_PASSWORD") or secrets.token_hex(16)
+    port = free_port(int(saved.get("LOCAL_POSTGRES_PORT", 0)))
+    home.update({"LOCAL_POSTGRES_PASSWORD": password, "LOCAL_POSTGRES_PORT": str(port)})
+    folder = home.directory("postgres")
+    server = _server(folder / "data" / "PG_VERSION")
+    if not (folder / "data").exists():
+        _initialise(server.with_name("initdb"), folder, password)
+    prefix, inside = launcher(folder)
+    options = (f"port={port}", f"listen_addresses={LOOPBACK}", "unix_socket_directories=")
+    command = [*prefix, str(server), "-D", f"{inside}/data", *(f"--{option}" for option in options)]
+    url = f"postgres://seckill:{password}@{LOOPBACK}:{port}/postgres"
+    return Program("postgres", command, lambda: _answers(url), stop_signal="INT"), url
+
+
+def _server(version_file: Path) -> Path:
+    """A data directory opens only under the major version that made it."""
+    major = int(version_file.read_text()) if version_file.exists() else None
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/postgres"), reverse=True)
+    found = programs.installed("postgres", range(major, major + 1) if major else SUPPORTED, debian)
+    if found:
+        return found.resolve()
+    return programs.fetched("postgresql", f"{major or FETCHED_MAJOR}.*") / "bin" / "postgres"
+
+
+def _initialise(initdb: Path, folder: Path, password: str) -> None:
+    shutil.rmtree(folder / "draft", ignore_errors=True)
+    write_private(folder / "password", password)
+    prefix, inside = launcher(folder)
+    options = ["--username=seckill", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
+    command = [*prefix, str(initdb), f"{inside}/draft", f"--pwfile={inside}/password", *options]
+    result = subprocess.run(command, capture_output=True, text=True)
+    (folder / "password").unlink()
+    if result.returncode:
+        reason = " ".join(result.stderr.split())[:300]
+        raise StackError(f"initdb failed ({reason}). Set DATABASE_URL to use another PostgreSQL.")
+    (folder / "draft").rename(folder / "data")
+
+
+def _answers(url: str) -> bool:
+    try:
+        psycopg.connect(url, connect_timeout=2).close()
+    except psycopg.OperationalError:
+        return False
+    return True

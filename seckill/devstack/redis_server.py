@@ -1,0 +1,47 @@
+import functools
+import json
+import secrets
+from pathlib import Path
+
+from redis import RedisError
+
+from inventory.redis.topology import connect
+from seckill.devstack import programs
+from seckill.devstack.ports import LOOPBACK, free_port
+from seckill.devstack.supervisor import Program
+from seckill.home import Home, write_private
+
+SUPPORTED = range(7, 100)
+DURABLE = ("appendonly yes", "appendfsync always", "maxmemory-policy noeviction", 'save ""')
+
+
+def local_redis(home: Home) -> tuple[Program, str]:
+    """The server for this home, and its URL."""
+    saved = home.read()
+    password = saved.get("LOCAL_REDIS_PASSWORD") or secrets.token_hex(16)
+    port = free_port(int(saved.get("LOCAL_REDIS_PORT", 0)))
+    home.update({"LOCAL_REDIS_PASSWORD": password, "LOCAL_REDIS_PORT": str(port)})
+    url = f"redis://:{password}@{LOOPBACK}:{port}/0"
+    lines = [f"port {port}", f"requirepass {password}", *DURABLE]
+    return redis_program(home.directory("redis"), url, lines), url
+
+
+def redis_program(folder: Path, url: str, lines: list[str]) -> Program:
+    """A server with these lines of configuration, which is ready once `url` answers."""
+    where = [f"bind {LOOPBACK}", f"dir {json.dumps(str(folder), ensure_ascii=False)}"]
+    config = folder / "redis.conf"
+    write_private(config, "\n".join([*where, *lines, ""]))
+    return Program(folder.name, [_server(), config], lambda: _answers(url))
+
+
+@functools.cache
+def _server() -> Path:
+    found = programs.installed("redis-server", SUPPORTED)
+    return found or programs.fetched("redis-server", "8.*") / "bin" / "redis-server"
+
+
+def _answers(url: str) -> bool:
+    try:
+        return bool(connect(url).ping())
+    except RedisError:
+        return False

@@ -1,1 +1,0 @@
-"""The entry rules: who may try to buy, and when."""

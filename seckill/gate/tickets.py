@@ -1,0 +1,38 @@
+"""The hidden purchase URL: signed, short-lived, and good for one buyer in one sale."""
+
+import functools
+import hmac
+import re
+import time
+
+from inventory.live.reserve import BAD_TICKET, NO_TICKET
+from seckill.auth.tokens import derived_key
+
+TICKET_SECONDS = 60
+_PARAMETER = re.compile(rb"(?:^|&)ticket=([^&]*)")
+_TICKET = re.compile(rb"([0-9]{1,12})\.([0-9]{1,14})\.([0-9a-f]{32})")
+_key = functools.cache(lambda: derived_key("tickets"))
+
+
+def purchase_url(sale_id: int, buyer: str, round_: int = 1) -> str:
+    expires = int(time.time()) + TICKET_SECONDS
+    signature = _sign(sale_id, buyer, expires, round_)
+    return f"/api/v1/sales/{sale_id}/purchases?ticket={expires}.{round_}.{signature}"
+
+
+def read_ticket(query: bytes, sale_id: int, buyer: str) -> int:
+    """The ticket's round, NO_TICKET or BAD_TICKET. reserve.lua judges it, after any replay."""
+    parameter = _PARAMETER.search(query)
+    if parameter is None:
+        return NO_TICKET
+    ticket = _TICKET.fullmatch(parameter[1])
+    if ticket is None:
+        return BAD_TICKET
+    expires, round_ = int(ticket[1]), int(ticket[2])
+    genuine = hmac.compare_digest(ticket[3].decode(), _sign(sale_id, buyer, expires, round_))
+    return round_ if genuine and time.time() < expires else BAD_TICKET
+
+
+def _sign(sale_id: int, buyer: str, expires: int, round_: int) -> str:
+    message = f"{sale_id}.{expires}.{round_}.{buyer}".encode()
+    return hmac.digest(_key(), message, "sha256")[:16].hex()

@@ -1,0 +1,192 @@
+import base64
+import json
+import time
+
+import hypothesis
+import jwt
+import pytest
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa, x25519
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from django.contrib.auth.models import User
+from django.core.exceptions import ImproperlyConfigured
+from hypothesis import strategies as st
+
+from inventory.common.errors import Problem
+from seckill.auth import tokens
+from seckill.auth.plain_tokens import PlainTokens
+from seckill.auth.tokens import verify_buyer, verifying_keys
+from seckill.startup import check_configuration, warn_about_secrets
+from tests.support import code
+
+P256 = ec.generate_private_key(ec.SECP256R1())
+
+
+@pytest.fixture(autouse=True)
+def fresh_keys():
+    verifying_keys.cache_clear()
+    yield
+    verifying_keys.cache_clear()
+
+
+def public_pem(key):
+    return key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
+
+
+def claims(**changes):
+    merged = {"sub": "ann", "aud": "seckill", "exp": int(time.time()) + 60} | changes
+    return {name: value for name, value in merged.items() if value is not None}
+
+
+def bearer(key, algorithm="HS256", headers=None, **changes):
+    payload = json.dumps(claims(**changes)).encode()
+    return b"Bearer " + jwt.PyJWS().encode(payload, key, algorithm, headers).encode()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"aud": ["shop", "seckill"]},
+        {"iat": time.time() + 3600, "role": "x"},
+        {"nbf": 1},
+        {"exp": time.time() + 3600.5},
+        {"headers": {"kid": "2027"}},
+    ],
+)
+def test_good_tokens(settings, changes):
+    assert verify_buyer(bearer(settings.SECKILL_JWT_SECRET, **changes)) == "ann"
+
+
+def test_the_header_and_the_subject_as_shops_write_them(settings):
+    header = bearer(settings.SECKILL_JWT_SECRET, sub=42)
+    assert verify_buyer(header.replace(b"Bearer ", b" bearer  ") + b" ") == "42"
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        *({"exp": value} for value in (None, 1, "soon", [], float("inf"), float("nan"), True)),
+        *({"aud": value} for value in (None, "shop", ["shop"], 1)),
+        *({"sub": value} for value in (None, "", "x" * 256, "a\0", "\ud800", True, 1.5, ["a"])),
+        {"sub": "seckill:user:1"},
+        {"nbf": 2**40},
+        {"headers": {"crit": ["unknown"]}},
+    ],
+    ids=lambda changes: ascii(changes)[:16],
+)
+def test_bad_claims(settings, changes):
+    with pytest.raises(Problem) as refused:
+        verify_buyer(bearer(settings.SECKILL_JWT_SECRET, **changes))
+    assert refused.value.code == "unauthenticated"
+
+
+@hypothesis.settings(derandomize=True, database=None, max_examples=300)
+@hypothesis.given(
+    st.dictionaries(
+        st.sampled_from(["sub", "aud", "exp", "nbf", "iat", "jti", "iss"]),
+        st.sampled_from([None, 0, 1, 2**40, 1.5, True, "", "x", "seckill", ["seckill"], [], {}]),
+        max_size=2,
+    )
+)
+def test_the_shortcut_accepts_only_what_pyjwt_accepts(changes):
+    secret = "s" * 32
+    token = bearer(secret, **changes).removeprefix(b"Bearer ")
+    subject = PlainTokens(secret.encode(), "seckill").subject(token)
+    if subject is not None or not changes:
+        assert (
+            tokens._DECODER.decode(token, secret, ["HS256"], audience="seckill")["sub"] == subject
+        )
+
+
+def test_bad_signatures(settings):
+    good = bearer(settings.SECKILL_JWT_SECRET)
+    head, _, signature = good.split(b".")
+    other = base64.urlsafe_b64encode(json.dumps(claims(sub="bob")).encode()).rstrip(b"=")
+    nested = base64.urlsafe_b64encode(b"[" * 5000)
+    forged = [bearer("x" * 64), bearer(None, "none"), bearer(settings.SECKILL_JWT_SECRET, "HS512")]
+    forged += [b".".join([head, other, signature]), good[:-2], good.rpartition(b".")[0] + b"."]
+    for header in [
+        *forged,
+        b"",
+        b"Bearer",
+        b"Bearer \xff",
+        b"Basic a",
+        b"Bearer %s.e30.AA" % nested,
+    ]:
+        with pytest.raises(Problem):
+            verify_buyer(header)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "generate"),
+    [
+        ("RS256", lambda: rsa.generate_private_key(65537, 2048)),
+        ("ES256", lambda: ec.generate_private_key(ec.SECP256R1())),
+        ("ES384", lambda: ec.generate_private_key(ec.SECP384R1())),
+        ("ES512", lambda: ec.generate_private_key(ec.SECP521R1())),
+        ("ES256K", lambda: ec.generate_private_key(ec.SECP256K1())),
+        ("EdDSA", ed448.Ed448PrivateKey.generate),
+        ("EdDSA", ed25519.Ed25519PrivateKey.generate),
+    ],
+)
+def test_a_public_key_verifies_its_own_tokens_alone(settings, algorithm, generate):
+    key, secret = generate(), settings.SECKILL_JWT_SECRET
+    pem = public_pem(key)
+    settings.SECKILL_JWT_SECRET, settings.SECKILL_JWT_PUBLIC_KEY = None, pem.replace("\n", "\\n")
+    assert verify_buyer(bearer(key, algorithm)) == "ann"
+    for header in (bearer(generate(), algorithm), bearer(secret), bearer(P256, "ES256")):
+        with pytest.raises(Problem):
+            verify_buyer(header)
+
+
+def test_every_session_of_a_user_is_the_same_buyer(shop):
+    user, sale = User.objects.create_user("ann", password="pw"), shop.create_sale(5)
+    answers = []
+    for name in ("ann", " ａｎｎ "):
+        session = shop.post("/api/v1/sessions", json={"username": name, "password": "pw"}).json()
+        assert session["buyer"] == f"seckill:user:{user.pk}"
+        headers = {"Authorization": f"Bearer {session['token']}", "Idempotency-Key": f"{len(name)}"}
+        answers.append(code(shop.post(f"/api/v1/sales/{sale}/purchases", headers=headers)))
+    assert answers == [202, "limit_reached"]
+
+
+def test_without_the_demo_there_are_no_guests_and_no_sandbox(shop):
+    for body in (None, {}, {"username": "operator", "password": "wrong"}):
+        assert code(shop.post("/api/v1/sessions", json=body)) == "unauthenticated"
+    assert code(shop.post("/api/v1/sandbox/orders/1/pay")) == "not_found"
+    assert "sandbox" not in shop.get(f"/sales/{shop.create_sale(1)}/").text
+
+
+@pytest.mark.parametrize(
+    ("name", "generate"),
+    [
+        ("SECKILL_JWT_PUBLIC_KEY", lambda: public_pem(ec.generate_private_key(ec.SECP224R1()))),
+        ("SECKILL_JWT_PUBLIC_KEY", lambda: public_pem(x25519.X25519PrivateKey.generate())),
+        ("SECKILL_JWT_PUBLIC_KEY", lambda: "not a key"),
+        ("SECKILL_JWT_SECRET", lambda: public_pem(P256)),
+    ],
+)
+def test_a_key_that_cannot_verify_is_refused_at_start_up(settings, name, generate):
+    setattr(settings, name, generate())
+    with pytest.raises(ImproperlyConfigured, match=f"^{name}"):
+        check_configuration()
+
+
+@pytest.mark.parametrize(
+    ("name", "generate"),
+    [
+        ("SECKILL_JWT_SECRET", lambda: "a"),
+        ("SECRET_KEY", lambda: "change me"),
+        ("SECKILL_WEBHOOK_SECRET", lambda: "whsec_YQ=="),
+        ("SECKILL_PAYMENT_SECRET", lambda: "YWJjZA"),
+        ("SECKILL_JWT_PUBLIC_KEY", lambda: public_pem(rsa.generate_private_key(65537, 1024))),
+    ],
+)
+def test_a_weak_secret_gets_a_warning_at_start_up(settings, caplog, name, generate):
+    warn_about_secrets()
+    assert caplog.messages == []
+    setattr(settings, name, generate())
+    verifying_keys.cache_clear()
+    warn_about_secrets()
+    (warning,) = caplog.messages
+    assert name in warning
