@@ -30,7 +30,8 @@ def test_the_promises_hold_through_faults():
 
 
 def test_a_build_that_deletes_claims_before_its_commit_is_caught(tmp_path):
-    shutil.copytree(ROOT / "orders", tmp_path / "orders")
+    for package in ("config", "idgen", "inventory", "orders", "seckill"):
+        shutil.copytree(ROOT / package, tmp_path / package)
     settlement, line = (
         tmp_path / "orders/settlement/store.py",
         "        batch = claims.read_head(sale_id)\n",
