@@ -59,6 +59,15 @@ def between(low: float, high: float) -> Callable[[str], float]:
     return parse
 
 
+def one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.lower() not in choices:
+            raise ValueError(f"It must be {' or '.join(choices)}.")
+        return text.lower()
+
+    return parse
+
+
 def web_url(text: str) -> str:
     parts = urlsplit(text)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:

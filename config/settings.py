@@ -23,6 +23,10 @@ SECKILL_WEBHOOK_SECRET = setting("SECKILL_WEBHOOK_SECRET", env.webhook_secret)
 SECKILL_PURCHASE_RATE = setting("SECKILL_PURCHASE_RATE", Rate.parse, "5/s")
 SECKILL_LOGIN_RATE = setting("SECKILL_LOGIN_RATE", Rate.parse, "20/m")
 SECKILL_MAX_BACKLOG = setting("SECKILL_MAX_BACKLOG", env.between(1, 10**8), "500000")
+SECKILL_DURABILITY = setting("SECKILL_DURABILITY", env.one_of("redis", "postgres"), "redis")
+SECKILL_PAYMENT_RETRY_SECONDS = setting(
+    "SECKILL_PAYMENT_RETRY_SECONDS", env.between(1, 86400), "60"
+)
 SECKILL_BLOOM_ERROR_RATE = setting("SECKILL_BLOOM_ERROR_RATE", env.between(1e-6, 0.5), "0.001")
 SECKILL_WEBHOOK_URL = setting("SECKILL_WEBHOOK_URL", env.web_url)
 SECKILL_CHECKOUT_URL = setting("SECKILL_CHECKOUT_URL", env.checkout_url)

@@ -39,6 +39,10 @@ groups:
         expr: max(seckill_sales_unknown) > 0
         labels: {severity: page}
         annotations: {summary: "Redis has a sale that PostgreSQL lacks."}
+      - alert: SeckillClaimsRejected
+        expr: max(seckill_claims_rejected) > 0
+        labels: {severity: page}
+        annotations: {summary: "An accepted purchase could not be stored."}
       - alert: SeckillExpiryLate
         expr: max(seckill_expiry_lag_seconds) > 60
         for: 30s

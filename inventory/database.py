@@ -26,6 +26,8 @@ def pages(rows: QuerySet[Any, Any], order_by: str) -> Iterator[list[Any]]:
     rows = remaining = rows.order_by(order_by)
     while page := list(remaining[:PAGE_ROWS]):
         yield page
+        if len(page) < PAGE_ROWS:
+            return
         remaining = rows.filter(**{after: page[-1][0]})
 
 

@@ -1,25 +1,26 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.db import transaction
 from django.db.models import ProtectedError
 from django.utils.translation import gettext as _
 
 from inventory.common.errors import Code, Problem
+from inventory.locks import bounded_transaction, locked_sale
 from inventory.models import Goods
 from inventory.sales import save_settings
 
 FIELDS = ("name", "description", "picture_url")
 
 
-@transaction.atomic
+@bounded_transaction()
 def save_goods(*, goods: Goods, values: Mapping[str, Any]) -> Goods:
     for name, value in values.items():
         setattr(goods, name, value)
     goods.full_clean()
     goods.save()
-    for sale in goods.sales.filter(archived_at=None).order_by("pk").select_for_update(no_key=True):
-        save_settings(sale)
+    for sale_id in goods.sales.filter(archived_at=None).order_by("pk").values_list("pk", flat=True):
+        with locked_sale(sale_id) as sale:
+            save_settings(sale)
     return goods
 
 

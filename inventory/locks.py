@@ -1,13 +1,61 @@
+"""The sale's row lock. Nobody waits for it without a bound, so a stuck sale holds up no other."""
+
 import contextlib
 from collections.abc import Iterator
 
-from django.db import transaction
+from django.db import OperationalError, connection, transaction
+from django.utils.translation import gettext as _
+from psycopg.errors import LockNotAvailable
 
+from inventory.common.errors import Code, Problem
 from inventory.models import Sale
+
+WAIT_MS = 1000
+WAIT_IF_STUCK_MS = 20
+# In SQL, since the ORM takes longer to write this query than PostgreSQL does to run it.
+_LOCK = "SELECT * FROM inventory_sale WHERE id = %s FOR NO KEY UPDATE"
+
+# For each sale whose lock this process last failed to get, the transaction that held it. If every
+# request waited the full time for that same one, together they would occupy every thread.
+_stuck_behind: dict[int, str] = {}
+
+
+class SaleBusy(Problem):
+    """A request gets 503. Background work skips the sale, and comes back to it."""
+
+    def __init__(self) -> None:
+        super().__init__(Code.UNAVAILABLE, _("The sale is busy. Try again in a moment."))
+
+
+@contextlib.contextmanager
+def bounded_transaction(wait_ms: int | None = None) -> Iterator[None]:
+    """A transaction in which a long wait for any lock raises OperationalError."""
+    with transaction.atomic():
+        with connection.cursor() as cursor:
+            cursor.execute("SET LOCAL lock_timeout = %s", [wait_ms or WAIT_MS])
+        yield
 
 
 @contextlib.contextmanager
 def locked_sale(sale_id: int) -> Iterator[Sale]:
     """A transaction that holds the sale's row. Take it before any of the sale's other rows."""
-    with transaction.atomic():
-        yield Sale.objects.select_for_update(no_key=True).get(pk=sale_id)
+    is_stuck = sale_id in _stuck_behind and _stuck_behind.get(sale_id) == _holder(sale_id)
+    try:
+        with bounded_transaction(WAIT_IF_STUCK_MS if is_stuck else None):
+            sale = next(iter(Sale.objects.raw(_LOCK, [sale_id])), None)
+            if sale is None:
+                raise Sale.DoesNotExist
+            _stuck_behind.pop(sale_id, None)
+            yield sale
+    except OperationalError as error:
+        if not isinstance(error.__cause__, LockNotAvailable):
+            raise
+        _stuck_behind[sale_id] = _holder(sale_id)
+        raise SaleBusy from error
+
+
+def _holder(sale_id: int) -> str:
+    """The ID of the transaction that locked the row last."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT max(xmax::text) FROM inventory_sale WHERE id = %s", [sale_id])
+        return cursor.fetchone()[0]

@@ -1,5 +1,6 @@
 """Everything that creates, changes or deletes a sale."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,14 +14,14 @@ from inventory.common.errors import Code, Problem
 from inventory.common.idempotency import fingerprint
 from inventory.database import next_id
 from inventory.ledger import earlier_movement
-from inventory.live import SaleMissing, state
+from inventory.live import state
 from inventory.live.load import Load
-from inventory.locks import locked_sale
+from inventory.locks import SaleBusy, bounded_transaction, locked_sale
 from inventory.models import Sale, StockMovement
 from inventory.validation import revised
 
 
-@transaction.atomic
+@bounded_transaction()
 def create_sale(*, values: Mapping[str, Any], idempotency_key: str = "") -> Sale:
     sale = revised(None, values)
     request = fingerprint(sale.goods_id, {**values, "goods": None})
@@ -109,8 +110,10 @@ def _unused_id() -> int:
 
 
 def _load_new(sale_id: int) -> None:
-    with state.or_left_to_the_sweep(sale_id), locked_sale(sale_id) as sale:
-        try:
-            state.read_counters(sale_id)
-        except SaleMissing:
+    with (
+        contextlib.suppress(SaleBusy),  # Then the sweep loads it.
+        state.or_left_to_the_sweep(sale_id),
+        locked_sale(sale_id) as sale,
+    ):
+        if not state.holds(sale_id):
             Load(sale).finish(wait_ms=0)

@@ -1,7 +1,9 @@
 """The shop's end of the webhooks, on loopback."""
 
+import contextlib
 import json
 import threading
+from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
@@ -11,7 +13,12 @@ from seckill.devstack.ports import LOOPBACK
 
 
 class WebhookEndpoint(ThreadingHTTPServer):
-    """Keeps each event whose signature holds. Answers with `status` while `answering` is set."""
+    """Keeps each event whose signature holds, and answers with `status` and `answer_headers`.
+
+    If `dribbles` is true for an event, the answer comes a byte at a time and never ends.
+    """
+
+    request_queue_size = 64
 
     def __init__(self, secret: str) -> None:
         super().__init__((LOOPBACK, 0), _Handler)
@@ -19,15 +26,17 @@ class WebhookEndpoint(ThreadingHTTPServer):
         self.signer = Webhook(secret)
         self.received: list[tuple[str, dict[str, Any]]] = []
         self.status = 204
-        self.answering = threading.Event()
-        self.answering.set()
+        self.answer_headers: dict[str, str] = {}
+        self.dribbles: Callable[[dict[str, Any]], bool] = lambda event: False
+        self.connections: set[int] = set()
+        self.closing = threading.Event()
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=[0.01]).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.answering.set()
+        self.closing.set()
         self.shutdown()
         self.server_close()
 
@@ -38,13 +47,27 @@ class WebhookEndpoint(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     server: WebhookEndpoint
+    protocol_version = "HTTP/1.1"
+
+    def handle(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            super().handle()
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["content-length"]))
         self.server.signer.verify(body, dict(self.headers))
-        self.server.received.append((self.headers["webhook-id"], json.loads(body)))
-        self.server.answering.wait()
+        event = json.loads(body)
+        self.server.connections.add(self.client_address[1])
+        self.server.received.append((self.headers["webhook-id"], event))
+        if self.server.dribbles(event):
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+            while not self.server.closing.wait(0.2):
+                self.wfile.write(b"z")
+            self.close_connection = True
+            return
         self.send_response(self.server.status)
+        for name, value in {**self.server.answer_headers, "Content-Length": "0"}.items():
+            self.send_header(name, value)
         self.end_headers()
 
     def log_message(self, *args: Any) -> None:

@@ -14,6 +14,8 @@ from django.db import connection
 from inventory.live.claims import Claim
 from inventory.models import Sale
 
+OrderRow = tuple[int, int, str, str, str]  # ID, sale, buyer, idempotency key, failure.
+
 
 def query(sql: str, rows: object, **params: Any) -> list[Any]:
     with connection.cursor() as cursor:
@@ -21,7 +23,9 @@ def query(sql: str, rows: object, **params: Any) -> list[Any]:
         return cursor.fetchall() if cursor.description else []
 
 
-def find_orders(order_ids: list[int]) -> list[tuple[int, int, str, str, str]]:
+def find_orders(order_ids: list[int]) -> list[OrderRow]:
+    if not order_ids:
+        return []
     return query(
         """SELECT found.* FROM jsonb_array_elements_text(%(rows)s::jsonb) AS wanted, LATERAL (
                SELECT id, sale_id, buyer, idempotency_key, failure FROM orders_order

@@ -11,8 +11,9 @@ from django.conf import settings
 from inventory.database import database_now
 from inventory.redis.health import warn_about_redis
 from orders import heartbeats
-from orders.lifecycle import EXPIRY_BATCH, expire_orders
+from orders.lifecycle import expire_orders
 from orders.payments.apply import apply_waiting_payments
+from orders.payments.receivers import expiry_horizon
 from orders.reconciliation.sweep import Sweep, archive_sales
 from orders.tasks import deliver_webhooks, outages_logged, send_unless_waiting
 from orders.webhooks import delivery
@@ -26,15 +27,19 @@ def sweep_sales() -> None:
     _sweep(now=database_now())
 
 
+def reconcile_large_sales() -> None:
+    _sweep.reconcile_large(now=database_now())
+
+
 def sweep_orders() -> None:
     while True:
         apply_waiting_payments(now=database_now())
-        if expire_orders(now=database_now()) < EXPIRY_BATCH:
+        if not expire_orders(now=expiry_horizon()):
             return
 
 
 def trigger_webhooks() -> None:
-    if settings.SECKILL_WEBHOOK_URL and delivery.due_events(database_now()).exists():
+    if settings.SECKILL_WEBHOOK_URL and delivery.has_work():
         send_unless_waiting(deliver_webhooks, "webhooks")
 
 
@@ -49,6 +54,7 @@ def clean_up() -> None:
 
 INTERVALS_S: dict[Callable[[], None], float] = {
     sweep_sales: 1,
+    reconcile_large_sales: 0.5,
     sweep_orders: 0.5,
     trigger_webhooks: 0.5,
     show_life: heartbeats.INTERVAL_S,

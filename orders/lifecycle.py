@@ -6,7 +6,7 @@ from datetime import datetime
 
 from inventory import ledger
 from inventory.common.errors import Code, Problem
-from inventory.locks import locked_sale
+from inventory.locks import SaleBusy, locked_sale
 from inventory.models import Sale, StockMovement
 from orders import batch_sql
 from orders.models import Order, Payment, Status
@@ -26,26 +26,35 @@ def cancel_order(*, order: Order) -> Order:
 
 
 def expire_orders(*, now: datetime) -> int:
-    """Expire one batch of overdue orders, and return its size."""
+    """Expire one batch of orders that were due by `now`, and return its size. Skips busy sales."""
     unapplied = Payment.objects.filter(state=Payment.State.WAITING).values("order_id")
     overdue = Order.objects.filter(status=Status.PENDING, pay_by__lte=now).exclude(pk__in=unapplied)
-    by_sale = defaultdict(list)
-    for sale_id, order_id in overdue.order_by("pay_by").values_list("sale", "id")[:EXPIRY_BATCH]:
-        by_sale[sale_id].append(order_id)
-    for sale_id, order_ids in by_sale.items():
-        with locked_sale(sale_id) as sale:
-            _release(sale, order_ids, Status.EXPIRED)
-    return sum(map(len, by_sale.values()))
+    expired = 0
+    while not expired:
+        by_sale = defaultdict(list)
+        for sale_id, order_id in overdue.order_by("pay_by").values_list("sale", "id")[
+            :EXPIRY_BATCH
+        ]:
+            by_sale[sale_id].append(order_id)
+        if not by_sale:
+            break
+        for sale_id, order_ids in by_sale.items():
+            try:
+                with locked_sale(sale_id) as sale:
+                    _release(sale, order_ids, Status.EXPIRED)
+                expired += len(order_ids)
+            except SaleBusy:
+                overdue = overdue.exclude(sale=sale_id)
+    return expired
 
 
-def mark_paid(sale: Sale, order: Order) -> bool:
-    """Whether the order, of a locked sale, became paid now."""
-    if not _leave_pending([order.pk], Status.PAID):
-        return False
-    sale.paid += order.quantity
-    sale.save(update_fields=["paid"])
-    outbox.announce("order.paid", [order.pk])
-    return True
+def mark_paid(sale: Sale, order_ids: list[int]) -> None:
+    """For orders of a locked sale."""
+    paid = _leave_pending(order_ids, Status.PAID)
+    if paid:
+        sale.paid += sum(quantity for _, _, quantity in paid)
+        sale.save(update_fields=["paid"])
+        outbox.announce("order.paid", [order_id for order_id, _, _ in paid])
 
 
 def _release(sale: Sale, order_ids: list[int], status: Status) -> None:

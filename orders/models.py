@@ -2,6 +2,7 @@ import uuid
 
 from django.db import models
 from django.db.models import F, Q
+from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.idempotency import MAX_KEY_LENGTH
@@ -103,7 +104,7 @@ class Payment(models.Model):
     currency = models.CharField(_("currency"), max_length=3)
     state = models.CharField(_("state"), max_length=10, choices=State)
     reason = models.CharField(_("reason"), max_length=16, choices=Reason, blank=True)
-    received_at = models.DateTimeField(_("received at"), auto_now_add=True)
+    received_at = models.DateTimeField(_("received at"))  # When its callback reached the gate.
     refunded_at = models.DateTimeField(_("refunded at"), null=True)
 
     class Meta:
@@ -124,6 +125,52 @@ class Payment(models.Model):
 
     def __str__(self) -> str:
         return self.payment_id
+
+
+class CallbackReceiver(models.Model):
+    """A web process that takes payment callbacks. See orders/payments/receivers.py."""
+
+    id = models.UUIDField(primary_key=True)
+    recorded_until = models.DateTimeField()  # Each callback that reached it earlier is stored.
+    seen_at = models.DateTimeField()
+    stopped = models.BooleanField()
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class RejectedClaim(models.Model):
+    """A claim that can never be an order, kept as Redis had it."""
+
+    class Reason(models.TextChoices):
+        MALFORMED = "malformed", _("Its fields cannot be stored")
+        ID_TAKEN = "id_taken", _("Its order ID belongs to another order")
+
+    sale = models.ForeignKey(Sale, models.PROTECT, related_name="+", verbose_name=_("sale"))
+    stream_id = models.CharField(max_length=41)
+    content = models.TextField(_("content"))  # Its names and values, as Python writes bytes.
+    reason = models.CharField(_("reason"), max_length=16, choices=Reason)
+    created_at = models.DateTimeField(_("created at"), auto_now_add=True)
+    reviewed = models.BooleanField(_("reviewed"), default=False)
+
+    class Meta:
+        verbose_name = _("rejected claim")
+        verbose_name_plural = _("rejected claims")
+
+    def __str__(self) -> str:
+        return f"{self.sale_id}/{self.stream_id}"
+
+
+class WebhookSender(models.Model):
+    """Who may send to one webhook URL, and when."""
+
+    url_hash = models.CharField(primary_key=True, max_length=64)  # The URL may hold a secret.
+    leased_until = models.DateTimeField(db_default=Now())
+    paused_until = models.DateTimeField(db_default=Now())
+    gone = models.BooleanField(default=False)  # It answered 410.
+
+    def __str__(self) -> str:
+        return self.url_hash
 
 
 class Event(models.Model):

@@ -5,17 +5,16 @@ No message expires. Celery would set that time by the sender's clock, and read i
 
 import contextlib
 import logging
-import time
 from collections.abc import Iterator
 from typing import Any
 
 from celery import Task, current_app, shared_task
-from django.db import InterfaceError, OperationalError, connection
+from django.db import DatabaseError, InterfaceError, connection
 from kombu.exceptions import OperationalError as BrokerError
 from redis import RedisError
 
-from inventory.database import database_now
 from inventory.live import SaleMissing
+from inventory.locks import SaleBusy
 from inventory.models import Sale
 from orders.reconciliation import unknown_sales
 from orders.reconciliation.reconcile import reconcile
@@ -30,10 +29,10 @@ DELIVERY_SECONDS = 10.0
 
 @contextlib.contextmanager
 def outages_logged(job: str) -> Iterator[None]:
-    """One line for a store that is down, and a fresh connection for the next run."""
+    """One line for a store that is down or refuses, and a fresh connection for the next run."""
     try:
         yield
-    except (OperationalError, InterfaceError, RedisError, BrokerError) as error:
+    except (DatabaseError, InterfaceError, RedisError, BrokerError) as error:
         logger.error("%s failed: %s", job, error)
         connection.close()
 
@@ -66,6 +65,8 @@ def settle_sale(sale_id: int) -> None:
     with outages_logged("Settlement"):
         try:
             _settle_or_reload(sale_id)
+        except (SaleBusy, SaleMissing):
+            pass  # The sweep comes back to it.
         except Sale.DoesNotExist:
             unknown_sales.close(sale_id)
 
@@ -80,7 +81,5 @@ def _settle_or_reload(sale_id: int) -> None:
 
 @shared_task
 def deliver_webhooks() -> None:
-    deadline = time.monotonic() + DELIVERY_SECONDS
     with outages_logged("Webhook delivery"):
-        while delivery.deliver_batch(now=database_now()) and time.monotonic() < deadline:
-            pass
+        delivery.deliver(seconds=DELIVERY_SECONDS)

@@ -11,6 +11,10 @@ from seckill.devstack.stack import unconfigured_environment
 ORIGIN = "https://shop.example"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--histories", type=int, default=20, help="how many seeded histories to run")
+
+
 def pytest_configure(config):
     if config.getoption("numprocesses") and not hasattr(config, "workerinput"):
         return  # This process only hands out the tests.

@@ -66,6 +66,7 @@ class Deployment(contextlib.ExitStack):
     def env(self):
         path = f"{self.programs}:/usr/bin:/bin"
         own = {"PATH": path, "SECKILL_HOME": str(self.folder / "unused")}
+        own["SECKILL_PAYMENT_RETRY_SECONDS"] = "1"  # Tests restart web servers, then await expiry.
         return unconfigured_environment() | own | self.settings
 
     def run(self, *command):

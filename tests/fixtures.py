@@ -7,13 +7,17 @@ from django.contrib.auth.models import User
 from django.core.cache import cache
 from rest_framework.authtoken.models import Token
 
+from inventory import locks
 from inventory.redis.topology import connect
 from loadtests.shop import Shop, throwaway_stack
 from seckill.devstack.ports import free_port
+from seckill.gate import payments
 from seckill.home import Home
 from tests.support import running_gate
 
 django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+locks.WAIT_MS = 20_000  # A race test holds a lock while its rival arrives, however slowly.
+payments.APPLY_WAIT_S = 30
 
 
 @pytest.fixture(scope="session")
@@ -35,9 +39,9 @@ def stores(transactional_db, redis):
 
 
 @pytest.fixture(scope="session")
-def gate_urls():
+def gate_urls(django_db_blocker):
     """Two gates that share nothing but the stores, as two web processes do."""
-    with running_gate() as first, running_gate() as second:
+    with django_db_blocker.unblock(), running_gate() as first, running_gate() as second:
         yield first, second
 
 

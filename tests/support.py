@@ -17,6 +17,7 @@ from loadtests.nginx import listens
 from loadtests.shop import wait_for
 from orders.audit import audit_sale
 from orders.lifecycle import expire_orders
+from orders.models import Order
 from orders.reconciliation.sweep import Sweep
 from orders.settlement import store
 from seckill.devstack.ports import free_port
@@ -103,7 +104,9 @@ def later(**delta):
 
 
 def expire_all():
-    return expire_orders(now=later(days=31))
+    """As if every payment window had closed just now."""
+    Order.objects.filter(status="pending_payment").update(pay_by=timezone.now())
+    return expire_orders(now=timezone.now())
 
 
 def sweep(**delta):
@@ -123,7 +126,7 @@ def keys_of(sale_id):
 
 
 def lose(sale_id):
-    sale_client(sale_id).delete(*keys_of(sale_id))
+    sale_client(sale_id).delete(sale_key(sale_id), *keys_of(sale_id))
 
 
 def backup(sale_id):

@@ -9,7 +9,7 @@ if not sale then return 'missing' end
 local results, ordered, left = {}, 0, sale.left
 for _, verdict in ipairs(args.verdicts) do
   local stream_id, order_id, buyer, quantity, state, has_row, field, first = unpack(verdict)
-  if redis.call('XDEL', prefix .. 'claims', stream_id) == 1 then
+  if delete_claim(stream_id, order_id) then
     sale.claims, sale.queued = sale.claims - 1, sale.queued - quantity
     results[#results + 1] = order_id
     results[#results + 1] = state .. ' ' .. buyer

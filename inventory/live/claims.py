@@ -1,12 +1,16 @@
 """The stream of claims: purchases that Redis accepted and PostgreSQL has yet to store."""
 
+import contextlib
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
+from inventory.common.idempotency import MAX_KEY_LENGTH
+from inventory.common.ids import MAX_ID
 from inventory.live.keys import SaleScript, sale_client, sale_key
 from inventory.live.sold_out import key_digest
 from inventory.live.traffic import HISTORY_SECONDS
+from inventory.models import MAX_BUYER_LENGTH, MAX_QUANTITY
 
 T = TypeVar("T")
 
@@ -21,6 +25,12 @@ class Claim(NamedTuple):
     buyer: str
     key: str
     quantity: int
+    raw: tuple[bytes, ...]  # Its names and values, as Redis has them.
+
+    @property
+    def is_malformed(self) -> bool:
+        """Then it has only `stream_id` and `raw`."""
+        return not self.order_id
 
 
 class Verdict(NamedTuple):
@@ -48,16 +58,26 @@ def key_field(buyer: str, key: str) -> str:
 
 
 def parse_claims(items: list[Any]) -> list[Claim]:
-    return [_parse(stream_id, fields[1::2]) for stream_id, fields in items]
+    return [_parse(stream_id.decode(), tuple(fields)) for stream_id, fields in items]
 
 
-def _parse(stream_id: bytes, values: list[bytes]) -> Claim:
-    try:
-        order_id, buyer, key, quantity = values
-        return Claim(stream_id.decode(), int(order_id), buyer.decode(), key.decode(), int(quantity))
-    except ValueError:
-        # PostgreSQL refuses an order of nothing, so a mangled claim leaves like any unstorable one.
-        return Claim(stream_id.decode(), 0, "", "", 0)
+def _parse(stream_id: str, raw: tuple[bytes, ...]) -> Claim:
+    with contextlib.suppress(ValueError):
+        order_id, buyer, key, quantity = raw[1::2]
+        claim = Claim(stream_id, int(order_id), buyer.decode(), key.decode(), int(quantity), raw)
+        if b"%d" % claim.order_id == order_id and _is_storable(claim):
+            return claim
+    return Claim(stream_id, 0, "", "", 0, raw)
+
+
+def _is_storable(claim: Claim) -> bool:
+    return (
+        0 < claim.order_id <= MAX_ID
+        and 0 < claim.quantity <= MAX_QUANTITY
+        and 0 < len(claim.buyer) <= MAX_BUYER_LENGTH
+        and len(claim.key) <= MAX_KEY_LENGTH
+        and "\0" not in claim.buyer + claim.key
+    )
 
 
 def read_head(sale_id: int) -> list[Claim]:
@@ -68,7 +88,7 @@ def read_all(sale_id: int, *, after: str = "0") -> Iterator[list[Claim]]:
     client, stream = sale_client(sale_id), sale_key(sale_id, "claims")
     while True:
         items: Any = client.xrange(stream, f"({after}", count=BATCH)
-        batch = [_parse(stream_id, list(fields.values())) for stream_id, fields in items]
+        batch = parse_claims([(id_, itertools.chain(*fields.items())) for id_, fields in items])
         if batch:
             yield batch
         if len(batch) < BATCH:
@@ -79,11 +99,3 @@ def read_all(sale_id: int, *, after: str = "0") -> Iterator[list[Claim]]:
 def ack(sale_id: int, verdicts: list[Verdict]) -> None:
     if verdicts:
         _ACK(sale_id, verdicts=verdicts, history_seconds=HISTORY_SECONDS)
-
-
-def discard(sale_id: int, claims: list[Claim]) -> None:
-    """Delete claims without counting them, for a load that is about to count everything."""
-    if claims:
-        sale_client(sale_id).xdel(
-            sale_key(sale_id, "claims"), *(claim.stream_id for claim in claims)
-        )

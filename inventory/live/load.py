@@ -1,4 +1,4 @@
-"""Builds a sale in Redis. The caller holds the sale's row lock throughout."""
+"""Builds a sale in Redis, as it stood in PostgreSQL when the load began."""
 
 import itertools
 import secrets
@@ -6,12 +6,16 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from inventory.live import state
-from inventory.live.claims import batches, key_field
+from inventory.live.claims import Claim, batches, key_field
 from inventory.live.keys import SaleScript
-from inventory.live.sold_out import rebuild_filter
+from inventory.live.sold_out import empty_filter, key_digest
+from inventory.locks import SaleBusy
 from inventory.models import Sale
 
-_LOAD = SaleScript("load")
+LEASE_MS = 5000  # If no step comes for this long, the loader is taken for dead.
+_BEGIN = SaleScript("begin_load")
+_STEP = SaleScript("load")
+_ABANDON = SaleScript("abandon_load")
 
 
 class Purchase(NamedTuple):
@@ -24,30 +28,44 @@ class Purchase(NamedTuple):
 
 
 class Load:
-    """Closes the sale on creation, and opens it again in `finish`."""
+    """Closes the sale on creation, and opens it again in `finish`.
 
-    def __init__(self, sale: Sale) -> None:
+    Only its creation needs the sale's row lock. No claim of a closed sale is settled, so the orders
+    stay the same ones throughout. Units that come back meanwhile wait in the ledger.
+    """
+
+    def __init__(self, sale: Sale, *, take_over: bool = False) -> None:
         self._sale = sale
         self._token = secrets.token_hex(8) + ":"
         self._steps = itertools.count()
         self._claims = self._queued = 0
-        self._step()
+        self.backlog = _BEGIN(sale.pk, token=self._token, lease_ms=LEASE_MS, take_over=take_over)
+        if self.backlog < 0:
+            raise SaleBusy
+        self._filter, self._capacity = empty_filter(max(sale.stock, sale.settled + self.backlog))
 
     def add(self, purchases: Iterable[Purchase]) -> None:
-        """Where purchases share a key, it points to the one added last."""
+        """Where purchases share a key, it points to the last one added that did not fail."""
         for batch in batches(purchases):
             rows = [
                 (str(order_id), buyer, key_field(buyer, key), quantity, state, held)
                 for order_id, buyer, key, quantity, state, held in batch
             ]
             self._step(rows=rows)
-            queued = [purchase.quantity for purchase in batch if purchase.state == "queued"]
-            self._claims += len(queued)
-            self._queued += sum(queued)
+            for purchase in batch:
+                self._filter.add(key_digest(purchase.key))
+                if purchase.state == "queued":
+                    self._claims += 1
+                    self._queued += purchase.quantity
+
+    def delete_settled(self, claims: Iterable[Claim]) -> None:
+        if pairs := [(claim.stream_id, str(claim.order_id)) for claim in claims]:
+            self._step(settled_claims=pairs)
 
     def finish(self, *, wait_ms: int) -> None:
         sale = self._sale
         self._step(
+            bytes(self._filter.bitmap),
             settings=state.encode_settings(sale),
             unsold=sale.unsold,
             cursor=sale.ledger_head,
@@ -55,8 +73,13 @@ class Load:
             claims=self._claims,
             queued=self._queued,
             wait_ms=wait_ms,
+            filter_bits=self._filter.bits,
+            filter_capacity=self._capacity,
         )
-        rebuild_filter(sale.pk, winners=max(sale.stock, sale.settled + self._claims))
 
-    def _step(self, **args: object) -> None:
-        _LOAD(self._sale.pk, token=self._token, step=next(self._steps), **args)
+    def abandon(self, *, pause_ms: int) -> None:
+        _ABANDON(self._sale.pk, token=self._token, pause_ms=pause_ms)
+
+    def _step(self, *blobs: bytes, **args: object) -> None:
+        step = next(self._steps)
+        _STEP(self._sale.pk, *blobs, token=self._token, step=step, lease_ms=LEASE_MS, **args)

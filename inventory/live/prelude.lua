@@ -32,6 +32,19 @@ local function write_settings(settings)
   redis.call('SET', public_sale_key, settings.public)
 end
 
+local function unlink_loaded_keys()
+  redis.call('UNLINK', prefix .. 'keys', prefix .. 'buyers', prefix .. 'results', prefix .. 'filter')
+end
+
+-- True if the claim was there. After a failover, its stream ID may belong to another buyer's claim.
+-- The order ID '0' stands for a claim that could not be read.
+local function delete_claim(stream_id, order_id)
+  local found = redis.call('XRANGE', prefix .. 'claims', stream_id, stream_id)[1]
+  if not found or (found[2][2] ~= order_id and order_id ~= '0') then return false end
+  redis.call('XDEL', prefix .. 'claims', stream_id)
+  return true
+end
+
 -- Why nobody may buy now, whatever the stock. Needs ends_ms, starts_ms, paused and ready_ms.
 local function closed_reason(sale, now)
   if now >= sale.ends_ms then return 'ended' end

@@ -8,7 +8,7 @@
 --          {..., lease in ms, filter version, filter size, the filter unless the caller has it}
 --          An answer is "accepted ID", "replayed ID", "rate_limited MS" or a refusal's code.
 local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'limit',
-  'entry', 'round', 'claims', 'queued', NEXT_TRIGGER, 'filter_bits', 'filter_build')
+  'entry', 'round', 'claims', 'queued', NEXT_TRIGGER, 'filter_bits', 'filter_build', 'last_winner')
 if not sale then return 'missing' end
 local requests, now = args.requests, now_ms()
 
@@ -80,10 +80,11 @@ if #winners > 0 then
   redis.call('HSET', prefix .. 'buyers', unpack(counts))
   redis.call('HSET', prefix .. 'results', unpack(results))
   redis.call('BITFIELD', prefix .. 'filter', unpack(bits))
+  sale.last_winner = '#' .. args.order_ids[winners[#winners]]
   -- One trigger stands until a worker has read the stream to its end, or for a second.
   if now >= sale[NEXT_TRIGGER] then trigger, sale[NEXT_TRIGGER] = 1, now + 1000 end
   redis.call('HSET', state_key, 'claims', sale.claims + #winners, 'queued', sale.queued + units,
-    NEXT_TRIGGER, sale[NEXT_TRIGGER])
+    NEXT_TRIGGER, sale[NEXT_TRIGGER], 'last_winner', sale.last_winner)
   set_left(sale.left, left)
   sale.left = left
 elseif replayed and args.replicated then
@@ -97,6 +98,8 @@ if closed or sale.left > 0 or redis.call('GETBIT', prefix .. 'filter', COMPLETE)
 end
 local lease_ms = math.min(args.lease_ms, sale.ends_ms - now)
 redis.call('HSET', state_key, LEASED_UNTIL, math.max(sale[LEASED_UNTIL], now + lease_ms + 1))
+-- The count alone would repeat, if a failover lost one winner and another buyer won instead.
 local version = sale.filter_build .. ':' .. redis.call('HLEN', prefix .. 'keys')
+  .. (sale.last_winner or '')
 local filter = version ~= args.filter and redis.call('GET', prefix .. 'filter')
 return {answers, trigger, lease_ms, version, sale.filter_bits, filter}

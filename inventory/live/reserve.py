@@ -1,4 +1,4 @@
-"""The gate's side of reserve.lua and result.lua: trying to buy, and asking what became of it."""
+"""The gate's side of reserve.lua."""
 
 import time
 from collections.abc import Callable
@@ -32,7 +32,6 @@ class Reservations(SaleOperation):
         self._batcher = batcher
         self._ids = ids
         self._trigger = trigger
-        self._results = _Results()
         self._renewal = _Renewal(self)
         self._options = {
             "rate": settings.SECKILL_PURCHASE_RATE,
@@ -64,12 +63,6 @@ class Reservations(SaleOperation):
             raise refusal(answer)
         return order_id, word == b"replayed"
 
-    async def result(self, sale_id: int, *, buyer: str, order_id: str) -> str | None:
-        """`queued`, `ordered` or a failure's code, if this buyer has such a purchase."""
-        result = await self._batcher.submit(self._results, sale_id, order_id)
-        state, _, owner = (result or b"").decode().partition(" ")
-        return state if owner == buyer else None
-
     def arguments(self, sale_id: int, requests: list[Any]) -> dict[str, object]:
         try:
             order_ids = list(map(str, self._ids.take(len(requests))))
@@ -89,10 +82,6 @@ class Reservations(SaleOperation):
         if lease:
             self.flags.grant(sale_id, sent_at, *lease)
         return answers
-
-
-class _Results(SaleOperation):
-    script = SaleScript("result")
 
 
 class _Renewal(SaleOperation):

@@ -57,13 +57,19 @@ class BloomFilter:
             self.bitmap[position >> 3] |= 128 >> (position & 7)
 
 
-def rebuild_filter(sale_id: int, *, winners: int) -> None:
-    """Build the filter with room for `winners`, and for some more who buy returned units."""
+def empty_filter(winners: int) -> tuple[BloomFilter, int]:
+    """A filter and its capacity: `winners`, and some more who buy returned units."""
     capacity = winners * 5 // 4 + 100
     bits = size_in_bits(capacity, settings.SECKILL_BLOOM_ERROR_RATE)
-    build = f"b{secrets.token_hex(8)}"
-    _FILTER(sale_id, build=build, bits=bits, capacity=capacity)
-    earlier = BloomFilter(bytearray((HEADER_BITS + bits) // 8), bits)
+    return BloomFilter(bytearray((HEADER_BITS + bits) // 8), bits), capacity
+
+
+def rebuild_filter(sale_id: int, *, winners: int) -> None:
+    """Needs no lock. Does nothing while another process is at it."""
+    earlier, capacity = empty_filter(winners)
+    build, lease_ms = f"b{secrets.token_hex(8)}", 5000 + winners // 50
+    if not _FILTER(sale_id, build=build, bits=earlier.bits, capacity=capacity, lease_ms=lease_ms):
+        return
     for field, _ in sale_client(sale_id).hscan_iter(sale_key(sale_id, "keys"), count=2000):
         if field:
             earlier.add(bytes.fromhex(field[: 2 * DIGEST_BYTES].decode()))

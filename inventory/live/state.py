@@ -46,6 +46,11 @@ class Counters(msgspec.Struct):
     def needs_filter(self) -> bool:
         return not self.filter_complete or self.winners > self.filter_capacity
 
+    def have_history_of(self, sale: Sale) -> bool:
+        """Whether Redis has seen the same claims settled, movements and revisions as this row."""
+        seen = (self.settled, self.cursor, self.revision)
+        return self.keys_intact and seen == (sale.settled, sale.ledger_head, sale.revision)
+
 
 def read_counters(sale_id: int) -> Counters:
     return read_counters_and_head(sale_id, 0)[0]
@@ -57,6 +62,10 @@ def read_counters_and_head(sale_id: int, count: int) -> tuple[Counters, list[Cla
         return msgspec.json.decode(figures, type=Counters), parse_claims(head[:count])
     except msgspec.ValidationError as error:
         raise SaleMissing(sale_id) from error
+
+
+def is_loaded(sale_id: int) -> bool:
+    return bool(sale_client(sale_id).hexists(sale_key(sale_id), "live"))
 
 
 def encode_settings(sale: Sale) -> dict[str, object]:

@@ -60,3 +60,12 @@ def _warn_about(url: RedisUrl) -> None:
             warnings.append(f"its user may not run {', '.join(forbidden)}, which Seckill needs")
         for warning in warnings:
             logger.warning("Redis at %s: %s", public_name(primary), warning)
+
+
+def has_room(url: str, size_bytes: int) -> bool:
+    """Whether this much more leaves a fifth of `maxmemory` free. True if that cannot be known."""
+    try:
+        memory: Any = connect(url).info("memory")
+    except ResponseError:
+        return True
+    return not memory["maxmemory"] or memory["used_memory"] + size_bytes < 0.8 * memory["maxmemory"]

@@ -9,6 +9,7 @@ from loadtests.benchmark.crowds import expiry, repeats, stampede, waiting_room
 from loadtests.benchmark.figures import Figures
 from loadtests.benchmark.head_to_head import head_to_head
 from loadtests.benchmark.ids import ids
+from loadtests.benchmark.safety import durability, emptied
 from loadtests.benchmark.scale import many_sales, million
 from loadtests.benchmark.wrk import Wrk
 from seckill.devstack.signals import stop_on_signals
@@ -26,6 +27,8 @@ SCENARIOS = {
         million,
         many_sales,
         waiting_room,
+        durability,
+        emptied,
         ids,
     )
 }

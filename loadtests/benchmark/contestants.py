@@ -69,7 +69,7 @@ class Seckill:
         with Supervisor(logs, self.stack.workers(2), self.stack.env) as supervisor:
             # Beat would settle it too. Only the worker empties the broker's queue.
             sale_id = self.open_sale(1)
-            self.shop.buy(sale_id, "first", "first").raise_for_status()
+            wait_for(lambda: self.shop.buy(sale_id, "first", "first").is_success, 120)
             wait_for(lambda: self.stored(sale_id) and not self.redis.llen("settlement"), 120)
             yield supervisor
 
@@ -110,10 +110,10 @@ class PostgresAlone(Textbook):
 
 
 @contextlib.contextmanager
-def seckill(secret: str) -> Iterator[Seckill]:
+def seckill(secret: str, **settings: str) -> Iterator[Seckill]:
     """On its defaults, with one web process. Its workers run only within `working`."""
     with (
-        throwaway_stack(web=1, workers=0, SECKILL_JWT_SECRET=secret) as stack,
+        throwaway_stack(web=1, workers=0, SECKILL_JWT_SECRET=secret, **settings) as stack,
         Shop(stack.url, stack.settings) as shop,
         psycopg.connect(stack.settings["DATABASE_URL"], autocommit=True) as postgres,
     ):

@@ -70,21 +70,26 @@ def many_sales(wrk: Wrk, figures: Figures, rounds: int) -> None:
             figures.add(measure, "200 live sales", _sell_in_many(wrk, ours))
 
 
+def copy_sale_row(ours: contestants.Seckill, original: int, count: int) -> list[int]:
+    copies = ours.postgres.execute(
+        """INSERT INTO inventory_sale SELECT copy.* FROM (
+               SELECT to_jsonb(sale) || jsonb_build_object('id', nextval('inventory_sale_id_seq'))
+               FROM inventory_sale AS sale, generate_series(1, %s) WHERE id = %s
+           ) AS source(fields), jsonb_populate_record(NULL::inventory_sale, fields) AS copy
+           RETURNING id""",
+        (count, original),
+    ).fetchall()
+    return [sale_id for (sale_id,) in copies]
+
+
 def _add_finished_sales(ours: contestants.Seckill) -> None:
     """Copies of one real finished sale, in both stores: the API would take minutes."""
     first = ours.open_sale(100, starts_in_s=-3 * 3600)
     wait_for(lambda: ours.count(UNFINISHED) == 1, every=0.5)
-    copies = ours.postgres.execute(
-        """INSERT INTO inventory_sale SELECT copy.* FROM (
-               SELECT to_jsonb(sale) || jsonb_build_object('id', nextval('inventory_sale_id_seq'))
-               FROM inventory_sale AS sale, generate_series(2, %s) WHERE id = %s
-           ) AS source(fields), jsonb_populate_record(NULL::inventory_sale, fields) AS copy
-           RETURNING id""",
-        (FINISHED_SALES, first),
-    ).fetchall()
+    copies = copy_sale_row(ours, first, FINISHED_SALES - 1)
     with ours.redis.pipeline(transaction=False) as calls:
         for key in ours.redis.keys(sale_key(first, "*")):
-            for (sale_id,) in copies:
+            for sale_id in copies:
                 calls.copy(key, sale_key(sale_id, key.decode().rpartition(":")[2]))
         calls.execute()
     ours.postgres.execute("ANALYZE inventory_sale")

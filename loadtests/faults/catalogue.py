@@ -5,54 +5,75 @@ import shutil
 import signal
 import time
 from collections.abc import Callable
+from datetime import timedelta
 from typing import NamedTuple
 
+import psutil
 import redis
 
 from inventory.live.keys import sale_key
 from loadtests import redis_groups
+from loadtests.faults.nuisance import LARGE_FILE, unread_requests
 from loadtests.faults.scene import Scene
 from loadtests.shop import wait_for
 
 OUTAGE_S = 2
+OVERDUE = "SELECT 1 FROM orders_order WHERE status = 'pending_payment' AND pay_by < now() - %s"
 
 
 class Fault(NamedTuple):
     inject: Callable[[Scene], str]
     may_lose: bool = False  # Whether Redis loses acknowledged writes.
+    rolls_back: bool = False  # Whether it then serves an older state, until that is noticed.
+    is_local: bool = False  # Whether other sales must notice nothing.
     topology: Callable[[redis_groups.Servers], None] = redis_groups.single
 
 
+def _busiest_web_process(scene: Scene) -> psutil.Process:
+    return max(scene.family("web")[1:], key=lambda process: len(process.net_connections()))
+
+
 def kill_web(scene: Scene) -> str:
-    busiest = max(scene.family("web")[1:], key=lambda process: len(process.net_connections()))
-    started = time.monotonic()
+    busiest, started = _busiest_web_process(scene), time.monotonic()
     busiest.suspend()  # So that it dies with requests in hand.
     time.sleep(0.3)
     busiest.kill()
     return scene.buyers_noticed(started)
 
 
+def freeze_web(scene: Scene) -> str:
+    busiest, started = _busiest_web_process(scene), time.monotonic()
+    busiest.suspend()
+    time.sleep(3 * OUTAGE_S)  # Longer than the shop waits for an answer.
+    busiest.resume()
+    return scene.buyers_noticed(started)
+
+
 def kill_worker(scene: Scene) -> str:
     client = scene.redis
+
+    def a_claim_is_committed() -> bool:
+        streams = [sale_key(crowd.sale_id, "claims") for crowd in scene.crowds]
+        heads = [int(head[b"order"]) for key in streams for _, head in client.xrange(key, count=1)]
+        return bool(scene.sql("SELECT 1 FROM orders_order WHERE id = ANY(%s)", heads))
+
     with scene.stall_settlement():
         client.client_pause(3000, all=False)  # The worker commits, then waits to delete.
-    ((_, head),) = client.xrange(sale_key(scene.sale_id, "claims"), count=1)
-    wait_for(lambda: scene.sql("SELECT 1 FROM orders_order WHERE id = %s", int(head[b"order"])), 1)
-    scene.signal("worker", signal.SIGKILL)
-    time.sleep(0.1)
-    client.client_unpause()
+    try:
+        wait_for(a_claim_is_committed, 1)
+        scene.signal("worker", signal.SIGKILL)
+        time.sleep(0.1)
+    finally:
+        client.client_unpause()
     return "a committed claim was still in the stream"
 
 
 def kill_beat(scene: Scene) -> str:
     scene.signal("beat", signal.SIGSTOP)
-    overdue = scene.sql(
-        """UPDATE orders_order SET pay_by = now() WHERE id IN (SELECT id FROM orders_order
-           WHERE sale_id = %s AND status = 'pending_payment' LIMIT 10) RETURNING id""",
-        scene.sale_id,
-    )
-    wait_for(lambda: overdue, 0)
-    scene.signal("beat", signal.SIGKILL)
+    try:
+        wait_for(lambda: scene.sql(OVERDUE, timedelta()), 10)
+    finally:
+        scene.signal("beat", signal.SIGKILL)
     return "orders were due to expire"
 
 
@@ -64,11 +85,9 @@ def kill_redis(scene: Scene) -> str:
 
 def kill_postgres(scene: Scene) -> str:
     lock = scene.stall_settlement()
-    started = time.monotonic()
     scene.signal("postgres", signal.SIGKILL)
     lock.close()
-    wait_for(lambda: scene.crowd.since(started, "won"), 2)
-    return "a batch was in its transaction, and purchases went on"
+    return "a batch was in its transaction"
 
 
 def freeze_redis(scene: Scene) -> str:
@@ -81,7 +100,7 @@ def freeze_redis(scene: Scene) -> str:
 
 def empty_redis(scene: Scene) -> str:
     with scene.stall_settlement():
-        time.sleep(0.1)  # Claims gather that only Redis knows of.
+        time.sleep(0.3)  # Claims gather that only Redis knows of.
         started = time.monotonic()
         scene.redis.flushall()
     return scene.buyers_noticed(started)
@@ -126,17 +145,130 @@ def lose_primary(scene: Scene) -> str:
     return scene.buyers_noticed(started)
 
 
+def hold_the_sales_row(scene: Scene) -> str:
+    with scene.postgres() as holder:
+        holder.execute(
+            "SELECT FROM inventory_sale WHERE id = %s FOR NO KEY UPDATE", [scene.sale_id]
+        )
+        started = time.monotonic()
+        scene.bystanders_go_on(started)
+        wait_for(
+            lambda: scene.sql(OVERDUE + " AND sale_id = %s", timedelta(seconds=2), scene.sale_id)
+        )
+        scene.shop.get("/metrics").raise_for_status()
+    if not any(paid.at > started and paid.state == "waiting" for paid in scene.crowd.payments):
+        raise TimeoutError("No payment came while the row was held.")
+    return "payments waited past their deadline"
+
+
+def flood(scene: Scene) -> str:
+    port, started = scene.shop.base_url.port or 0, time.monotonic()
+    with (
+        unread_requests(port, "/nope", clients=700, each=5) as first,
+        unread_requests(port, "/api/v1/sales", clients=700, each=5) as second,
+    ):
+        scene.bystanders_go_on(started)
+        if not any(b"503 Service" in client.recv(4096) for client in first + second):
+            raise TimeoutError("The flood did not fill its queue.")
+    return "the flood itself got 503"
+
+
+def stall_downloads(scene: Scene) -> str:
+    with unread_requests(scene.shop.base_url.port or 0, LARGE_FILE, clients=40, each=8) as clients:
+        for client in clients:
+            client.recv(1)
+        scene.bystanders_go_on(time.monotonic())
+    return "40 downloads had begun"
+
+
+def add_a_column(scene: Scene) -> str:
+    with scene.postgres() as migration:
+        migration.execute("ALTER TABLE orders_order ADD note text NOT NULL DEFAULT ''")
+        migration.execute("ALTER TABLE orders_order ALTER note DROP DEFAULT")
+    try:
+        time.sleep(OUTAGE_S)
+        wait_for(lambda: scene.redis.xlen(sale_key(scene.bystanders.sale_id, "claims")), 5)
+    finally:
+        with scene.postgres() as migration:
+            migration.execute("ALTER TABLE orders_order DROP note")
+    return "claims were waiting"
+
+
+def slow_the_shop(scene: Scene) -> str:
+    slow, heard = [], len(scene.endpoint.received)
+
+    def every_twentieth(event: object) -> bool:
+        slow.append(event)
+        return len(slow) % 20 == 1
+
+    scene.endpoint.dribbles = every_twentieth
+    try:
+        wait_for(
+            lambda: scene.sql("SELECT 1 FROM orders_event WHERE last_error LIKE 'Timeout%%'"), 20
+        )
+        wait_for(lambda: len(scene.endpoint.received) > heard + 40, 10)
+    finally:
+        scene.endpoint.dribbles = lambda event: False
+    return "an attempt timed out, and others were delivered"
+
+
+def lose_a_large_ended_sale(scene: Scene) -> str:
+    ended, client = scene.shop.create_sale(20_000, starts_in_s=-10_000), scene.redis
+    scene.sql(
+        """INSERT INTO orders_order (id, sale_id, buyer, idempotency_key, quantity, amount,
+                                     currency, status, failure, created_at, pay_by)
+           SELECT %s * 100000 + n, %s, n, n, 1, 1, 'CNY', 'failed', 'sold_out', now(), now()
+           FROM generate_series(1, 20000) AS n RETURNING 1""",
+        ended,
+        ended,
+    )
+    client.config_set("maxmemory", client.info("memory")["used_memory"] + 1_500_000)
+    try:
+        scene.sql("UPDATE inventory_sale SET settled = 20000 WHERE id = %s RETURNING id", ended)
+        wait_for(lambda: not client.hexists(sale_key(ended), "live"), 20)
+        scene.bystanders_go_on(time.monotonic())
+    finally:
+        scene.sql("UPDATE inventory_sale SET archived_at = now() WHERE id = %s RETURNING id", ended)
+        client.config_set("maxmemory", 0)
+    return "the ended sale did not fit"
+
+
+def both(first: Fault, second: Fault) -> Fault:
+    """The second strikes before the first is recovered from."""
+    return Fault(
+        lambda scene: "; ".join(dict.fromkeys([first.inject(scene), second.inject(scene)])),
+        may_lose=first.may_lose or second.may_lose,
+    )
+
+
 FAULTS = {
     "web-killed": Fault(kill_web),
+    "web-frozen": Fault(freeze_web),
     "worker-killed": Fault(kill_worker),
     "beat-killed": Fault(kill_beat),
-    "redis-killed": Fault(kill_redis),
     "postgres-killed": Fault(kill_postgres),
+    "redis-killed": Fault(kill_redis),
     "redis-frozen": Fault(freeze_redis),
     "redis-emptied": Fault(empty_redis, may_lose=True),
-    "redis-older-copy": Fault(restore_older_redis, may_lose=True),
+    "redis-older-copy": Fault(restore_older_redis, may_lose=True, rolls_back=True),
     "redis-full": Fault(fill_redis),
     "broker-emptied": Fault(empty_broker),
+    "column-added": Fault(add_a_column),
+    "sale-row-held": Fault(hold_the_sales_row, is_local=True),
+    "flood": Fault(flood, is_local=True),
+    "downloads-stalled": Fault(stall_downloads, is_local=True),
+    "shop-slow": Fault(slow_the_shop, is_local=True),
+    "ended-sale-too-large": Fault(lose_a_large_ended_sale, is_local=True),
     "sentinel-failover": Fault(lose_primary, topology=redis_groups.sentinel),
-    "cluster-primary-killed": Fault(lose_primary, may_lose=True, topology=redis_groups.cluster),
+    "cluster-primary-killed": Fault(
+        lose_primary, may_lose=True, rolls_back=True, topology=redis_groups.cluster
+    ),
+}
+FAULTS |= {
+    f"{first}+{second}": both(FAULTS[first], FAULTS[second])
+    for first, second in [
+        ("redis-emptied", "postgres-killed"),
+        ("postgres-killed", "web-killed"),
+        ("beat-killed", "redis-killed"),
+    ]
 }

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from loadtests.faults.crowd import Attempt
+from loadtests.faults.crowd import Attempt, Paid
 
-TRUE_REFUSALS = ("sold_out", "limit_reached", "rate_limited")
+TRUE_REFUSALS = ("sold_out", "limit_reached", "rate_limited", "ticket_invalid")
+IN_TIME_S = 0.2  # A payment that was sent this long before its deadline was surely in time.
 
 
 class Row(NamedTuple):
@@ -25,20 +26,29 @@ class Verdict:
     lost: int
     oversold: int
     stranded: int
+    paid_in_time: int
+    of_those_expired: int
     violations: list[str]
 
 
 def check(
     history: list[Attempt],
+    payments: list[Paid],
     rows: list[Row],
     *,
     stock: int,
     on_sale: int,
-    scarce_at: float,
+    is_scarce: bool,
+    is_unharmed: bool,
+    is_behind: Callable[[float], bool],
     may_lose: bool,
     state_of: Callable[[Attempt], str],
 ) -> Verdict:
-    """The limit per buyer is 1. Until `scarce_at` there was plenty of stock."""
+    """The limit per buyer is 1.
+
+    `is_unharmed`: the fault is another sale's, so every answer must be known.
+    `is_behind`: whether Redis was then an older copy that had not been noticed yet.
+    """
     wins = {seen.detail: seen for seen in history if seen.outcome == "won"}
     ids_by_key, keys_by_id = defaultdict(set), defaultdict(set)
     for seen in history:
@@ -55,7 +65,12 @@ def check(
     stranded = max(0, stock - held.total() - on_sale)
     unsure = {(seen.buyer, seen.key) for seen in history if seen.outcome == "unknown"}
     asked = unsure | set(ids_by_key)
+    expired = {row.id for row in rows if row.status == "expired"}
+    in_time = {paid.order_id for paid in payments if paid.early_s >= IN_TIME_S}
     counts = {
+        "timely payments lost their orders": len(in_time & expired),
+        "winners' retries refused": _refused_retries(history, kept, is_behind),
+        "buyers of an unharmed sale turned away": len(unsure) if is_unharmed else 0,
         "units oversold": oversold,
         "units stranded": stranded,
         "accepted purchases lost": 0 if may_lose else len(lost),
@@ -69,10 +84,25 @@ def check(
         "keys that bought twice": len(orders) - len({(row.buyer, row.key) for row in orders}),
         "orders for refused buyers": sum((row.buyer, row.key) not in asked for row in orders),
         "false refusals": sum(
-            seen.detail not in TRUE_REFUSALS or (seen.detail == "sold_out" and seen.at < scarce_at)
+            seen.detail not in TRUE_REFUSALS or (seen.detail == "sold_out" and not is_scarce)
             for seen in history
             if seen.outcome == "refused"
         ),
     }
     violations = [f"{count} {what}" for what, count in counts.items() if count]
-    return Verdict(len(wins), len(wins) - len(lost), len(lost), oversold, stranded, violations)
+    stored = len(wins) - len(lost)
+    paid = len(in_time), len(in_time & expired)
+    return Verdict(len(wins), stored, len(lost), oversold, stranded, *paid, violations)
+
+
+def _refused_retries(
+    history: list[Attempt], kept: set[str], is_behind: Callable[[float], bool]
+) -> int:
+    """A buyer sends one request at a time, so the history has each buyer's in order."""
+    winners, refused = set(), 0
+    for seen in history:
+        if seen.outcome == "won" and seen.detail in kept:
+            winners.add((seen.buyer, seen.key))
+        elif seen.outcome == "refused" and (seen.buyer, seen.key) in winners:
+            refused += not is_behind(seen.at)
+    return refused

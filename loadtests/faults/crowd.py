@@ -1,20 +1,23 @@
-"""Buyers who write down every answer, and retry what stayed unknown."""
+"""Buyers who write down every answer, and retry what stayed unknown; and their shop's payments."""
 
 import contextlib
 import random
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, Self
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import datetime
+from typing import Any, NamedTuple, Self
 
 import httpx
 
 from loadtests.shop import Shop
 
-THREADS = 12
 THINK_S = 0.2
 MAX_BUYERS_PER_THREAD = 1000
 RETRY_FOR_S = 60
+RETRY_EVERY_S = 0.25
+PAYERS = 16
+PAY_BEFORE_S = (0.3, 1.0)  # How long before its deadline a payment is sent.
 
 
 class Attempt(NamedTuple):
@@ -25,22 +28,43 @@ class Attempt(NamedTuple):
     detail: str  # The order ID, or the code.
 
 
+class Paid(NamedTuple):
+    at: float
+    order_id: str
+    early_s: float  # How long before `pay_by` it was first sent.
+    state: str  # Of the answer, or empty if there never was one.
+
+
 class Crowd:
-    def __init__(self, shop: Shop, sale_id: int, seed: int) -> None:
+    def __init__(
+        self,
+        shop: Shop,
+        sale_id: int,
+        seed: int,
+        *,
+        threads: int = 12,
+        paying_share: float = 0,
+        queues: bool = False,
+    ) -> None:
+        self.sale_id = sale_id
         self.history: list[Attempt] = []
-        self._shop, self._sale_id, self._seed = shop, sale_id, seed
+        self.payments: list[Paid] = []
+        self._shop, self._seed, self._threads = shop, seed, threads
+        self._paying_share, self._queues = paying_share, queues
         self._stop = threading.Event()
 
     def __enter__(self) -> Self:
-        self._pool = ThreadPoolExecutor(THREADS)
-        self._threads = [self._pool.submit(self._send_buyers, number) for number in range(THREADS)]
+        self._buyers, self._payers = ThreadPoolExecutor(self._threads), ThreadPoolExecutor(PAYERS)
+        self._work: list[Future[None]] = []
+        self._work += [self._buyers.submit(self._send_buyers, n) for n in range(self._threads)]
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
-        self._pool.shutdown()
-        for thread in self._threads:
-            thread.result()
+        self._buyers.shutdown()
+        self._payers.shutdown()
+        for work in self._work:
+            work.result()
 
     def since(self, moment: float, outcome: str) -> list[Attempt]:
         return [seen for seen in self.history if seen.at >= moment and seen.outcome == outcome]
@@ -52,36 +76,68 @@ class Crowd:
             if self._stop.wait(dice.uniform(0, THINK_S)):
                 return
             buyer = f"buyer-{thread}-{number}"
-            attempt = self._buy(buyer, f"{buyer}/1")
+            url = self._wait_for_a_turn(buyer) if self._queues else ""
+            if url is None:
+                return
+            attempt = self._buy(buyer, f"{buyer}/1", url)
+            pays, early_s = dice.random() < self._paying_share, dice.uniform(*PAY_BEFORE_S)
             if attempt.outcome == "won":
-                winners.append(attempt)
+                winners.append((attempt, pays))
+                if pays:
+                    self._work.append(self._payers.submit(self._pay, attempt, early_s))
             if winners:
-                self._come_back(dice.choice(winners[-20:]), dice.random())
+                self._come_back(*dice.choice(winners[-5:]), dice.random())
 
-    def _come_back(self, win: Attempt, mood: float) -> None:
+    def _come_back(self, win: Attempt, pays: bool, mood: float) -> None:
         if mood < 0.2:
             self._buy(win.buyer, win.key)
-        elif mood < 0.35:
+        elif mood < 0.3 and not self._queues:
             self._buy(win.buyer, f"{win.buyer}/2")
-        elif mood < 0.45:
+        elif mood < 0.4 and not pays:
             with contextlib.suppress(httpx.TransportError):
                 self._shop.cancel(win.buyer, win.detail)
 
-    def _buy(self, buyer: str, key: str) -> Attempt:
+    def _wait_for_a_turn(self, buyer: str) -> str | None:
+        path, headers = f"/api/v1/sales/{self.sale_id}/queue", self._shop.as_buyer(buyer)
+        while not self._stop.wait(RETRY_EVERY_S):
+            with contextlib.suppress(httpx.TransportError):
+                if url := self._shop.put(path, headers=headers).json().get("purchase_url"):
+                    return url
+        return None
+
+    def _buy(self, buyer: str, key: str, url: str = "") -> Attempt:
         deadline = time.monotonic() + RETRY_FOR_S
         while True:
-            self.history.append(
-                attempt := Attempt(time.monotonic(), buyer, key, *self._ask(buyer, key))
-            )
+            attempt = Attempt(time.monotonic(), buyer, key, *self._ask(buyer, key, url))
+            self.history.append(attempt)
             if attempt.outcome != "unknown" or time.monotonic() > deadline:
                 return attempt
-            time.sleep(0.25)
+            time.sleep(RETRY_EVERY_S)
 
-    def _ask(self, buyer: str, key: str) -> tuple[str, str]:
+    def _ask(self, buyer: str, key: str, url: str) -> tuple[str, str]:
         try:
-            response = self._shop.buy(self._sale_id, buyer, key)
+            response = self._shop.buy(self.sale_id, buyer, key, url=url)
         except httpx.TransportError as error:
             return "unknown", type(error).__name__
         if response.status_code == 202:
             return "won", response.json()["order_id"]
         return "unknown" if response.status_code == 503 else "refused", response.json()["code"]
+
+    def _pay(self, win: Attempt, early_s: float) -> None:
+        order = _until_success(lambda: self._shop.order(win.buyer, win.detail), 5)
+        if order:
+            pay_by = datetime.fromisoformat(order["pay_by"]).timestamp()
+            time.sleep(max(0, pay_by - early_s - time.time()))
+            sent = time.monotonic(), order["id"], pay_by - time.time()
+            payment = _until_success(lambda: self._shop.pay(order), RETRY_FOR_S)
+            self.payments.append(Paid(*sent, payment.get("state", "")))
+
+
+def _until_success(send: Any, seconds: float) -> dict[str, Any]:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with contextlib.suppress(httpx.TransportError):
+            if (response := send()).is_success:
+                return response.json()
+        time.sleep(RETRY_EVERY_S)
+    return {}

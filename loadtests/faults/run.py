@@ -1,110 +1,189 @@
-"""One fault, one seed: sell, break, recover, sell out, judge."""
+"""One fault, one seed: sell the last units again and again, break, recover, judge."""
 
 import contextlib
+import json
 import random
+import threading
 import time
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from typing import Any, NamedTuple
 
+import httpx
 import psycopg
 
 from loadtests import redis_groups
-from loadtests.faults.catalogue import Fault
+from loadtests.faults.catalogue import OVERDUE, Fault
 from loadtests.faults.checker import Row, Verdict, check
 from loadtests.faults.crowd import Attempt, Crowd
 from loadtests.faults.scene import Scene
-from loadtests.shop import Shop, audit, throwaway_stack, wait_for
-from seckill.devstack.stack import Stack
+from loadtests.shop import Shop, throwaway_stack, wait_for
+from loadtests.webhook_endpoint import WebhookEndpoint
+from seckill.devstack.stack import Stack, new_signing_secret
 
-PLENTY = 100_000
-LAST_UNITS = 60
+PAYMENT_WINDOW_S = 2
+PAYMENT_RETRY_S = 3
+RESTOCK_EVERY_S = 0.7
 PROMISED_RECOVERY_S = 30
+TRIES = 3
+
+
+class Site(NamedTuple):
+    stack: Stack
+    servers: redis_groups.Servers
+    endpoint: WebhookEndpoint
+    durability: str
 
 
 class Result(NamedTuple):
-    verdict: Verdict
+    verdicts: list[Verdict]  # One for each sale.
     recovery_s: float
     proof: str
 
-
-def run_fault(fault: Fault, seeds: list[int]) -> Iterator[Result]:
-    # A failover uses up a replica, so those topologies are built anew for each seed.
-    groups = [seeds] if fault.topology is redis_groups.single else [[seed] for seed in seeds]
-    for group in groups:
-        with redis_groups.servers() as servers:
-            fault.topology(servers)
-            with throwaway_stack(web=2, workers=1, **servers.settings) as stack:
-                yield from (run_once(stack, servers, fault, seed) for seed in group)
+    @property
+    def violations(self) -> list[str]:
+        return [what for verdict in self.verdicts for what in verdict.violations]
 
 
-def run_once(stack: Stack, servers: redis_groups.Servers, fault: Fault, seed: int) -> Result:
-    with Shop(stack.url, stack.settings, timeout_s=5) as shop:
-        sale_id = shop.create_sale(PLENTY)
-        with Crowd(shop, sale_id, seed) as crowd:
-            scene = Scene(stack, servers, shop, sale_id, crowd)
+@contextlib.contextmanager
+def running_site(
+    topology: Callable[[redis_groups.Servers], None], durability: str
+) -> Iterator[Site]:
+    secret = new_signing_secret()
+    with redis_groups.servers() as servers, WebhookEndpoint(secret) as endpoint:
+        topology(servers)
+        settings = {
+            "SECKILL_DURABILITY": durability,
+            "SECKILL_PAYMENT_RETRY_SECONDS": str(PAYMENT_RETRY_S),
+            "SECKILL_WEBHOOK_SECRET": secret,
+            "SECKILL_WEBHOOK_URL": endpoint.url,
+        }
+        with throwaway_stack(web=2, workers=1, **servers.settings, **settings) as stack:
+            yield Site(stack, servers, endpoint, durability)
+
+
+def run_once(site: Site, fault: Fault, seed: int) -> Result:
+    with Shop(site.stack.url, site.stack.settings, timeout_s=5) as shop:
+        brief: dict[str, Any] = {"payment_window_seconds": PAYMENT_WINDOW_S}
+        scarce, plenty = shop.create_sale(8, **brief), shop.create_sale(100_000, **brief)
+        room = shop.create_sale(2, entry="queue", admit_per_second=10, **brief)
+        with (
+            Crowd(shop, scarce, seed, threads=6, paying_share=0.6) as crowd,
+            Crowd(shop, room, seed, threads=3, paying_share=0.5, queues=True) as waiters,
+            Crowd(shop, plenty, seed, threads=1, paying_share=0.4) as bystanders,
+            _restocking(shop, {scarce: 4, room: 1}),
+        ):
+            scene = Scene(site.stack, site.servers, shop, site.endpoint, crowd, waiters, bystanders)
             _wait_for_recovery(scene, time.monotonic())
-            time.sleep(random.Random(seed).uniform(0.5, 1.5))
-            proof = fault.inject(scene)
+            wait_for(
+                lambda: crowd.payments and "sold_out" in [each.detail for each in crowd.history]
+            )
+            time.sleep(random.Random(seed).uniform(0, RESTOCK_EVERY_S))
+            started, proof = time.monotonic(), _inject(fault, scene)
             ended = time.monotonic()
             _wait_for_recovery(scene, ended)
-            recovery_s = time.monotonic() - ended
+            recovered = time.monotonic()
             time.sleep(1)
-            scarce_at = time.monotonic() - 1  # An attempt is dated by its start.
-            wait_for(lambda: _cut_stock(scene), PROMISED_RECOVERY_S, every=0.1)
-            wait_for(lambda: any(seen.detail == "sold_out" for seen in crowd.history[-20:]))
-        return Result(_judge(scene, scarce_at, fault.may_lose), recovery_s, proof)
+        verdicts = _judge(
+            scene,
+            fault._replace(may_lose=fault.may_lose and site.durability == "redis"),
+            is_behind=lambda moment: fault.rolls_back and started <= moment <= recovered + 1,
+        )
+        for sale_id in (scarce, plenty, room):
+            shop.operate("POST", f"sales/{sale_id}/end")
+        return Result(verdicts, recovered - ended, proof)
+
+
+def _inject(fault: Fault, scene: Scene) -> str:
+    """A fault that misses the moment that it aims at is tried again. All tries are judged."""
+    for _ in range(TRIES - 1):
+        with contextlib.suppress(TimeoutError):
+            return fault.inject(scene)
+        _wait_for_recovery(scene, time.monotonic())
+    return fault.inject(scene)
+
+
+@contextlib.contextmanager
+def _restocking(shop: Shop, units: dict[int, int]) -> Iterator[None]:
+    """A few units at a time, and only when none are left, so that these sales keep selling out."""
+    stop = threading.Event()
+
+    def restock() -> None:
+        while not stop.wait(RESTOCK_EVERY_S):
+            for sale_id, delta in units.items():
+                with contextlib.suppress(httpx.TransportError):
+                    if shop.sale(sale_id).get("state") == "sold_out":
+                        shop.operate(
+                            "POST", f"sales/{sale_id}/stock", {"delta": delta, "reason": "-"}
+                        )
+
+    thread = threading.Thread(target=restock)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
 
 
 def _wait_for_recovery(scene: Scene, since: float) -> None:
-    """Until a later purchase is an order, no order is overdue and nobody is being turned away."""
+    """Until each sale has a later order, expiry keeps up, and nobody is being turned away."""
 
     def recovered() -> bool:
-        known = {seen.detail for seen in scene.crowd.history if seen.at < since}
-        fresh = [
-            int(win.detail) for win in scene.crowd.since(since, "won") if win.detail not in known
-        ]
-        overdue = "SELECT 1 FROM orders_order WHERE status = 'pending_payment' AND pay_by < now()"
+        if any(each.outcome == "unknown" for each in scene.crowd.history[-10:]):
+            return False
         with contextlib.suppress(psycopg.OperationalError):
-            stored = scene.sql("SELECT 1 FROM orders_order WHERE id = ANY(%s)", fresh)
-            refused = any(seen.outcome == "unknown" for seen in scene.crowd.history[-20:])
-            return bool(stored) and not refused and not scene.sql(overdue)
+            selling = all(scene.has_new_order(crowd, since) for crowd in scene.crowds)
+            return selling and not scene.sql(OVERDUE, timedelta(seconds=3))
         return False
 
-    wait_for(recovered, PROMISED_RECOVERY_S, every=0.1)
+    wait_for(recovered, PROMISED_RECOVERY_S, every=0.2)
 
 
-def _cut_stock(scene: Scene) -> bool:
-    remaining = scene.shop.sale(scene.sale_id).get("remaining")
-    if remaining is None or remaining <= LAST_UNITS:
-        return remaining is not None
-    change = {"delta": LAST_UNITS - remaining, "reason": "Force a sell-out"}
-    return scene.shop.operate("POST", f"sales/{scene.sale_id}/stock", change).is_success
+def _judge(scene: Scene, fault: Fault, is_behind: Callable[[float], bool]) -> list[Verdict]:
+    reports: dict[int, dict] = {}
 
-
-def _judge(scene: Scene, scarce_at: float, may_lose: bool) -> Verdict:
     def is_at_rest() -> bool:
-        report.update(audit(scene.stack, scene.sale_id))
-        return report["queued"] == 0 and not report["broken"]
+        if scene.sql(OVERDUE, timedelta(days=-1)):
+            return False
+        sales = json.loads(scene.stack.run("audit", "--json").stdout)["sales"]
+        reports.update({report["sale"]: report for report in sales})
+        ours = [reports[crowd.sale_id] for crowd in scene.crowds]
+        return not any(
+            each["queued"] or each["broken"] or each["sold"] > each["paid"] for each in ours
+        )
 
-    def state_of(win: Attempt) -> str:
-        return scene.shop.result(scene.sale_id, win.buyer, win.detail).json().get("state", "")
-
-    report: dict = {}
     with contextlib.suppress(TimeoutError):
-        wait_for(is_at_rest, PROMISED_RECOVERY_S)
-    time.sleep(0.8)  # Returned units wait for the last lease.
+        wait_for(is_at_rest, PROMISED_RECOVERY_S, every=0.2)
+    if not reports:
+        raise TimeoutError("Orders that await payment were left over.")
+    return [
+        _judge_sale(scene, crowd, reports[crowd.sale_id], fault, is_behind)
+        for crowd in scene.crowds
+    ]
+
+
+def _judge_sale(
+    scene: Scene, crowd: Crowd, report: dict, fault: Fault, is_behind: Callable[[float], bool]
+) -> Verdict:
+    def state_of(win: Attempt) -> str:
+        return scene.shop.result(crowd.sale_id, win.buyer, win.detail).json().get("state", "")
+
     rows = scene.sql(
         """SELECT id::text, buyer, idempotency_key, quantity, status FROM orders_order
            WHERE sale_id = %s""",
-        scene.sale_id,
+        crowd.sale_id,
     )
     verdict = check(
-        scene.crowd.history,
+        crowd.history,
+        crowd.payments,
         [Row(*row) for row in rows],
         stock=report["stock"],
-        on_sale=scene.shop.sale(scene.sale_id).get("remaining", 0),
-        scarce_at=scarce_at,
-        may_lose=may_lose,
+        on_sale=scene.shop.sale(crowd.sale_id).get("remaining", 0),
+        is_scarce=crowd is not scene.bystanders,
+        is_unharmed=fault.is_local and crowd is scene.bystanders,
+        is_behind=is_behind,
+        may_lose=fault.may_lose,
         state_of=state_of,
     )
     verdict.violations += report["broken"]

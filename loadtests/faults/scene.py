@@ -1,4 +1,4 @@
-"""What a fault can reach: the processes and stores of one throwaway stack, and its crowd."""
+"""What a fault can reach: the processes and stores of one throwaway stack, and its crowds."""
 
 import contextlib
 import os
@@ -17,6 +17,7 @@ from inventory.redis.url import RedisUrl
 from loadtests.faults.crowd import Crowd
 from loadtests.redis_groups import Servers
 from loadtests.shop import Shop, wait_for
+from loadtests.webhook_endpoint import WebhookEndpoint
 from seckill.devstack.stack import Stack
 
 
@@ -25,13 +26,23 @@ class Scene:
     stack: Stack
     servers: Servers
     shop: Shop
-    sale_id: int
-    crowd: Crowd
+    endpoint: WebhookEndpoint
+    crowd: Crowd  # At the last units.
+    room: Crowd  # In a waiting room.
+    bystanders: Crowd  # In a sale with plenty.
 
-    def redis_port(self, sale_id: int = 0) -> int:
+    @property
+    def sale_id(self) -> int:
+        return self.crowd.sale_id
+
+    @property
+    def crowds(self) -> list[Crowd]:
+        return [self.crowd, self.room, self.bystanders]
+
+    def redis_port(self) -> int:
         shards = topology_at(RedisUrl.parse(self.servers.settings["REDIS_URL"]))
         shards.refresh(max_age_s=0)
-        return urlsplit(shards.locate(sale_key(sale_id or self.sale_id))).port or 0
+        return urlsplit(shards.locate(sale_key(self.sale_id))).port or 0
 
     @property
     def redis(self) -> Any:
@@ -60,7 +71,7 @@ class Scene:
         blocked = """SELECT 1 FROM pg_stat_activity
                      WHERE wait_event = 'relation' AND query LIKE 'INSERT INTO orders_order%%'"""
         try:
-            wait_for(lambda: self.sql(blocked), 0.5)
+            wait_for(lambda: self.sql(blocked), 1)
         except TimeoutError:  # A cancellation got there first, and holds the sale's row.
             connection.close()
             time.sleep(0.2)
@@ -68,5 +79,18 @@ class Scene:
         return connection
 
     def buyers_noticed(self, since: float) -> str:
-        wait_for(lambda: self.crowd.since(since, "unknown"), 5)
+        wait_for(lambda: any(crowd.since(since, "unknown") for crowd in self.crowds), 10)
         return "buyers got 503 or no answer"
+
+    def has_new_order(self, crowd: Crowd, since: float) -> bool:
+        known = {seen.detail for seen in crowd.history if seen.at < since}
+        fresh = [int(win.detail) for win in crowd.since(since, "won") if win.detail not in known]
+        return bool(self.sql("SELECT 1 FROM orders_order WHERE id = ANY(%s)", fresh))
+
+    def bystanders_go_on(self, since: float) -> None:
+        """Returns once their sale has had a new order and a payment applied."""
+
+        def has_paid() -> bool:
+            return any(p.at > since and p.state == "applied" for p in self.bystanders.payments)
+
+        wait_for(lambda: self.has_new_order(self.bystanders, since) and has_paid(), 15, every=0.1)

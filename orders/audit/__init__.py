@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from inventory.live import SaleMissing, contents
+from inventory.locks import SaleBusy
 from inventory.models import Sale
 from orders.audit.counter import check_counter
 from orders.audit.purchases import check_allowances, check_purchases
@@ -37,5 +38,8 @@ def audit_sale(sale_id: int, *, counters_only: bool = False) -> Report:
         sale = Sale.objects.get(pk=sale_id)
         if not sale.finished_at:  # A finished sale is loaded again when someone asks for it.
             broken.append("not_loaded: Redis does not hold this sale")
+    except SaleBusy:
+        sale = Sale.objects.get(pk=sale_id)
+        broken.append("busy: another process holds the sale's row, so Redis was not checked")
     left, queued = (counters.left, counters.queued) if counters else (None, None)
     return Report(sale_id, sale.stock, sale.sold, sale.paid, sale.settled, left, queued, broken)

@@ -49,7 +49,16 @@ _PAYMENTS = """
         FROM orders_payment GROUP BY order_id) AS payments ON order_id = id
     WHERE sale_id = %(sale)s"""
 
+_LOSSES = """
+    SELECT (SELECT count(*) FROM orders_payment JOIN orders_order ON orders_order.id = order_id
+            WHERE state = 'refund_due' AND reason = 'late' AND received_at <= pay_by
+                AND status = 'expired' AND sale_id = %(sale)s) AS expired_though_paid,
+           (SELECT count(*) FROM orders_rejectedclaim
+            WHERE sale_id = %(sale)s AND NOT reviewed) AS rejected_claims"""
+
 _NONE_OF = {
+    "expired_though_paid": "orders expired although their payment came in time",
+    "rejected_claims": "claims could not be stored, and await review in the admin",
     "over_limit": "buyers hold more than the limit",
     "wrong_holding": "buyers' holdings differ from their orders",
     "wrong_paid": "orders disagree with their payments on being paid",
@@ -60,7 +69,7 @@ _NONE_OF = {
 def check_rows(sale_id: int) -> list[str]:
     found: dict[str, int] = {}
     with connection.cursor() as cursor:
-        for sql in (_COUNTERS, _BUYERS, _PAYMENTS):
+        for sql in (_COUNTERS, _BUYERS, _PAYMENTS, _LOSSES):
             cursor.execute(sql, {"sale": sale_id})
             names = [column.name for column in cursor.description]
             found.update(zip(names, cursor.fetchone() or [0] * len(names), strict=True))

@@ -16,7 +16,7 @@ from inventory.sales import set_paused
 from orders import batch_sql
 from orders.models import Order, Payment, Status
 from orders.reconciliation import unknown_sales
-from orders.reconciliation.reconcile import reconcile
+from orders.reconciliation.rebuild import rebuild
 
 # The shop still knows the lost rows by their IDs, so new rows start well past them.
 ID_GAPS = {Goods: 100_000, Sale: 100_000, Payment: 1_000_000_000}
@@ -63,7 +63,7 @@ def reset_redis(*, report: Report) -> None:
         for order in _unstored(sale_id):
             if int(order.order_id) not in queued:
                 report(order)
-        reconcile(sale_id=sale_id, rebuild=True)
+        rebuild(sale_id=sale_id, take_over=True)
     forget_http_answers()
 
 

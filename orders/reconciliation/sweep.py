@@ -1,13 +1,16 @@
 """The periodic pass over the sales. It makes up for every lost message and failed copy."""
 
+import contextlib
 import logging
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from django.db import DataError, IntegrityError, InternalError, ProgrammingError
 from django.db.models import Q
 from redis import RedisError, ResponseError
 
 from inventory.live import SaleMissing, state
-from inventory.locks import locked_sale
+from inventory.locks import SaleBusy, locked_sale
 from inventory.models import Sale
 from inventory.redis.topology import topology
 from inventory.redis.url import public_name
@@ -24,6 +27,7 @@ CREATION_MARGIN = timedelta(seconds=1)  # Until then its creator is still loadin
 CLOCK_MARGIN = timedelta(seconds=5)  # The window closes by Redis's clock, not by ours.
 FINISHED_PER_PASS = 3
 PASSES_PER_BUSY_CHECK = 5
+LARGE_ORDERS = 10_000
 
 
 class Sweep:
@@ -33,29 +37,73 @@ class Sweep:
         self._last_finished = 0
         self._passes = 0
         self._search = unknown_sales.Search()
+        self._unreachable: set[str] = set()
+        self._large: dict[int, Sale] = {}
 
     def __call__(self, *, now: datetime) -> None:
         live = Sale.objects.filter(finished_at=None, created_at__lt=now - CREATION_MARGIN)
-        unreachable = set()
+        self._unreachable = set()
         self._passes += 1
         topology().refresh()
         overdue_ms = 1000 * (gathering_seconds(len(live)) + GRACE_S)
-        for sale in [*live, *self._next_finished()]:
-            shard = state.primary_of(sale.pk)
-            if shard in unreachable:
-                continue
-            try:
-                force_check = (self._passes + sale.pk) % PASSES_PER_BUSY_CHECK == 0
-                _visit(sale, now, overdue_ms, force_check)
-            except (Sale.DoesNotExist, SaleMissing):
-                continue  # Deleted, or lost again, during the visit.
-            except RedisError as error:
-                logger.error("Sale %s, Redis at %s: %s", sale.pk, public_name(shard), error)
-                if not isinstance(error, ResponseError):
-                    unreachable.add(shard)
-        for shard in topology().primaries() - unreachable:
+        by_urgency = sorted(live, key=lambda sale: _urgency(sale, now))
+        for sale in [*by_urgency, *self._next_finished()]:
+            if state.primary_of(sale.pk) not in self._unreachable:
+                with self._skipping_on_trouble(sale):
+                    self._visit(sale, now, overdue_ms)
+        for shard in topology().primaries() - self._unreachable:
             for sale_id in self._search.step(shard):
                 unknown_sales.close(sale_id)
+
+    def reconcile_large(self, *, now: datetime) -> None:
+        """For a thread of its own: a rebuild of many orders must not hold up the next pass."""
+        if waiting := list(self._large.values()):
+            sale = min(waiting, key=lambda sale: _urgency(sale, now))
+            try:
+                with self._skipping_on_trouble(sale):
+                    reconcile(sale_id=sale.pk)
+            finally:
+                del self._large[sale.pk]
+
+    def _visit(self, sale: Sale, now: datetime, overdue_ms: float) -> None:
+        try:
+            counters = state.read_counters(sale.pk)
+        except SaleMissing:
+            self._reconcile(sale)
+            return
+        # On a busy sale, a batch has usually been settled since the row was read, and the two
+        # differ for that reason alone. Such a sale is checked under its lock only every few passes.
+        row_is_stale = counters.settled > sale.settled
+        force_check = (self._passes + sale.pk) % PASSES_PER_BUSY_CHECK == 0
+        if not agrees(sale, counters) and (force_check or not row_is_stale):
+            self._reconcile(sale)
+        if counters.backlog_age_ms > overdue_ms:
+            settle(sale.pk, seconds=SETTLE_SECONDS)
+        is_over = now > sale.closes_at + CLOCK_MARGIN
+        if is_over and not counters.claims and not sale.finished_at:
+            with locked_sale(sale.pk):
+                Sale.objects.filter(pk=sale.pk, revision=sale.revision).update(finished_at=now)
+
+    def _reconcile(self, sale: Sale) -> None:
+        if sale.settled > LARGE_ORDERS:
+            self._large[sale.pk] = sale
+        else:
+            reconcile(sale_id=sale.pk)
+
+    @contextlib.contextmanager
+    def _skipping_on_trouble(self, sale: Sale) -> Iterator[None]:
+        """One sale's trouble is no other's. The next pass comes back to it."""
+        try:
+            yield
+        except (Sale.DoesNotExist, SaleMissing, SaleBusy):
+            pass  # Deleted, lost again, or in another process's hands.
+        except RedisError as error:
+            shard = state.primary_of(sale.pk)
+            logger.error("Sale %s, Redis at %s: %s", sale.pk, public_name(shard), error)
+            if not isinstance(error, ResponseError):
+                self._unreachable.add(shard)
+        except (DataError, IntegrityError, InternalError, ProgrammingError) as error:
+            logger.error("Sale %s: its claims stay queued: %s", sale.pk, error)
 
     def _next_finished(self) -> list[Sale]:
         finished = Sale.objects.filter(archived_at=None, finished_at__isnull=False)
@@ -64,29 +112,16 @@ class Sweep:
         return sales
 
 
-def _visit(sale: Sale, now: datetime, overdue_ms: float, force_check: bool) -> None:
-    try:
-        counters = state.read_counters(sale.pk)
-    except SaleMissing:
-        reconcile(sale_id=sale.pk)
-        return
-    # On a busy sale, a batch has usually been settled since the row was read, and the two differ
-    # for that reason alone. Such a sale is checked under its lock only every few passes.
-    row_is_stale = counters.settled > sale.settled
-    if not agrees(sale, counters) and (force_check or not row_is_stale):
-        reconcile(sale_id=sale.pk)
-    if counters.backlog_age_ms > overdue_ms:
-        settle(sale.pk, seconds=SETTLE_SECONDS)
-    is_over = now > sale.closes_at + CLOCK_MARGIN
-    if is_over and not counters.claims and not sale.finished_at:
-        Sale.objects.filter(pk=sale.pk, revision=sale.revision).update(finished_at=now)
+def _urgency(sale: Sale, now: datetime) -> tuple[bool, bool, int]:
+    """Sorts open sales first, then those to come, then ended ones; and small before large."""
+    return now >= sale.closes_at, now < sale.starts_at, sale.settled
 
 
 def archive_sales(*, now: datetime) -> None:
     """Take sales out of Redis for good, once no retry or payment can still need them."""
     over = Q(archived_at=None, finished_at__lt=now - REPLAY_PERIOD)
     for sale_id in Sale.objects.filter(over).values_list("pk", flat=True):
-        with locked_sale(sale_id) as sale:
+        with contextlib.suppress(SaleBusy), locked_sale(sale_id) as sale:
             unpaid = sale.sold > sale.paid
             if sale.finished_at and not unpaid and state.drop(sale_id):
                 sale.archived_at = now

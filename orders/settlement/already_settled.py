@@ -1,9 +1,9 @@
 """Recognises claims that PostgreSQL already holds."""
 
-from inventory.common.ids import MAX_ID
 from inventory.live import claims
 from inventory.live.claims import Claim, Verdict, key_field
 from orders import batch_sql
+from orders.batch_sql import OrderRow
 from orders.models import Failure
 
 
@@ -13,10 +13,11 @@ def verdict(claim: Claim, state: str) -> Verdict:
 
 def already_settled(sale_id: int, batch: list[Claim]) -> list[Verdict]:
     """A verdict for each claim whose row exists: the same ID, sale, buyer and key."""
-    if not batch:
-        return []
-    order_ids = [claim.order_id for claim in batch if 0 <= claim.order_id <= MAX_ID]
-    failures = {row[:-1]: row[-1] for row in batch_sql.find_orders(order_ids)}
+    return match_orders(sale_id, batch, batch_sql.find_orders([claim.order_id for claim in batch]))
+
+
+def match_orders(sale_id: int, batch: list[Claim], rows: list[OrderRow]) -> list[Verdict]:
+    failures = {row[:-1]: row[-1] for row in rows}
     if not failures:
         return []
     stored = {

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import timedelta
 
-from django.db import DataError, IntegrityError, transaction
+from django.conf import settings
+from django.db import IntegrityError
 
 from inventory import ledger
 from inventory.live import claims
@@ -14,13 +15,13 @@ from inventory.live.claims import Claim, Verdict
 from inventory.locks import locked_sale
 from inventory.models import Sale, StockMovement
 from orders import batch_sql
-from orders.models import Failure
-from orders.settlement.already_settled import already_settled, verdict
+from orders.models import Failure, RejectedClaim
+from orders.settlement.already_settled import already_settled, match_orders, verdict
 from orders.webhooks import outbox
 
 logger = logging.getLogger(__name__)
 
-REJECTED = "rejected"  # The state of a claim for which PostgreSQL would take no row at all.
+REJECTED = "rejected"
 
 
 def gathering_seconds(sales: int) -> float:
@@ -28,6 +29,8 @@ def gathering_seconds(sales: int) -> float:
 
     A batch has a fixed cost of about a hundred orders, and each sale needs a batch of its own.
     """
+    if settings.SECKILL_DURABILITY == "postgres":
+        return 0  # Their buyers are waiting for an answer.
     return min(5.0, 0.25 + 0.025 * sales)
 
 
@@ -43,30 +46,40 @@ def settle(sale_id: int, *, seconds: float) -> bool:
 def settle_batch(sale_id: int) -> int:
     with locked_sale(sale_id) as sale:
         batch = claims.read_head(sale_id)
-        verdicts = already_settled(sale_id, batch)
-        stored = {found.stream_id for found in verdicts}
-        verdicts += _store_or_split(
-            sale, [claim for claim in batch if claim.stream_id not in stored]
-        )
+        rows = batch_sql.find_orders([claim.order_id for claim in batch])
+        verdicts = match_orders(sale_id, batch, rows)
+        settled = {found.stream_id for found in verdicts}
+        new = [claim for claim in batch if claim.stream_id not in settled]
+        sound, rejected = _reject_faulty(sale, new, taken={row[0] for row in rows})
+        verdicts += rejected + (_store(sale, sound) if sound else [])
     # Only after the commit. A crash here leaves claims that the next batch finds stored.
     claims.ack(sale_id, verdicts)
     return len(batch)
 
 
-def _store_or_split(sale: Sale, batch: list[Claim]) -> list[Verdict]:
-    """Halve a batch that PostgreSQL refuses, until the claim at fault is alone."""
-    if not batch:
-        return []
-    try:
-        with transaction.atomic():
-            return _store(sale, batch)
-    except (DataError, IntegrityError) as error:
-        sale.refresh_from_db()
-        if len(batch) > 1:
-            half = len(batch) // 2
-            return _store_or_split(sale, batch[:half]) + _store_or_split(sale, batch[half:])
-        logger.error("Claim %s of sale %s cannot be stored: %s", batch[0].order_id, sale.pk, error)
-        return [verdict(batch[0], REJECTED)._replace(has_row=False)]
+def _reject_faulty(
+    sale: Sale, batch: list[Claim], taken: set[int]
+) -> tuple[list[Claim], list[Verdict]]:
+    """Sets aside the claims that can never be orders, and returns the others.
+
+    Nothing else rejects a claim. Any error of PostgreSQL's leaves the whole batch queued.
+    """
+    sound, verdicts = [], []
+    for claim in batch:
+        if not claim.is_malformed and claim.order_id not in taken:
+            taken.add(claim.order_id)
+            sound.append(claim)
+            continue
+        Reason = RejectedClaim.Reason
+        RejectedClaim.objects.get_or_create(
+            sale=sale,
+            stream_id=claim.stream_id,
+            content=repr(claim.raw),
+            reason=Reason.MALFORMED if claim.is_malformed else Reason.ID_TAKEN,
+        )
+        logger.error("Claim %s of sale %s was rejected", claim.stream_id, sale.pk)
+        verdicts.append(verdict(claim, REJECTED)._replace(has_row=False))
+    return sound, verdicts
 
 
 def _store(sale: Sale, batch: list[Claim]) -> list[Verdict]:
@@ -92,7 +105,7 @@ def _judge(sale: Sale, batch: list[Claim]) -> tuple[list[str], Counter[str]]:
     unsold = sale.unsold
     failures: list[str] = []
     granted: Counter[str] = Counter()
-    for _, _, buyer, key, quantity in batch:
+    for _, _, buyer, key, quantity, _ in batch:
         if (buyer, key) in used_keys:
             failures.append(Failure.DUPLICATE.value)
         elif held.get(buyer, 0) + granted.get(buyer, 0) + quantity > sale.per_buyer_limit:
@@ -126,7 +139,7 @@ def _insert_orders(sale: Sale, batch: list[Claim], failures: list[str]) -> None:
                   (claim->3)::int * %(price)s, %(sale)s, %(currency)s,
                   statement_timestamp(), statement_timestamp() + %(window)s
            FROM jsonb_array_elements(%(rows)s::jsonb) AS claim""",
-        [(*claim[1:], failure) for claim, failure in zip(batch, failures, strict=True)],
+        [(*claim[1:5], failure) for claim, failure in zip(batch, failures, strict=True)],
         sale=sale.pk,
         price=sale.price,
         currency=sale.currency,

@@ -1,53 +1,66 @@
-"""Delivers the outbox to the shop, at least once."""
+"""Delivers the outbox to the shop, at least once.
 
-import contextlib
+One process at a time holds the sender's lease. So however slow the shop is, it keeps one worker
+process busy and no more.
+"""
+
+import asyncio
+import hashlib
 import random
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections import deque
 from datetime import datetime, timedelta
 from functools import cache
 
 import httpx
 from django.conf import settings
-from django.db import connection, transaction
-from django.db.models import QuerySet
-from django.db.models.functions import Now
-from django.utils import timezone
-from standardwebhooks import Webhook
+from django.db.models import F, QuerySet
+from django.db.models.functions import Greatest, Now
 
-from inventory.common.errors import Problem
-from inventory.common.idempotency import Scope, idempotent
-from orders.models import Event
+from orders.models import Event, WebhookSender
+from orders.webhooks import attempt
+from orders.webhooks.attempt import Outcome
 
-TIMEOUT_S = 5
 PARALLEL = 16
-BATCH = 64
+BATCH = 256
+SAVE_EVERY_S = 0.1  # A worker that dies repeats what it had not saved.
 BACKOFF_S = (1, 5, 15, 60, 300, 1800, 7200, 18000, 36000, 36000)
 KEEP_DELIVERED = timedelta(days=7)
-_SENDER_LOCK = (0x5EC, 1)
+GONE = 410
+OVERLOADED = (429, 502, 503, 504)
+PAUSE_S = 1  # For a shop that is overloaded, and does not say for how long.
 State = Event.State
 
 
-class NotAccepted(Exception):
-    pass
+def due_events() -> QuerySet[Event]:
+    return Event.objects.filter(state=State.PENDING, due_at__lte=Now())
 
 
-def due_events(now: datetime) -> QuerySet[Event]:
-    return Event.objects.filter(state=State.PENDING, due_at__lte=now)
+def has_work() -> bool:
+    return due_events().exists() and not _sender().exclude(pk__in=_free_sender()).exists()
 
 
-def deliver_batch(*, now: datetime) -> int:
-    """Send one batch and return its size, unless another process is sending."""
-    with _only_sender() as alone:
-        events = list(due_events(now).order_by("due_at", "pk")[:BATCH]) if alone else []
-        with ThreadPoolExecutor(PARALLEL) as pool:
-            for event, error in zip(events, pool.map(_attempt, events), strict=True):
-                _note(event, error)
-        Event.objects.bulk_update(events, ["state", "attempts", "due_at", "last_error"])
-    return len(events)
+def is_gone() -> bool:
+    return _sender().filter(gone=True).exists()
+
+
+def deliver(*, seconds: float) -> int:
+    """Sends until nothing is due, or the time is up. Returns the number of attempts."""
+    WebhookSender.objects.bulk_create([WebhookSender(_url_hash())], ignore_conflicts=True)
+    lease = timedelta(seconds=seconds + 2 * attempt.DEADLINE_S)
+    if not _free_sender().update(leased_until=Now() + lease):
+        return 0
+    turn = _Turn(time.monotonic() + seconds)
+    try:
+        return turn.run()
+    finally:
+        turn.cancel()
+        _sender().update(leased_until=Now())
 
 
 def resend(*, events: QuerySet[Event]) -> int:
+    """An operator says that the shop is ready, whatever it answered before."""
+    _sender().update(gone=False, paused_until=Now())
     undelivered = events.exclude(state=State.DELIVERED)
     return undelivered.update(state=State.PENDING, attempts=0, due_at=Now())
 
@@ -56,53 +69,91 @@ def forget_delivered(*, now: datetime) -> None:
     Event.objects.filter(state=State.DELIVERED, due_at__lt=now - KEEP_DELIVERED).delete()
 
 
-@contextlib.contextmanager
-def _only_sender() -> Iterator[bool]:
-    """However slow the shop is, it keeps one worker process busy and no more."""
-    # The lock ends with the transaction. Behind PgBouncer, a session's lock would never end.
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SELECT pg_try_advisory_xact_lock(%s, %s)", _SENDER_LOCK)
-        yield cursor.fetchone()[0]
+class _Turn:
+    """Keeps PARALLEL attempts under way. The event loop runs only between queries."""
+
+    def __init__(self, deadline: float) -> None:
+        self._deadline = deadline
+        self._loop, self._client = _loop_and_client()
+        self._unsent: deque[Event] = deque()
+        self._sending: dict[asyncio.Task[Outcome], Event] = {}
+        self._told_to_stop = False
+
+    def run(self) -> int:
+        attempts = 0
+        while True:
+            if self._may_send() and len(self._unsent) < PARALLEL:
+                in_hand = [event.pk for event in (*self._unsent, *self._sending.values())]
+                self._unsent += (
+                    due_events().exclude(pk__in=in_hand).order_by("due_at", "pk")[:BATCH]
+                )
+            if not self._sending and not (self._unsent and self._may_send()):
+                return attempts
+            ended = self._loop.run_until_complete(self._send_for_a_while())
+            _save(ended)
+            attempts += len(ended)
+
+    def cancel(self) -> None:
+        for task in self._sending:
+            task.cancel()
+
+    def _may_send(self) -> bool:
+        return not self._told_to_stop and time.monotonic() < self._deadline
+
+    async def _send_for_a_while(self) -> list[tuple[Event, Outcome]]:
+        ended, until = [], time.monotonic() + SAVE_EVERY_S
+        while (left_s := until - time.monotonic()) > 0:
+            while self._unsent and len(self._sending) < PARALLEL and self._may_send():
+                event = self._unsent.popleft()
+                self._sending[asyncio.create_task(attempt.attempt(self._client, event))] = event
+            if not self._sending:
+                break
+            done, _ = await asyncio.wait(
+                self._sending, timeout=left_s, return_when=asyncio.FIRST_COMPLETED
+            )
+            for task in done:
+                ended.append((self._sending.pop(task), task.result()))
+                self._told_to_stop |= task.result().status in (GONE, *OVERLOADED)
+        return ended
 
 
-def _attempt(event: Event) -> str:
-    try:
-        _post(f"msg_{event.message_id.hex}", event.body)
-    except (httpx.HTTPError, NotAccepted, Problem) as error:
-        return f"{type(error).__name__}: {error}"[:200]
-    return ""
+def _save(ended: list[tuple[Event, Outcome]]) -> None:
+    delivered = Event.objects.filter(pk__in=[event.pk for event, each in ended if not each.error])
+    delivered.update(state=State.DELIVERED, attempts=F("attempts") + 1, last_error="")
+    for event, outcome in ended:
+        if outcome.error:
+            _save_failure(event, outcome)
 
 
-def _note(event: Event, error: str) -> None:
+def _save_failure(event: Event, outcome: Outcome) -> None:
     event.attempts += 1
-    event.last_error = error
-    if not error:
-        event.state = State.DELIVERED
-    elif event.attempts > len(BACKOFF_S):
+    event.last_error = outcome.error
+    if event.attempts > len(BACKOFF_S):
         event.state = State.FAILED
     else:
-        delay_s = BACKOFF_S[event.attempts - 1] * random.uniform(1, 1.2)
+        delay_s = max(BACKOFF_S[event.attempts - 1] * random.uniform(1, 1.2), outcome.retry_after_s)
         event.due_at = Now() + timedelta(seconds=delay_s)
+    event.save(update_fields=["state", "attempts", "due_at", "last_error"])
+    if outcome.status == GONE:
+        _sender().update(gone=True)
+    elif outcome.status in OVERLOADED:
+        until = Now() + timedelta(seconds=max(PAUSE_S, outcome.retry_after_s))
+        _sender().update(paused_until=Greatest("paused_until", until))
 
 
-# A worker that dies in mid-batch has saved nothing. This spares the shop most of the repeats.
-@idempotent(Scope.MESSAGE, key=lambda message_id, body: message_id, lifetime=timedelta(minutes=2))
-def _post(message_id: str, body: str) -> None:
-    now = timezone.now()
-    headers = {
-        "content-type": "application/json",
-        "webhook-id": message_id,
-        "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": Webhook(settings.SECKILL_WEBHOOK_SECRET).sign(message_id, now, body),
-    }
-    # Streamed and never read, so that an endless body cannot hold the worker.
-    with _client().stream(
-        "POST", settings.SECKILL_WEBHOOK_URL, content=body, headers=headers, timeout=TIMEOUT_S
-    ) as response:
-        if not response.is_success:
-            raise NotAccepted(f"HTTP {response.status_code}")
+def _url_hash() -> str:
+    return hashlib.sha256((settings.SECKILL_WEBHOOK_URL or "").encode()).hexdigest()
+
+
+def _sender() -> QuerySet[WebhookSender]:
+    return WebhookSender.objects.filter(pk=_url_hash())
+
+
+def _free_sender() -> QuerySet[WebhookSender]:
+    return _sender().filter(gone=False, leased_until__lte=Now(), paused_until__lte=Now())
 
 
 @cache
-def _client() -> httpx.Client:
-    return httpx.Client()
+def _loop_and_client() -> tuple[asyncio.AbstractEventLoop, httpx.AsyncClient]:
+    """They outlive a turn, and so do their connections."""
+    return asyncio.new_event_loop(), httpx.AsyncClient(timeout=None)

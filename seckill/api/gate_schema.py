@@ -10,6 +10,7 @@ from inventory.common.idempotency import MAX_KEY_LENGTH
 from inventory.common.ids import ID_PATTERN
 from inventory.models import MAX_QUANTITY
 from seckill.api.access import BuyerAuthentication
+from seckill.api.payments import CALLBACK_PATH, PaymentCallback
 from seckill.api.public import PublicSaleSerializer
 
 SALE = OpenApiParameter("id", int, OpenApiParameter.PATH)
@@ -69,6 +70,7 @@ def _route(method: str, suffix: str, name: str, text: str, *more: Any, **schema:
 
 
 ROUTES = [
+    (CALLBACK_PATH, CALLBACK_PATH, "POST", PaymentCallback.as_view()),
     _route("GET", "", "sales_retrieve", "At most 1 s old.", responses=PublicSaleSerializer),
     _route(
         *("POST", "/purchases", "purchases_create"),

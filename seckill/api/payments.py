@@ -1,21 +1,16 @@
-"""The shop's payment callback."""
+"""What the shop's payment callback holds. seckill/gate/payments.py serves it."""
 
 from decimal import Decimal
 
-from django.conf import settings
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
-from rest_framework.response import Response
 from rest_framework.views import APIView
-from standardwebhooks import Webhook, WebhookVerificationError
 
-from inventory.common.errors import Code, Problem
-from orders.payments.apply import record_payment
 from orders.serializers import PaymentSerializer
 from seckill.api.fields import CurrencyField, MoneyField, required_id
-from seckill.middleware.ratelimit import rate_limit
 
+CALLBACK_PATH = "/api/v1/payments/callback"
 _SIGNATURE_HEADERS = [
     OpenApiParameter(f"webhook-{name}", str, OpenApiParameter.HEADER, required=True)
     for name in ("id", "timestamp", "signature")
@@ -37,20 +32,11 @@ class CallbackSerializer(serializers.Serializer):
     data = PaymentFactsSerializer()  # type: ignore[assignment]
 
 
-@rate_limit("1000/s")
 class PaymentCallback(APIView):
+    """Describes the gate's route for OpenAPI. This view is in no URLconf, and never runs."""
+
     @extend_schema(
         parameters=_SIGNATURE_HEADERS, request=CallbackSerializer, responses=PaymentSerializer
     )
-    def post(self, request: Request) -> Response:
+    def post(self, request: Request) -> None:
         """Report a payment, signed as a Standard Webhook with SECKILL_PAYMENT_SECRET."""
-        try:
-            signer = Webhook(settings.SECKILL_PAYMENT_SECRET)
-            signer.verify(request.body, dict(request.headers), json_parse=False)
-        except WebhookVerificationError as error:
-            raise Problem(Code.UNAUTHENTICATED, f"{error}.") from error
-        callback = CallbackSerializer(data=request.data)
-        callback.is_valid(raise_exception=True)
-        succeeded = callback.validated_data["type"] == "payment.succeeded"
-        payment = record_payment(**callback.validated_data["data"], succeeded=succeeded)
-        return Response(PaymentSerializer(payment).data)

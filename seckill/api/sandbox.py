@@ -6,8 +6,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from orders.models import Order
-from orders.payments.apply import record_payment
+from inventory.database import database_now
+from orders.models import Order, Payment
+from orders.payments.apply import apply_payments
+from orders.payments.record import Callback, record_payments
 from orders.serializers import OrderSerializer
 from seckill.api.access import BuyerAuthentication
 from seckill.middleware.ratelimit import rate_limit
@@ -20,12 +22,8 @@ class SandboxPayment(APIView):
     @extend_schema(exclude=True)
     def post(self, request: Request, order_id: int) -> Response:
         order = get_object_or_404(Order.objects, pk=order_id, buyer=request.auth)
-        record_payment(
-            payment_id=f"sandbox-{order.pk}",
-            order_id=order.pk,
-            amount=order.amount,
-            currency=order.currency,
-            succeeded=True,
-        )
+        callback = Callback(f"sandbox-{order.pk}", order.pk, order.amount, order.currency, True)
+        record_payments([(callback, database_now())])
+        apply_payments(payments=Payment.objects.filter(order_id=order.pk))
         order.refresh_from_db()
         return Response(OrderSerializer(order).data)

@@ -2,7 +2,7 @@ from django.conf import settings
 from django.urls import include, path
 from rest_framework.routers import SimpleRouter
 
-from seckill.api import docs, operator, orders, payments, public, sandbox, sessions
+from seckill.api import docs, operator, orders, public, sandbox, sessions
 
 router = SimpleRouter(trailing_slash=False)
 router.register("orders", orders.BuyerOrders, "orders")
@@ -16,7 +16,6 @@ urlpatterns = [
     path("docs", docs.Docs.as_view(url_name="schema")),
     path("v1/sales", public.SaleList.as_view()),
     path("v1/sessions", sessions.Sessions.as_view()),
-    path("v1/payments/callback", payments.PaymentCallback.as_view()),
     path("v1/", include(router.urls)),
 ]
 if settings.SECKILL_DEMO:

@@ -1,16 +1,16 @@
-"""The lists of what only the services write: orders, payments, webhooks and the ledger."""
+"""The lists of what only the services write, such as orders, payments and the ledger."""
 
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.translation import gettext_lazy as _
 
 from inventory.models import StockMovement
-from orders.models import Event, Order, Payment
+from orders.models import Event, Order, Payment, RejectedClaim
 from orders.payments.apply import mark_refunded
 from orders.serializers import PaymentSerializer
-from orders.webhooks.delivery import resend
+from orders.webhooks.delivery import is_gone, resend
 from seckill.console.base import RecordAdmin
 from seckill.console.export import orders_csv
 from seckill.console.filters import ExactSearch, SaleFilter
@@ -65,6 +65,12 @@ class EventAdmin(RecordAdmin):
     list_display = ("message_id", "type", "state", "attempts", "due_at", "last_error")
     list_filter = ("state",)
 
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        if request.method == "GET" and is_gone():
+            warning = _("The shop answered 410 Gone, so nothing is sent. Use Send again to resume.")
+            self.message_user(request, warning, messages.ERROR)
+        return super().changelist_view(request, extra_context)
+
     @admin.action(description=_("Send again"), permissions=["act"])
     def send_again(self, request: HttpRequest, queryset: Any) -> None:
         self.message_user(request, _("Queued again: %d") % resend(events=queryset))
@@ -84,3 +90,17 @@ class MovementAdmin(RecordAdmin):
     )
     list_filter = (SaleFilter, "kind")
     list_select_related = ("sale__goods",)
+
+
+@admin.register(RejectedClaim)
+class RejectedClaimAdmin(RecordAdmin):
+    actions = ("mark_reviewed",)
+    fields = list_display = ("created_at", "sale", "reason", "content", "reviewed")
+    list_filter = ("reviewed",)
+    list_select_related = ("sale__goods",)
+
+    @admin.action(description=_("Mark as reviewed"), permissions=["act"])
+    def mark_reviewed(self, request: HttpRequest, queryset: Any) -> None:
+        for claim in queryset.filter(reviewed=False):
+            log_action(request.user, claim, "Marked as reviewed.")
+        self.message_user(request, _("Marked as reviewed: %d") % queryset.update(reviewed=True))

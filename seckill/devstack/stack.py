@@ -31,6 +31,10 @@ def unconfigured_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
 
 
+def new_signing_secret() -> str:
+    return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
 class Stack:
     """Runs from `__enter__` to `__exit__`. With no web and no workers, it is the stores alone."""
 
@@ -112,14 +116,11 @@ class Stack:
         return programs
 
     def _generate_secrets(self) -> None:
-        def signing_secret() -> str:
-            return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
-
         fresh = {
             "SECKILL_SECRET_KEY": secrets.token_hex(32),
             "SECKILL_JWT_SECRET": secrets.token_hex(32),
-            "SECKILL_PAYMENT_SECRET": signing_secret(),
-            "SECKILL_WEBHOOK_SECRET": signing_secret(),
+            "SECKILL_PAYMENT_SECRET": new_signing_secret(),
+            "SECKILL_WEBHOOK_SECRET": new_signing_secret(),
         }
         given = {name for name, value in (*self.home.read().items(), *self.env.items()) if value}
         if "SECKILL_JWT_PUBLIC_KEY" in given:

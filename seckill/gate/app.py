@@ -7,6 +7,7 @@ from typing import Any
 from inventory.common.errors import Code, Problem
 from inventory.common.ids import ID_PATTERN
 from inventory.live import SaleMissing
+from seckill.api.payments import CALLBACK_PATH
 from seckill.bodies import MAX_BODY_BYTES
 from seckill.gate.bridge import DjangoBridge
 from seckill.gate.entry import EntryRoutes
@@ -42,6 +43,7 @@ class Gate:
             "challenges": {"POST": entry.challenge},
             "tickets": {"POST": entry.ticket},
             "queue": {"GET": entry.place, "PUT": entry.place},
+            "payments": {"POST": runtime.payments.callback},
             "/healthz": {"GET": health.alive, "HEAD": health.alive},
             "/readyz": {"GET": health.ready, "HEAD": health.ready},
             "/metrics": {"GET": health.metrics, "HEAD": health.metrics},
@@ -103,6 +105,8 @@ def _route(request: Request) -> str:
     path = request.scope["path"]
     match = _SALE_PATH.fullmatch(path)
     if match is None:
+        if path.removesuffix("/") == CALLBACK_PATH:
+            return "payments"
         return path if path.startswith("/") else "/"
     sale_id, route, order_id = match.groups()
     request.sale_id, request.order_id = int(sale_id), order_id

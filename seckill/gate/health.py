@@ -20,6 +20,7 @@ class HealthRoutes:
     def __init__(self, runtime: Runtime) -> None:
         self._ids = runtime.ids
         self._scraper = runtime.scraper
+        self._check: asyncio.Task[str] | None = None
 
     async def alive(self, request: Request) -> Answer:
         return json_answer(200, {"status": "alive"})
@@ -30,7 +31,11 @@ class HealthRoutes:
             self._ids.next_id()
         except IdError as error:
             raise Problem(Code.UNAVAILABLE, f"No order ID can be issued. {error}") from error
-        await asyncio.to_thread(_require_a_primary)
+        # Whoever asks during a check shares it, so a flood cannot queue up in front of a monitor.
+        if self._check is None or self._check.done():
+            self._check = asyncio.create_task(asyncio.to_thread(_why_no_primary_is_writable))
+        if reason := await asyncio.shield(self._check):
+            raise Problem(Code.UNAVAILABLE, f"Redis takes no purchase. {reason}")
         return json_answer(200, {"status": "ready"})
 
     async def metrics(self, request: Request) -> Answer:
@@ -41,7 +46,7 @@ class HealthRoutes:
         return Answer(200, [(b"content-type", CONTENT_TYPE_LATEST.encode()), NO_STORE], body, "ok")
 
 
-def _require_a_primary() -> None:
+def _why_no_primary_is_writable() -> str:
     reason = "No primary is known."
     for url in topology().primaries():
         try:
@@ -49,8 +54,8 @@ def _require_a_primary() -> None:
         except RedisError as error:
             reason = str(error)
         else:
-            return
-    raise Problem(Code.UNAVAILABLE, f"Redis takes no purchase. {reason}")
+            return ""
+    return reason
 
 
 def _is_monitor(request: Request) -> bool:

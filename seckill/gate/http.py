@@ -37,7 +37,7 @@ def json_answer(status: int, document: object, outcome: str = "ok", *headers: An
 def problem_answer(problem: Problem) -> Answer:
     headers = [(b"content-type", b"application/problem+json"), NO_STORE]
     headers += [(name.lower().encode(), value.encode()) for name, value in problem.headers.items()]
-    body = msgspec.json.encode(problem.document())
+    body = msgspec.json.encode(problem.document(), enc_hook=str)  # DRF has a subclass of str.
     return Answer(problem.code.status, headers, body, problem.code.value)
 
 
@@ -78,7 +78,9 @@ class Request:
 
     async def json(self) -> dict:
         """The body's object, which is empty if there is no body."""
-        body = await self.body()
+        return self.parse(await self.body())
+
+    def parse(self, body: bytes) -> dict:
         if not body.strip():
             return {}
         return parse_json(body, self.headers.get(b"content-type", b"").decode("latin-1"))

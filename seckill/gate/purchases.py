@@ -1,9 +1,13 @@
 """The two routes of a purchase: trying to buy, and asking for the result."""
 
+from typing import Any
+
+from django.conf import settings
 from prometheus_client import Counter
 
 from inventory.common.errors import Code, Problem
 from inventory.common.idempotency import parse_key
+from inventory.live.results import Results
 from inventory.live.sold_out import key_digest
 from inventory.models import MAX_QUANTITY
 from seckill.gate.answer_counts import FLAG_HIT
@@ -19,6 +23,12 @@ _FALSE_POSITIVES = Counter("seckill_bloom_false_positives", "Losers that the fil
 class PurchaseRoutes:
     def __init__(self, runtime: Runtime) -> None:
         self._reservations = runtime.reservations
+        self._results = Results(runtime.batcher)
+        commits_first = settings.SECKILL_DURABILITY == "postgres"
+        self._reserve = (
+            self._reserve_and_await_order if commits_first else self._reservations.reserve
+        )
+        self._accepted_state = b"ordered" if commits_first else b"queued"
 
     async def buy(self, request: Request) -> Answer:
         sale_id = request.sale_id
@@ -35,7 +45,7 @@ class PurchaseRoutes:
         quantity = _quantity(await request.json())
         ticket = read_ticket(request.scope["query_string"], sale_id, buyer)
         try:
-            order_id, replayed = await self._reservations.reserve(
+            order_id, replayed = await self._reserve(
                 sale_id, buyer=buyer, key=key, digest=digest, quantity=quantity, ticket=ticket
             )
         except Problem as problem:
@@ -43,16 +53,28 @@ class PurchaseRoutes:
                 _FALSE_POSITIVES.inc()
             raise
         location = (b"location", b"/api/v1/sales/%d/purchases/%s" % (sale_id, order_id))
-        body = b'{"order_id":"%s","state":"queued"}' % order_id
+        body = b'{"order_id":"%s","state":"%s"}' % (order_id, self._accepted_state)
         if replayed:
             return Answer(202, [JSON, NO_STORE, location, _REPLAYED], body, "replayed")
         return Answer(202, [JSON, NO_STORE, location], body, "accepted")
 
+    async def _reserve_and_await_order(self, sale_id: int, **purchase: Any) -> tuple[bytes, bool]:
+        order_id, replayed = await self._reservations.reserve(sale_id, **purchase)
+        which = {"buyer": purchase["buyer"], "order_id": order_id.decode()}
+        # A replay's order is usually there already, and need not wait behind newer claims.
+        state = await self._results.read(sale_id, **which) if replayed else None
+        if state in (None, "queued"):
+            state = await self._results.settled(sale_id, **which)
+        if state == "duplicate":
+            # Redis had forgotten this key's first order. Once it is rebuilt, a retry gets that.
+            raise Problem(Code.UNAVAILABLE)
+        if state != "ordered":
+            raise Problem(Code(state))
+        return order_id, replayed
+
     async def result(self, request: Request) -> Answer:
         buyer = request.buyer()
-        state = await self._reservations.result(
-            request.sale_id, buyer=buyer, order_id=request.order_id
-        )
+        state = await self._results.read(request.sale_id, buyer=buyer, order_id=request.order_id)
         if state is None:
             raise Problem(Code.NOT_FOUND, "You have no such purchase in this sale.")
         document = {"order_id": request.order_id, "state": state}

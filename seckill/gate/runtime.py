@@ -14,6 +14,7 @@ from orders.settlement.trigger import SettlementTrigger
 from seckill.gate.answer_counts import AnswerCounts
 from seckill.gate.captcha import Puzzles
 from seckill.gate.missing_sales import MissingSales
+from seckill.gate.payments import PaymentRoutes
 
 TIDY_INTERVAL_S = 1
 
@@ -27,18 +28,25 @@ class Runtime:
         self.missing_sales = MissingSales(self.trigger.fire)
         self.snapshots = Snapshots(self.batcher)
         self.puzzles = Puzzles()
+        self.payments = PaymentRoutes()
         self.scraper = ThreadPoolExecutor(1, "metrics")
         self.answer_counts = AnswerCounts(self.batcher)
 
     async def __aenter__(self) -> None:
         await asyncio.to_thread(topology().refresh)
         self.ids.start(wait=False)
-        loops = (self.batcher.follow_primaries(), self.answer_counts.run(), self._tidy())
+        loops = (
+            self.batcher.follow_primaries(),
+            self.answer_counts.run(),
+            self.payments.run(),
+            self._tidy(),
+        )
         self._tasks = [asyncio.create_task(loop) for loop in loops]
 
     async def __aexit__(self, *_: object) -> None:
         for task in self._tasks:
             task.cancel()
+        await self.payments.close()
         await self.puzzles.close()
         await self.batcher.close()
         for close in (

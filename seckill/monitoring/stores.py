@@ -17,7 +17,7 @@ from inventory.redis.health import require_writable
 from inventory.redis.topology import DISCOVERY_TIMEOUT_S, connect, topology
 from inventory.redis.url import public_name
 from orders import heartbeats
-from orders.models import Event, Order, Payment, Status
+from orders.models import Event, Order, Payment, RejectedClaim, Status
 from orders.reconciliation import unknown_sales
 from orders.webhooks import delivery
 
@@ -97,8 +97,10 @@ def _chores() -> Iterator[Metric]:
     refunds = Payment.objects.filter(state=Payment.State.REFUND_DUE).count()
     failed = Event.objects.filter(state=Event.State.FAILED).count()
     yield GaugeMetricFamily("seckill_expiry_lag_seconds", "Of the most overdue order", overdue_s)
+    rejected = RejectedClaim.objects.filter(reviewed=False).count()
+    yield GaugeMetricFamily("seckill_claims_rejected", "Claims that await review", rejected)
     yield GaugeMetricFamily("seckill_refunds_due", "Payments to give back", refunds)
-    oldest = delivery.due_events(now).aggregate(at=Min("due_at", default=now))
+    oldest = delivery.due_events().aggregate(at=Min("due_at", default=now))
     waited_s = (now - oldest["at"]).total_seconds()
     yield GaugeMetricFamily("seckill_webhook_lag_seconds", "Of the oldest one due", waited_s)
     yield GaugeMetricFamily("seckill_webhooks_failed", "Webhooks given up on", failed)

@@ -8,7 +8,7 @@ from inventory.live import reserve
 from inventory.live.keys import sale_key
 from inventory.live.sold_out import BloomFilter, key_digest, read_filter, size_in_bits
 from loadtests.shop import wait_for
-from tests.support import assert_sound, code, in_thread, left, ordered, sweep, win, win_soon
+from tests.support import assert_sound, backup, code, in_thread, left, ordered, sweep, win, win_soon
 
 
 def is_flagged(shop, sale):
@@ -119,3 +119,15 @@ def test_the_filter_keeps_its_false_positive_rate(rate):
     assert all(digest in winners for digest in digests)
     measured = sum(dice.randbytes(16) in winners for _ in range(100_000)) / 100_000
     assert measured == pytest.approx(rate, rel=0.3)
+
+
+def test_a_winner_who_replaced_one_lost_in_a_failover_is_replayed(shop, other_shop):
+    sale = shop.create_sale(1)
+    restore = backup(sale)
+    win(other_shop, sale, "lost")
+    raise_flag(other_shop, sale)
+    restore()
+    wait_for(lambda: not is_flagged(other_shop, sale))
+    order_id = win(shop, sale, "instead")
+    raise_flag(other_shop, sale)
+    assert win(other_shop, sale, "instead") == order_id

@@ -3,6 +3,7 @@ import hmac
 import random
 import statistics
 import time
+from functools import partial
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -12,6 +13,7 @@ from inventory.live.keys import sale_key
 from inventory.live.waiting_room import draw_number
 from inventory.models import Sale
 from loadtests.shop import wait_for
+from orders.reconciliation.rebuild import rebuild
 from orders.reconciliation.reconcile import reconcile
 from orders.settlement.already_settled import verdict
 from tests.support import code, later, lose, sale_row, settle, sweep, tamper, win
@@ -154,12 +156,12 @@ def test_however_a_unit_comes_back_no_admissions_were_saved_up(shop, redis, give
     assert place(shop, sale, buyers[-1])["state"] == "waiting"
 
 
-@pytest.mark.parametrize("rebuild", [False, True])
-def test_purchase_urls_lapse_also_when_a_repair_takes_the_last_unit(shop, rebuild):
+@pytest.mark.parametrize("repair", [reconcile, partial(rebuild, take_over=True)])
+def test_purchase_urls_lapse_also_when_a_repair_takes_the_last_unit(shop, repair):
     sale = shop.create_sale(0, entry="queue")
     tamper(sale, left=1)
     url = url_for(shop, sale, "early")
-    reconcile(sale_id=sale, rebuild=rebuild)
+    repair(sale_id=sale)
     shop.operate("POST", f"sales/{sale}/stock", {"delta": 1, "reason": "found"})
     wait_for(lambda: code(shop.buy(sale, "early", "k", url=url)) not in ("unavailable", "sold_out"))
     assert code(shop.buy(sale, "early", "k", url=url)) == "ticket_invalid"

@@ -1,21 +1,28 @@
 import pytest
 
 from loadtests.faults.checker import Row, check
-from loadtests.faults.crowd import Attempt
+from loadtests.faults.crowd import Attempt, Paid
 
 WON = Attempt(1, "a", "k", "won", "1")
+SOLD_OUT = Attempt(2, "a", "k", "refused", "sold_out")
 ROW = Row("1", "a", "k", 1, "pending_payment")
 
 
-def violations(history, rows, state="", **changes):
-    options = {"stock": 2, "on_sale": 2 - len(rows), "scarce_at": 5, "may_lose": False} | changes
-    return " ".join(check(history, rows, state_of=lambda win: state, **options).violations)
+def violations(history, rows, state="", payments=(), **changes):
+    options = {"stock": 2, "on_sale": 2 - len(rows), "is_scarce": True, "may_lose": False}
+    options |= {"is_unharmed": False, "is_behind": lambda moment: moment > 100} | changes
+    verdict = check(history, payments, rows, state_of=lambda win: state, **options)
+    return " ".join(verdict.violations)
 
 
 def test_true_histories_pass():
     late = Attempt(6, "b", "k", "refused", "sold_out")
     assert violations([Attempt(0, "a", "k", "unknown", ""), WON, WON, late], [ROW]) == ""
     assert violations([WON], [], may_lose=True) == ""
+    assert violations([WON, SOLD_OUT], [], may_lose=True) == ""
+    assert violations([SOLD_OUT, WON, SOLD_OUT._replace(at=101)], [ROW]) == ""
+    too_late = [Paid(3, "1", -0.5, "refund_due")]
+    assert violations([WON], [ROW._replace(status="expired")], payments=too_late, on_sale=2) == ""
 
 
 @pytest.mark.parametrize(
@@ -30,7 +37,10 @@ def test_true_histories_pass():
         ([WON, WON._replace(buyer="b")], [ROW], {}, "given twice"),
         ([WON], [ROW, ROW._replace(id="2", status="expired")], {}, "bought twice"),
         ([WON._replace(outcome="refused", detail="limit_reached")], [ROW], {}, "refused buyers"),
-        ([WON._replace(outcome="refused", detail="sold_out")], [], {}, "false refusals"),
+        ([SOLD_OUT], [], {"is_scarce": False}, "false refusals"),
+        ([WON, SOLD_OUT], [ROW], {}, "winners' retries refused"),
+        ([WON._replace(outcome="unknown")], [], {"is_unharmed": True}, "turned away"),
+        ([WON], [ROW._replace(status="expired")], {"payments": [Paid(3, "1", 0.5, "")]}, "timely"),
         ([WON._replace(outcome="refused", detail="not_found", at=9)], [], {}, "false refusals"),
     ],
 )

@@ -6,38 +6,45 @@ from pathlib import Path
 
 from loadtests import redis_groups
 from loadtests.faults.catalogue import FAULTS
-from loadtests.faults.run import run_once
-from loadtests.shop import throwaway_stack
+from loadtests.faults.run import run_once, running_site
 from seckill.devstack.stack import PYTHON, unconfigured_environment
 
 ROOT = Path(__file__).parents[2]
+READ = "        batch = claims.read_head(sale_id)\n"
+BREAKS = {
+    "accepted purchases lost": (
+        "orders/settlement/store.py",
+        READ,
+        READ + "        claims.ack(sale_id, [verdict(claim, 'ordered') for claim in batch])\n",
+    ),
+    "timely payments lost their orders": (
+        "orders/payments/receivers.py",
+        "return earliest - MARGIN",
+        "return now + MARGIN",
+    ),
+    "winners' retries refused": (
+        "inventory/live/reserve.py",
+        "return digest not in flag.filter",
+        "return True",
+    ),
+}
 
 
 def test_the_promises_hold_through_faults():
-    with redis_groups.servers() as servers:
-        redis_groups.single(servers)
-        with throwaway_stack(web=2, workers=1, **servers.settings) as stack:
-            for name in (
-                "redis-killed",
-                "redis-emptied",
-                "redis-full",
-                "worker-killed",
-                "postgres-killed",
-            ):
-                verdict = run_once(stack, servers, FAULTS[name], seed=1).verdict
-                assert (name, verdict.violations) == (name, [])
-                assert verdict.stored > 50
+    with running_site(redis_groups.single, "postgres") as site:
+        for name in ("sale-row-held", "redis-emptied+postgres-killed", "redis-killed"):
+            result = run_once(site, FAULTS[name], seed=1)
+            assert (name, result.violations) == (name, [])
+            assert all(verdict.stored for verdict in result.verdicts)
 
 
-def test_a_build_that_deletes_claims_before_its_commit_is_caught(tmp_path):
+def test_a_broken_build_is_caught_by_each_rule(tmp_path):
     for package in ("config", "idgen", "inventory", "orders", "seckill"):
         shutil.copytree(ROOT / package, tmp_path / package)
-    settlement, line = (
-        tmp_path / "orders/settlement/store.py",
-        "        batch = claims.read_head(sale_id)\n",
-    )
-    too_early = "        claims.ack(sale_id, [verdict(claim, 'ordered') for claim in batch])\n"
-    settlement.write_text(settlement.read_text().replace(line, line + too_early))
+    for name, right, wrong in BREAKS.values():
+        source = (tmp_path / name).read_text()
+        assert right in source
+        (tmp_path / name).write_text(source.replace(right, wrong))
     result = subprocess.run(
         [*PYTHON, "loadtests.faults", "postgres-killed", "--seeds", "1"],
         env=unconfigured_environment() | {"PYTHONPATH": str(tmp_path)},
@@ -45,4 +52,4 @@ def test_a_build_that_deletes_claims_before_its_commit_is_caught(tmp_path):
         text=True,
     )
     assert result.returncode == 1
-    assert "accepted purchases lost" in result.stdout, result.stderr
+    assert [rule for rule in BREAKS if rule not in result.stdout] == [], result.stderr

@@ -25,6 +25,11 @@ def order_of(buyer):
     return Order.objects.filter(buyer=buyer)
 
 
+def expire_the_paid_order(sale):
+    order_of("paid").update(status="expired")
+    Payment.objects.update(state="refund_due", reason="late")
+
+
 CORRUPTIONS = [
     ("stranded", lambda sale: tamper(sale, left=left(sale) - 1)),
     ("phantom_stock", lambda sale: tamper(sale, left=left(sale) + 1)),
@@ -47,6 +52,7 @@ CORRUPTIONS = [
     ("over_limit", lambda sale: order_of("pending").update(buyer="paid")),
     ("wrong_holding", lambda sale: Holding.objects.update(units=0)),
     ("wrong_paid", lambda sale: Payment.objects.all().delete()),
+    ("expired_though_paid", expire_the_paid_order),
     ("wrong_refund", lambda sale: order_of("paid").update(refund_due=True)),
 ]
 

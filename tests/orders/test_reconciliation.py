@@ -7,6 +7,7 @@ from inventory.live import SaleMissing, claims, load, reserve, state
 from inventory.live.keys import sale_key
 from orders.models import Order
 from orders.reconciliation import sweep as sweep_module
+from orders.reconciliation.rebuild import rebuild
 from orders.reconciliation.reconcile import reconcile
 from orders.reconciliation.sweep import archive_sales
 from orders.tasks import settle_sale
@@ -62,7 +63,7 @@ def test_any_one_lost_key_is_rebuilt(shop, redis, name):
 
 
 def test_a_rebuild_waits_out_the_leases_that_redis_forgot(shop, other_shop, monkeypatch):
-    monkeypatch.setattr("orders.reconciliation.reconcile.LEASE_MS", 60_000)
+    monkeypatch.setattr("orders.reconciliation.rebuild.LEASE_MS", 60_000)
     sale = shop.create_sale(1)
     win(shop, sale, "a")
     lose(sale)
@@ -92,14 +93,16 @@ def test_drift_is_mended_around_queued_claims_and_a_buyer_in_mid_repair(shop, mo
     assert_sound(sale)
 
 
-@pytest.mark.parametrize("rebuild", [False, True])
-def test_claims_committed_but_not_yet_deleted_are_not_counted_twice(shop, monkeypatch, rebuild):
+@pytest.mark.parametrize("anew", [False, True])
+def test_claims_committed_but_not_yet_deleted_are_not_counted_twice(shop, monkeypatch, anew):
     sale, ack = shop.create_sale(5), claims.ack
     win(shop, sale, "a")
 
     def reconcile_first(*args):
         monkeypatch.setattr(claims, "ack", ack)
-        assert reconcile(sale_id=sale, rebuild=rebuild) == ("rebuilt" if rebuild else "in order")
+        assert (rebuild(sale_id=sale, take_over=True) if anew else reconcile(sale_id=sale)) == (
+            "rebuilt" if anew else "in order"
+        )
         ack(*args)
 
     monkeypatch.setattr(claims, "ack", reconcile_first)
@@ -138,7 +141,7 @@ def test_a_load_that_redis_loses_halfway_never_opens(shop, monkeypatch):
     ordered(shop, sale, "a")
     monkeypatch.setattr(load.Load, "finish", lambda *a, **k: (lose(sale), finish(*a, **k)))
     with pytest.raises(SaleMissing):
-        reconcile(sale_id=sale, rebuild=True)
+        rebuild(sale_id=sale, take_over=True)
     assert code(shop.buy(sale, "a", "again")) == "unavailable"
 
 
@@ -197,7 +200,7 @@ def test_a_sweep_visits_a_fixed_number_of_finished_sales(shop, monkeypatch):
     finished = {shop.create_sale(1, starts_in_s=-10_000) for _ in range(10)}
     live, visited, one = shop.create_sale(1), [], sweep_module.Sweep()
     sweep()
-    monkeypatch.setattr(sweep_module, "_visit", lambda sale, *_: visited.append(sale.pk))
+    monkeypatch.setattr(one, "_visit", lambda sale, *_: visited.append(sale.pk))
     one(now=support.later(seconds=2))
     assert len(visited) == 1 + sweep_module.FINISHED_PER_PASS
     for _ in range(3):

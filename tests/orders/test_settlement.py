@@ -1,3 +1,4 @@
+import ast
 from collections import Counter
 from functools import partial
 
@@ -6,10 +7,12 @@ from django.db import IntegrityError, connection
 
 from inventory.live import claims
 from inventory.live.keys import sale_key
-from orders.models import Holding, Order
+from orders.audit import audit_sale
+from orders.models import Holding, Order, RejectedClaim
 from orders.settlement import store
+from orders.tasks import settle_sale
 from tests import support
-from tests.support import assert_sound, code, left, ordered, sale_row, settle, sweep, tamper, win
+from tests.support import assert_sound, left, ordered, sale_row, settle, sweep, tamper, win
 
 
 def failure(shop, sale, buyer, order_id):
@@ -79,31 +82,67 @@ def test_the_constraints_hold_without_the_checks_in_python(shop, redis, monkeypa
         return [""] * len(batch), Counter(claim.buyer for claim in batch)
 
     monkeypatch.setattr(store, "_judge", grant_all)
+    for purchases, guard in [(["a1", "a2"], "holding_within"), (["a1", "b1", "c1"], "units left")]:
+        sale = shop.create_sale(2)
+        tamper(sale, left=9, limit=9)
+        for buyer, key in purchases:
+            win(shop, sale, buyer, key)
+        with pytest.raises(IntegrityError, match=guard):
+            settle(sale)
+    assert not Order.objects.exists()
     sale = shop.create_sale(2)
-    tamper(sale, left=9, limit=9)
-    for buyer, key in ["a1", "a2", "b1", "c1"]:
-        win(shop, sale, buyer, key)
-    settle(sale)
-    assert sorted(Order.objects.values_list("buyer", flat=True)) == ["a", "b"]
+    for buyer in "ab":
+        ordered(shop, sale, buyer, "k")
     with pytest.raises(IntegrityError, match="holding_within_limit"):
         Holding.objects.update(units=2)
     with pytest.raises(IntegrityError, match="order_once_per_key"):
         Order.objects.update(buyer="a")
 
 
-def test_a_claim_that_cannot_be_stored_fails_alone(shop):
+@pytest.mark.parametrize(
+    ("change", "undo"),
+    [
+        ("ADD note text NOT NULL", "DROP note"),
+        ("ADD CONSTRAINT no_c CHECK (buyer <> 'c')", "DROP CONSTRAINT no_c"),
+        ("RENAME currency TO money", "RENAME money TO currency"),
+    ],
+)
+def test_claims_wait_through_any_error_that_is_not_their_own(shop, monkeypatch, change, undo):
+    monkeypatch.setattr("orders.reconciliation.sweep.GRACE_S", -60)
     sale = shop.create_sale(9)
     order_ids = {buyer: win(shop, sale, buyer) for buyer in "abcde"}
     with connection.cursor() as cursor:
-        cursor.execute("ALTER TABLE orders_order ADD CONSTRAINT no_c CHECK (buyer <> 'c')")
-        try:
-            settle(sale)
-        finally:
-            cursor.execute("ALTER TABLE orders_order DROP CONSTRAINT no_c")
-    assert sorted(Order.objects.values_list("buyer", flat=True)) == list("abde")
-    assert (failure(shop, sale, "c", order_ids["c"]), left(sale)) == ("rejected", 5)
+        cursor.execute(f"ALTER TABLE orders_order {change}")
+    try:
+        settle_sale(sale)
+        sweep()
+        assert shop.result(sale, "c", order_ids["c"]).json()["state"] == "queued"
+    finally:
+        with connection.cursor() as cursor:
+            cursor.execute(f"ALTER TABLE orders_order {undo}")
+    settle(sale)
+    assert sorted(Order.objects.values_list("buyer", flat=True)) == list("abcde")
     assert_sound(sale)
-    assert code(shop.buy(sale, "c", "again")) == 202
+
+
+def test_an_acknowledgement_spares_another_claim_with_the_same_stream_id(shop, redis, monkeypatch):
+    sale, ack, later_win = shop.create_sale(5), claims.ack, []
+    restore, stream = support.backup(sale), sale_key(sale, "claims")
+    win(shop, sale, "a")
+
+    def fail_over_then_ack(sale_id, verdicts):
+        restore()
+        later_win.append(win(shop, sale, "b"))
+        ((_, fields),) = redis.xrange(stream)
+        redis.delete(stream)
+        redis.xadd(stream, fields, verdicts[0].stream_id)
+        ack(sale_id, verdicts)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(claims, "ack", fail_over_then_ack)
+        settle(sale)
+    settle(sale)
+    assert shop.order("b", later_win[0]).json()["status"] == "pending_payment"
 
 
 @pytest.mark.parametrize(
@@ -114,13 +153,22 @@ def test_a_claim_that_cannot_be_stored_fails_alone(shop):
         {"order": 2**70, "b": "x", "k": "k", "q": 1},
     ],
 )
-def test_a_mangled_entry_does_not_block_the_stream(shop, redis, fields):
+def test_a_mangled_entry_is_kept_for_review_and_blocks_nothing(shop, redis, admin_client, fields):
     sale = shop.create_sale(9)
     redis.xadd(sale_key(sale, "claims"), fields)
     order_id = win(shop, sale, "a")
     settle(sale)
     assert [order.pk for order in Order.objects.all()] == [int(order_id)]
     sweep()
+    kept = RejectedClaim.objects.get()
+    assert ast.literal_eval(kept.content) == tuple(
+        str(x).encode() for pair in fields.items() for x in pair
+    )
+    assert [finding.partition(":")[0] for finding in audit_sale(sale).broken] == ["rejected_claims"]
+    assert support.metric(shop, "seckill_claims_rejected") == 1
+    assert "Its fields cannot be stored" in admin_client.get("/admin/orders/rejectedclaim/").text
+    review = {"action": "mark_reviewed", "_selected_action": [kept.pk]}
+    admin_client.post("/admin/orders/rejectedclaim/", review)
     assert_sound(sale)
 
 
@@ -131,3 +179,4 @@ def test_a_claim_with_anothers_order_id_is_not_taken_for_stored(shop, redis):
     redis.xadd(sale_key(second, "claims"), claim)
     settle(second)
     assert failure(shop, second, "b", order_id) == "rejected"
+    assert RejectedClaim.objects.get().reason == "id_taken"

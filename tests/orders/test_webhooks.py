@@ -1,11 +1,16 @@
+import time
+from datetime import timedelta
+
 import pytest
+from django.db.models import F
+from django.utils.http import http_date
 
 from loadtests.shop import wait_for
 from loadtests.webhook_endpoint import WebhookEndpoint
 from orders import lifecycle
 from orders.jobs import trigger_webhooks
-from orders.models import Event, Order
-from orders.webhooks import delivery
+from orders.models import Event, Order, WebhookSender
+from orders.webhooks import attempt, delivery
 from tests import support
 from tests.support import later, ordered, win
 
@@ -18,7 +23,11 @@ def endpoint(settings):
 
 
 def deliver(**delta):
-    return delivery.deliver_batch(now=later(**(delta or {"seconds": 0})))
+    """As if this much time had passed."""
+    passed = timedelta(**delta)
+    Event.objects.update(due_at=F("due_at") - passed)
+    WebhookSender.objects.update(paused_until=F("paused_until") - passed)
+    return delivery.deliver(seconds=60)
 
 
 def test_the_shop_hears_of_every_transition(shop, endpoint):
@@ -28,7 +37,7 @@ def test_the_shop_hears_of_every_transition(shop, endpoint):
     shop.cancel("b", cancelled["id"])
     support.expire_all()
     shop.pay(expired)
-    assert (deliver(), deliver(days=9)) == (7, 0)
+    assert (deliver(), deliver(days=1)) == (7, 0)
     events = {(event["type"], event["data"]["buyer"]): event for _, event in endpoint.received}
     assert events.keys() == {
         *(("order.created", buyer) for buyer in ("甲", "b", "c")),
@@ -58,9 +67,13 @@ def test_a_failing_shop_is_retried_with_backoff_and_one_id_then_resent_by_hand(
 ):
     endpoint.status = 500
     ordered(shop, shop.create_sale(1), "a")
+    before = later()
     assert deliver() == 1
     for delay_s in delivery.BACKOFF_S:
-        assert (deliver(seconds=delay_s * 0.5), deliver(seconds=delay_s * 1.3)) == (0, 1)
+        due_in_s = (Event.objects.get().due_at - before).total_seconds()
+        assert delay_s <= due_in_s <= 1.2 * delay_s + (later() - before).total_seconds()
+        before = later()
+        assert deliver(seconds=delay_s * 1.2) == 1
     assert deliver(days=9) == 0
     assert "HTTP 500" in admin_client.get("/admin/orders/event/?state__exact=failed").text
     endpoint.status = 200
@@ -70,17 +83,61 @@ def test_a_failing_shop_is_retried_with_backoff_and_one_id_then_resent_by_hand(
     assert len({message_id for message_id, _ in endpoint.received}) == 1
 
 
-def test_a_silent_shop_holds_one_sender_until_the_timeout(shop, endpoint, monkeypatch):
-    monkeypatch.setattr(delivery, "TIMEOUT_S", 1)
-    endpoint.answering.clear()
+def test_an_answer_that_never_ends_holds_up_one_attempt_and_no_other(shop, endpoint, monkeypatch):
+    monkeypatch.setattr(attempt, "DEADLINE_S", 600)
+    endpoint.dribbles = lambda event: event["data"]["buyer"] == "slow"
+    sale = shop.create_sale(2)
+    ordered(shop, sale, "slow")
+    sender = support.in_thread(deliver)
+    wait_for(lambda: endpoint.received)
+    assert deliver() == 0  # It keeps one process busy, and no more.
+    ordered(shop, sale, "quick")
+    wait_for(Event.objects.filter(state="delivered").exists)
+    assert support.metric(shop, "seckill_webhook_lag_seconds") > 0
+    assert not sender.done()
+    endpoint.closing.set()
+    assert sender.result() == 2
+
+
+def test_an_attempt_ends_at_its_deadline_although_bytes_keep_coming(shop, endpoint, monkeypatch):
+    monkeypatch.setattr(attempt, "DEADLINE_S", 1)
+    endpoint.dribbles = lambda event: True
+    ordered(shop, shop.create_sale(1), "a")
+    assert (deliver(), Event.objects.get().last_error) == (1, "Timeout: no answer in 1 s")
+
+
+def test_connections_are_kept_alive(shop, endpoint):
+    sale = shop.create_sale(200)
+    for number in range(200):
+        win(shop, sale, f"b{number}")
+    support.settle(sale)
+    assert deliver() == len(endpoint.heard("order.created")) == 200
+    assert len(endpoint.connections) <= delivery.PARALLEL
+
+
+@pytest.mark.parametrize("spell", [str, lambda seconds: http_date(time.time() + seconds)])
+@pytest.mark.parametrize("status", [429, 503])
+def test_an_overloaded_shop_gets_nothing_until_retry_after(shop, endpoint, status, spell):
+    endpoint.status, endpoint.answer_headers = status, {"Retry-After": spell(3000)}
     sale = shop.create_sale(2)
     ordered(shop, sale, "a")
-    stuck = support.in_thread(deliver)
-    wait_for(lambda: endpoint.received)
-    assert deliver() == 0
-    assert ordered(shop, sale, "b")["status"] == "pending_payment"
-    stuck.result()
-    assert "Timeout" in Event.objects.earliest("pk").last_error
+    assert deliver() == 1
+    ordered(shop, sale, "b")
+    endpoint.status = 204
+    assert (deliver(seconds=2000), delivery.has_work(), deliver(seconds=1001)) == (0, False, 2)
+
+
+def test_a_shop_that_is_gone_gets_nothing_until_an_operator_resends(shop, endpoint, admin_client):
+    endpoint.status, sale = 410, shop.create_sale(2)
+    ordered(shop, sale, "a")
+    assert deliver() == 1
+    ordered(shop, sale, "b")
+    endpoint.status = 204
+    assert deliver(days=1) == 0
+    assert "answered 410 Gone" in admin_client.get("/admin/orders/event/").text
+    selection = {"action": "send_again", "_selected_action": [Event.objects.earliest("pk").pk]}
+    admin_client.post("/admin/orders/event/", selection)
+    assert deliver() == 2
 
 
 def test_without_an_endpoint_nothing_is_written(shop):

@@ -1,7 +1,8 @@
 from typing import Any
 
-from django.core.management import BaseCommand, CommandParser
+from django.core.management import BaseCommand, CommandError, CommandParser
 
+from inventory.locks import SaleBusy
 from orders.reconciliation import unknown_sales
 from orders.reconciliation.repair import repair
 from orders.reconciliation.restoring import LostOrder, remove_unknown_sale
@@ -17,9 +18,14 @@ class Command(BaseCommand):
         parser.add_argument("sale", nargs="?", type=arguments.sale_id, help="default: all")
 
     def handle(self, *args: str, sale: int | None, **options: Any) -> None:
+        busy = []
         for sale_id in chosen_sales(sale):
             if not unknown_sales.is_unknown(sale_id):
-                done = repair(sale_id=sale_id)
+                try:
+                    done = repair(sale_id=sale_id)
+                except SaleBusy:
+                    done = "busy: another process holds its row, or is rebuilding it"
+                    busy.append(str(sale_id))
             elif sale is None:
                 unknown_sales.close(sale_id)
                 done = f"only in Redis, closed. `seckill reconcile {sale_id}` lists and removes it"
@@ -27,6 +33,8 @@ class Command(BaseCommand):
                 remove_unknown_sale(sale_id=sale_id, report=self._report)
                 done = "only in Redis, removed"
             self.stdout.write(f"Sale {sale_id}: {done}")
+        if busy:
+            raise CommandError(f"Try again for sale {', '.join(busy)}.")
 
     def _report(self, order: LostOrder) -> None:
         self.stdout.write(order.as_json())

@@ -1,0 +1,119 @@
+"""Keeps expiry from overtaking a callback that has reached some web process.
+
+Each process keeps a row that says: every callback that reached me before this time is stored.
+Orders expire only up to the earliest of those times. So a process that is slow, frozen or cut off
+from PostgreSQL holds expiry back, by saying nothing.
+
+After an outage, callbacks may be missing that the shop has yet to send again. So for
+SECKILL_PAYMENT_RETRY_SECONDS, a process that recovers does not advance its time, and nobody removes
+the row of one that died.
+"""
+
+import math
+import time
+import uuid
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import connection
+from django.db.models import Min
+from django.db.models.functions import Now
+
+from inventory.common.errors import Problem
+from inventory.database import database_now
+from orders.models import CallbackReceiver, Payment
+from orders.payments.record import Callback, record_payments
+
+REPORT_EVERY_S = 0.5
+OUTAGE_S = 3  # A longer silence may have made the shop give up on a request.
+MARGIN = timedelta(seconds=1)  # For a callback that is still on its way through the web server.
+
+# One statement, outside any transaction, so that a process which freezes holds no row. It removes a
+# process that stopped while this one was serving, and a dead one once the shop has had its time.
+_REPORT = """
+    WITH removed AS (
+        DELETE FROM orders_callbackreceiver WHERE id IN (
+            SELECT id FROM orders_callbackreceiver
+            WHERE id <> %(id)s AND (stopped AND seen_at >= %(serving_since)s
+                                    OR %(retries_are_over)s AND seen_at < %(dead_if_before)s)
+            FOR UPDATE SKIP LOCKED))
+    INSERT INTO orders_callbackreceiver (id, recorded_until, seen_at, stopped)
+    VALUES (%(id)s, %(recorded_until)s, %(now)s, false)
+    ON CONFLICT (id) DO UPDATE SET recorded_until = %(recorded_until)s, seen_at = %(now)s"""
+
+
+def expiry_horizon() -> datetime:
+    """Orders that were due by this time may expire."""
+    now = database_now()
+    earliest = CallbackReceiver.objects.aggregate(at=Min("recorded_until", default=now))["at"]
+    return earliest - MARGIN
+
+
+class Receiver:
+    """One web process's row. All calls come from one thread, except `note_outage`."""
+
+    def __init__(self) -> None:
+        self._id = uuid.uuid4()
+        self._clock: tuple[datetime, float] | None = None  # PostgreSQL's, and ours just after.
+        self._outage_at = -math.inf
+        self._reported_at = datetime.min.replace(tzinfo=UTC)
+
+    def record(self, arrivals: Sequence[tuple[Callback, float]]) -> list[Payment | Problem]:
+        """Stores callbacks, with their `time.monotonic()` of arrival, in one commit.
+
+        They must be all that have arrived, as of some moment after the previous call ended.
+        """
+        try:
+            return self._record(arrivals)
+        except BaseException:
+            self.note_outage()
+            raise
+
+    def note_outage(self) -> None:
+        """A callback may have gone unrecorded."""
+        self._outage_at = time.monotonic()
+
+    def stop(self) -> None:
+        if not self._awaits_retries():
+            CallbackReceiver.objects.filter(pk=self._id).update(stopped=True, seen_at=Now())
+
+    def _record(self, arrivals: Sequence[tuple[Callback, float]]) -> list[Payment | Problem]:
+        if self._clock is None:
+            self._clock = database_now(), time.monotonic()
+            self._recorded_until = self._serving_since = self._clock[0]
+        then, ours_then = self._clock
+        timed = [
+            (callback, max(self._recorded_until, then + timedelta(seconds=arrived - ours_then)))
+            for callback, arrived in arrivals
+        ]
+        payments = record_payments(timed)
+        now = database_now()
+        self._clock = now, time.monotonic()
+        if now - then > timedelta(seconds=OUTAGE_S):
+            self.note_outage()
+        if self._outage_at >= ours_then:
+            self._serving_since = now
+        if not self._awaits_retries():
+            self._recorded_until = then
+        if now - self._reported_at >= timedelta(seconds=REPORT_EVERY_S / 2):
+            self._report(now)
+            self._reported_at = now
+        return payments
+
+    def _awaits_retries(self) -> bool:
+        return time.monotonic() < self._outage_at + settings.SECKILL_PAYMENT_RETRY_SECONDS
+
+    def _report(self, now: datetime) -> None:
+        retried_since = now - timedelta(seconds=settings.SECKILL_PAYMENT_RETRY_SECONDS)
+        facts: dict[str, Any] = {
+            "id": self._id,
+            "recorded_until": self._recorded_until,
+            "now": now,
+            "serving_since": self._serving_since,
+            "retries_are_over": self._serving_since <= retried_since,
+            "dead_if_before": retried_since - timedelta(seconds=OUTAGE_S),
+        }
+        with connection.cursor() as cursor:
+            cursor.execute(_REPORT, facts)

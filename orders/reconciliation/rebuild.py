@@ -1,0 +1,100 @@
+"""Builds a sale in Redis anew from its orders, holding its row only for a moment at the start."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+
+from django.utils import timezone
+from redis import RedisError
+from redis.exceptions import OutOfMemoryError
+
+from inventory import ledger
+from inventory.database import pages
+from inventory.live import claims, state
+from inventory.live.load import Load, Purchase
+from inventory.live.sold_out import LEASE_MS
+from inventory.locks import locked_sale
+from inventory.models import Sale
+from inventory.redis.health import has_room
+from orders.models import LIVE
+from orders.settlement.already_settled import unstored
+
+logger = logging.getLogger(__name__)
+
+BYTES_PER_ORDER = 300  # Measured: see docs/performance.md.
+PAUSE_WHEN_FULL_MS = 5000
+PAUSE_WHEN_FULL_AND_OVER_MS = 300_000
+
+
+def rebuild(*, sale_id: int, take_over: bool = False) -> str:
+    """Returns what was done. Raises SaleBusy if another process is rebuilding the sale.
+
+    With `take_over`, it does so even if the sale is loaded, or is being loaded.
+    """
+    with locked_sale(sale_id) as sale:
+        if sale.archived_at:
+            return "archived"
+        if not take_over and state.is_loaded(sale_id):
+            return "in order"  # Another process got here first.
+        load, now = Load(sale, take_over=take_over), timezone.now()
+        # A sale that is over is in Redis only to replay its keys. Live sales need the memory more.
+        is_over = now > sale.closes_at and not load.backlog
+        if is_over and not has_room(state.primary_of(sale_id), sale.settled * BYTES_PER_ORDER):
+            load.abandon(pause_ms=0)
+            Sale.objects.filter(pk=sale_id, finished_at=None).update(finished_at=now)
+            return "not loaded: it has ended, and Redis has no room for it"
+        sale.rebuilds += 1
+        sale.save(update_fields=["rebuilds"])
+    try:
+        _fill(load, sale)
+    except BaseException as error:
+        pause_ms = PAUSE_WHEN_FULL_AND_OVER_MS if is_over else PAUSE_WHEN_FULL_MS
+        with contextlib.suppress(RedisError):  # Then the next load frees its keys.
+            load.abandon(pause_ms=pause_ms if isinstance(error, OutOfMemoryError) else 0)
+        raise
+    _catch_up(sale)
+    logger.warning("Sale %s was rebuilt in Redis", sale_id)
+    return "rebuilt"
+
+
+def purchases(sale: Sale) -> Iterator[Purchase]:
+    """The sale's orders, each holding the units that it held when `sale` was read."""
+    rows = sale.orders.values_list(
+        "id", "buyer", "idempotency_key", "quantity", "failure", "status"
+    )
+    released_since: set[int | None] = set()
+    last_movement = sale.ledger_head
+    for page in pages(rows, "id"):
+        if any(status not in LIVE for *_, status in page):
+            newer = sale.movements.filter(number__gt=last_movement).order_by("number")
+            for number, order_id in newer.values_list("number", "order_id"):
+                last_movement = number
+                released_since.add(order_id)
+        for order_id, buyer, key, quantity, failure, status in page:
+            held = quantity if status in LIVE or order_id in released_since else 0
+            yield Purchase(order_id, buyer, key, quantity, failure or "ordered", held)
+
+
+def _fill(load: Load, sale: Sale) -> None:
+    if load.backlog:
+        for batch in claims.read_all(sale.pk):
+            queued = unstored(sale.pk, batch)
+            load.delete_settled(set(batch).difference(queued))
+            load.add(
+                Purchase(
+                    each.order_id, each.buyer, each.key, each.quantity, "queued", each.quantity
+                )
+                for each in queued
+            )
+    if sale.settled:
+        load.add(purchases(sale))
+    load.finish(wait_ms=LEASE_MS)  # Some process may hold a lease that Redis has forgotten.
+
+
+def _catch_up(loaded: Sale) -> None:
+    """Copies what changed during the load. The sale opens only after its wait."""
+    revision, ledger_head = Sale.objects.values_list("revision", "ledger_head").get(pk=loaded.pk)
+    if revision > loaded.revision:
+        state.push_settings(Sale.objects.get(pk=loaded.pk))
+    if ledger_head > loaded.ledger_head:
+        ledger.apply_to_redis(loaded.pk)

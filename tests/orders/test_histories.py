@@ -1,0 +1,45 @@
+"""Seeded histories of the state machine in tests/state_machine.py."""
+
+import random
+
+import pytest
+
+from inventory.live.sold_out import Flags
+from tests.state_machine import Crashes, History
+
+PER_TEST = 20
+STEPS = 40
+FOR_EVER_MS = 3_600_000
+
+
+def pytest_generate_tests(metafunc):
+    seeds = range(metafunc.config.getoption("histories"))
+    groups = [seeds[first : first + PER_TEST] for first in seeds[::PER_TEST]]
+    metafunc.parametrize("seeds", groups, ids=lambda group: f"from-{group[0]}")
+
+
+@pytest.fixture
+def flags(monkeypatch):
+    """Of each gate. No lease runs out by itself: that is a step of the history."""
+    for module in (
+        "inventory.live.reserve",
+        "inventory.live.state",
+        "orders.reconciliation.rebuild",
+    ):
+        monkeypatch.setattr(f"{module}.LEASE_MS", FOR_EVER_MS)
+    made, init = [], Flags.__init__
+    monkeypatch.setattr(Flags, "__init__", lambda self: made.append(self) or init(self))
+    return made
+
+
+def test_no_history_oversells_strands_or_wrongly_refuses(shop_with, flags, monkeypatch, seeds):
+    gates, crashes = [shop_with(), shop_with()], Crashes(monkeypatch)
+    for seed in seeds:
+        history = History(random.Random(seed), gates, flags, crashes)
+        try:
+            for _ in range(STEPS):
+                history.step()
+            history.finish()
+        except Exception as error:
+            error.add_note(f"Seed {seed}: {'; '.join(history.log)}")
+            raise

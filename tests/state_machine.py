@@ -1,0 +1,276 @@
+"""One sale on the real stores and two gates, beside a model of what may be true of it.
+
+While Redis is in step, the model predicts each answer exactly. After a crash or a loss, it allows
+the answers that the guarantees allow, until `recover` has run the sweep.
+"""
+
+import contextlib
+import threading
+import time
+import uuid
+from dataclasses import dataclass, field
+
+from django.db import connection
+from django.utils import timezone
+
+from inventory.common.errors import Problem
+from inventory.live import SaleMissing
+from inventory.live.keys import sale_client, sale_key
+from inventory.models import Sale
+from inventory.redis.scripts import Script
+from inventory.stock import adjust_stock
+from orders.lifecycle import cancel_order
+from orders.models import Order
+from orders.payments.apply import apply_waiting_payments
+from tests import support
+from tests.support import Crash, code
+
+LIMIT = 2
+QUEUED, PENDING = "queued", "pending_payment"
+HOLDING = (QUEUED, PENDING, "paid")
+IN_STEP, LAGGING, EMPTIED, ROLLED_BACK = range(4)  # Each allows all that the one before it does.
+
+
+class Crashes:
+    """Kills this thread's work at its nth statement or script, before or after it takes effect."""
+
+    def __init__(self, monkeypatch):
+        self._left, self._thread, run = None, threading.current_thread(), Script.run
+        monkeypatch.setattr(Script, "run", lambda *arguments: self._around(run, *arguments))
+
+    @contextlib.contextmanager
+    def at(self, point):
+        self._left = point
+        try:
+            with connection.execute_wrapper(self._around):
+                yield
+        finally:
+            self._left = None
+
+    def _around(self, call, *arguments):
+        self._pass_a_point()
+        result = call(*arguments)
+        self._pass_a_point()
+        return result
+
+    def _pass_a_point(self):
+        if self._left is not None and threading.current_thread() is self._thread:
+            self._left -= 1
+            if self._left < 0:  # And at every later point, as the dead clean nothing up.
+                raise Crash
+
+
+@dataclass
+class Win:
+    id: str
+    buyer: str
+    key: str
+    quantity: int
+    in_doubt: bool  # Redis may have lost it, or accepted it wrongly.
+    status: str = QUEUED  # Or `lost`, or that of its order.
+    may_be: set = field(default_factory=set)  # What the present step may make of it.
+    payments: int = 0
+
+
+class History:
+    def __init__(self, dice, gates, flags, crashes):
+        self.dice, self.gates, self.flags, self.crashes = dice, gates, flags, crashes
+        self.stock = dice.randint(1, 4)
+        self.sale = gates[0].create_sale(self.stock, per_buyer_limit=LIMIT)
+        self.wins, self.log = [], []
+        self.redis, self.leased = IN_STEP, False
+        self.restore = support.backup(self.sale)
+
+    def step(self):
+        weights = {self.buy: 9, self.retry: 5, self.pay: 2, self.lease_runs_out: 3}
+        weights |= {self.settle: 5, self.cancel: 2, self.expire: 1, self.restock: 1, self.sweep: 1}
+        weights |= {self.copy_redis: 1, self.roll_redis_back: 0.7, self.empty_redis: 0.7}
+        weights[self.recover] = 0 if self.redis == IN_STEP else 5
+        (action,) = self.dice.choices(list(weights), list(weights.values()))
+        self.log.append(action.__name__)
+        action()
+        self.check()
+
+    def finish(self):
+        self.recover()
+        for number in range(self.stock - self.held() + 1):
+            self.buy(f"last-{number}", 1)
+        assert self.held() == self.stock
+        self.recover()
+        support.expire_all()
+        Sale.objects.filter(pk=self.sale).update(
+            archived_at=timezone.now(), finished_at=timezone.now()
+        )
+        support.lose(self.sale)
+
+    # Buyers and the shop
+
+    def buy(self, buyer=None, quantity=None):
+        buyer, quantity = (
+            buyer or self.dice.choice("abcde"),
+            quantity or self.dice.choice([1, 1, 2]),
+        )
+        key = f"key-{len(self.log)}-{buyer}"
+        left = 0 if self.leased else self.stock - self.held()
+        answer = self._ask(buyer, key, quantity)
+        if self.redis != IN_STEP:
+            assert answer in (202, "unavailable", "sold_out", "not_enough_stock", "limit_reached")
+        elif self.held(buyer, before=key) + quantity > LIMIT:
+            assert answer == "limit_reached" or (answer == "sold_out" and self.leased)
+        else:
+            assert answer == (
+                202 if quantity <= left else "not_enough_stock" if left else "sold_out"
+            )
+
+    def retry(self):
+        if win := self._pick(lambda win: win.status not in ("lost", "failed")):
+            known = len(self.wins)
+            answer = self._ask(win.buyer, win.key, win.quantity)
+            if self.redis != ROLLED_BACK:
+                assert answer == 202 or (answer == "unavailable" and self.redis != IN_STEP)
+                assert len(self.wins) == known
+
+    def pay(self):
+        if win := self._pick(lambda win: win.status != "lost"):
+            order = {"id": win.id, "amount": ("9.90", "19.80")[win.quantity - 1], "currency": "CNY"}
+            assert self.gates[0].pay(order, payment_id=uuid.uuid4().hex).status_code == 200
+            win.payments += 1
+            self._expect([win], {PENDING: "paid"}, surely=True)
+
+    # The background, where any step may crash
+
+    def settle(self):
+        done = self._run(lambda: support.settle(self.sale))
+        self._expect_settlement(surely=done)
+        self.check()
+        done = self._run(lambda: apply_waiting_payments(now=timezone.now()))
+        self._expect([win for win in self.wins if win.payments], {PENDING: "paid"}, surely=done)
+
+    def cancel(self):
+        if win := self._pick(lambda win: win.status == PENDING):
+            order = Order.objects.get(pk=win.id)
+            done = self._run(lambda: cancel_order(order=order))
+            self._expect([win], {PENDING: "cancelled"}, surely=done)
+
+    def expire(self):
+        done = self._run(support.expire_all)
+        unpaid = [win for win in self.wins if not win.payments]
+        self._expect(unpaid, {PENDING: "expired"}, surely=done)
+
+    def restock(self):
+        delta, was_in_step = self.dice.choice([-1, -1, 1, 2]), self.redis == IN_STEP
+        fits = self.stock + delta >= self.held()
+        done = self._run(lambda: adjust_stock(sale_id=self.sale, delta=delta, reason="recount"))
+        stock = support.sale_row(self.sale).stock
+        assert stock == self.stock + delta or (stock == self.stock and not done)
+        if was_in_step and self.redis == IN_STEP:
+            assert done == fits
+        self.stock = stock
+
+    def sweep(self):
+        self._run(support.sweep)
+        self._expect_settlement(surely=False)
+
+    # Time and Redis
+
+    def lease_runs_out(self):
+        for flags in self.flags:
+            if flag := flags.live(self.sale, time.monotonic()):
+                flag.until = time.monotonic()
+        if sale_client(self.sale).exists(sale_key(self.sale)):
+            support.tamper(self.sale, lease_ms=0, ready_ms=0, loading_until_ms=0)
+        self.leased = False
+
+    def copy_redis(self):
+        self.restore = support.backup(self.sale)
+
+    def roll_redis_back(self):
+        self.restore()
+        self.lease_runs_out()  # No restart or failover is as quick as a lease.
+        self._doubt(ROLLED_BACK, (QUEUED, "lost"))
+
+    def empty_redis(self):
+        support.lose(self.sale)
+        self._doubt(EMPTIED, (QUEUED,))
+
+    def recover(self):
+        for _ in range(2):
+            self.lease_runs_out()
+            support.sweep()
+            support.settle(self.sale)
+        self.lease_runs_out()
+        self._expect_settlement(surely=True)
+        self.check()
+        for win in self.wins:
+            win.in_doubt, win.status = False, "lost" if win.status == QUEUED else win.status
+        apply_waiting_payments(now=timezone.now())
+        self._expect([win for win in self.wins if win.payments], {PENDING: "paid"}, surely=True)
+        self.redis = IN_STEP
+        self.check()
+        support.assert_sound(self.sale)
+
+    # The model
+
+    def held(self, buyer=None, *, before=None):
+        live = [win for win in self.wins if win.status in HOLDING and win.key != before]
+        return sum(win.quantity for win in live if buyer in (None, win.buyer))
+
+    def check(self):
+        rows = dict(Order.objects.filter(sale=self.sale).values_list("pk", "status"))
+        for win in self.wins:
+            status = rows.pop(int(win.id), "lost" if win.status == "lost" else QUEUED)
+            assert status in (win.may_be or {win.status}), win
+            win.status, win.may_be = status, set()
+        assert rows == {}
+        live = [win for win in self.wins if win.status in (PENDING, "paid")]
+        assert sum(win.quantity for win in live) <= self.stock
+        for buyer in {win.buyer for win in live}:
+            assert sum(win.quantity for win in live if win.buyer == buyer) <= LIMIT
+        keys = [win.key for win in self.wins if win.status not in (QUEUED, "lost", "failed")]
+        assert len(keys) == len(set(keys))
+        if self.redis == IN_STEP:
+            assert support.left(self.sale) == self.stock - self.held()
+
+    def _ask(self, buyer, key, quantity):
+        response = self.dice.choice(self.gates).buy(self.sale, buyer, key, quantity=quantity)
+        self.log[-1] += f" {buyer} x{quantity}: {code(response)}"
+        order_id = response.json().get("order_id")
+        if order_id and order_id not in [win.id for win in self.wins]:
+            self.wins.append(Win(order_id, buyer, key, quantity, self.redis == ROLLED_BACK))
+        self.leased |= self.held() >= self.stock
+        return code(response)
+
+    def _pick(self, fits):
+        wins = [win for win in self.wins if not win.in_doubt and fits(win)]
+        return self.dice.choice(wins) if wins else None
+
+    def _run(self, work):
+        """Whether it ran to its end. One time in five, it is given a point at which to crash."""
+        point = self.dice.randrange(24) if self.dice.random() < 0.2 else None
+        try:
+            with self.crashes.at(point):
+                work()
+        except Crash:
+            self.log[-1] += f" crashed at {point}"
+            self.redis = max(self.redis, LAGGING)
+            return False
+        except (Problem, SaleMissing):
+            return False
+        return True
+
+    def _expect(self, wins, changes, *, surely):
+        for win in wins:
+            if win.status in changes:
+                win.may_be = {changes[win.status]} | (set() if surely else {win.status})
+
+    def _expect_settlement(self, *, surely):
+        self._expect(self.wins, {QUEUED: PENDING}, surely=surely)
+        for win in self.wins:
+            if win.in_doubt and win.status == QUEUED:
+                win.may_be = {QUEUED, PENDING, "failed"}
+
+    def _doubt(self, redis, statuses):
+        self.redis = max(self.redis, redis)
+        for win in self.wins:
+            if win.status in statuses:
+                win.status, win.in_doubt = QUEUED, True
