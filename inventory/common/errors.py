@@ -28,7 +28,7 @@ class Code(StrEnum):
     PAUSED = "paused", 409, "The sale is paused."
     ENDED = "ended", 409, "The sale has ended."
     LIMIT_REACHED = "limit_reached", 409, "That would pass the limit per buyer."
-    REJECTED = "rejected", 409, "The purchase could not be stored. Use a new key."
+    REJECTED = "rejected", 409, "The purchase could not be stored."
     INVALID_TRANSITION = "invalid_transition", 409, "The present state does not allow this."
     IN_PROGRESS = "in_progress", 409, "A request with this key is still running."
     TOO_LARGE = "too_large", 413, "The body is larger than 16 KiB."

@@ -224,11 +224,15 @@ def lose_a_large_ended_sale(scene: Scene) -> str:
     )
     client.config_set("maxmemory", client.info("memory")["used_memory"] + 1_500_000)
     try:
-        scene.sql("UPDATE inventory_sale SET settled = 20000 WHERE id = %s RETURNING id", ended)
+        scene.sql(
+            """UPDATE inventory_sale SET settled = 20000, finished_at = NULL
+               WHERE id = %s RETURNING id""",
+            ended,
+        )
         wait_for(lambda: not client.hexists(sale_key(ended), "live"), 20)
         scene.bystanders_go_on(time.monotonic())
     finally:
-        scene.sql("UPDATE inventory_sale SET archived_at = now() WHERE id = %s RETURNING id", ended)
+        scene.put_away(ended)
         client.config_set("maxmemory", 0)
     return "the ended sale did not fit"
 

@@ -90,7 +90,7 @@ def run_once(site: Site, fault: Fault, seed: int) -> Result:
             is_behind=lambda moment: fault.rolls_back and started <= moment <= recovered + 1,
         )
         for sale_id in (scarce, plenty, room):
-            shop.operate("POST", f"sales/{sale_id}/end")
+            scene.put_away(sale_id)
         return Result(verdicts, recovered - ended, proof)
 
 

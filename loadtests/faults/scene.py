@@ -94,3 +94,8 @@ class Scene:
             return any(p.at > since and p.state == "applied" for p in self.bystanders.payments)
 
         wait_for(lambda: self.has_new_order(self.bystanders, since) and has_paid(), 15, every=0.1)
+
+    def put_away(self, sale_id: int) -> None:
+        """So that the sweeps and audits of later runs pass it by."""
+        archive = "UPDATE inventory_sale SET archived_at = now(), finished_at = now() WHERE id = %s"
+        self.sql(f"{archive} RETURNING id", sale_id)

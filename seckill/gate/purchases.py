@@ -16,6 +16,7 @@ from seckill.gate.runtime import Runtime
 from seckill.gate.tickets import read_ticket
 
 _FROM_FLAG = problem_answer(Problem(Code.SOLD_OUT))._replace(outcome=FLAG_HIT)
+_RESULT_PATH = b"/api/v1/sales/%d/purchases/%s"
 _REPLAYED = (b"idempotent-replayed", b"true")
 _FALSE_POSITIVES = Counter("seckill_bloom_false_positives", "Losers that the filter sent to Redis")
 
@@ -52,7 +53,7 @@ class PurchaseRoutes:
             if never_won is False and problem.code is Code.SOLD_OUT:
                 _FALSE_POSITIVES.inc()
             raise
-        location = (b"location", b"/api/v1/sales/%d/purchases/%s" % (sale_id, order_id))
+        location = (b"location", _RESULT_PATH % (sale_id, order_id))
         body = b'{"order_id":"%s","state":"%s"}' % (order_id, self._accepted_state)
         if replayed:
             return Answer(202, [JSON, NO_STORE, location, _REPLAYED], body, "replayed")
@@ -69,7 +70,8 @@ class PurchaseRoutes:
             # Redis had forgotten this key's first order. Once it is rebuilt, a retry gets that.
             raise Problem(Code.UNAVAILABLE)
         if state != "ordered":
-            raise Problem(Code(state))
+            result = {"Location": (_RESULT_PATH % (sale_id, order_id)).decode()}
+            raise Problem(Code(state), "This key is used up. Try a new one.", headers=result)
         return order_id, replayed
 
     async def result(self, request: Request) -> Answer:

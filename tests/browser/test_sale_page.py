@@ -116,6 +116,25 @@ def test_a_lost_reply_and_a_503_are_retried_with_the_same_key(page, live_shop, v
     assert keys == [keys[0]] * 3
 
 
+def test_a_key_whose_purchase_failed_is_not_sent_again(page, live_shop, visit):
+    keys = []
+
+    def fail_the_first(route):
+        keys.append(route.request.headers["idempotency-key"])
+        if len(keys) == 1:
+            route.fulfill(status=409, json={"code": "rejected"}, headers={"Location": "/result"})
+        else:
+            route.continue_()
+
+    page.route(PURCHASES, fail_the_first)
+    sale = visit()
+    page.click("#buy")
+    expect(page.locator("#message")).to_contain_text("could not be stored")
+    page.click("#buy")
+    expect_one_order(page, live_shop, sale)
+    assert len(set(keys)) == 2
+
+
 def test_a_shops_buyer_buys_and_cancels_by_keyboard_on_a_phone(page, live_shop, visit):
     token, urls = live_shop.as_buyer("shop-user-7")["Authorization"].split()[1], []
     page.on("request", lambda request: urls.append(request.url.partition("#")[0]))

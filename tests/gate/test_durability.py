@@ -62,6 +62,8 @@ def test_a_claim_that_fails_gets_its_refusal(shop):
     answers = waiting(shop, sale, "a", "b")
     settle(sale)
     assert [code(answer.result()) for answer in answers] == [202, "sold_out"]
+    result = shop.get(answers[1].result().headers["location"], headers=shop.as_buyer("b"))
+    assert result.json()["state"] == "failed"
 
 
 def test_a_key_that_an_older_redis_forgot_is_told_only_of_its_first_order(shop):

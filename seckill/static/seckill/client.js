@@ -86,7 +86,10 @@ export class SeckillClient {
         response = null;
       }
       if (response?.ok) return answer;
-      if (response?.status < 500 && response.status !== 429) throw new Refusal(answer.code, answer.detail);
+      if (response?.status < 500 && response.status !== 429) {
+        // A refusal with a Location is of a purchase that was accepted and then failed.
+        throw Object.assign(new Refusal(answer.code, answer.detail), { spent: response.headers.has("Location") });
+      }
       if (tried >= tries) throw new Refusal(response?.status === 429 ? "rate_limited" : "unavailable");
       onRetry?.();
       const floorMs = 1000 * Number(response?.headers.get("Retry-After") ?? 0);
