@@ -54,7 +54,10 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_POST(self) -> None:
-        body = self.rfile.read(int(self.headers["content-length"]))
+        length = int(self.headers["content-length"])
+        body = self.rfile.read(length)
+        if len(body) < length:
+            raise ConnectionError("The sender died.")
         self.server.signer.verify(body, dict(self.headers))
         event = json.loads(body)
         self.server.connections.add(self.client_address[1])

@@ -135,9 +135,11 @@ def backup(sale_id):
     dumps = {key: redis.dump(key) for key in keys_of(sale_id) if b":rate:" not in key}
 
     def restore():
-        lose(sale_id)
-        for key, dump in dumps.items():
-            redis.restore(key, 0, dump)
+        with redis.pipeline() as at_once:  # A gate may be writing its counts for the chart.
+            at_once.delete(sale_key(sale_id), *keys_of(sale_id))
+            for key, dump in dumps.items():
+                at_once.restore(key, 0, dump, replace=True)
+            at_once.execute()
 
     return restore
 
