@@ -67,7 +67,7 @@ RATELIMIT_USE_CACHE = "rates"
 
 if BROKER:
     CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT_OPTIONS, CELERY_BROKER_USE_SSL = broker(BROKER)
-    # Celery prefers these two to its own counters of CELERY_BROKER_URL from the environment.
+    # Celery prefers these two to its own reading of CELERY_BROKER_URL from the environment.
     CELERY_BROKER_READ_URL = CELERY_BROKER_WRITE_URL = CELERY_BROKER_URL
 CELERY_BROKER_CHANNEL_ERROR_RETRY = True  # Connect again after READONLY, instead of exiting.
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None

@@ -1,4 +1,4 @@
-"""Counters a JSON body, the same way in the gate and in DRF."""
+"""Reads a JSON body, the same way in the gate and in DRF."""
 
 import json
 
