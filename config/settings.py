@@ -129,6 +129,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword")
 ]
+DATA_UPLOAD_MAX_MEMORY_SIZE = None  # The gate has bounded each body, by its route.
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # Served from the packages, so there is no collectstatic step.
@@ -154,6 +155,7 @@ LOGGING = {
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "seckill.api.formats.AlwaysJson",
+    "DEFAULT_FILTER_BACKENDS": ["seckill.api.filters.NamedFilters"],
     "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_PAGINATION_CLASS": "seckill.api.pagination.NewestFirst",
     "DEFAULT_PARSER_CLASSES": ["seckill.api.formats.JsonParser"],

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from inventory.common.errors import Code, Problem
 from inventory.locks import bounded_transaction, locked_sale
 from inventory.models import Goods
-from inventory.sales import save_settings
+from inventory.saving import save_settings
 
 FIELDS = ("name", "description", "picture_url")
 

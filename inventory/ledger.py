@@ -11,14 +11,19 @@ BATCH = 2000
 
 def record(sale: Sale, movements: list[StockMovement]) -> None:
     """Append to the ledger of a locked sale. Redis hears of it only after the commit."""
-    if not movements:
-        return
+    if movements:
+        StockMovement.objects.bulk_create(append(sale, movements))
+        sale.save(update_fields=["ledger_head"])
+
+
+def append(sale: Sale, movements: list[StockMovement]) -> list[StockMovement]:
+    """As `record`, for a caller that saves the sale and the movements itself."""
     for movement in movements:
         sale.ledger_head += 1
         movement.sale_id, movement.number = sale.pk, sale.ledger_head
-    StockMovement.objects.bulk_create(movements)
-    sale.save(update_fields=["ledger_head"])
-    transaction.on_commit(lambda: _apply_committed(sale.pk))
+    if movements and sale.is_in_redis:
+        transaction.on_commit(lambda: _apply_committed(sale.pk))
+    return movements
 
 
 def apply_to_redis(sale_id: int) -> None:
@@ -26,7 +31,7 @@ def apply_to_redis(sale_id: int) -> None:
     cursor = state.apply_movements(sale_id, [])
     while True:
         pending = StockMovement.objects.filter(sale_id=sale_id, number__gt=cursor)
-        rows = pending.order_by("number").values_list("number", "units", "buyer", "allowance")
+        rows = pending.order_by("number").values_list(*state.MOVEMENT_FIELDS)
         movements = list(rows[:BATCH])
         if not movements:
             return

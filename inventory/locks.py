@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from psycopg.errors import LockNotAvailable
 
 from inventory.common.errors import Code, Problem
-from inventory.models import Sale
+from inventory.models import Sale, Sales
 
 WAIT_MS = 1000
 WAIT_IF_STUCK_MS = 20
@@ -51,6 +51,21 @@ def locked_sale(sale_id: int) -> Iterator[Sale]:
         if not isinstance(error.__cause__, LockNotAvailable):
             raise
         _stuck_behind[sale_id] = _holder(sale_id)
+        raise SaleBusy from error
+
+
+@contextlib.contextmanager
+def locked_sales(sales: Sales) -> Iterator[list[Sale]]:
+    """The same for many sales, which come with their goods and variants."""
+    try:
+        with bounded_transaction():
+            locked = sales.select_for_update(no_key=True, of=["self"])
+            yield list(
+                locked.select_related(None).prefetch_related("goods", "variants").order_by("pk")
+            )
+    except OperationalError as error:
+        if not isinstance(error.__cause__, LockNotAvailable):
+            raise
         raise SaleBusy from error
 
 

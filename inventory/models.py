@@ -2,21 +2,39 @@ import secrets
 import unicodedata
 from datetime import UTC, datetime
 from decimal import Decimal
+from typing import Any
 
+from django.contrib.postgres.expressions import ArraySubquery
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, URLValidator
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import F, OuterRef, Q
+from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
 MAX_STOCK = 10_000_000
 MAX_QUANTITY = 10_000
 MAX_BUYER_LENGTH = 255
+MAX_DESCRIPTION_LENGTH = 1000
+MAX_VARIANTS = 200
+MAX_NAME_LENGTH = 255  # Of the shop's own names: an external ID, a SKU or a reference.
 _TIME_RANGE = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC))
 
 
 def _between(low: object, high: object) -> list:
     return [MinValueValidator(low), MaxValueValidator(high)]
+
+
+def _price(label: Any, **options: Any) -> Any:
+    validators = [MinValueValidator(Decimal(0))]
+    return models.DecimalField(
+        label, max_digits=12, decimal_places=2, validators=validators, **options
+    )
+
+
+def sku_key(sku: str) -> str:
+    """Two SKUs are the same if they differ only in letter case, width or surrounding spaces."""
+    return unicodedata.normalize("NFKC", sku).strip().casefold()
 
 
 def clean_currency(text: str) -> str:
@@ -33,7 +51,7 @@ def new_seed() -> str:
 class Goods(models.Model):
     id = models.AutoField(primary_key=True)
     name = models.CharField(_("name"), max_length=200)
-    description = models.TextField(_("description"), max_length=1000, blank=True)
+    description = models.TextField(_("description"), max_length=MAX_DESCRIPTION_LENGTH, blank=True)
     picture_url = models.CharField(
         _("picture URL"),
         max_length=500,
@@ -56,15 +74,45 @@ class Entry(models.TextChoices):
     QUEUE = "queue", _("Waiting room")
 
 
+class Sales(models.QuerySet["Sale"]):
+    def published(self) -> "Sales":
+        return self.filter(draft=False)
+
+    def live(self) -> "Sales":
+        """Those that Redis must hold."""
+        return self.published().filter(finished_at=None)
+
+    def for_display(self) -> "Sales":
+        return self.select_related("goods").prefetch_related("variants")
+
+    def with_unsold_by_variant(self) -> "Sales":
+        """In the same statement, so that it is of the same moment as the sale's own counters."""
+        variants = Variant.objects.filter(sale=OuterRef("pk")).order_by("number")
+        unsold = ArraySubquery(variants.values(unsold=F("stock") - F("sold")))
+        return self.annotate(unsold_by_variant=unsold)
+
+
 class Sale(models.Model):
+    """Its `stock` and `sold` are the sums of its variants', and its `price` is their lowest."""
+
     id = models.AutoField(primary_key=True)
+    external_id = models.CharField(
+        _("external ID"),
+        max_length=MAX_NAME_LENGTH,
+        blank=True,
+        default="",
+        db_default="",
+        help_text=_("The shop's own name for this sale."),
+    )
+    draft = models.BooleanField(
+        _("draft"), default=False, db_default=False, help_text=_("Buyers cannot see a draft.")
+    )
     goods = models.ForeignKey(Goods, models.PROTECT, related_name="sales", verbose_name=_("goods"))
     title = models.CharField(
         _("title"), max_length=200, blank=True, help_text=_("Shown instead of the goods' name.")
     )
-    price = models.DecimalField(
-        _("price"), max_digits=12, decimal_places=2, validators=[MinValueValidator(Decimal(0))]
-    )
+    price = _price(_("price"))
+    list_price = _price(_("list price"), null=True, blank=True)
     currency = models.CharField(_("currency"), max_length=3)
     stock = models.IntegerField(_("stock"), validators=_between(0, MAX_STOCK))
     starts_at = models.DateTimeField(_("starts at"), validators=_between(*_TIME_RANGE))
@@ -72,6 +120,14 @@ class Sale(models.Model):
     per_buyer_limit = models.IntegerField(
         _("limit per buyer"), default=1, validators=_between(1, MAX_QUANTITY)
     )
+    max_holds_per_buyer = models.IntegerField(
+        _("orders per buyer"),
+        null=True,
+        blank=True,
+        validators=_between(1, MAX_QUANTITY),
+        help_text=_("Cancelled and expired orders count too. Empty means no bound."),
+    )
+    required_claim = models.JSONField(_("required claim"), null=True, blank=True)
     payment_window_seconds = models.IntegerField(
         _("seconds to pay"), default=900, validators=_between(1, 30 * 86400)
     )
@@ -94,11 +150,14 @@ class Sale(models.Model):
     revision = models.IntegerField(default=1, editable=False)
     seed = models.CharField(max_length=64, default=new_seed, editable=False)
     paused = models.BooleanField(default=False, editable=False)
+    awaits_load = models.BooleanField(default=False, db_default=False, editable=False)  # Its first.
     opened_at = models.DateTimeField(null=True, editable=False)  # Kept when rescheduled.
     closed_at = models.DateTimeField(null=True, editable=False)  # Ended by an operator.
     finished_at = models.DateTimeField(null=True, editable=False)  # Over, with no claim queued.
     archived_at = models.DateTimeField(null=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = Sales.as_manager()
 
     class Meta:
         verbose_name = _("sale")
@@ -106,6 +165,12 @@ class Sale(models.Model):
         constraints = [
             models.CheckConstraint(
                 name="sale_never_oversold", condition=Q(sold__gte=0, sold__lte=F("stock"))
+            ),
+            models.UniqueConstraint(
+                name="sale_external_id",
+                fields=["external_id"],
+                condition=~Q(external_id=""),
+                violation_error_message=_("Another sale has this external ID."),
             ),
         ]
         indexes = [
@@ -124,6 +189,11 @@ class Sale(models.Model):
     def unsold(self) -> int:
         return self.stock - self.sold
 
+    @cached_property
+    def unsold_by_variant(self) -> list[int]:
+        """By variant number. Read it under the row lock, or use `with_unsold_by_variant`."""
+        return [variant.unsold for variant in self.variants.order_by("number")]
+
     @property
     def first_opens_at(self) -> datetime:
         return self.opened_at or self.starts_at
@@ -131,6 +201,50 @@ class Sale(models.Model):
     @property
     def closes_at(self) -> datetime:
         return self.closed_at or self.ends_at
+
+    @property
+    def is_in_redis(self) -> bool:
+        """Or should be."""
+        return not (self.draft or self.awaits_load or self.archived_at)
+
+    def has_opened(self, now: datetime) -> bool:
+        return not self.draft and now >= self.first_opens_at
+
+
+class Variant(models.Model):
+    """One size or colour of a sale. Only code that holds the sale's row writes it.
+
+    A trigger keeps the variants and their sale in step: see the migration that made this table.
+    """
+
+    # The migration adds the constraint, as one that cascades in PostgreSQL.
+    sale = models.ForeignKey(
+        Sale, models.DO_NOTHING, related_name="variants", db_index=False, db_constraint=False
+    )
+    number = models.IntegerField()  # From 0, without gaps. Redis, orders and the ledger use it.
+    position = models.IntegerField()  # In the list that buyers see.
+    sku = models.CharField(_("SKU"), max_length=MAX_NAME_LENGTH, blank=True)
+    name = models.CharField(_("name"), max_length=200, blank=True)
+    price = _price(_("price"))
+    stock = models.IntegerField(_("stock"), validators=_between(0, MAX_STOCK))
+    sold = models.IntegerField(_("sold"), default=0, editable=False)
+
+    class Meta:
+        default_permissions = ()
+        ordering = ["position"]
+        constraints = [
+            models.CheckConstraint(
+                name="variant_never_oversold", condition=Q(sold__gte=0, sold__lte=F("stock"))
+            ),
+            models.UniqueConstraint(name="variant_number", fields=["sale", "number"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.sku})" if self.name and self.sku else self.name or self.sku
+
+    @property
+    def unsold(self) -> int:
+        return self.stock - self.sold
 
 
 class StockMovement(models.Model):
@@ -147,6 +261,7 @@ class StockMovement(models.Model):
         Sale, models.CASCADE, related_name="movements", db_index=False, verbose_name=_("sale")
     )
     number = models.BigIntegerField(_("number"))
+    variant = models.IntegerField(default=0, db_default=0)  # Its number.
     kind = models.CharField(_("kind"), max_length=10, choices=Kind)
     stock_delta = models.IntegerField(_("change of stock"), default=0)
     units = models.IntegerField(_("units put on sale"), default=0)
@@ -170,3 +285,19 @@ class StockMovement(models.Model):
 
     def __str__(self) -> str:
         return f"{self.sale_id}/{self.number}"
+
+
+class Block(models.Model):
+    """A buyer who may buy in no sale. Rows are added and deleted, never changed."""
+
+    buyer = models.CharField(_("buyer"), max_length=MAX_BUYER_LENGTH, unique=True, db_collation="C")
+    reason = models.CharField(_("reason"), max_length=200, blank=True)
+    created_at = models.DateTimeField(_("created at"), auto_now_add=True)
+
+    class Meta:
+        default_permissions = ("add", "delete", "view")
+        verbose_name = _("blocked buyer")
+        verbose_name_plural = _("blocked buyers")
+
+    def __str__(self) -> str:
+        return self.buyer

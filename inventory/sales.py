@@ -1,54 +1,49 @@
 """Everything that creates, changes or deletes a sale."""
 
-import contextlib
 from collections.abc import Mapping
 from typing import Any
 
-from django.db import transaction
 from django.db.models import ProtectedError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from inventory import ledger
 from inventory.common.errors import Code, Problem
 from inventory.common.idempotency import fingerprint
-from inventory.database import next_id
 from inventory.ledger import earlier_movement
 from inventory.live import state
-from inventory.live.load import Load
-from inventory.locks import SaleBusy, bounded_transaction, locked_sale
-from inventory.models import Sale, StockMovement
+from inventory.locks import bounded_transaction, locked_sale, locked_sales
+from inventory.models import Sale, Sales
+from inventory.saving import save_revisions, save_settings
 from inventory.validation import revised
 
 
 @bounded_transaction()
 def create_sale(*, values: Mapping[str, Any], idempotency_key: str = "") -> Sale:
-    sale = revised(None, values)
-    request = fingerprint(sale.goods_id, {**values, "goods": None})
+    revision = revised(None, values)
+    request = fingerprint(revision.sale.goods_id, {**values, "goods": None})
     if earlier := earlier_movement(idempotency_key, request):
         return earlier.sale
-    sale.pk = _unused_id()
-    sale.save(force_insert=True)
-    transaction.on_commit(lambda: _load_new(sale.pk))
-    opening = StockMovement(
-        kind=StockMovement.Kind.OPENING,
-        stock_delta=sale.stock,
-        units=sale.stock,
-        idempotency_key=idempotency_key,
-        request=request,
-    )
-    ledger.record(sale, [opening])
-    return sale
+    save_revisions([revision], idempotency_key=idempotency_key, request=request)
+    return revision.sale
 
 
 def update_sale(*, sale_id: int, values: Mapping[str, Any]) -> Sale:
     with locked_sale(sale_id) as before:
-        sale = revised(before, values)
-        if timezone.now() >= before.first_opens_at:
-            # Moving the start must not unfix the price, or reopen a draw whose seed is public.
-            sale.opened_at = before.first_opens_at
-        save_settings(sale)
-    return sale
+        revision = revised(before, values)
+        if not before.archived_at:
+            save_revisions([revision])
+        # Last before the commit, and in one step with its check for claims.
+        if revision.sale.draft and not before.draft and not state.drop(sale_id):
+            raise Problem(Code.INVALID_TRANSITION, _("The sale has just opened."))
+    return revision.sale
+
+
+def publish_sales(*, sales: Sales) -> list[Sale]:
+    """Publishes all the drafts among them at once, and returns those."""
+    with locked_sales(sales.filter(draft=True)) as drafts:
+        revisions = [revised(draft, {"draft": False}) for draft in drafts]
+        save_revisions(revisions)
+    return [revision.sale for revision in revisions]
 
 
 def set_paused(*, sale_id: int, paused: bool) -> Sale:
@@ -63,6 +58,8 @@ def set_paused(*, sale_id: int, paused: bool) -> Sale:
 def end_sale(*, sale_id: int) -> Sale:
     with locked_sale(sale_id) as sale:
         now = timezone.now()
+        if sale.draft:
+            raise Problem(Code.INVALID_TRANSITION, _("A draft cannot end. Delete it instead."))
         if now < sale.closes_at:
             sale.closed_at = now
             save_settings(sale)
@@ -81,39 +78,3 @@ def delete_sale(*, sale_id: int) -> None:
         # Last before the commit, and in one step with its check for claims.
         if not state.drop(sale_id):
             raise refusal
-
-
-def save_settings(sale: Sale) -> None:
-    """Save a locked sale as a new revision, and copy that to Redis after the commit."""
-    if sale.archived_at:
-        return
-    sale.revision += 1
-    if timezone.now() < sale.closes_at:
-        sale.finished_at = None
-    sale.save()
-
-    def push() -> None:
-        with state.or_left_to_the_sweep(sale.pk):
-            state.push_settings(sale)
-
-    transaction.on_commit(push)
-
-
-def _unused_id() -> int:
-    """A Redis that outlived its database may hold another sale, and its claims, under an ID."""
-    while True:
-        sale_id = next_id(Sale)
-        with state.or_left_to_the_sweep(sale_id):
-            if state.holds(sale_id) or not state.drop(sale_id):
-                continue
-        return sale_id
-
-
-def _load_new(sale_id: int) -> None:
-    with (
-        contextlib.suppress(SaleBusy),  # Then the sweep loads it.
-        state.or_left_to_the_sweep(sale_id),
-        locked_sale(sale_id) as sale,
-    ):
-        if not state.holds(sale_id):
-            Load(sale).finish(wait_ms=0)

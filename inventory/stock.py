@@ -1,5 +1,8 @@
-"""An operator adds or removes units."""
+"""Changes to a variant's counters: an operator adds or removes units, and orders take them."""
 
+from collections.abc import Mapping
+
+from django.db import IntegrityError, connection
 from django.utils.translation import gettext as _
 
 from inventory import ledger
@@ -8,12 +11,32 @@ from inventory.common.idempotency import fingerprint
 from inventory.ledger import earlier_movement
 from inventory.live import state
 from inventory.locks import locked_sale
-from inventory.models import MAX_STOCK, Sale, StockMovement
-from inventory.sales import save_settings
+from inventory.models import MAX_STOCK, Sale, StockMovement, Variant, sku_key
+from inventory.saving import save_settings
+from inventory.variants import find_variant
+
+# The guarded update: the classic `sale < stock`, for many units of many variants at once.
+_ADD_SOLD = """
+    UPDATE inventory_variant SET sold = sold + units
+    FROM unnest(%s::int[], %s::int[]) AS change(variant, units)
+    WHERE sale_id = %s AND number = variant AND sold + units <= stock"""
 
 
-def adjust_stock(*, sale_id: int, delta: int, reason: str, idempotency_key: str = "") -> Sale:
-    request = fingerprint(sale_id, delta, reason)
+def add_sold(sale: Sale, units: Mapping[int, int]) -> None:
+    """Counts units as sold, or as unsold again, by variant number. The caller saves the sale."""
+    with connection.cursor() as cursor:
+        cursor.execute(_ADD_SOLD, [list(units), list(units.values()), sale.pk])
+        if cursor.rowcount != len(units):
+            raise IntegrityError(f"Sale {sale.pk} has fewer units left than {dict(units)}.")
+    sale.sold += sum(units.values())
+
+
+def adjust_stock(
+    *, sale_id: int, delta: int, reason: str, sku: str = "", idempotency_key: str = ""
+) -> Sale:
+    request = fingerprint(sale_id, delta, reason)  # As stored for every key that named no SKU.
+    if sku:
+        request = fingerprint(request, sku_key(sku))
     with locked_sale(sale_id) as sale:
         if earlier_movement(idempotency_key, request):
             return sale
@@ -22,11 +45,15 @@ def adjust_stock(*, sale_id: int, delta: int, reason: str, idempotency_key: str 
         if delta == 0 or sale.stock + delta > MAX_STOCK:
             detail = _("The change must not be 0, or take the stock past %d.") % MAX_STOCK
             raise Problem(Code.INVALID_REQUEST, detail)
+        variant = find_variant(sale, sku)
         if delta < 0:
-            _withdraw(sale, -delta)
+            _withdraw(sale, variant, -delta)
+        variant.stock += delta
+        variant.save(update_fields=["stock"])
         sale.stock += delta
         movement = StockMovement(
             kind=StockMovement.Kind.ADJUSTED,
+            variant=variant.number,
             stock_delta=delta,
             units=max(delta, 0),
             reason=reason,
@@ -38,14 +65,14 @@ def adjust_stock(*, sale_id: int, delta: int, reason: str, idempotency_key: str 
     return sale
 
 
-def _withdraw(sale: Sale, units: int) -> None:
+def _withdraw(sale: Sale, variant: Variant, units: int) -> None:
     """Take units from Redis first, where only those that no buyer has won can be taken.
 
     If the commit then fails, reconciliation puts them back. The row lock keeps it out till then.
     """
-    ledger.apply_to_redis(sale.pk)
-    free = sale.unsold
-    if free >= units:
-        free = state.withdraw(sale.pk, units)
+    free = variant.unsold
+    if free >= units and not sale.draft:
+        ledger.apply_to_redis(sale.pk)
+        free = state.withdraw(sale.pk, variant.number, units)
     if free < units:
         raise Problem(Code.NOT_ENOUGH_STOCK, _("That is more than the units left unsold."))

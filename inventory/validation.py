@@ -1,65 +1,124 @@
-"""What a sale may be and how it may change. The admin and the API both ask here."""
+"""What a sale may be and how it may change. The admin, the API and the import all ask here."""
 
 import copy
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from inventory.models import Sale, clean_currency
+from inventory.models import Sale, Variant, clean_currency
+from inventory.presale import RequiredClaim
+from inventory.variants import describe, revised_variants, totals_of
 
 SETTINGS = (
     "goods",
     "title",
+    "external_id",
+    "draft",
     "price",
+    "list_price",
     "currency",
     "stock",
+    "variants",
     "starts_at",
     "ends_at",
     "per_buyer_limit",
+    "max_holds_per_buyer",
+    "required_claim",
     "payment_window_seconds",
     "entry",
     "admit_per_second",
 )
-_FIXED_ONCE_OPEN = ("goods", "price", "currency", "entry")
+_OWN_FIELDS = tuple(name for name in SETTINGS if name not in ("price", "stock", "variants"))
+_UNCHECKED = {field.name for field in Sale._meta.fields}.difference(_OWN_FIELDS)
+_FIXED_ONCE_OPEN = ("goods", "currency", "entry", "draft")
 
 
-def revised(before: Sale | None, values: Mapping[str, Any]) -> Sale:
-    """A valid, unsaved sale with these values, or ValidationError by field."""
+class Revision(NamedTuple):
+    """A sale and its variants, valid and not yet saved."""
+
+    before: Sale | None
+    sale: Sale
+    variants: list[Variant]
+
+    @property
+    def old_variants(self) -> list[Variant]:
+        return list(self.before.variants.all()) if self.before else []
+
+    def changes(self) -> list[str]:
+        """The names of the settings that differ from before."""
+        old, new = self.before, self.sale
+        changed = [name for name in _OWN_FIELDS if getattr(old, name) != getattr(new, name)]
+        if list(map(describe, self.old_variants)) != list(map(describe, self.variants)):
+            changed.append("variants")
+        return changed
+
+
+def settings_of(sale: Sale) -> dict[str, Any]:
+    """The values that would make another sale like it."""
+    values = {name: getattr(sale, name) for name in _OWN_FIELDS}
+    return values | {"variants": [describe(variant) for variant in sale.variants.all()]}
+
+
+def revised(before: Sale | None, values: Mapping[str, Any]) -> Revision:
+    """The sale with these values, or ValidationError by field."""
     sale = copy.copy(before) if before else Sale()
-    for name, value in values.items():
-        setattr(sale, name, value)
+    for name in values.keys() & _OWN_FIELDS:
+        setattr(sale, name, values[name])
+    errors = _invalid_fields(sale)
+    try:
+        variants = revised_variants(before, values)
+    except ValidationError as error:
+        errors |= error.error_dict
+    if errors:
+        raise ValidationError(errors)
+    for name, total in totals_of(variants).items():
+        setattr(sale, name, total)
+    revision, now = Revision(before, sale, variants), timezone.now()
+    if before and (errors := _forbidden_changes(before, sale, revision.changes(), now)):
+        raise ValidationError(errors)
+    if before and before.has_opened(now):
+        # Moving the start must not unfix the price, or reopen a draw whose seed is public.
+        sale.opened_at = before.first_opens_at
+    return revision
+
+
+def _invalid_fields(sale: Sale) -> dict[str, Any]:
     errors: dict[str, Any] = {}
     try:
         sale.currency = clean_currency(sale.currency)
     except ValidationError as error:
         errors["currency"] = error
-    sale.clean_fields(exclude=[field.name for field in Sale._meta.fields if not field.editable])
-    if sale.ends_at <= sale.starts_at:
+    try:
+        if sale.required_claim is not None:
+            RequiredClaim.of(sale.required_claim)
+    except ValidationError as error:
+        errors["required_claim"] = error
+    try:
+        # The goods are an object that the caller has found or will save. That needs no query.
+        sale.clean_fields(exclude={*_UNCHECKED, *errors, "goods"})
+    except ValidationError as error:
+        errors |= error.error_dict
+    if not errors.keys() & {"starts_at", "ends_at"} and sale.ends_at <= sale.starts_at:
         errors["ends_at"] = _("The end must come after the start.")
-    if before:
-        errors |= _forbidden_changes(before, sale, timezone.now())
-    if errors:
-        raise ValidationError(errors)
-    return sale
+    return errors
 
 
-def _forbidden_changes(before: Sale, after: Sale, now: datetime) -> dict[str, str]:
-    changed = [name for name in SETTINGS if getattr(before, name) != getattr(after, name)]
+def _forbidden_changes(
+    before: Sale, after: Sale, changed: list[str], now: datetime
+) -> dict[str, Any]:
     if before.archived_at:
         return dict.fromkeys(changed, _("An archived sale cannot change."))
     errors = {}
-    if "stock" in changed:
-        errors["stock"] = _("Stock is set at creation. Adjust it by a delta instead.")
-    if now >= before.first_opens_at:
+    if before.has_opened(now):
         for name in set(changed).intersection(_FIXED_ONCE_OPEN):
             errors[name] = _("This is fixed once the sale has opened.")
         if after.per_buyer_limit < before.per_buyer_limit:
             errors["per_buyer_limit"] = _("Once the sale has opened, the limit can only rise.")
     if before.closed_at:
-        for name in set(changed).intersection(("starts_at", "ends_at")):
+        for name in set(changed).intersection(("starts_at", "ends_at", "draft")):
             errors[name] = _("An operator ended this sale. Copy it to sell again.")
     return errors

@@ -1,4 +1,4 @@
-"""One sale on a throwaway stack, a Locust crowd, and what came of it."""
+"""A drop in several sizes on a throwaway stack, a Locust crowd, and what came of it."""
 
 import json
 import subprocess
@@ -15,6 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Column, Table
 
 from loadtests.shop import Shop, audit
+from orders.models import LIVE
 from seckill.devstack.errors import StackError
 from seckill.devstack.stack import Stack
 
@@ -22,11 +23,13 @@ ARRIVALS_PER_S = 2000
 LOCUST_START_S = 3
 PAYMENT_WINDOW_S = 8
 RUN_LIMIT_S = 300
+SIZES = ("EU-39", "EU-40", "EU-41", "EU-42", "EU-43", "EU-44")
 
 
 @dataclass
 class Run:
     entry: str
+    stock: dict[str, int]  # By SKU.
     summary: dict[str, Any]
     orders: list[dict[str, Any]]
     audit: dict[str, Any]
@@ -46,12 +49,13 @@ class Run:
 def run_sale(
     stack: Stack, console: Console, *, entry: str, buyers: int, stock: int, html: Path | None
 ) -> Run:
+    sizes = SIZES[:stock]
+    by_size = {sku: len(range(first, stock, len(sizes))) for first, sku in enumerate(sizes)}
     with Shop(stack.url, stack.settings) as shop:
         sale_id = shop.create_sale(
-            stock,
+            by_size,
             starts_in_s=LOCUST_START_S + buyers / ARRIVALS_PER_S * (2 if entry == "queue" else 1),
             entry=entry,
-            admit_per_second=min(100_000, max(1, stock // 10)),
             payment_window_seconds=PAYMENT_WINDOW_S,
         )
         options = [
@@ -62,12 +66,12 @@ def run_sale(
             *(["--html", str(html)] if html else []),
         ]
         summary = _send_crowd(
-            stack, console, options, f"{buyers:,} buyers, {stock:,} units, {entry}"
+            stack, console, options, f"{buyers:,} buyers, {stock:,} pairs, {entry}"
         )
         deadline = time.monotonic() + RUN_LIMIT_S
         while (report := audit(stack, sale_id))["queued"] and time.monotonic() < deadline:
             time.sleep(0.2)
-        return Run(entry, summary, shop.orders(sale_id), report)
+        return Run(entry, by_size, summary, shop.orders(sale_id), report)
 
 
 def _send_crowd(stack: Stack, console: Console, options: list[str], title: str) -> dict[str, Any]:
@@ -118,7 +122,12 @@ def show(console: Console, run: Run) -> None:
     orders = _table("Orders stored in PostgreSQL", "Status", "Count")
     for status, count in Counter(order["status"] for order in run.orders).most_common():
         orders.add_row(status, f"{count:,}")
-    console.print("", outcomes, latency, orders)
+    sizes = _table("Sizes", "SKU", "Wanted by", "Stock", "Sold")
+    sold = Counter(order["sku"] for order in run.orders if order["status"] in LIVE)
+    for sku, units in run.stock.items():
+        figures = (run.summary["demand"].get(sku, 0), units, sold[sku])
+        sizes.add_row(sku, *(f"{figure:,}" for figure in figures))
+    console.print("", outcomes, latency, sizes, orders)
     figures = "{sold} of {stock} units sold, {left} on sale".format(**run.audit)
     if run.broken:
         console.print(f"Audit FAILED: {'; '.join(run.broken)}\n", style="bold red", markup=False)

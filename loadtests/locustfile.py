@@ -27,6 +27,7 @@ from loadtests.signing import buyer_token, payment_for, signed_callback
 SCRIPTS = 0.1  # These react at once. People take seconds.
 DOUBLE_CLICKERS = 0.1
 PATIENT = 0.1  # These keep trying for units that come back.
+FLEXIBLE = 0.3  # When their size is gone, these try the next one.
 CANCELLERS = ABANDONERS = 0.15
 PATIENCE_S = 20
 MAX_RETRIES = 10
@@ -43,10 +44,17 @@ class Crowd:
         self.outcomes: Counter[str] = Counter()
         self.buyers: Counter[str] = Counter()
         self.wins: Counter[str] = Counter()
+        self.demand: Counter[str] = Counter()  # First choices, by SKU.
         self.order_ids: dict[str, set[str]] = {}  # By idempotency key.
 
 
 crowd = Crowd()
+
+
+def choose_sizes(skus: list[str]) -> list[str]:
+    """One buyer's, best first. Most want the middle ones."""
+    size = int(random.betavariate(5, 5) * len(skus))
+    return skus[size : size + (2 if random.random() < FLEXIBLE else 1)]
 
 
 class Buyer(FastHttpUser):
@@ -56,7 +64,9 @@ class Buyer(FastHttpUser):
         self.token = buyer_token(os.environ["SECKILL_JWT_SECRET"], f"buyer-{uuid.uuid4().hex}")
         self.base = f"/api/v1/sales/{crowd.sale['id']}"
         self.leaves_at = max(time.time(), crowd.opens_at) + PATIENCE_S
+        self.skus = choose_sizes([variant["sku"] for variant in crowd.sale["variants"]])
         crowd.buyers[self.kind] += 1
+        crowd.demand[self.skus[0]] += 1
         try:
             self.shop()
         finally:
@@ -79,6 +89,8 @@ class Buyer(FastHttpUser):
                     order_id, may_give_up=first_try and crowd.wins.total() <= crowd.sale["stock"]
                 )
                 return
+            if url and crowd.sale["entry"] == "queue":
+                self.call("DELETE", "/queue")  # Their size is gone, so the turn is of no use.
             if not patient:
                 return
             first_try = False
@@ -94,7 +106,7 @@ class Buyer(FastHttpUser):
         if crowd.sale["entry"] != "queue":
             return self.call("POST", "/tickets").get("purchase_url")
         while time.time() < self.leaves_at:
-            place = self.call("GET", "/queue")
+            place = self.call("PUT", "/queue")
             if place.get("state") == "admitted":
                 self.react(1)
                 return place["purchase_url"]
@@ -106,14 +118,18 @@ class Buyer(FastHttpUser):
         return None
 
     def buy(self, url: str, key: str) -> str | None:
-        def click() -> None:
-            answer = self.call("POST", url, name="purchase", headers={"Idempotency-Key": key})
+        def click(sku: str) -> None:
+            headers = {"Idempotency-Key": key}
+            answer = self.call("POST", url, name="purchase", headers=headers, json={"sku": sku})
             if "order_id" in answer:
                 crowd.order_ids.setdefault(key, set()).add(answer["order_id"])
 
         clicks = 2 if random.random() < DOUBLE_CLICKERS else 1
-        gevent.joinall([gevent.spawn(click) for _ in range(clicks)], raise_error=True)
-        return min(crowd.order_ids.get(key, ()), default=None)
+        for sku in self.skus:
+            gevent.joinall([gevent.spawn(click, sku) for _ in range(clicks)], raise_error=True)
+            if key in crowd.order_ids:
+                return min(crowd.order_ids[key])
+        return None
 
     def finish(self, order_id: str, *, may_give_up: bool) -> None:
         for _ in range(50):
@@ -148,7 +164,7 @@ class Buyer(FastHttpUser):
                     replayed = status == 202 and "idempotent-replayed" in (reply.headers or {})
                     word = answer.get("code") or ("replayed" if replayed else "accepted")
                     crowd.outcomes[f"{status} {word if answer else 'unknown'}"] += 1
-            if answer:
+            if answer or status == 204:
                 break
             gevent.sleep(random.uniform(0, min(3, 0.2 * 2**tried)))
         return answer
@@ -202,7 +218,7 @@ def watch(environment: Any) -> None:
 
 def write_summary(path: Path, stats: Any) -> None:
     summary = {
-        **{name: getattr(crowd, name) for name in ("done", "outcomes", "buyers", "wins")},
+        **{name: getattr(crowd, name) for name in ("done", "outcomes", "buyers", "wins", "demand")},
         "order_ids": [order_id for ids in crowd.order_ids.values() for order_id in ids],
         "keys_won": len(crowd.order_ids),
         "failures": stats.total.num_failures,

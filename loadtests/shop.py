@@ -48,11 +48,11 @@ class Shop(httpx.Client):
         super().__init__(base_url=url, timeout=timeout_s, trust_env=False, verify=False)
         self._settings = settings
         self._goods = 0
+        self.claims: dict[str, dict[str, object]] = {}  # What else each buyer's token says.
 
     def as_buyer(self, buyer: str) -> dict[str, str]:
-        return {
-            "Authorization": f"Bearer {buyer_token(self._settings['SECKILL_JWT_SECRET'], buyer)}"
-        }
+        secret, claims = self._settings["SECKILL_JWT_SECRET"], self.claims.get(buyer, {})
+        return {"Authorization": f"Bearer {buyer_token(secret, buyer, **claims)}"}
 
     def as_operator(self) -> dict[str, str]:
         return {"Authorization": f"Token {self._settings['OPERATOR_TOKEN']}"}
@@ -62,12 +62,19 @@ class Shop(httpx.Client):
             method, f"/api/v1/operator/{path}", json=body, headers=self.as_operator()
         )
 
-    def create_sale(self, stock: int, *, starts_in_s: float = -1, **terms: object) -> int:
+    def create_sale(
+        self, stock: int | Mapping[str, int], *, starts_in_s: float = -1, **terms: object
+    ) -> int:
+        """`stock` is the units of the only variant, or of each SKU."""
         if not self._goods:
             goods = self.operate("POST", "goods", {"name": "Mechanical keyboard"})
             self._goods = goods.raise_for_status().json()["id"]
         starts_at = datetime.now(UTC) + timedelta(seconds=starts_in_s)
-        sale = {"goods": self._goods, "price": "9.90", "currency": "CNY", "stock": stock}
+        sale: dict[str, object] = {"goods": self._goods, "price": "9.90", "currency": "CNY"}
+        if isinstance(stock, int):
+            sale["stock"] = stock
+        else:
+            sale["variants"] = [{"sku": sku, "stock": units} for sku, units in stock.items()]
         times = {"starts_at": f"{starts_at}", "ends_at": f"{starts_at + timedelta(hours=2)}"}
         return self.operate("POST", "sales", sale | times | terms).raise_for_status().json()["id"]
 

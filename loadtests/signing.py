@@ -8,8 +8,9 @@ import jwt
 from standardwebhooks import Webhook
 
 
-def buyer_token(secret: str, buyer: str) -> str:
-    return jwt.encode({"sub": buyer, "aud": "seckill", "exp": int(time.time()) + 7200}, secret)
+def buyer_token(secret: str, buyer: str, **claims: object) -> str:
+    claims |= {"sub": buyer, "aud": "seckill", "exp": int(time.time()) + 7200}
+    return jwt.encode(claims, secret)
 
 
 def signed_callback(secret: str, document: object) -> tuple[str, dict[str, str]]:

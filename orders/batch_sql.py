@@ -45,16 +45,17 @@ def held_units(sale: Sale, buyers: Iterable[str]) -> dict[str, int]:
     return dict(rows)
 
 
-def first_orders(sale_id: int, batch: list[Claim]) -> dict[tuple[str, str], tuple[int, int]]:
-    """The ID and quantity of the order, not a failed one, that holds each (buyer, key)."""
+def first_orders(sale_id: int, batch: list[Claim]) -> dict[tuple[str, str], list[Any]]:
+    """For each (buyer, key), its order that did not fail: ID, quantity, variant, reference."""
     if not batch:
         return {}
     rows = query(
         """SELECT found.* FROM jsonb_array_elements(%(rows)s::jsonb) AS wanted, LATERAL (
-               SELECT buyer, idempotency_key, id, quantity FROM orders_order
+               SELECT buyer, idempotency_key, id::text, quantity, variant, reference
+               FROM orders_order
                WHERE sale_id = %(sale)s AND buyer = wanted->>0 AND idempotency_key = wanted->>1
                    AND NOT status = 'failed' LIMIT 1) AS found""",
         [(claim.buyer, claim.key) for claim in batch],
         sale=sale_id,
     )
-    return {(buyer, key): (order_id, quantity) for buyer, key, order_id, quantity in rows}
+    return {(buyer, key): order for buyer, key, *order in rows}

@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import datetime
+from typing import NamedTuple
 
 from inventory import ledger
 from inventory.common.errors import Code, Problem
 from inventory.locks import SaleBusy, locked_sale
 from inventory.models import Sale, StockMovement
+from inventory.stock import add_sold
 from orders import batch_sql
 from orders.models import Order, Payment, Status
 from orders.webhooks import outbox
@@ -48,45 +50,62 @@ def expire_orders(*, now: datetime) -> int:
     return expired
 
 
+class _Moved(NamedTuple):
+    id: int
+    buyer: str
+    quantity: int
+    variant: int
+
+
 def mark_paid(sale: Sale, order_ids: list[int]) -> None:
     """For orders of a locked sale."""
     paid = _leave_pending(order_ids, Status.PAID)
     if paid:
-        sale.paid += sum(quantity for _, _, quantity in paid)
+        sale.paid += sum(order.quantity for order in paid)
         sale.save(update_fields=["paid"])
-        outbox.announce("order.paid", [order_id for order_id, _, _ in paid])
+        outbox.announce("order.paid", [order.id for order in paid])
 
 
 def _release(sale: Sale, order_ids: list[int], status: Status) -> None:
     released = _leave_pending(order_ids, status)
     if not released:
         return
-    units: Counter[str] = Counter()
-    for _, buyer, quantity in released:
-        units[buyer] += quantity
-    _release_holdings(sale, units)
-    sale.sold -= units.total()
-    sale.returned += units.total()
+    by_buyer: Counter[str] = Counter()
+    by_variant: Counter[int] = Counter()
+    for order in released:
+        by_buyer[order.buyer] += order.quantity
+        by_variant[order.variant] -= order.quantity
+    _release_holdings(sale, by_buyer)
+    add_sold(sale, by_variant)
+    sale.returned += by_buyer.total()
     sale.save(update_fields=["sold", "returned"])
     movements = [
-        StockMovement(kind=status, units=count, buyer=buyer, allowance=count, order_id=order_id)
-        for order_id, buyer, count in released
+        StockMovement(
+            kind=status,
+            variant=order.variant,
+            units=order.quantity,
+            buyer=order.buyer,
+            allowance=order.quantity,
+            order_id=order.id,
+        )
+        for order in released
     ]
     ledger.record(sale, movements)
-    outbox.announce(f"order.{status}", [order_id for order_id, _, _ in released])
+    outbox.announce(f"order.{status}", [order.id for order in released])
 
 
-def _leave_pending(order_ids: list[int], status: str) -> list[tuple[int, str, int]]:
-    """The ID, buyer and quantity of those orders that this call moved to `status`."""
+def _leave_pending(order_ids: list[int], status: str) -> list[_Moved]:
+    """Those orders that this call moved to `status`."""
     # The concatenation keeps the planner off the index of all pending orders.
-    return batch_sql.query(
+    rows = batch_sql.query(
         """UPDATE orders_order SET status = %(status)s
            WHERE id = ANY(ARRAY(SELECT jsonb_array_elements_text(%(rows)s::jsonb)::bigint))
                AND status || '' = 'pending_payment'
-           RETURNING id, buyer, quantity""",
+           RETURNING id, buyer, quantity, variant""",
         order_ids,
         status=status,
     )
+    return [_Moved(*row) for row in rows]
 
 
 def _release_holdings(sale: Sale, units: Mapping[str, int]) -> None:

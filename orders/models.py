@@ -6,7 +6,7 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.idempotency import MAX_KEY_LENGTH
-from inventory.models import MAX_BUYER_LENGTH, Sale
+from inventory.models import MAX_BUYER_LENGTH, MAX_NAME_LENGTH, Sale
 
 
 class Status(models.TextChoices):
@@ -33,6 +33,11 @@ class Order(models.Model):
     )
     buyer = models.CharField(_("buyer"), max_length=MAX_BUYER_LENGTH, db_collation="C")
     idempotency_key = models.CharField(max_length=MAX_KEY_LENGTH, db_collation="C")
+    variant = models.IntegerField(default=0, db_default=0, editable=False)  # Its number.
+    sku = models.CharField(_("SKU"), max_length=MAX_NAME_LENGTH, blank=True, db_default="")
+    reference = models.CharField(
+        _("reference"), max_length=MAX_NAME_LENGTH, blank=True, db_default="", db_collation="C"
+    )
     quantity = models.IntegerField(_("quantity"))
     amount = models.DecimalField(_("amount"), max_digits=16, decimal_places=2)
     currency = models.CharField(_("currency"), max_length=3)
@@ -56,6 +61,9 @@ class Order(models.Model):
         indexes = [
             models.Index(name="order_by_sale", fields=["sale", "id"]),
             models.Index(name="order_by_buyer", fields=["buyer", "id"]),
+            models.Index(
+                name="order_by_reference", fields=["reference"], condition=~Q(reference="")
+            ),
             models.Index(name="order_due", fields=["pay_by"], condition=Q(status=Status.PENDING)),
         ]
 

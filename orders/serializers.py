@@ -9,14 +9,26 @@ from orders.models import Order, Payment
 
 class OrderSerializer(serializers.ModelSerializer):
     id = serializers.CharField()
+    sku = serializers.CharField()
+    reference = serializers.CharField()
     created_at = serializers.DateTimeField(default_timezone=UTC)
     pay_by = serializers.DateTimeField(default_timezone=UTC)
 
     class Meta:
         model = Order
         fields = (
-            *("id", "sale", "buyer", "quantity", "amount", "currency"),
-            *("status", "refund_due", "pay_by", "created_at"),
+            "id",
+            "sale",
+            "buyer",
+            "sku",
+            "reference",
+            "quantity",
+            "amount",
+            "currency",
+            "status",
+            "refund_due",
+            "pay_by",
+            "created_at",
         )
 
 

@@ -1,4 +1,4 @@
-"""Reads a JSON body, the same way in the gate and in DRF."""
+"""How large a body may be, and how a JSON one is read: the same in the gate and in DRF."""
 
 import json
 
@@ -6,6 +6,21 @@ from inventory.common.errors import Code, Problem
 
 MAX_BODY_BYTES = 16 * 1024
 MAX_NESTING = 32
+# The first that a path starts with counts. deploy/nginx.conf has the same.
+_LARGER_BODIES = {
+    "/admin/inventory/sale/import/": 16 * 2**20,
+    "/admin/inventory/sale/": 2**20,
+    "/api/v1/operator/sales": 2**20,
+}
+
+
+def max_body_bytes(path: str) -> int:
+    larger = (size for start, size in _LARGER_BODIES.items() if path.startswith(start))
+    return next(larger, MAX_BODY_BYTES)
+
+
+def too_large(limit: int) -> Problem:
+    return Problem(Code.TOO_LARGE, f"This route takes at most {limit // 1024:,} KiB.")
 
 
 def parse_json(body: bytes, content_type: str) -> dict:

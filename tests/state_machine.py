@@ -5,10 +5,13 @@ the answers that the guarantees allow, until `recover` has run the sweep.
 """
 
 import contextlib
+import itertools
+import math
 import threading
 import time
 import uuid
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from django.db import connection
 from django.utils import timezone
@@ -16,8 +19,10 @@ from django.utils import timezone
 from inventory.common.errors import Problem
 from inventory.live import SaleMissing
 from inventory.live.keys import sale_client, sale_key
-from inventory.models import Sale
+from inventory.live.sold_out import WHOLE_SALE
+from inventory.models import Sale, Variant
 from inventory.redis.scripts import Script
+from inventory.sales import update_sale
 from inventory.stock import adjust_stock
 from orders.lifecycle import cancel_order
 from orders.models import Order
@@ -26,6 +31,7 @@ from tests import support
 from tests.support import Crash, code
 
 LIMIT = 2
+PRICES = {"A": Decimal("9.90"), "B": Decimal("5.00"), "C": Decimal("1.25")}
 QUEUED, PENDING = "queued", "pending_payment"
 HOLDING = (QUEUED, PENDING, "paid")
 IN_STEP, LAGGING, EMPTIED, ROLLED_BACK = range(4)  # Each allows all that the one before it does.
@@ -66,6 +72,7 @@ class Win:
     buyer: str
     key: str
     quantity: int
+    sku: str
     in_doubt: bool  # Redis may have lost it, or accepted it wrongly.
     status: str = QUEUED  # Or `lost`, or that of its order.
     may_be: set = field(default_factory=set)  # What the present step may make of it.
@@ -75,16 +82,24 @@ class Win:
 class History:
     def __init__(self, dice, gates, flags, crashes):
         self.dice, self.gates, self.flags, self.crashes = dice, gates, flags, crashes
-        self.stock = dice.randint(1, 4)
-        self.sale = gates[0].create_sale(self.stock, per_buyer_limit=LIMIT)
+        self.stock = {sku: dice.randint(1, 3) for sku in "AB"[: dice.randint(1, 2)]}
+        self.max_holds = dice.choice([None, 2, 3])
+        self.sale = gates[0].create_sale(
+            self.stock,
+            variants=self._variants(self.stock),
+            price=str(min(map(PRICES.get, self.stock))),
+            per_buyer_limit=LIMIT,
+            max_holds_per_buyer=self.max_holds,
+        )
         self.wins, self.log = [], []
-        self.redis, self.leased = IN_STEP, False
+        self.redis, self.leased = IN_STEP, set()  # The SKUs whose units wait for a lease to end.
         self.restore = support.backup(self.sale)
 
     def step(self):
         weights = {self.buy: 9, self.retry: 5, self.pay: 2, self.lease_runs_out: 3}
         weights |= {self.settle: 5, self.cancel: 2, self.expire: 1, self.restock: 1, self.sweep: 1}
         weights |= {self.copy_redis: 1, self.roll_redis_back: 0.7, self.empty_redis: 0.7}
+        weights[self.add_variant] = 0.5 if len(self.stock) < len(PRICES) else 0
         weights[self.recover] = 0 if self.redis == IN_STEP else 5
         (action,) = self.dice.choices(list(weights), list(weights.values()))
         self.log.append(action.__name__)
@@ -93,9 +108,10 @@ class History:
 
     def finish(self):
         self.recover()
-        for number in range(self.stock - self.held() + 1):
-            self.buy(f"last-{number}", 1)
-        assert self.held() == self.stock
+        for sku in self.stock:
+            for number in range(self.left(sku) + 1):
+                self.buy(f"last-{sku}-{number}", 1, sku)
+            assert self.left(sku) == 0
         self.recover()
         support.expire_all()
         Sale.objects.filter(pk=self.sale).update(
@@ -105,18 +121,31 @@ class History:
 
     # Buyers and the shop
 
-    def buy(self, buyer=None, quantity=None):
+    def buy(self, buyer=None, quantity=None, sku=None):
         buyer, quantity = (
             buyer or self.dice.choice("abcde"),
             quantity or self.dice.choice([1, 1, 2]),
         )
         key = f"key-{len(self.log)}-{buyer}"
-        left = 0 if self.leased else self.stock - self.held()
-        answer = self._ask(buyer, key, quantity)
+        sku = sku or self.dice.choice(list(self.stock))
+        left = 0 if self.leased & {sku, WHOLE_SALE} else self.left(sku)
+        placed = sum(
+            win.buyer == buyer and win.status not in ("lost", "failed") for win in self.wins
+        )
+        is_over = self.held(buyer) + quantity > LIMIT or placed >= (self.max_holds or math.inf)
+        answer = self._ask(buyer, key, quantity, sku)
         if self.redis != IN_STEP:
-            assert answer in (202, "unavailable", "sold_out", "not_enough_stock", "limit_reached")
-        elif self.held(buyer, before=key) + quantity > LIMIT:
-            assert answer == "limit_reached" or (answer == "sold_out" and self.leased)
+            assert answer in (
+                202,
+                "unavailable",
+                "sold_out",
+                "not_enough_stock",
+                "limit_reached",
+            ) or (
+                answer == "invalid_request" and sku != "A"  # Redis has yet to hear of this variant.
+            )
+        elif is_over:
+            assert answer == "limit_reached" or (answer == "sold_out" and not left)
         else:
             assert answer == (
                 202 if quantity <= left else "not_enough_stock" if left else "sold_out"
@@ -125,14 +154,14 @@ class History:
     def retry(self):
         if win := self._pick(lambda win: win.status not in ("lost", "failed")):
             known = len(self.wins)
-            answer = self._ask(win.buyer, win.key, win.quantity)
+            answer = self._ask(win.buyer, win.key, win.quantity, win.sku)
             if self.redis != ROLLED_BACK:
                 assert answer == 202 or (answer == "unavailable" and self.redis != IN_STEP)
                 assert len(self.wins) == known
 
     def pay(self):
         if win := self._pick(lambda win: win.status != "lost"):
-            order = {"id": win.id, "amount": ("9.90", "19.80")[win.quantity - 1], "currency": "CNY"}
+            order = {"id": win.id, "amount": str(PRICES[win.sku] * win.quantity), "currency": "CNY"}
             assert self.gates[0].pay(order, payment_id=uuid.uuid4().hex).status_code == 200
             win.payments += 1
             self._expect([win], {PENDING: "paid"}, surely=True)
@@ -159,13 +188,18 @@ class History:
 
     def restock(self):
         delta, was_in_step = self.dice.choice([-1, -1, 1, 2]), self.redis == IN_STEP
-        fits = self.stock + delta >= self.held()
-        done = self._run(lambda: adjust_stock(sale_id=self.sale, delta=delta, reason="recount"))
-        stock = support.sale_row(self.sale).stock
-        assert stock == self.stock + delta or (stock == self.stock and not done)
+        sku = self.dice.choice(list(self.stock))
+        fits = self.left(sku) + delta >= 0
+        done = self._run(lambda: adjust_stock(sale_id=self.sale, delta=delta, reason="-", sku=sku))
+        self._expect_stock(self.stock | {sku: self.stock[sku] + delta}, surely=done)
         if was_in_step and self.redis == IN_STEP:
             assert done == fits
-        self.stock = stock
+
+    def add_variant(self):
+        stock = self.stock | {list(PRICES)[len(self.stock)]: self.dice.randint(0, 2)}
+        values = {"variants": self._variants(stock)}
+        done = self._run(lambda: update_sale(sale_id=self.sale, values=values))
+        self._expect_stock(stock, surely=done)
 
     def sweep(self):
         self._run(support.sweep)
@@ -174,12 +208,13 @@ class History:
     # Time and Redis
 
     def lease_runs_out(self):
-        for flags in self.flags:
-            if flag := flags.live(self.sale, time.monotonic()):
+        for flags, sku in itertools.product(self.flags, (WHOLE_SALE, "a", "b", "c")):
+            if flag := flags.live(self.sale, sku, time.monotonic()):
                 flag.until = time.monotonic()
         if sale_client(self.sale).exists(sale_key(self.sale)):
-            support.tamper(self.sale, lease_ms=0, ready_ms=0, loading_until_ms=0)
-        self.leased = False
+            leases = {f"lease_ms:{number}": 0 for number in range(len(PRICES))}
+            support.tamper(self.sale, lease_ms=0, ready_ms=0, loading_until_ms=0, **leases)
+        self.leased = set()
 
     def copy_redis(self):
         self.restore = support.backup(self.sale)
@@ -211,9 +246,14 @@ class History:
 
     # The model
 
-    def held(self, buyer=None, *, before=None):
-        live = [win for win in self.wins if win.status in HOLDING and win.key != before]
-        return sum(win.quantity for win in live if buyer in (None, win.buyer))
+    def held(self, buyer):
+        return sum(
+            win.quantity for win in self.wins if win.status in HOLDING and win.buyer == buyer
+        )
+
+    def left(self, sku):
+        taken = [win for win in self.wins if win.status in HOLDING and win.sku == sku]
+        return self.stock[sku] - sum(win.quantity for win in taken)
 
     def check(self):
         rows = dict(Order.objects.filter(sale=self.sale).values_list("pk", "status"))
@@ -223,21 +263,34 @@ class History:
             win.status, win.may_be = status, set()
         assert rows == {}
         live = [win for win in self.wins if win.status in (PENDING, "paid")]
-        assert sum(win.quantity for win in live) <= self.stock
+        for sku, stock in self.stock.items():
+            assert sum(win.quantity for win in live if win.sku == sku) <= stock
         for buyer in {win.buyer for win in live}:
             assert sum(win.quantity for win in live if win.buyer == buyer) <= LIMIT
         keys = [win.key for win in self.wins if win.status not in (QUEUED, "lost", "failed")]
         assert len(keys) == len(set(keys))
         if self.redis == IN_STEP:
-            assert support.left(self.sale) == self.stock - self.held()
+            assert support.left_by_variant(self.sale) == list(map(self.left, self.stock))
 
-    def _ask(self, buyer, key, quantity):
-        response = self.dice.choice(self.gates).buy(self.sale, buyer, key, quantity=quantity)
-        self.log[-1] += f" {buyer} x{quantity}: {code(response)}"
+    def _variants(self, stock):
+        return [{"sku": sku, "price": str(PRICES[sku]), "stock": stock[sku]} for sku in stock]
+
+    def _expect_stock(self, changed, *, surely):
+        stock = dict(Variant.objects.filter(sale=self.sale).values_list("sku", "stock"))
+        assert stock == changed or (stock == self.stock and not surely)
+        self.stock = stock
+
+    def _ask(self, buyer, key, quantity, sku):
+        gate = self.dice.choice(self.gates)
+        response = gate.buy(self.sale, buyer, key, quantity=quantity, sku=sku)
+        self.log[-1] += f" {buyer} {sku} x{quantity}: {code(response)}"
         order_id = response.json().get("order_id")
         if order_id and order_id not in [win.id for win in self.wins]:
-            self.wins.append(Win(order_id, buyer, key, quantity, self.redis == ROLLED_BACK))
-        self.leased |= self.held() >= self.stock
+            self.wins.append(Win(order_id, buyer, key, quantity, sku, self.redis == ROLLED_BACK))
+        if not any(self.left(each) > 0 for each in self.stock):
+            self.leased.add(WHOLE_SALE)
+        elif self.left(sku) <= 0:
+            self.leased.add(sku)
         return code(response)
 
     def _pick(self, fits):

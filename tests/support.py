@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from config.wsgi import application
 from inventory.live.keys import sale_client, sale_key
+from inventory.live.state import read_counters
 from inventory.models import Sale
 from loadtests.nginx import listens
 from loadtests.shop import wait_for
@@ -115,6 +116,21 @@ def sweep(**delta):
 
 def left(sale_id):
     return int(sale_client(sale_id).hget(sale_key(sale_id), "left"))
+
+
+def left_by_variant(sale_id):
+    return [variant.left for variant in read_counters(sale_id).by_variant]
+
+
+def place(shop, sale_id, buyer, method="PUT"):
+    path = f"/api/v1/sales/{sale_id}/queue"
+    return shop.request(method, path, headers=shop.as_buyer(buyer)).json()
+
+
+def is_flagged(shop, sale_id, **body):
+    """Only a flag answers a request without a token as sold out."""
+    path, headers = f"/api/v1/sales/{sale_id}/purchases", {"Idempotency-Key": "probe"}
+    return code(shop.post(path, json=body, headers=headers)) == "sold_out"
 
 
 def tamper(sale_id, **fields):

@@ -17,6 +17,7 @@ class Code(StrEnum):
     KEY_MISSING = "idempotency_key_missing", 400, "Send an Idempotency-Key header."
     UNAUTHENTICATED = "unauthenticated", 401, "Valid credentials are required."
     FORBIDDEN = "forbidden", 403, "You may not do this."
+    NOT_ELIGIBLE = "not_eligible", 403, "You may not buy in this sale."
     TICKET_REQUIRED = "ticket_required", 403, "This sale is bought through a purchase URL."
     TICKET_INVALID = "ticket_invalid", 403, "This purchase URL has expired or is not yours."
     CAPTCHA_FAILED = "captcha_failed", 403, "The answer is wrong, or the challenge is used up."
@@ -31,7 +32,7 @@ class Code(StrEnum):
     REJECTED = "rejected", 409, "The purchase could not be stored."
     INVALID_TRANSITION = "invalid_transition", 409, "The present state does not allow this."
     IN_PROGRESS = "in_progress", 409, "A request with this key is still running."
-    TOO_LARGE = "too_large", 413, "The body is larger than 16 KiB."
+    TOO_LARGE = "too_large", 413, "The body is too large."
     UNSUPPORTED_MEDIA_TYPE = "unsupported_media_type", 415, "Send the body as application/json."
     KEY_REUSED = "idempotency_key_reused", 422, "This key was used for another request."
     RATE_LIMITED = "rate_limited", 429, "Too many requests."
@@ -71,3 +72,8 @@ class Problem(Exception):
         if self.errors:
             document["errors"] = self.errors
         return document
+
+
+def invalid(field: str, message: str) -> Problem:
+    field = field.encode(errors="replace").decode()  # It may be a name that the client made up.
+    return Problem(Code.INVALID_REQUEST, f"{field}: {message}", errors={field: [message]})

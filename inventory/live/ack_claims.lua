@@ -1,33 +1,35 @@
 #!lua flags=allow-oom
 -- Marks claims as done once PostgreSQL has committed them. Deleting the claim is the guard that
 -- makes a second run do nothing.
--- args     verdicts: {{stream_id, order_id, buyer, quantity, state, has_row, field, first}, ...}
---          `first` is what the key `field` must point back to, when the claim was a duplicate.
+-- args     verdicts: {{stream_id, order_id, buyer, quantity, variant, state, has_row, first}, ...}
+--          For a duplicate, `first` is its key's field and the order that it must point back to:
+--          {field, order ID, quantity, variant, reference}. Otherwise it is empty.
 --          history_seconds
-local sale = read_sale('left', 'claims', 'queued', 'settled')
+local sale = read_sale('claims', 'settled')
 if not sale then return 'missing' end
-local results, ordered, left = {}, 0, sale.left
+local results, ordered, dequeued = {}, 0, {}
 for _, verdict in ipairs(args.verdicts) do
-  local stream_id, order_id, buyer, quantity, state, has_row, field, first = unpack(verdict)
+  local stream_id, order_id, buyer, quantity, variant, state, has_row, first = unpack(verdict)
   if delete_claim(stream_id, order_id) then
-    sale.claims, sale.queued = sale.claims - 1, sale.queued - quantity
+    sale.claims, dequeued[variant] = sale.claims - 1, (dequeued[variant] or 0) + quantity
     results[#results + 1] = order_id
     results[#results + 1] = state .. ' ' .. buyer
     if state == 'ordered' then ordered = ordered + 1 end
-    if first ~= '' then redis.call('HSET', prefix .. 'keys', field, first) end
+    if first[1] then
+      redis.call('HSET', prefix .. 'keys', first[1], first[2] .. ' ' .. purchase_text(unpack(first, 3)))
+    end
     if has_row then
       sale.settled = sale.settled + 1
-    else
+    elseif quantity > 0 then
       -- PostgreSQL holds nothing of this claim, so no ledger movement will give its units back.
-      left = left + quantity
-      redis.call('HINCRBY', prefix .. 'buyers', buyer, string.format('%d', -quantity))
+      add_left(variant, quantity)
+      add_to_buyer(buyer, -1, -quantity)
     end
   end
 end
 if #results > 0 then
   redis.call('HSET', prefix .. 'results', unpack(results))
-  redis.call('HSET', state_key, 'claims', sale.claims, 'queued', sale.queued,
-    'settled', sale.settled)
-  set_left(sale.left, left)
+  redis.call('HSET', state_key, 'claims', sale.claims, 'settled', sale.settled)
+  for variant, units in pairs(dequeued) do add_count('queued', variant, -units) end
   count_traffic({ordered = ordered})
 end

@@ -7,7 +7,7 @@ local held_until_ms = tonumber(redis.call('HGET', state_key, 'loading_until_ms')
 if now < held_until_ms and not args.take_over then return -1 end
 redis.call('HDEL', state_key, 'live')
 unlink_loaded_keys()
-for _, name in ipairs({'keys', 'buyers', 'results'}) do
+for _, name in ipairs({'keys', 'buyers', 'holds', 'results'}) do
   redis.call('HSET', prefix .. name, INTACT, 0)
 end
 redis.call('HSET', state_key, 'loading', args.token .. 0, 'loading_until_ms', now + args.lease_ms)

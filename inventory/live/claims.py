@@ -10,7 +10,7 @@ from inventory.common.ids import MAX_ID
 from inventory.live.keys import SaleScript, sale_client, sale_key
 from inventory.live.sold_out import key_digest
 from inventory.live.traffic import HISTORY_SECONDS
-from inventory.models import MAX_BUYER_LENGTH, MAX_QUANTITY
+from inventory.models import MAX_BUYER_LENGTH, MAX_NAME_LENGTH, MAX_QUANTITY, MAX_VARIANTS
 
 T = TypeVar("T")
 
@@ -25,6 +25,8 @@ class Claim(NamedTuple):
     buyer: str
     key: str
     quantity: int
+    variant: int
+    reference: str
     raw: tuple[bytes, ...]  # Its names and values, as Redis has them.
 
     @property
@@ -40,10 +42,10 @@ class Verdict(NamedTuple):
     order_id: str
     buyer: str
     quantity: int
+    variant: int
     state: str
     has_row: bool = True
-    field: str = ""
-    first: str = ""
+    first: tuple[object, ...] = ()
 
 
 def batches(items: Iterable[T]) -> Iterator[list[T]]:
@@ -64,10 +66,14 @@ def parse_claims(items: list[Any]) -> list[Claim]:
 def _parse(stream_id: str, raw: tuple[bytes, ...]) -> Claim:
     with contextlib.suppress(ValueError):
         order_id, buyer, key, quantity = raw[1::2]
-        claim = Claim(stream_id, int(order_id), buyer.decode(), key.decode(), int(quantity), raw)
+        # Release 0.1's worker deletes a claim of more than four fields. So the last one's name
+        # carries the rest: "quantity", or "quantity VARIANT REFERENCE".
+        variant, _, reference = raw[6].decode().partition(" ")[2].partition(" ")
+        who = (int(order_id), buyer.decode(), key.decode())
+        claim = Claim(stream_id, *who, int(quantity), int(variant or 0), reference, raw)
         if b"%d" % claim.order_id == order_id and _is_storable(claim):
             return claim
-    return Claim(stream_id, 0, "", "", 0, raw)
+    return Claim(stream_id, 0, "", "", 0, 0, "", raw)
 
 
 def _is_storable(claim: Claim) -> bool:
@@ -76,7 +82,9 @@ def _is_storable(claim: Claim) -> bool:
         and 0 < claim.quantity <= MAX_QUANTITY
         and 0 < len(claim.buyer) <= MAX_BUYER_LENGTH
         and len(claim.key) <= MAX_KEY_LENGTH
-        and "\0" not in claim.buyer + claim.key
+        and 0 <= claim.variant < MAX_VARIANTS
+        and len(claim.reference) <= MAX_NAME_LENGTH
+        and "\0" not in claim.buyer + claim.key + claim.reference
     )
 
 

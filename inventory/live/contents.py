@@ -24,7 +24,7 @@ def accepted_purchases(sale_id: int) -> Iterator[tuple[int, str, int]]:
     """The order ID, buyer and quantity of each key that has won."""
     for field, value in sale_client(sale_id).hscan_iter(sale_key(sale_id, "keys"), count=BATCH):
         if field:
-            order_id, quantity = map(int, value.split())
+            order_id, quantity, _ = _purchase(value.decode())
             yield order_id, field[2 * DIGEST_BYTES :].decode(), quantity
 
 
@@ -38,15 +38,21 @@ def held_units(sale_id: int, buyers: list[str]) -> list[int | None]:
 
 
 def replays(sale_id: int, keys: list[tuple[str, str]]) -> list[tuple[int, ...] | None]:
-    """For each (buyer, idempotency key), the order ID and quantity that a retry would get."""
+    """For each (buyer, key), the order ID, quantity and variant that a retry would get."""
     values = _read(sale_id, "keys", [key_field(buyer, key) for buyer, key in keys])
-    return [tuple(map(int, value.split())) if value else None for value in values]
+    return [_purchase(value) if value else None for value in values]
 
 
 def results(sale_id: int, order_ids: list[int]) -> list[tuple[str, ...] | None]:
     """For each order, its state and its buyer."""
     values = _read(sale_id, "results", list(map(str, order_ids)))
     return [tuple(value.split(" ", 1)) if value else None for value in values]
+
+
+def _purchase(value: str) -> tuple[int, int, int]:
+    """Reads a value of the hash `keys`, in which variant 0 may be left out."""
+    order_id, quantity, variant, *_ = [*value.split(), "0"]
+    return int(order_id), int(quantity), int(variant)
 
 
 def _read(sale_id: int, name: str, fields: list[str]) -> list[str | None]:

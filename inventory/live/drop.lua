@@ -4,8 +4,9 @@
 -- args     keep_claims: refuse if any is queued
 -- Returns  1 if the sale is gone
 if args.keep_claims and redis.call('XLEN', prefix .. 'claims') > 0 then return 0 end
-for _, name in ipairs({'state', 'card', 'claims', 'keys', 'buyers', 'results', 'filter', 'traffic',
-    'line', 'room', 'room:served', 'room:spent'}) do
+for _, name in ipairs({'state', 'card', 'claims', 'keys', 'buyers', 'holds', 'results', 'filter',
+    'traffic', 'line', 'room', 'room:due', 'room:gone', 'room:offers', 'room:returned', 'room:served',
+    'room:spent', 'room:turns'}) do
   redis.call('UNLINK', prefix .. name)
 end
 return 1

@@ -27,9 +27,10 @@ def sale_client(sale_id: int) -> Redis:
 class SaleScript(Script):
     """A script of this folder, on one sale's keys. Its arguments arrive as the Lua table `args`."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *libraries: str) -> None:
         folder = Path(__file__).parent
-        super().__init__(folder / f"{name}.lua", prelude=(folder / "prelude.lua").read_text())
+        prelude = "".join((folder / f"{each}.lua").read_text() for each in ("prelude", *libraries))
+        super().__init__(folder / f"{name}.lua", prelude=prelude)
 
     def __call__(self, sale_id: int, *blobs: bytes, **args: object) -> Any:
         reply = self.run(_script_keys(sale_id), msgspec.json.encode(args), *blobs)

@@ -2,6 +2,7 @@
 
 import itertools
 import secrets
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ class Purchase(NamedTuple):
     buyer: str
     key: str
     quantity: int
+    variant: int
+    reference: str
     state: str
     held: int  # The units that count against the buyer's limit.
 
@@ -38,7 +41,10 @@ class Load:
         self._sale = sale
         self._token = secrets.token_hex(8) + ":"
         self._steps = itertools.count()
-        self._claims = self._queued = 0
+        self._unsold = sale.unsold_by_variant
+        self._settings = state.encode_settings(sale)
+        self._claims = 0
+        self._queued: Counter[int] = Counter()
         self.backlog = _BEGIN(sale.pk, token=self._token, lease_ms=LEASE_MS, take_over=take_over)
         if self.backlog < 0:
             raise SaleBusy
@@ -48,15 +54,15 @@ class Load:
         """Where purchases share a key, it points to the last one added that did not fail."""
         for batch in batches(purchases):
             rows = [
-                (str(order_id), buyer, key_field(buyer, key), quantity, state, held)
-                for order_id, buyer, key, quantity, state, held in batch
+                (str(order_id), buyer, key_field(buyer, key), *rest)
+                for order_id, buyer, key, *rest in batch
             ]
             self._step(rows=rows)
             for purchase in batch:
                 self._filter.add(key_digest(purchase.key))
                 if purchase.state == "queued":
                     self._claims += 1
-                    self._queued += purchase.quantity
+                    self._queued[purchase.variant] += purchase.quantity
 
     def delete_settled(self, claims: Iterable[Claim]) -> None:
         if pairs := [(claim.stream_id, str(claim.order_id)) for claim in claims]:
@@ -64,14 +70,16 @@ class Load:
 
     def finish(self, *, wait_ms: int) -> None:
         sale = self._sale
+        # After a restore, a claim may name a variant that PostgreSQL lacks.
+        last_variant = max([len(self._unsold) - 1, *self._queued])
         self._step(
             bytes(self._filter.bitmap),
-            settings=state.encode_settings(sale),
-            unsold=sale.unsold,
+            settings=self._settings,
+            unsold=self._unsold,
             cursor=sale.ledger_head,
             settled=sale.settled,
             claims=self._claims,
-            queued=self._queued,
+            queued=[self._queued[number] for number in range(last_variant + 1)],
             wait_ms=wait_ms,
             filter_bits=self._filter.bits,
             filter_capacity=self._capacity,

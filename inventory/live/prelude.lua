@@ -33,7 +33,8 @@ local function write_settings(settings)
 end
 
 local function unlink_loaded_keys()
-  redis.call('UNLINK', prefix .. 'keys', prefix .. 'buyers', prefix .. 'results', prefix .. 'filter')
+  redis.call('UNLINK', prefix .. 'keys', prefix .. 'buyers', prefix .. 'holds', prefix .. 'results',
+    prefix .. 'filter')
 end
 
 -- True if the claim was there. After a failover, its stream ID may belong to another buyer's claim.
@@ -58,14 +59,94 @@ local function on_sale(sale, now)
   return now >= sale[LEASED_UNTIL] and sale.left or 0
 end
 
--- Every change of the units left goes through here, since the waiting room must hear of both ends.
-local function set_left(before, after)
-  redis.call('HSET', state_key, 'left', after)
-  if before > 0 and after <= 0 then
-    redis.call('HINCRBY', state_key, 'round', 1)  -- The purchase URLs given so far lapse.
+-- Why this buyer may not buy. `standing` is 'blocked', or the required claim that the gate found in
+-- the token. The refusal names the sale's, in case the gate knew another. Needs required_claim.
+local function eligibility_refusal(sale, standing)
+  if standing == 'blocked' then return 'not_eligible' end
+  local rule = sale.required_claim or ''
+  if rule ~= '' and standing ~= rule then return 'not_eligible ' .. rule end
+end
+
+-- The counters `left` and `queued` are the whole sale's. `left:2` is variant 2's share, and variant
+-- 0 has what `left:rest` leaves over. So a sale of one variant needs no field but the sum.
+local function count_of(name, variant)
+  if variant > 0 then return tonumber(redis.call('HGET', state_key, name .. ':' .. variant)) or 0 end
+  local values = redis.call('HMGET', state_key, name, name .. ':rest')
+  return (tonumber(values[1]) or 0) - (tonumber(values[2]) or 0)
+end
+
+-- Returns the new sum.
+local function add_count(name, variant, units)
+  units = string.format('%d', units)  -- Redis does not take Lua's -0.
+  if variant > 0 then
+    redis.call('HINCRBY', state_key, name .. ':' .. variant, units)
+    redis.call('HINCRBY', state_key, name .. ':rest', units)
+  end
+  return redis.call('HINCRBY', state_key, name, units)
+end
+
+-- `counts` has one number for each variant. Returns their sum.
+local function set_counts(name, counts)
+  local rest = 0
+  for variant = 1, #counts - 1 do
+    redis.call('HSET', state_key, name .. ':' .. variant, counts[variant + 1])
+    rest = rest + counts[variant + 1]
+  end
+  redis.call('HSET', state_key, name, counts[1] + rest, name .. ':rest', rest)
+  return counts[1] + rest
+end
+
+-- A variant has a sold-out lease of its own, beside the whole sale's.
+local function variant_on_sale(sale, variant, now)
+  local leased_until = tonumber(redis.call('HGET', state_key, LEASED_UNTIL .. ':' .. variant)) or 0
+  return now >= math.max(leased_until, sale[LEASED_UNTIL]) and math.max(0, count_of('left', variant)) or 0
+end
+
+-- Every change of the units left ends here, since the waiting room must hear of both ends.
+local function left_changed(before, after)
+  if before > 0 and after <= 0 then  -- The purchase URLs given so far lapse.
+    redis.call('HINCRBY', state_key, 'round', 1)
+    redis.call('UNLINK', prefix .. 'room:turns')
   elseif before <= 0 and after > 0 then
     redis.call('HSET', state_key, 'reopened_ms', now_ms())  -- No admissions were saved up till now.
   end
+end
+
+local function add_left(variant, units)
+  local after = add_count('left', variant, units)
+  left_changed(after - units, after)
+end
+
+-- Puts on sale what PostgreSQL has unsold of each variant, less what is queued.
+local function set_left(unsold)
+  local before, left = tonumber(redis.call('HGET', state_key, 'left')) or 0, {}
+  for i, units in ipairs(unsold) do left[i] = math.max(0, units - count_of('queued', i - 1)) end
+  left_changed(before, set_counts('left', left))
+  return left
+end
+
+-- `buyers` has the units that a buyer holds. `holds` has the orders placed less those units, which
+-- is 0 for nearly everyone, and so costs nothing.
+local function add_holds(buyer, orders, units)
+  if orders ~= units then redis.call('HINCRBY', prefix .. 'holds', buyer, orders - units) end
+end
+
+-- `held` is their units, and `more` what this call has yet to add to `holds`. Needs max_holds.
+local function has_used_all_holds(sale, buyer, held, more)
+  if (sale.max_holds or 0) == 0 then return false end
+  local holds = tonumber(redis.call('HGET', prefix .. 'holds', buyer)) or 0
+  return held + holds + (more or 0) >= sale.max_holds
+end
+
+local function add_to_buyer(buyer, orders, units)
+  if units ~= 0 then redis.call('HINCRBY', prefix .. 'buyers', buyer, units) end
+  add_holds(buyer, orders, units)
+end
+
+-- What the hash `keys` holds for a winning key: its order ID, a space, and this.
+local function purchase_text(quantity, variant, reference)
+  if variant == 0 and reference == '' then return string.format('%d ', quantity) end
+  return string.format('%d %d %.16s', quantity, variant, redis.sha1hex(reference))
 end
 
 -- Counts an attempt against args.rate, in a window that starts at the buyer's first.

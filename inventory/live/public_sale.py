@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -10,8 +11,9 @@ import msgspec
 from inventory.live.keys import SaleOperation, SaleScript
 from inventory.models import Entry, Sale
 from inventory.redis.batcher import MAX_BATCH, Batcher
+from inventory.states import public_state
+from inventory.variants import describe
 
-STATES = ("scheduled", "open", "sold_out", "paused", "ended")
 SNAPSHOT_LIFETIME_S = 0.2
 
 
@@ -23,43 +25,55 @@ class PublicSale(msgspec.Struct):
     paused: bool
     entry: str
     seed: str
+    variants: list[tuple[int, dict[str, object]]] = []  # Each with its number.
+
+    def __post_init__(self) -> None:
+        """Completes a copy that release 0.1 stored."""
+        if not self.variants:
+            only = {"sku": "", "name": "", "price": self.fields["price"]}
+            self.variants = [(0, only | {"stock": self.fields["stock"]})]
+            self.fields |= {"external_id": "", "list_price": None, "presale": False}
+            self.fields["max_holds_per_buyer"] = None
 
     @classmethod
     def of(cls, sale: Sale) -> "PublicSale":
         fields: dict[str, object] = {
             "id": sale.pk,
+            "external_id": sale.external_id,
             "goods": sale.goods_id,
             "name": sale.name,
             "description": sale.goods.description,
             "picture_url": sale.goods.picture_url,
             "price": f"{sale.price:.2f}",
+            "list_price": None if sale.list_price is None else f"{sale.list_price:.2f}",
             "currency": sale.currency,
             "stock": sale.stock,
             "starts_at": sale.starts_at.astimezone(UTC),
             "ends_at": sale.closes_at.astimezone(UTC),
             "per_buyer_limit": sale.per_buyer_limit,
+            "max_holds_per_buyer": sale.max_holds_per_buyer,
+            "presale": sale.required_claim is not None,
             "payment_window_seconds": sale.payment_window_seconds,
             "entry": sale.entry,
             "admit_per_second": sale.admit_per_second,
         }
         times = (sale.starts_at, sale.closes_at, sale.first_opens_at)
-        return cls(fields, *times, sale.paused, str(sale.entry), sale.seed)
+        variants = [
+            (variant.number, describe(variant) | {"price": f"{variant.price:.2f}"})
+            for variant in sale.variants.all()
+        ]
+        return cls(fields, *times, sale.paused, str(sale.entry), sale.seed, variants)
 
-    def state(self, remaining: int, now: datetime) -> str:
-        if now >= self.closes_at:
-            return "ended"
-        if now < self.starts_at:
-            return "scheduled"
-        if self.paused:
-            return "paused"
-        return "open" if remaining > 0 else "sold_out"
-
-    def document(self, remaining: int, now: datetime) -> dict[str, object]:
-        drawn = self.entry == Entry.QUEUE
+    def document(self, remaining: Mapping[int, int], now: datetime) -> dict[str, object]:
+        """`remaining` is by variant number."""
+        drawn, total = self.entry == Entry.QUEUE, sum(remaining.values())
         return {
             **self.fields,
-            "state": self.state(remaining, now),
-            "remaining": remaining,
+            "variants": [
+                shown | {"remaining": remaining.get(number, 0)} for number, shown in self.variants
+            ],
+            "state": public_state(self, total, now),
+            "remaining": total,
             "server_time": now,
             "seed_hash": seed_hash(self.seed) if drawn else None,
             "seed": self.seed if drawn and now >= self.draw_closes_at else None,
@@ -72,7 +86,7 @@ def seed_hash(seed: str) -> str:
 
 class Snapshot(NamedTuple):
     sale: PublicSale
-    remaining: int
+    remaining: dict[int, int]
     redis_ms: int
     read_at: float
 
@@ -107,8 +121,7 @@ class Snapshots(SaleOperation):
     def answers(self, sale_id: int, reply: Any, sent_at: float) -> list[Any]:
         remaining, redis_ms, public_sale = reply
         # Dated on arrival, its clock never runs ahead of Redis's: the seed is not shown early.
-        snapshot = Snapshot(
-            msgspec.json.decode(public_sale, type=PublicSale), remaining, redis_ms, time.monotonic()
-        )
+        sale = msgspec.json.decode(public_sale, type=PublicSale)
+        snapshot = Snapshot(sale, dict(enumerate(remaining)), redis_ms, time.monotonic())
         self._latest[sale_id] = snapshot
         return [snapshot] * MAX_BATCH

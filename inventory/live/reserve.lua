@@ -1,14 +1,17 @@
 #!lua
 -- Decides a batch of purchases. A winner's unit, key, filter bits and claim are written in this one
 -- call, so no unit is ever gone without its claim. Run twice, it replays the first run's winners.
--- args     requests: {{key digest, key, buyer, quantity, ticket}, ...}; a ticket is a round, or
---          0 for none, or -1 for a bad one. order_ids: one for each request.
---          rate, lease_ms, max_backlog, replicated, filter: the version that the caller holds
--- Returns  {answers, trigger settlement?} and, if it grants a sold-out lease,
---          {..., lease in ms, filter version, filter size, the filter unless the caller has it}
---          An answer is "accepted ID", "replayed ID", "rate_limited MS" or a refusal's code.
+-- args     requests: {{key digest, key, buyer, standing, ticket, quantity, SKU, reference}, ...}
+--          A ticket is its round, or 0 for none, or -1 for a bad one.
+--          order_ids: one for each request. rate, lease_ms, max_backlog, replicated
+--          flags: the SKUs to ask a sold-out lease for, '' being the whole sale, each with the
+--          version of the filter that the caller holds
+-- Returns  {answers, trigger settlement?} and, if it grants leases,
+--          {..., lease in ms, {{SKU, version}, ...}, filter size, the filter unless the caller has it}
+--          An answer is "accepted ID", "replayed ID", or a refusal's code and perhaps a detail.
 local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'limit',
-  'entry', 'round', 'claims', 'queued', NEXT_TRIGGER, 'filter_bits', 'filter_build', 'last_winner')
+  'entry', 'round', 'claims', NEXT_TRIGGER, 'filter_bits', 'filter_build', 'last_winner',
+  'reopened_ms', 'variants', 'skus', 'max_holds', 'required_claim')
 if not sale then return 'missing' end
 local requests, now = args.requests, now_ms()
 
@@ -21,39 +24,65 @@ local stored_units = redis.call('HMGET', prefix .. 'buyers', unpack(buyers))
 if not (stored_keys[1] and stored_units[1]) then return 'missing' end
 
 local closed = closed_reason(sale, now)
-local left = on_sale(sale, now)
-local winners, new_keys, new_units = {}, {}, {}
+local has_several = (sale.variants or 1) > 1
+local skus = (sale.skus or '') ~= '' and cjson.decode(sale.skus)
+local turns_over_ms = sale.entry == 'queue' and turns_over_by(sale, read_frontier(), now)
+local winners, new_keys, new_units, new_holds, left = {}, {}, {}, {}, {}
 
-local function refusal(buyer, quantity, ticket, held)
-  local refused = rate_refusal('buy', buyer) or closed
+-- The only variant needs no SKU. If it has none itself, whatever was sent is ignored.
+local function variant_of(sku)
+  if not skus or (sku == '' and not has_several) then return 0 end
+  return skus[sku]
+end
+
+-- The waiting room's tickets have round 1. Release 0.1 gave no turns, and its own have the sale's.
+local function has_turn(buyer, ticket)
+  return ticket == sale.round or (tonumber(redis.call('ZSCORE', turns, buyer)) or -1) > turns_over_ms
+end
+
+local function refusal(buyer, standing, ticket, quantity, variant, held)
+  local refused = eligibility_refusal(sale, standing) or rate_refusal('buy', buyer) or closed
   if refused then return refused end
+  if not variant then return 'unknown_sku' end
   if sale.entry ~= 'open' then
     if ticket == 0 then return 'ticket_required' end
     if ticket < 0 then return 'ticket_invalid' end
-    if sale.entry == 'queue' and ticket ~= sale.round and left > 0 then return 'ticket_invalid' end
   end
-  if held + quantity > sale.limit then return 'limit_reached' end
-  if left == 0 then return 'sold_out' end
-  if left < quantity then return 'not_enough_stock' end
+  if held + quantity > sale.limit or has_used_all_holds(sale, buyer, held, new_holds[buyer]) then
+    return 'limit_reached'
+  end
+  left[variant] = left[variant] or variant_on_sale(sale, variant, now)
+  if left[variant] == 0 then return 'sold_out' end
+  if sale.entry == 'queue' and not has_turn(buyer, ticket) then return 'ticket_invalid' end
+  if left[variant] < quantity then return 'not_enough_stock' end
   if sale.claims + #winners >= args.max_backlog then return 'unavailable' end
 end
 
-local answers, replayed, units = {}, false, 0
+local function replay(earlier, quantity, sku, reference)
+  local order_id, first = string.match(earlier, '(%d+) (.*)')
+  -- A key without a SKU may have won before the sale had a second variant.
+  local variant = variant_of(sku) or (sku == '' and 0)
+  local same = variant and first == purchase_text(quantity, variant, reference)
+  -- Release 0.1 ignored the SKU and the reference, and stored the quantity alone.
+  same = same or (first == string.format('%d', quantity) and (variant or 0) == 0)
+  return same and 'replayed ' .. order_id or 'idempotency_key_reused'
+end
+
+local answers, replayed = {}, false
 for i, request in ipairs(requests) do
-  local field, buyer, quantity = fields[i + 1], request[3], request[4]
+  local _, _, buyer, standing, ticket, quantity, sku, reference = unpack(request)
+  local field = fields[i + 1]
   local earlier = new_keys[field] or stored_keys[i + 1]
   if earlier then
-    local order_id, first_quantity = string.match(earlier, '(%d+) (%d+)')
-    local same = tonumber(first_quantity) == quantity
-    answers[i], replayed = same and 'replayed ' .. order_id or 'idempotency_key_reused', true
+    answers[i], replayed = replay(earlier, quantity, sku, reference), true
   else
-    local held = new_units[buyer] or tonumber(stored_units[i + 1]) or 0
-    answers[i] = refusal(buyer, quantity, request[5], held)
+    local held, variant = new_units[buyer] or tonumber(stored_units[i + 1]) or 0, variant_of(sku)
+    answers[i] = refusal(buyer, standing, ticket, quantity, variant, held)
     if not answers[i] then
       answers[i] = 'accepted ' .. args.order_ids[i]
-      left, units = left - quantity, units + quantity
-      new_keys[field] = string.format('%s %d', args.order_ids[i], quantity)
-      new_units[buyer] = held + quantity
+      left[variant] = left[variant] - quantity
+      new_keys[field] = args.order_ids[i] .. ' ' .. purchase_text(quantity, variant, reference)
+      new_units[buyer], new_holds[buyer] = held + quantity, (new_holds[buyer] or 0) + 1 - quantity
       winners[#winners + 1] = i
     end
   end
@@ -61,12 +90,16 @@ end
 
 local trigger = 0
 if #winners > 0 then
-  local keys, counts, results, bits = {}, {}, {}, {}
+  local keys, counts, results, bits, taken, last_winners = {}, {}, {}, {}, {}, {}
   for n, i in ipairs(winners) do
-    local digest, key, buyer, quantity = unpack(requests[i])
-    local order_id, field = args.order_ids[i], fields[i + 1]
-    redis.call('XADD', prefix .. 'claims', '*',
-      'order', order_id, 'buyer', buyer, 'key', key, 'quantity', quantity)
+    local digest, key, buyer, _, _, quantity, sku, reference = unpack(requests[i])
+    local order_id, field, variant = args.order_ids[i], fields[i + 1], variant_of(sku)
+    local name = 'quantity'  -- claims.py says why this name carries values.
+    if variant > 0 or reference ~= '' then name = name .. ' ' .. variant .. ' ' .. reference end
+    redis.call('XADD', prefix .. 'claims', '*', 'order', order_id, 'buyer', buyer, 'key', key, name, quantity)
+    add_holds(buyer, 1, quantity)
+    if sale.entry == 'queue' then redis.call('ZADD', turns, 'XX', 0, buyer) end
+    taken[variant], last_winners[variant] = (taken[variant] or 0) + quantity, order_id
     keys[2 * n - 1], keys[2 * n] = field, new_keys[field]
     counts[2 * n - 1], counts[2 * n] = buyer, new_units[buyer]
     results[2 * n - 1], results[2 * n] = order_id, 'queued ' .. buyer
@@ -80,26 +113,46 @@ if #winners > 0 then
   redis.call('HSET', prefix .. 'buyers', unpack(counts))
   redis.call('HSET', prefix .. 'results', unpack(results))
   redis.call('BITFIELD', prefix .. 'filter', unpack(bits))
+  for variant, units in pairs(taken) do
+    add_count('queued', variant, units)
+    add_left(variant, -units)
+    redis.call('HSET', state_key, 'last_winner:' .. variant, last_winners[variant])
+    sale.left = sale.left - units
+  end
   sale.last_winner = '#' .. args.order_ids[winners[#winners]]
   -- One trigger stands until a worker has read the stream to its end, or for a second.
   if now >= sale[NEXT_TRIGGER] then trigger, sale[NEXT_TRIGGER] = 1, now + 1000 end
-  redis.call('HSET', state_key, 'claims', sale.claims + #winners, 'queued', sale.queued + units,
+  redis.call('HSET', state_key, 'claims', sale.claims + #winners,
     NEXT_TRIGGER, sale[NEXT_TRIGGER], 'last_winner', sale.last_winner)
-  set_left(sale.left, left)
-  sale.left = left
 elseif replayed and args.replicated then
   -- WAIT covers only what this connection wrote, and with it everything written earlier.
   redis.call('HINCRBY', state_key, 'replays', 1)
 end
 
+-- A version changes with each winner that its flag must know. A count alone would repeat, if a
+-- failover lost one winner and another buyer won instead.
+local leases = {}
 -- No lease while units wait, or renewals would keep them off sale for ever.
-if closed or sale.left > 0 or redis.call('GETBIT', prefix .. 'filter', COMPLETE) == 0 then
+if sale.left <= 0 then
+  leases[1] = {'', LEASED_UNTIL, redis.call('HLEN', prefix .. 'keys') .. (sale.last_winner or '')}
+elseif has_several then
+  for sku in pairs(args.flags) do
+    local variant = skus[sku]
+    if variant and count_of('left', variant) <= 0 then
+      local last_winner = redis.call('HGET', state_key, 'last_winner:' .. variant) or ''
+      leases[#leases + 1] = {sku, LEASED_UNTIL .. ':' .. variant, last_winner}
+    end
+  end
+end
+if closed or #leases == 0 or redis.call('GETBIT', prefix .. 'filter', COMPLETE) == 0 then
   return {answers, trigger}
 end
-local lease_ms = math.min(args.lease_ms, sale.ends_ms - now)
-redis.call('HSET', state_key, LEASED_UNTIL, math.max(sale[LEASED_UNTIL], now + lease_ms + 1))
--- The count alone would repeat, if a failover lost one winner and another buyer won instead.
-local version = sale.filter_build .. ':' .. redis.call('HLEN', prefix .. 'keys')
-  .. (sale.last_winner or '')
-local filter = version ~= args.filter and redis.call('GET', prefix .. 'filter')
-return {answers, trigger, lease_ms, version, sale.filter_bits, filter}
+local lease_ms, granted, is_news = math.min(args.lease_ms, sale.ends_ms - now), {}, false
+for n, lease in ipairs(leases) do
+  local sku, name, winners_so_far = unpack(lease)
+  local leased_until = tonumber(redis.call('HGET', state_key, name)) or 0
+  redis.call('HSET', state_key, name, math.max(leased_until, now + lease_ms + 1))
+  granted[n] = {sku, sale.filter_build .. ':' .. winners_so_far}
+  is_news = is_news or granted[n][2] ~= args.flags[sku]
+end
+return {answers, trigger, lease_ms, granted, sale.filter_bits, is_news and redis.call('GET', prefix .. 'filter')}

@@ -1,29 +1,48 @@
 """The gate's side of reserve.lua."""
 
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from django.conf import settings
 
 from idgen import IdError, IdGenerator
-from inventory.common.errors import Code, Problem
+from inventory.common.errors import Code, Problem, invalid
 from inventory.live.keys import SaleOperation, SaleScript
-from inventory.live.sold_out import LEASE_MS, Flags
+from inventory.live.sold_out import LEASE_MS, WHOLE_SALE, Flags
 from inventory.redis.batcher import Batcher
 
 NO_TICKET = 0
 BAD_TICKET = -1
+BLOCKED = "blocked"  # A buyer's standing. Any other is the required claim that they meet, or "".
+
+
+class Wanted(NamedTuple):
+    quantity: int = 1
+    sku: str = ""  # As `sku_key` spells it.
+    reference: str = ""
+
+
+class NotEligible(Problem):
+    def __init__(self, required_claim: str) -> None:
+        """`required_claim` is the sale's, as Redis has it. It is empty for a blocked buyer."""
+        detail = "This is a presale, and your token does not qualify." if required_claim else ""
+        super().__init__(Code.NOT_ELIGIBLE, detail)
+        self.required_claim = required_claim
 
 
 def refusal(answer: bytes, detail: str = "") -> Problem:
-    """The Problem for a script's answer "CODE" or "CODE MILLISECONDS"."""
-    code, _, retry_after_ms = answer.decode().partition(" ")
-    return Problem(Code(code), detail, retry_after_s=int(retry_after_ms or 0) / 1000)
+    """The Problem for a script's answer: a code, then perhaps a required claim or milliseconds."""
+    code, _, more = answer.decode().partition(" ")
+    if code == Code.NOT_ELIGIBLE:
+        return NotEligible(more)
+    if code == "unknown_sku":
+        return invalid("sku", "Give the SKU of one of this sale's variants.")
+    return Problem(Code(code), detail, retry_after_s=int(more or 0) / 1000)
 
 
 class Reservations(SaleOperation):
-    script = SaleScript("reserve")
+    script = SaleScript("reserve", "turns")
     replicated = True
 
     def __init__(self, batcher: Batcher, ids: IdGenerator, trigger: Callable[[int], None]) -> None:
@@ -40,23 +59,31 @@ class Reservations(SaleOperation):
             "replicated": settings.SECKILL_REDIS_MIN_REPLICAS > 0,
         }
 
-    def never_won(self, sale_id: int, digest: bytes) -> bool | None:
-        """While the sale's flag is up, whether this key surely has not won. Otherwise None."""
+    def never_won(self, sale_id: int, sku: str, digest: bytes) -> bool | None:
+        """While this flag is up, whether the key surely has not won. Otherwise None."""
         now = time.monotonic()
-        flag = self.flags.live(sale_id, now)
+        flag = self.flags.live(sale_id, sku, now)
         if flag is None:
             return None
         if now >= flag.renew_at:
             # Renewing ahead keeps the crowd from falling through to Redis between two leases.
             flag.renew_at = flag.until
-            self._batcher.notify(self._renewal, sale_id, None)
-        return digest not in flag.filter
+            self._batcher.notify(self._renewal, sale_id, sku)
+        return digest not in self.flags.filters[sale_id]
 
     async def reserve(
-        self, sale_id: int, *, buyer: str, key: str, digest: bytes, quantity: int, ticket: int
+        self,
+        sale_id: int,
+        buyer: str,
+        standing: str,
+        *,
+        key: str,
+        digest: bytes,
+        ticket: int,
+        wanted: Wanted,
     ) -> tuple[bytes, bool]:
         """The order ID and whether it is a replay. Raises the refusal otherwise."""
-        request = (digest.hex(), key, buyer, quantity, ticket)
+        request = (digest.hex(), key, buyer, standing, ticket, *wanted)
         answer = await self._batcher.submit(self, sale_id, request)
         word, _, order_id = answer.partition(b" ")
         if word not in (b"accepted", b"replayed"):
@@ -68,12 +95,15 @@ class Reservations(SaleOperation):
             order_ids = list(map(str, self._ids.take(len(requests))))
         except IdError as error:
             raise Problem(Code.UNAVAILABLE) from error
-        return {
+        skus = {request[-2] for request in requests}
+        return self.asking_for_leases(sale_id, skus) | {
             "requests": requests,
             "order_ids": order_ids,
-            "filter": self.flags.version(sale_id),
-            **self._options,
         }
+
+    def asking_for_leases(self, sale_id: int, skus: Iterable[str]) -> dict[str, object]:
+        versions = {sku: self.flags.version(sale_id, sku) for sku in (WHOLE_SALE, *skus)}
+        return {"requests": [], "flags": versions, **self._options}
 
     def answers(self, sale_id: int, reply: Any, sent_at: float) -> list[Any]:
         answers, needs_worker, *lease = reply
@@ -92,8 +122,8 @@ class _Renewal(SaleOperation):
     def __init__(self, reservations: Reservations) -> None:
         self._reservations = reservations
 
-    def arguments(self, sale_id: int, requests: list[Any]) -> dict[str, object]:
-        return self._reservations.arguments(sale_id, [])
+    def arguments(self, sale_id: int, skus: list[Any]) -> dict[str, object]:
+        return self._reservations.asking_for_leases(sale_id, skus)
 
     def answers(self, sale_id: int, reply: Any, sent_at: float) -> list[Any]:
         return self._reservations.answers(sale_id, reply, sent_at)

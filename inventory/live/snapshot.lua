@@ -1,6 +1,10 @@
 #!lua flags=no-writes
--- Returns  {units on sale, Redis's time in ms, the PublicSale as JSON}
-local sale, public_sale = read_sale('left', LEASED_UNTIL, 'ready_ms'), redis.call('GET', public_sale_key)
-local now = now_ms()
+-- Returns  {the units on sale of each variant, Redis's time in ms, the PublicSale as JSON}
+local sale = read_sale(LEASED_UNTIL, 'ready_ms', 'variants')
+local public_sale, now = redis.call('GET', public_sale_key), now_ms()
 if not (sale and public_sale) or now < sale.ready_ms then return 'missing' end
-return {on_sale(sale, now), now, public_sale}
+local remaining = {}
+for variant = 0, (sale.variants or 1) - 1 do
+  remaining[variant + 1] = variant_on_sale(sale, variant, now)
+end
+return {remaining, now, public_sale}

@@ -2,6 +2,7 @@
 
 With it comes a Bloom filter of the sale's winning idempotency keys, so that a winner who retries
 is never refused. Redis admits no new winner while any lease lasts, so that copy is complete.
+A flag is for a whole sale, or for one variant. That one needs no new copy when others have winners.
 """
 
 import hashlib
@@ -15,6 +16,7 @@ from django.conf import settings
 
 from inventory.live.keys import SaleScript, sale_client, sale_key
 
+WHOLE_SALE = ""  # In place of a SKU.
 LEASE_MS = 500
 RENEW_BEFORE_S = 0.15
 FORGET_AFTER_S = 60
@@ -86,22 +88,24 @@ def read_filter(sale_id: int) -> BloomFilter | None:
 
 @dataclass(slots=True)
 class Flag:
-    filter: BloomFilter
     version: str
     until: float
     renew_at: float
 
 
 class Flags:
-    def __init__(self) -> None:
-        self._flags: dict[int, Flag] = {}
+    """Each sale's flags, by SKU. They share its latest filter, which has all earlier winners."""
 
-    def live(self, sale_id: int, now: float) -> Flag | None:
-        flag = self._flags.get(sale_id)
+    def __init__(self) -> None:
+        self._flags: dict[tuple[int, str], Flag] = {}
+        self.filters: dict[int, BloomFilter] = {}
+
+    def live(self, sale_id: int, sku: str, now: float) -> Flag | None:
+        flag = self._flags.get((sale_id, sku))
         return flag if flag and now < flag.until else None
 
-    def version(self, sale_id: int) -> str:
-        flag = self._flags.get(sale_id)
+    def version(self, sale_id: int, sku: str) -> str:
+        flag = self._flags.get((sale_id, sku))
         return flag.version if flag else ""
 
     def grant(
@@ -109,20 +113,20 @@ class Flags:
         sale_id: int,
         sent_at: float,
         lease_ms: int,
-        version: bytes,
+        versions: list[tuple[bytes, bytes]],
         bits: int,
         bitmap: bytes | None,
     ) -> None:
         """Timed from before the call was sent, the lease ends here before it does in Redis."""
         if bitmap is not None:
-            winners = BloomFilter(bytearray(bitmap.ljust(1 + bits // 8, b"\xff")), bits)
-        elif self.version(sale_id) == version.decode():
-            winners = self._flags[sale_id].filter
-        else:
-            return
+            whole = bytearray(bitmap.ljust(1 + bits // 8, b"\xff"))
+            self.filters[sale_id] = BloomFilter(whole, bits)
         until = sent_at + lease_ms / 1000
-        self._flags[sale_id] = Flag(winners, version.decode(), until, until - RENEW_BEFORE_S)
+        for sku, version in ((sku.decode(), version.decode()) for sku, version in versions):
+            if bitmap is not None or self.version(sale_id, sku) == version:
+                self._flags[sale_id, sku] = Flag(version, until, until - RENEW_BEFORE_S)
 
     def forget_old(self) -> None:
         oldest = time.monotonic() - FORGET_AFTER_S
-        self._flags = {sale: flag for sale, flag in self._flags.items() if flag.until > oldest}
+        self._flags = {key: flag for key, flag in self._flags.items() if flag.until > oldest}
+        self.filters = {sale_id: self.filters[sale_id] for sale_id, _ in self._flags}

@@ -14,7 +14,8 @@ from inventory.live.claims import Claim, parse_claims
 from inventory.live.keys import SaleScript, sale_client, sale_key
 from inventory.live.public_sale import PublicSale
 from inventory.live.sold_out import LEASE_MS
-from inventory.models import Sale
+from inventory.models import Sale, sku_key
+from inventory.presale import RequiredClaim
 from inventory.redis.topology import topology
 
 logger = logging.getLogger(__name__)
@@ -22,13 +23,22 @@ logger = logging.getLogger(__name__)
 _APPLY_MOVEMENTS = SaleScript("apply_movements")
 _CLOSE = SaleScript("close")
 _CORRECT_STOCK = SaleScript("correct_stock")
-_COUNTERS = SaleScript("counters")
+_COUNTERS = SaleScript("counters", "turns")
 _DROP = SaleScript("drop")
 _SETTINGS = SaleScript("settings")
 _WITHDRAW = SaleScript("withdraw")
 
 
+MOVEMENT_FIELDS = ("number", "kind", "variant", "units", "buyer", "allowance")
+
+
+class VariantCounters(msgspec.Struct):
+    left: int
+    queued: int
+
+
 class Counters(msgspec.Struct):
+    by_variant: list[VariantCounters]
     left: int
     queued: int  # Units in the stream.
     claims: int  # Claims in the stream.
@@ -69,6 +79,9 @@ def is_loaded(sale_id: int) -> bool:
 
 
 def encode_settings(sale: Sale) -> dict[str, object]:
+    public_sale = PublicSale.of(sale)
+    skus = {sku_key(str(shown["sku"])): number for number, shown in public_sale.variants}
+    claim = sale.required_claim and RequiredClaim.of(sale.required_claim)
     fields = {
         "revision": sale.revision,
         "starts_ms": _ms(sale.starts_at),
@@ -78,29 +91,33 @@ def encode_settings(sale: Sale) -> dict[str, object]:
         "limit": sale.per_buyer_limit,
         "entry": str(sale.entry),
         "admit_rate": sale.admit_per_second,
+        "max_holds": sale.max_holds_per_buyer or 0,
+        "required_claim": msgspec.json.encode(claim).decode() if claim else "",
+        "variants": len(skus),
+        "skus": msgspec.json.encode(skus).decode() if any(skus) else "",
     }
-    return {"fields": fields, "public": msgspec.json.encode(PublicSale.of(sale)).decode()}
+    return {"fields": fields, "public": msgspec.json.encode(public_sale).decode()}
 
 
 def push_settings(sale: Sale) -> None:
     _SETTINGS(sale.pk, settings=encode_settings(sale))
 
 
-def apply_movements(sale_id: int, movements: Sequence[tuple[int, int, str, int]]) -> int:
+def apply_movements(sale_id: int, movements: Sequence[tuple[object, ...]]) -> int:
     """The number of the last ledger movement that Redis has applied."""
     return _APPLY_MOVEMENTS(sale_id, movements=movements)
 
 
-def withdraw(sale_id: int, units: int) -> int:
+def withdraw(sale_id: int, variant: int, units: int) -> int:
     """Takes all of these units off sale, or none. Returns how many were there to take."""
-    return _WITHDRAW(sale_id, units=units, token=f"w{secrets.token_hex(8)}")
+    return _WITHDRAW(sale_id, variant=variant, units=units, token=f"w{secrets.token_hex(8)}")
 
 
-def correct_stock(sale: Sale) -> int:
-    """The units that had to be added, or taken away if negative."""
+def correct_stock(sale: Sale) -> tuple[int, int]:
+    """The units that had to be added to some variants, and taken from others."""
     return _CORRECT_STOCK(
         sale.pk,
-        unsold=sale.unsold,
+        unsold=sale.unsold_by_variant,
         cursor=sale.ledger_head,
         settled=sale.settled,
         lease_ms=LEASE_MS,

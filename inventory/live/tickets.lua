@@ -1,16 +1,17 @@
 #!lua
 -- Decides who may have a challenge, or a purchase URL, and keeps the challenges' answers.
--- args     requests: {{'challenge' or 'ticket', buyer, challenge ID, answer}, ...}
+-- args     requests: {{'challenge' or 'ticket', buyer, standing, challenge ID, answer}, ...}
 --          rate, challenge_seconds
 -- Returns  for each, "ok" or a refusal
-local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'entry')
+local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'entry',
+  'required_claim')
 if not sale then return 'missing' end
 local now = now_ms()
 local closed = closed_reason(sale, now)
   or (on_sale(sale, now) == 0 and 'sold_out')
 
-local function decide(route, buyer, challenge_id, answer)
-  local refused = rate_refusal(route, buyer) or closed
+local function decide(route, buyer, standing, challenge_id, answer)
+  local refused = eligibility_refusal(sale, standing) or rate_refusal(route, buyer) or closed
   if refused then return refused end
   if sale.entry == 'queue' then return 'forbidden' end
   local challenge = prefix .. 'challenge:' .. challenge_id .. ':' .. buyer

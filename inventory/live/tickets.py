@@ -20,11 +20,15 @@ class TicketChecks(SaleOperation):
         self._batcher = batcher
         self._rate = settings.SECKILL_PURCHASE_RATE
 
-    async def keep_challenge(self, sale_id: int, buyer: str, challenge: str, answer: str) -> None:
-        await self._ask(sale_id, ("challenge", buyer, challenge, answer))
+    async def keep_challenge(
+        self, sale_id: int, buyer: str, standing: str, *, challenge: str, answer: str
+    ) -> None:
+        await self._ask(sale_id, ("challenge", buyer, standing, challenge, answer))
 
-    async def allow_ticket(self, sale_id: int, buyer: str, challenge: str, answer: str) -> None:
-        await self._ask(sale_id, ("ticket", buyer, challenge, answer))
+    async def allow_ticket(
+        self, sale_id: int, buyer: str, standing: str, *, challenge: str, answer: str
+    ) -> None:
+        await self._ask(sale_id, ("ticket", buyer, standing, challenge, answer))
 
     def arguments(self, sale_id: int, requests: list[Any]) -> dict[str, object]:
         return {"requests": requests, "rate": self._rate, "challenge_seconds": CHALLENGE_SECONDS}

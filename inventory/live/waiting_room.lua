@@ -1,82 +1,196 @@
 #!lua
 -- The waiting room. `line` orders the buyers: by draw number if they came early, then by arrival.
--- A frontier moves along it at admit_rate while units are on sale. Safe to run twice.
--- args     requests: {{buyer, draw number or '' to only look}, ...}, rate
--- Returns  for each, {state, position or 0, buyers ahead, wait in ms, round} or a refusal
-local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused',
-  'round', 'admit_rate', 'draw_closes_ms', 'reopened_ms')
+-- Each free seat is offered to the first place whose buyer is still there. Safe to run twice.
+-- args     requests: {{'join', 'look' or 'leave', buyer, standing, draw number}, ...}, rate
+-- Returns  for each, a refusal, 'ok' for one who left, or the fields of waiting_room.py's Place
+local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'limit',
+  'admit_rate', 'draw_closes_ms', 'reopened_ms', 'max_holds', 'required_claim')
 if not sale then return 'missing' end
 local LATE = 2 ^ 52  -- Above every draw number, and exact in a score.
-local HEAD_START_MS = 5000  -- For the last one waiting to buy, before second turns begin.
-local now, line, room = now_ms(), prefix .. 'line', prefix .. 'room'
-local served, spent = room .. ':served', room .. ':spent'
+local SECOND_TURN = 2 ^ 40  -- In `returned`, scores below this are places, and those above are times.
+local MAX_POLL_S = 20
+local ABSENT_AFTER_MS = 15000  -- Past the time at which a buyer was told to ask again.
+local MAX_STEPS = 5000  -- Places looked at in one call.
+local due = room .. ':due'        -- By place, 32 bits: the second at which its buyer is to ask again.
+local served = room .. ':served'  -- By place, one bit: it has had a turn.
+local now = now_ms()
 local closed = closed_reason(sale, now)
 local selling = not closed and on_sale(sale, now) > 0
-
--- `admitted` is the frontier: so many places, from the front, have been let in. It has a fraction.
--- By place, `served` marks those who were given a purchase URL, and `spent` those whose URL has
--- lapsed in a sell-out. They get a second turn, from second_turn_ms, once all others have had one.
-local stored = redis.call('HMGET', room, 'admitted', 'at_ms', 'round', 'second_turn_ms')
-local admitted, moved_at_ms = tonumber(stored[1]) or 1, tonumber(stored[2]) or 0
-local last_round, second_turn_ms = tonumber(stored[3]), tonumber(stored[4]) or 0
+local draw_is_open = now < sale.draw_closes_ms
 local length = redis.call('ZCARD', line)
 
-local function start_round()
-  redis.call('BITOP', 'OR', spent, spent, served)
-  second_turn_ms = 0
+-- `credit` is the turns that admit_rate still allows. Before the start, places shift with each
+-- newcomer, so `all_due_ms` stands in for `due`.
+local stored = redis.call('HMGET', room, 'frontier', 'credit', 'credit_ms', 'all_due_ms', 'admitted')
+local frontier, credit = tonumber(stored[1]) or 0, tonumber(stored[2]) or 1
+local credit_ms, all_due_ms = tonumber(stored[3]) or 0, tonumber(stored[4]) or 0
+if stored[5] and not stored[1] then  -- A room of release 0.1, whose buyers ask every 30 s.
+  frontier = draw_is_open and 0 or math.min(length, math.floor(stored[5]))
+  all_due_ms = now + 30000
+end
+local here = {}  -- The places of this call's buyers.
+
+local function is_at_limit(buyer)
+  local held = tonumber(redis.call('HGET', prefix .. 'buyers', buyer)) or 0
+  return held >= sale.limit or has_used_all_holds(sale, buyer, held)
 end
 
-local function move_frontier()
-  -- Only time in which units were on sale counts.
-  local since_ms = math.max(moved_at_ms, sale.starts_ms, sale.reopened_ms, sale[LEASED_UNTIL])
-  local places = math.max(0, now - since_ms) * sale.admit_rate / 1000
-  -- An empty room saves up one place and no more, so a lull is not followed by a burst.
-  admitted = math.min(length + 1, admitted + places)
+local function give_up_seat(buyer, place)
+  redis.call('ZREM', turns, buyer)
+  redis.call('ZREM', offers, place)
+  redis.call('ZREM', returned, place)
 end
 
-local function schedule_second_turns()
-  local someone_has_a_first_turn = redis.call('BITCOUNT', spent) < length
-  second_turn_ms = someone_has_a_first_turn and now + HEAD_START_MS or now
+local function leave(buyer, place)
+  local score = redis.call('ZSCORE', line, buyer)
+  redis.call('ZREM', line, buyer)
+  if draw_is_open then
+    length = length - 1
+    return
+  end
+  redis.call('ZADD', line, score, '\0' .. place)  -- No buyer's name, and so no position changes.
+  redis.call('ZADD', gone, place, place)
+  give_up_seat(buyer, place)
 end
 
-if last_round ~= sale.round then start_round() end
-if selling then
-  move_frontier()
-  if second_turn_ms == 0 and admitted >= length then schedule_second_turns() end
-end
-redis.call('HSET', room, 'admitted', admitted, 'at_ms', now, 'round', sale.round,
-  'second_turn_ms', second_turn_ms)
-
-local function place(buyer, number)
-  local rank = redis.call('ZRANK', line, buyer)
-  if rank or number == '' then return rank end
-  if now >= sale.draw_closes_ms then number = string.format('%.0f', LATE + length) end
-  redis.call('ZADD', line, number, buyer)
+local function join(buyer, number)
+  redis.call('ZADD', line, draw_is_open and number or string.format('%.0f', LATE + length), buyer)
   length = length + 1
   return redis.call('ZRANK', line, buyer)
 end
 
-local function wait_ms(places) return math.ceil(math.max(0, places) * 1000 / sale.admit_rate) end
-
-local function answer(buyer, number)
-  local refused = rate_refusal('room', buyer)
-  if refused then return refused end
-  if closed == 'ended' or closed == 'unavailable' then return closed end
-  local rank = place(buyer, number)
-  if not rank then return 'not_found' end
-  if closed == 'not_started' then return {'waiting', 0, 0, sale.starts_ms - now, 0} end
-  local ahead, wait = math.max(0, rank - math.floor(admitted)), wait_ms(rank + 1 - admitted)
-  if redis.call('GETBIT', spent, rank) == 1 then
-    ahead = math.max(0, length - math.floor(admitted))
-    local turn_ms = second_turn_ms > 0 and second_turn_ms or now + wait_ms(ahead) + HEAD_START_MS
-    wait = math.max(0, turn_ms + wait_ms(rank) - now)
+-- One who was passed over is next. One who has had a turn goes behind all who have not.
+local function come_back(buyer, place)
+  if is_at_limit(buyer) then
+    give_up_seat(buyer, place)
+  elseif not (redis.call('ZSCORE', turns, buyer) or redis.call('ZSCORE', offers, place)) then
+    redis.call('ZADD', returned, 'NX', redis.call('GETBIT', served, place) == 1 and now or place, place)
   end
-  if on_sale(sale, now) == 0 then return {'sold_out', rank + 1, ahead, wait, 0} end
-  if wait > 0 or closed then return {'waiting', rank + 1, ahead, wait, 0} end
-  redis.call('SETBIT', served, rank, 1)
-  return {'admitted', rank + 1, 0, 0, sale.round}
 end
 
-local answers = {}
-for i, request in ipairs(args.requests) do answers[i] = answer(request[1], request[2]) end
+-- Returns the final answer, or nil if that is the buyer's place.
+local function receive(action, buyer, standing, number)
+  local refused = action ~= 'leave' and eligibility_refusal(sale, standing) or rate_refusal('room', buyer)
+  if refused then return refused end
+  if closed == 'ended' or closed == 'unavailable' then return closed end
+  local place = redis.call('ZRANK', line, buyer)
+  if action == 'leave' then
+    if place then leave(buyer, place) end
+    return 'ok'
+  end
+  if not place and action == 'look' then return 'not_found' end
+  place = place or join(buyer, number)
+  here[place] = true
+  if place < frontier then come_back(buyer, place) end
+  return nil, place
+end
+
+-- Takes the place whose turn is next, if there is one.
+local function take_next(anyone_returned)
+  local first = anyone_returned and redis.call('ZRANGE', returned, 0, 0, 'WITHSCORES') or {}
+  if first[1] and (tonumber(first[2]) < SECOND_TURN or frontier >= length) then
+    redis.call('ZREM', returned, first[1])
+    return tonumber(first[1])
+  elseif frontier < length then
+    frontier = frontier + 1
+    return frontier - 1
+  end
+end
+
+-- Keeps a seat for this place, unless its buyer is absent.
+local function offer(place)
+  local due_ms = here[place] and now or 1000 * redis.call('BITFIELD', due, 'GET', 'u32', '#' .. place)[1]
+  due_ms = math.max(due_ms, all_due_ms, selling_since_ms(sale))
+  if now >= due_ms + ABSENT_AFTER_MS or redis.call('ZSCORE', gone, place) then return false end
+  redis.call('ZADD', offers, math.min(math.max(due_ms, now) + TURN_MS, due_ms + ABSENT_AFTER_MS), place)
+  return true
+end
+
+-- Returns true if it had to stop among absent buyers.
+local function fill_seats()
+  local since_ms = selling_since_ms(sale)
+  credit = credit + math.max(0, now - math.max(credit_ms, since_ms)) * sale.admit_rate / 1000
+  if now >= since_ms + TURN_MS then redis.call('ZREMRANGEBYSCORE', offers, 0, now) end
+  redis.call('ZREMRANGEBYSCORE', turns, 0, turns_over_by(sale, frontier, now))
+  local free, steps = count_free_seats(sale), 0
+  local anyone_returned = redis.call('ZCARD', returned) > 0
+  while free > 0 and credit >= 1 and steps < MAX_STEPS do
+    local place = take_next(anyone_returned)
+    if not place then break end
+    if offer(place) then free, credit = free - 1, credit - 1 end
+    steps = steps + 1
+  end
+  -- An empty room saves up one turn and no more, so a lull is not followed by a burst.
+  credit = math.min(credit, count_waiting(frontier) > 0 and sale.admit_rate or 1)
+  return steps == MAX_STEPS
+end
+
+local answers, places = {}, {}
+for i, request in ipairs(args.requests) do answers[i], places[i] = receive(unpack(request)) end
+local is_skipping = selling and fill_seats()
+local seats, free_seats = count_seats(sale), math.max(0, count_free_seats(sale))
+local drawn = draw_is_open and 0 or redis.call('ZCOUNT', line, 0, string.format('(%.0f', LATE))
+local passed_over = redis.call('ZCOUNT', returned, 0, SECOND_TURN)
+local anyone_gone = redis.call('ZCARD', gone) > 0
+
+-- The time that is left of this buyer's turn, which begins now if a seat was kept for them.
+local function take_turn(buyer, place)
+  local ends_ms = tonumber(redis.call('ZSCORE', turns, buyer))
+  if not ends_ms then
+    if redis.call('ZCARD', turns) >= seats or redis.call('ZREM', offers, place) == 0 then return nil end
+    redis.call('SETBIT', served, place, 1)
+  elseif ends_ms > 0 then
+    ends_ms = math.max(ends_ms, selling_since_ms(sale) + TURN_MS)
+    if ends_ms > now then return ends_ms - now end
+  end
+  redis.call('ZADD', turns, now + TURN_MS, buyer)  -- New, or run out while nobody needed the seat.
+  return TURN_MS
+end
+
+local function count_ahead(buyer, place)
+  if place >= frontier then
+    local left_the_line = anyone_gone and redis.call('ZCOUNT', gone, frontier, place) or 0
+    return passed_over + place - frontier - left_the_line
+  end
+  come_back(buyer, place)  -- Their turn may have ended in this call.
+  local rank = redis.call('ZRANK', returned, place) or 0
+  if rank < passed_over or not redis.call('ZSCORE', returned, place) then return rank end
+  return rank + count_waiting(frontier) - redis.call('ZCARD', returned)
+end
+
+local function poll_after_s(wait_ms) return math.min(MAX_POLL_S, math.max(1, math.floor(wait_ms / 2000))) end
+
+-- Returns state, position, buyers ahead, wait in ms and seconds until the next poll.
+local function describe(buyer, place)
+  if closed == 'not_started' then
+    local wait_ms = sale.starts_ms - now
+    all_due_ms = math.max(all_due_ms, now + 1000 * poll_after_s(wait_ms))
+    return 'waiting', 0, 0, wait_ms, poll_after_s(wait_ms)
+  end
+  local is_passed = place < frontier
+  if is_passed and is_at_limit(buyer) then
+    give_up_seat(buyer, place)
+    return on_sale(sale, now) > 0 and 'limit_reached' or 'sold_out', place + 1, 0, 0, MAX_POLL_S
+  end
+  local turn_ms = is_passed and selling and take_turn(buyer, place)
+  local ahead = turn_ms and 0 or count_ahead(buyer, place)
+  -- Polls go by the soonest that the turn can come, and the estimate by turns that run their time.
+  local soonest_ms = math.ceil(math.max(0, ahead + 1 - credit) * 1000 / sale.admit_rate)
+  local poll_s = is_skipping and 1 or poll_after_s(soonest_ms)
+  redis.call('BITFIELD', due, 'SET', 'u32', '#' .. place, math.ceil(now / 1000) + poll_s)
+  if turn_ms then return 'admitted', place + 1, 0, turn_ms, 1 end
+  local wait_ms = math.max(soonest_ms, TURN_MS * math.ceil((ahead + 1 - free_seats) / seats))
+  return on_sale(sale, now) > 0 and 'waiting' or 'sold_out', place + 1, ahead, wait_ms, poll_s
+end
+
+for i, request in ipairs(args.requests) do
+  if places[i] and anyone_gone and redis.call('ZSCORE', gone, places[i]) then
+    answers[i] = 'not_found'  -- A later request of this call gave it up.
+  elseif places[i] then
+    local facts = {sale.paused, draw_is_open and 1 or 0, places[i] < drawn and 1 or 0}
+    answers[i] = {facts, describe(request[2], places[i])}
+  end
+end
+redis.call('HSET', room, 'frontier', frontier, 'credit', credit, 'credit_ms', now,
+  'all_due_ms', all_due_ms)
 return answers

@@ -16,32 +16,44 @@ def draw_number(seed: str, buyer: str) -> int:
 
 
 class Place(NamedTuple):
-    state: str  # waiting, admitted or sold_out
+    state: str  # waiting, admitted, sold_out or limit_reached
     position: int  # From 1. It is 0 until the sale starts.
     ahead: int
-    wait_ms: int
-    round: int  # For the ticket of one who is admitted.
+    wait_ms: int  # Until the buyer's turn, or until its end if they are admitted.
+    poll_after_s: int
+    paused: bool
+    draw_is_open: bool
+    was_drawn: bool  # The draw is closed, and this buyer joined in time for it.
 
 
 class WaitingRoom(SaleOperation):
-    script = SaleScript("waiting_room")
+    script = SaleScript("waiting_room", "turns")
 
     def __init__(self, batcher: Batcher) -> None:
         self._batcher = batcher
         self._rate = settings.SECKILL_PURCHASE_RATE
 
-    async def join(self, sale_id: int, buyer: str, *, seed: str) -> Place:
-        return await self._ask(sale_id, buyer, str(draw_number(seed, buyer)))
+    async def join(self, sale_id: int, buyer: str, standing: str, *, number: int) -> Place:
+        return _place(await self._ask(sale_id, "join", buyer, standing, str(number)))
 
-    async def look(self, sale_id: int, buyer: str) -> Place:
-        return await self._ask(sale_id, buyer, "")
+    async def look(self, sale_id: int, buyer: str, standing: str) -> Place:
+        return _place(await self._ask(sale_id, "look", buyer, standing))
+
+    async def leave(self, sale_id: int, buyer: str) -> None:
+        await self._ask(sale_id, "leave", buyer)
 
     def arguments(self, sale_id: int, requests: list[Any]) -> dict[str, object]:
         return {"requests": requests, "rate": self._rate}
 
-    async def _ask(self, sale_id: int, buyer: str, number: str) -> Place:
-        answer = await self._batcher.submit(self, sale_id, (buyer, number))
-        if isinstance(answer, bytes):
-            detail = "You have not joined this waiting room." if answer == b"not_found" else ""
-            raise refusal(answer, detail)
-        return Place(answer[0].decode(), *answer[1:])
+    async def _ask(self, sale_id: int, *request: str) -> Any:
+        answer = await self._batcher.submit(self, sale_id, request)
+        if answer == b"not_found":
+            raise refusal(answer, "You have not joined this waiting room.")
+        if isinstance(answer, bytes) and answer != b"ok":
+            raise refusal(answer)
+        return answer
+
+
+def _place(answer: list[Any]) -> Place:
+    (paused, draw_is_open, was_drawn), state, *figures = answer
+    return Place._make((state.decode(), *figures, paused == 1, draw_is_open == 1, was_drawn == 1))

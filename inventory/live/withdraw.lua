@@ -1,12 +1,13 @@
 #!lua flags=allow-oom
 -- Takes unsold units off sale, all or none. A repeat with the same token does nothing.
--- args     units, token
+-- args     variant, units, token
 -- Returns  the units that were there to take
-local sale = read_sale('left', 'withdrawal')
+local sale = read_sale('withdrawal')
 if not sale then return 'missing' end
 if sale.withdrawal == args.token then return args.units end
-if sale.left >= args.units then
+local left = count_of('left', args.variant)
+if left >= args.units then
   redis.call('HSET', state_key, 'withdrawal', args.token)
-  set_left(sale.left, sale.left - args.units)
+  add_left(args.variant, -args.units)
 end
-return sale.left
+return left

@@ -12,7 +12,7 @@ SELLING = {
     "hincrby": 3, "hlen": 1, "hmget": 2, "hscan": 2, "hset": 3, "hsetnx": 3, "hvals": 1, "incr": 1,
     "incrby": 2, "pexpire": 2, "pttl": 1, "sadd": 2, "scan": 1, "scard": 1, "set": 2, "setbit": 3,
     "srem": 2, "time": 0, "unlink": 1, "xadd": 4, "xdel": 2, "xlen": 1, "xrange": 3, "zadd": 3,
-    "zcard": 1, "zrank": 2,
+    "zcard": 1, "zcount": 3, "zrange": 3, "zrank": 2, "zrem": 2, "zremrangebyscore": 3, "zscore": 2,
 }  # fmt: skip
 BROKER = {
     "brpop": 2, "del": 1, "evalsha": 2, "exec": 0, "exists": 1, "get": 1, "hdel": 2, "hget": 2,

@@ -1,7 +1,7 @@
 """Judges a history against the order rows. It shares no code with the product."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ class Row(NamedTuple):
     key: str
     quantity: int
     status: str
+    sku: str = ""
 
 
 @dataclass
@@ -36,15 +37,16 @@ def check(
     payments: list[Paid],
     rows: list[Row],
     *,
-    stock: int,
-    on_sale: int,
+    stock: Mapping[str, int],
+    on_sale: Mapping[str, int],
+    sku_for: Callable[[str], str],
     is_scarce: bool,
     is_unharmed: bool,
     is_behind: Callable[[float], bool],
     may_lose: bool,
     state_of: Callable[[Attempt], str],
 ) -> Verdict:
-    """The limit per buyer is 1.
+    """The limit per buyer is 1. `stock` and `on_sale` are by SKU. `sku_for` gives a key's.
 
     `is_unharmed`: the fault is another sale's, so every answer must be known.
     `is_behind`: whether Redis was then an older copy that had not been noticed yet.
@@ -59,10 +61,13 @@ def check(
     kept = {row.id for row in orders if keys_by_id.get(row.id) == {(row.buyer, row.key)}}
     lost = [seen for order_id, seen in wins.items() if order_id not in kept]
     held: Counter[str] = Counter()
+    sold: Counter[str] = Counter()
     for row in orders:
-        held[row.buyer] += row.quantity if row.status in ("pending_payment", "paid") else 0
-    oversold = max(0, held.total() - stock) + sum(max(0, units - 1) for units in held.values())
-    stranded = max(0, stock - held.total() - on_sale)
+        if row.status in ("pending_payment", "paid"):
+            held[row.buyer] += row.quantity
+            sold[row.sku] += row.quantity
+    oversold = (sold - Counter(stock)).total() + sum(units - 1 for units in held.values())
+    stranded = (Counter(stock) - sold - Counter(on_sale)).total()
     unsure = {(seen.buyer, seen.key) for seen in history if seen.outcome == "unknown"}
     asked = unsure | set(ids_by_key)
     expired = {row.id for row in rows if row.status == "expired"}
@@ -80,6 +85,7 @@ def check(
         "lost purchases still promised": sum(
             state_of(seen) in ("queued", "ordered") for seen in lost
         ),
+        "orders of another variant": sum(row.sku != sku_for(row.key) for row in orders),
         "order IDs given twice": sum(len(keys) > 1 for keys in keys_by_id.values()),
         "keys that bought twice": len(orders) - len({(row.buyer, row.key) for row in orders}),
         "orders for refused buyers": sum((row.buyer, row.key) not in asked for row in orders),

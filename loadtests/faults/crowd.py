@@ -4,6 +4,8 @@ import contextlib
 import random
 import threading
 import time
+import zlib
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime
 from typing import Any, NamedTuple, Self
@@ -45,12 +47,14 @@ class Crowd:
         threads: int = 12,
         paying_share: float = 0,
         queues: bool = False,
+        skus: Sequence[str] = ("",),
     ) -> None:
         self.sale_id = sale_id
         self.history: list[Attempt] = []
         self.payments: list[Paid] = []
         self._shop, self._seed, self._threads = shop, seed, threads
         self._paying_share, self._queues = paying_share, queues
+        self._skus = skus
         self._stop = threading.Event()
 
     def __enter__(self) -> Self:
@@ -66,6 +70,9 @@ class Crowd:
         for work in self._work:
             work.result()
 
+    def sku_for(self, key: str) -> str:
+        return self._skus[zlib.crc32(key.encode()) % len(self._skus)]
+
     def since(self, moment: float, outcome: str) -> list[Attempt]:
         return [seen for seen in self.history if seen.at >= moment and seen.outcome == outcome]
 
@@ -80,6 +87,8 @@ class Crowd:
             if url is None:
                 return
             attempt = self._buy(buyer, f"{buyer}/1", url)
+            if self._queues and attempt.outcome != "won":
+                self._leave_the_room(buyer)
             pays, early_s = dice.random() < self._paying_share, dice.uniform(*PAY_BEFORE_S)
             if attempt.outcome == "won":
                 winners.append((attempt, pays))
@@ -105,6 +114,12 @@ class Crowd:
                     return url
         return None
 
+    def _leave_the_room(self, buyer: str) -> None:
+        with contextlib.suppress(httpx.TransportError):
+            self._shop.delete(
+                f"/api/v1/sales/{self.sale_id}/queue", headers=self._shop.as_buyer(buyer)
+            )
+
     def _buy(self, buyer: str, key: str, url: str = "") -> Attempt:
         deadline = time.monotonic() + RETRY_FOR_S
         while True:
@@ -116,7 +131,7 @@ class Crowd:
 
     def _ask(self, buyer: str, key: str, url: str) -> tuple[str, str]:
         try:
-            response = self._shop.buy(self.sale_id, buyer, key, url=url)
+            response = self._shop.buy(self.sale_id, buyer, key, url=url, sku=self.sku_for(key))
         except httpx.TransportError as error:
             return "unknown", type(error).__name__
         if response.status_code == 202:

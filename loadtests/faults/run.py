@@ -26,6 +26,7 @@ PAYMENT_RETRY_S = 3
 RESTOCK_EVERY_S = 0.7
 PROMISED_RECOVERY_S = 30
 TRIES = 3
+SIZES = {"S": 5, "M": 2, "L": 1}
 
 
 class Site(NamedTuple):
@@ -65,13 +66,13 @@ def running_site(
 def run_once(site: Site, fault: Fault, seed: int) -> Result:
     with Shop(site.stack.url, site.stack.settings, timeout_s=5) as shop:
         brief: dict[str, Any] = {"payment_window_seconds": PAYMENT_WINDOW_S}
-        scarce, plenty = shop.create_sale(8, **brief), shop.create_sale(100_000, **brief)
+        scarce, plenty = shop.create_sale(SIZES, **brief), shop.create_sale(100_000, **brief)
         room = shop.create_sale(2, entry="queue", admit_per_second=10, **brief)
         with (
-            Crowd(shop, scarce, seed, threads=6, paying_share=0.6) as crowd,
+            Crowd(shop, scarce, seed, threads=6, paying_share=0.6, skus=list(SIZES)) as crowd,
             Crowd(shop, room, seed, threads=3, paying_share=0.5, queues=True) as waiters,
             Crowd(shop, plenty, seed, threads=1, paying_share=0.4) as bystanders,
-            _restocking(shop, {scarce: 4, room: 1}),
+            _restocking(shop, {scarce: 2, room: 1}),
         ):
             scene = Scene(site.stack, site.servers, shop, site.endpoint, crowd, waiters, bystanders)
             _wait_for_recovery(scene, time.monotonic())
@@ -105,17 +106,17 @@ def _inject(fault: Fault, scene: Scene) -> str:
 
 @contextlib.contextmanager
 def _restocking(shop: Shop, units: dict[int, int]) -> Iterator[None]:
-    """A few units at a time, and only when none are left, so that these sales keep selling out."""
+    """A few units at a time, and only when none are left, so that variants keep selling out."""
     stop = threading.Event()
 
     def restock() -> None:
         while not stop.wait(RESTOCK_EVERY_S):
             for sale_id, delta in units.items():
                 with contextlib.suppress(httpx.TransportError):
-                    if shop.sale(sale_id).get("state") == "sold_out":
-                        shop.operate(
-                            "POST", f"sales/{sale_id}/stock", {"delta": delta, "reason": "-"}
-                        )
+                    for variant in shop.sale(sale_id).get("variants", []):
+                        if not variant["remaining"]:
+                            change = {"delta": delta, "reason": "-", "sku": variant["sku"]}
+                            shop.operate("POST", f"sales/{sale_id}/stock", change)
 
     thread = threading.Thread(target=restock)
     thread.start()
@@ -170,16 +171,20 @@ def _judge_sale(
         return scene.shop.result(crowd.sale_id, win.buyer, win.detail).json().get("state", "")
 
     rows = scene.sql(
-        """SELECT id::text, buyer, idempotency_key, quantity, status FROM orders_order
+        """SELECT id::text, buyer, idempotency_key, quantity, status, sku FROM orders_order
            WHERE sale_id = %s""",
         crowd.sale_id,
     )
+    variants = scene.shop.sale(crowd.sale_id).get("variants", [])
     verdict = check(
         crowd.history,
         crowd.payments,
         [Row(*row) for row in rows],
-        stock=report["stock"],
-        on_sale=scene.shop.sale(crowd.sale_id).get("remaining", 0),
+        stock=dict(
+            scene.sql("SELECT sku, stock FROM inventory_variant WHERE sale_id = %s", crowd.sale_id)
+        ),
+        on_sale={variant["sku"]: variant["remaining"] for variant in variants},
+        sku_for=crowd.sku_for,
         is_scarce=crowd is not scene.bystanders,
         is_unharmed=fault.is_local and crowd is scene.bystanders,
         is_behind=is_behind,

@@ -8,6 +8,7 @@ from inventory.models import Sale
 from orders.audit.counter import check_counter
 from orders.audit.purchases import check_allowances, check_purchases
 from orders.audit.rows import check_rows
+from orders.reconciliation.unknown_sales import is_unknown
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Report:
 
 
 def audit_sale(sale_id: int, *, counters_only: bool = False) -> Report:
-    if not Sale.objects.filter(pk=sale_id).exists():
+    if is_unknown(sale_id):
         accepted = sum(1 for _ in contents.accepted_purchases(sale_id))
         finding = f"unknown_sale: only Redis has this sale, with {accepted} accepted purchases"
         return Report(sale_id, 0, 0, 0, 0, None, None, [finding])
@@ -36,7 +37,8 @@ def audit_sale(sale_id: int, *, counters_only: bool = False) -> Report:
             broken += check_allowances(sale_id) + check_purchases(sale_id)
     except SaleMissing:
         sale = Sale.objects.get(pk=sale_id)
-        if not sale.finished_at:  # A finished sale is loaded again when someone asks for it.
+        if sale.is_in_redis and not sale.finished_at:
+            # A finished sale is loaded again when someone asks for it.
             broken.append("not_loaded: Redis does not hold this sale")
     except SaleBusy:
         sale = Sale.objects.get(pk=sale_id)

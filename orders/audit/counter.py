@@ -3,29 +3,34 @@
 from django.db.models import Sum
 
 from inventory.live import claims, state
-from inventory.live.state import Counters
+from inventory.live.state import Counters, VariantCounters
 from inventory.locks import locked_sale
-from inventory.models import Sale
+from inventory.models import Sale, Variant
 from orders.settlement.already_settled import already_settled
 
 
 def check_counter(sale_id: int) -> tuple[Sale, Counters | None, list[str]]:
     with locked_sale(sale_id) as sale:
-        if sale.archived_at:
+        if sale.archived_at or sale.draft:
             return sale, None, []
         counters, head = state.read_counters_and_head(sale_id, claims.BATCH)
         # What is on its way: claims stored but not yet deleted, movements not yet applied.
         stored = already_settled(sale_id, head)
-        queued = counters.queued - sum(found.quantity for found in stored)
-        coming = sale.movements.filter(number__gt=counters.cursor).aggregate(units=Sum("units"))
-    left = counters.left + (coming["units"] or 0)
-    settled = counters.settled + len(stored)
-    broken = []
-    if left + queued != sale.unsold:
-        name = "stranded" if left + queued < sale.unsold else "phantom_stock"
-        broken.append(
-            f"{name}: {sale.unsold} units are unsold, but Redis has {left} left and {queued} queued"
+        pending = sale.movements.filter(number__gt=counters.cursor)
+        coming = dict(pending.values_list("variant").annotate(Sum("units")))
+        variants = list(sale.variants.all())
+    counted, broken = dict(enumerate(counters.by_variant)), []
+    for variant in variants:
+        found = counted.get(variant.number, VariantCounters(left=0, queued=0))
+        done = sum(claim.quantity for claim in stored if claim.variant == variant.number)
+        broken += _check_variant(
+            variant, found.left + coming.get(variant.number, 0), found.queued - done
         )
+    is_sum = counters.left == sum(each.left for each in counters.by_variant)
+    # A new variant's units may reach Redis just before its settings do.
+    if counters.revision == sale.revision and not is_sum:
+        broken.append("wrong_sum: Redis's units left are not the sum of its variants'")
+    settled = counters.settled + len(stored)
     if settled != sale.settled:
         broken.append(f"lost_writes: Redis has settled {settled} claims, PostgreSQL {sale.settled}")
     if counters.cursor > sale.ledger_head:
@@ -35,3 +40,11 @@ def check_counter(sale_id: int) -> tuple[Sale, Counters | None, list[str]]:
     if not counters.keys_intact:
         broken.append("lost_keys: a key of this sale, or a queued claim, is gone from Redis")
     return sale, counters, broken
+
+
+def _check_variant(variant: Variant, left: int, queued: int) -> list[str]:
+    if left + queued == variant.unsold:
+        return []
+    name = "stranded" if left + queued < variant.unsold else "phantom_stock"
+    units = f"{variant.unsold} units" + (f" of {variant.sku}" if variant.sku else "")
+    return [f"{name}: {units} are unsold, but Redis has {left} left and {queued} queued"]

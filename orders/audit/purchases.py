@@ -47,7 +47,9 @@ def check_purchases(sale_id: int) -> list[str]:
         keys = contents.replays(sale_id, [(order.buyer, order.key) for order in batch])
         results = contents.results(sale_id, [order.order_id for order in batch])
         for order, key, result in zip(batch, keys, results, strict=True):
-            replays = key == (order.order_id, order.quantity) or order.state != "ordered"
+            replays = (
+                key == (order.order_id, order.quantity, order.variant) or order.state != "ordered"
+            )
             reports = result in ((order.state, order.buyer), ("queued", order.buyer))
             forgotten += not (replays and reports)
             if winners and key_digest(order.key) not in winners:

@@ -40,6 +40,18 @@ _BUYERS = """
         ) AS both_tables GROUP BY buyer) AS buyers
     WHERE id = %(sale)s"""
 
+_VARIANTS = """
+    SELECT count(*) FILTER (WHERE sold <> ordered) AS variant_sold,
+           count(*) FILTER (WHERE stock <> in_ledger) AS variant_stock
+    FROM (SELECT sum(sold) AS sold, sum(ordered) AS ordered,
+                 sum(stock) AS stock, sum(in_ledger) AS in_ledger FROM (
+        SELECT number, sold, 0 AS ordered, stock, 0 AS in_ledger FROM inventory_variant
+        WHERE sale_id = %(sale)s
+        UNION ALL SELECT variant, 0, quantity, 0, 0 FROM orders_order
+        WHERE sale_id = %(sale)s AND status IN ('pending_payment', 'paid')
+        UNION ALL SELECT variant, 0, 0, 0, stock_delta FROM inventory_stockmovement
+        WHERE sale_id = %(sale)s) AS three_tables GROUP BY number) AS variants"""
+
 _PAYMENTS = """
     SELECT count(*) FILTER (WHERE (status = 'paid') <> coalesce(applied, false)) AS wrong_paid,
            count(*) FILTER (WHERE refund_due <> coalesce(owed, false)) AS wrong_refund
@@ -59,6 +71,8 @@ _LOSSES = """
 _NONE_OF = {
     "expired_though_paid": "orders expired although their payment came in time",
     "rejected_claims": "claims could not be stored, and await review in the admin",
+    "variant_sold": "variants' sold units differ from their live orders",
+    "variant_stock": "variants' stock differs from the ledger",
     "over_limit": "buyers hold more than the limit",
     "wrong_holding": "buyers' holdings differ from their orders",
     "wrong_paid": "orders disagree with their payments on being paid",
@@ -69,7 +83,7 @@ _NONE_OF = {
 def check_rows(sale_id: int) -> list[str]:
     found: dict[str, int] = {}
     with connection.cursor() as cursor:
-        for sql in (_COUNTERS, _BUYERS, _PAYMENTS, _LOSSES):
+        for sql in (_COUNTERS, _VARIANTS, _BUYERS, _PAYMENTS, _LOSSES):
             cursor.execute(sql, {"sale": sale_id})
             names = [column.name for column in cursor.description]
             found.update(zip(names, cursor.fetchone() or [0] * len(names), strict=True))

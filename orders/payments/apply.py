@@ -108,7 +108,7 @@ def _owe_refund(payment: Payment, reason: Payment.Reason) -> None:
 
 def _settlement_is_behind() -> bool:
     """After a long outage, an order that has not come may still be among the claims."""
-    live = Sale.objects.filter(finished_at=None).values_list("pk", flat=True)
+    live = Sale.objects.live().values_list("pk", flat=True)
     try:
         return any(state.read_counters(sale_id).backlog_age_ms > BEHIND_MS for sale_id in live)
     except (RedisError, SaleMissing):

@@ -16,6 +16,7 @@ from inventory.live.sold_out import LEASE_MS
 from inventory.locks import locked_sale
 from inventory.models import Sale
 from inventory.redis.health import has_room
+from inventory.saving import load_first_time
 from orders.models import LIVE
 from orders.settlement.already_settled import unstored
 
@@ -32,19 +33,22 @@ def rebuild(*, sale_id: int, take_over: bool = False) -> str:
     With `take_over`, it does so even if the sale is loaded, or is being loaded.
     """
     with locked_sale(sale_id) as sale:
-        if sale.archived_at:
-            return "archived"
+        if sale.archived_at or sale.draft:
+            return "a draft" if sale.draft else "archived"
         if not take_over and state.is_loaded(sale_id):
             return "in order"  # Another process got here first.
         load, now = Load(sale, take_over=take_over), timezone.now()
+        if sale.awaits_load and not (sale.settled or load.backlog):
+            load_first_time(sale, load)
+            return "loaded"
         # A sale that is over is in Redis only to replay its keys. Live sales need the memory more.
         is_over = now > sale.closes_at and not load.backlog
         if is_over and not has_room(state.primary_of(sale_id), sale.settled * BYTES_PER_ORDER):
             load.abandon(pause_ms=0)
             Sale.objects.filter(pk=sale_id, finished_at=None).update(finished_at=now)
             return "not loaded: it has ended, and Redis has no room for it"
-        sale.rebuilds += 1
-        sale.save(update_fields=["rebuilds"])
+        sale.rebuilds, sale.awaits_load = sale.rebuilds + 1, False
+        sale.save(update_fields=["rebuilds", "awaits_load"])
     try:
         _fill(load, sale)
     except BaseException as error:
@@ -60,7 +64,7 @@ def rebuild(*, sale_id: int, take_over: bool = False) -> str:
 def purchases(sale: Sale) -> Iterator[Purchase]:
     """The sale's orders, each holding the units that it held when `sale` was read."""
     rows = sale.orders.values_list(
-        "id", "buyer", "idempotency_key", "quantity", "failure", "status"
+        "id", "buyer", "idempotency_key", "quantity", "variant", "reference", "failure", "status"
     )
     released_since: set[int | None] = set()
     last_movement = sale.ledger_head
@@ -70,9 +74,11 @@ def purchases(sale: Sale) -> Iterator[Purchase]:
             for number, order_id in newer.values_list("number", "order_id"):
                 last_movement = number
                 released_since.add(order_id)
-        for order_id, buyer, key, quantity, failure, status in page:
+        for order_id, buyer, key, quantity, variant, reference, failure, status in page:
             held = quantity if status in LIVE or order_id in released_since else 0
-            yield Purchase(order_id, buyer, key, quantity, failure or "ordered", held)
+            yield Purchase(
+                order_id, buyer, key, quantity, variant, reference, failure or "ordered", held
+            )
 
 
 def _fill(load: Load, sale: Sale) -> None:
@@ -80,12 +86,7 @@ def _fill(load: Load, sale: Sale) -> None:
         for batch in claims.read_all(sale.pk):
             queued = unstored(sale.pk, batch)
             load.delete_settled(set(batch).difference(queued))
-            load.add(
-                Purchase(
-                    each.order_id, each.buyer, each.key, each.quantity, "queued", each.quantity
-                )
-                for each in queued
-            )
+            load.add(Purchase(*claim[1:7], state="queued", held=claim.quantity) for claim in queued)
     if sale.settled:
         load.add(purchases(sale))
     load.finish(wait_ms=LEASE_MS)  # Some process may hold a lease that Redis has forgotten.

@@ -16,11 +16,12 @@ logger = logging.getLogger(__name__)
 
 def agrees(sale: Sale, counters: Counters) -> bool:
     """Without the row lock this may be False for a healthy sale. `reconcile` then does nothing."""
-    return (
-        counters.have_history_of(sale)
-        and counters.left == max(0, sale.unsold - counters.queued)
-        and not counters.needs_filter
-    )
+    if not counters.have_history_of(sale) or counters.needs_filter:
+        return False
+    pairs = zip(sale.unsold_by_variant, counters.by_variant, strict=False)
+    expected = [max(0, unsold - variant.queued) for unsold, variant in pairs]
+    found = [variant.left for variant in counters.by_variant]
+    return found == expected and counters.left == sum(expected)
 
 
 def reconcile(*, sale_id: int) -> str:
@@ -37,11 +38,11 @@ def reconcile(*, sale_id: int) -> str:
         return rebuild(sale_id=sale_id)
     if counters.needs_filter:
         rebuild_filter(sale_id, winners=max(sale.stock, counters.winners))
-    return f"mended by {drift:+d} units" if drift else "in order"
+    return f"mended by {drift} units" if drift else "in order"
 
 
-def _correct(sale: Sale) -> tuple[int, Counters]:
-    """The drift that was mended. Raises SaleMissing if it takes a rebuild."""
+def _correct(sale: Sale) -> tuple[str, Counters]:
+    """The drift that was mended, such as "+2", if any. Raises SaleMissing if it takes a rebuild."""
     ack_already_settled(sale.pk)
     ledger.apply_to_redis(sale.pk)
     if state.read_counters(sale.pk).revision < sale.revision:
@@ -49,9 +50,10 @@ def _correct(sale: Sale) -> tuple[int, Counters]:
     counters = state.read_counters(sale.pk)
     if not counters.have_history_of(sale):
         raise SaleMissing(sale.pk)
-    drift = state.correct_stock(sale)
+    added, taken = state.correct_stock(sale)
+    drift = " and ".join(f"{units:+d}" for units in (added, -taken) if units)
+    sale.mended, sale.awaits_load = sale.mended + added + taken, False
+    sale.save(update_fields=["mended", "awaits_load"])
     if drift:
-        sale.mended += abs(drift)
-        sale.save(update_fields=["mended"])
-        logger.warning("Sale %s was mended by %+d units", sale.pk, drift)
+        logger.warning("Sale %s was mended by %s units", sale.pk, drift)
     return drift, counters

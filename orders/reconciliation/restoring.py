@@ -45,8 +45,8 @@ def hold_unpaid_orders(*, duration: timedelta) -> tuple[int, datetime]:
 
 def pause_sales() -> list[int]:
     """Their lost orders' units look unsold, and only an operator knows whether they are."""
-    running = Sale.objects.filter(closed_at=None, ends_at__gt=database_now()).order_by("pk")
-    return [set_paused(sale_id=sale.pk, paused=True).pk for sale in running]
+    running = Sale.objects.published().filter(closed_at=None, ends_at__gt=database_now())
+    return [set_paused(sale_id=sale.pk, paused=True).pk for sale in running.order_by("pk")]
 
 
 def retire_lost_ids() -> None:
@@ -58,7 +58,7 @@ def reset_redis(*, report: Report) -> None:
     """Redis forgets what PostgreSQL lacks, and each order is reported before it is forgotten."""
     for sale_id in unknown_sales.Search().whole_walk():
         remove_unknown_sale(sale_id=sale_id, report=report)
-    for sale_id in Sale.objects.filter(archived_at=None).values_list("pk", flat=True):
+    for sale_id in Sale.objects.published().filter(archived_at=None).values_list("pk", flat=True):
         queued = {claim.order_id for batch in claims.read_all(sale_id) for claim in batch}
         for order in _unstored(sale_id):
             if int(order.order_id) not in queued:

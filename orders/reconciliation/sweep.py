@@ -23,7 +23,6 @@ logger = logging.getLogger(__name__)
 REPLAY_PERIOD = timedelta(hours=24)
 GRACE_S = 0.75  # For a worker to answer the trigger, before the sweep settles in its place.
 SETTLE_SECONDS = 0.5
-CREATION_MARGIN = timedelta(seconds=1)  # Until then its creator is still loading a sale.
 CLOCK_MARGIN = timedelta(seconds=5)  # The window closes by Redis's clock, not by ours.
 FINISHED_PER_PASS = 3
 PASSES_PER_BUSY_CHECK = 5
@@ -41,7 +40,7 @@ class Sweep:
         self._large: dict[int, Sale] = {}
 
     def __call__(self, *, now: datetime) -> None:
-        live = Sale.objects.filter(finished_at=None, created_at__lt=now - CREATION_MARGIN)
+        live = Sale.objects.live().with_unsold_by_variant()
         self._unreachable = set()
         self._passes += 1
         topology().refresh()
@@ -107,7 +106,8 @@ class Sweep:
 
     def _next_finished(self) -> list[Sale]:
         finished = Sale.objects.filter(archived_at=None, finished_at__isnull=False)
-        sales = list(finished.filter(pk__gt=self._last_finished).order_by("pk")[:FINISHED_PER_PASS])
+        later = finished.filter(pk__gt=self._last_finished).with_unsold_by_variant()
+        sales = list(later.order_by("pk")[:FINISHED_PER_PASS])
         self._last_finished = sales[-1].pk if len(sales) == FINISHED_PER_PASS else 0
         return sales
 

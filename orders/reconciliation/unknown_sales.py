@@ -1,7 +1,8 @@
 """Sales that only Redis has, as after a restore of PostgreSQL. No claim of theirs can be stored.
 
 A sale reaches Redis only after its row is committed, and leaves Redis before its row is deleted.
-So one that is seen in Redis, and then not found in PostgreSQL, is no race.
+So one that is seen in Redis, and then not found in PostgreSQL, is no race. A draft counts as not
+found: the backup may be older than its publication.
 """
 
 import logging
@@ -25,7 +26,7 @@ class Search:
 
     def step(self, primary: str) -> list[int]:
         self._cursors[primary], held = contents.scan_sales(primary, self._cursors.get(primary, 0))
-        known = Sale.objects.filter(pk__in=held).values_list("pk", flat=True)
+        known = Sale.objects.published().filter(pk__in=held).values_list("pk", flat=True)
         return list(set(held).difference(known))
 
     def whole_walk(self) -> list[int]:
@@ -39,7 +40,7 @@ class Search:
 
 
 def is_unknown(sale_id: int) -> bool:
-    return state.holds(sale_id) and not Sale.objects.filter(pk=sale_id).exists()
+    return state.holds(sale_id) and not Sale.objects.published().filter(pk=sale_id).exists()
 
 
 def close(sale_id: int) -> None:

@@ -8,7 +8,8 @@ from orders.models import Failure
 
 
 def verdict(claim: Claim, state: str) -> Verdict:
-    return Verdict(claim.stream_id, str(claim.order_id), claim.buyer, claim.quantity, state)
+    order_id = str(claim.order_id)
+    return Verdict(claim.stream_id, order_id, claim.buyer, claim.quantity, claim.variant, state)
 
 
 def already_settled(sale_id: int, batch: list[Claim]) -> list[Verdict]:
@@ -31,9 +32,8 @@ def match_orders(sale_id: int, batch: list[Claim], rows: list[OrderRow]) -> list
     for claim, failure in stored.items():
         found = verdict(claim, failure or "ordered")
         if failure == Failure.DUPLICATE:
-            order_id, quantity = firsts[claim.buyer, claim.key]
             field = key_field(claim.buyer, claim.key)
-            found = found._replace(field=field, first=f"{order_id} {quantity}")
+            found = found._replace(first=(field, *firsts[claim.buyer, claim.key]))
         verdicts.append(found)
     return verdicts
 

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from django.conf import settings
-from django.db import IntegrityError
 
 from inventory import ledger
 from inventory.live import claims
 from inventory.live.claims import Claim, Verdict
 from inventory.locks import locked_sale
 from inventory.models import Sale, StockMovement
+from inventory.stock import add_sold
 from orders import batch_sql
 from orders.models import Failure, RejectedClaim
 from orders.settlement.already_settled import already_settled, match_orders, verdict
@@ -66,7 +66,8 @@ def _reject_faulty(
     """
     sound, verdicts = [], []
     for claim in batch:
-        if not claim.is_malformed and claim.order_id not in taken:
+        is_malformed = claim.is_malformed or claim.variant >= len(sale.unsold_by_variant)
+        if not is_malformed and claim.order_id not in taken:
             taken.add(claim.order_id)
             sound.append(claim)
             continue
@@ -75,7 +76,7 @@ def _reject_faulty(
             sale=sale,
             stream_id=claim.stream_id,
             content=repr(claim.raw),
-            reason=Reason.MALFORMED if claim.is_malformed else Reason.ID_TAKEN,
+            reason=Reason.MALFORMED if is_malformed else Reason.ID_TAKEN,
         )
         logger.error("Claim %s of sale %s was rejected", claim.stream_id, sale.pk)
         verdicts.append(verdict(claim, REJECTED)._replace(has_row=False))
@@ -86,8 +87,8 @@ def _store(sale: Sale, batch: list[Claim]) -> list[Verdict]:
     failures, granted = _judge(sale, batch)
     _insert_orders(sale, batch, failures)
     _add_holdings(sale, granted)
-    _count_sold(sale, units=granted.total(), orders=len(batch))
     won = [claim for claim, failure in zip(batch, failures, strict=True) if not failure]
+    _count_sold(sale, won, orders=len(batch))
     outbox.announce("order.created", [claim.order_id for claim in won])
     failed = {claim: failure for claim, failure in zip(batch, failures, strict=True) if failure}
     ledger.record(sale, [_give_back(claim, failure) for claim, failure in failed.items()])
@@ -102,27 +103,28 @@ def _judge(sale: Sale, batch: list[Claim]) -> tuple[list[str], Counter[str]]:
     held = batch_sql.held_units(sale, {claim.buyer for claim in batch})
     returning = [claim for claim in batch if claim.buyer in held]
     used_keys = set(batch_sql.first_orders(sale.pk, returning))
-    unsold = sale.unsold
+    unsold = list(sale.unsold_by_variant)
     failures: list[str] = []
     granted: Counter[str] = Counter()
-    for _, _, buyer, key, quantity, _ in batch:
+    for _, _, buyer, key, quantity, variant, _, _ in batch:
         if (buyer, key) in used_keys:
             failures.append(Failure.DUPLICATE.value)
         elif held.get(buyer, 0) + granted.get(buyer, 0) + quantity > sale.per_buyer_limit:
             failures.append(Failure.LIMIT_REACHED.value)
-        elif quantity > unsold:
+        elif quantity > unsold[variant]:
             failures.append(Failure.SOLD_OUT.value)
         else:
             failures.append("")
             used_keys.add((buyer, key))
             granted[buyer] += quantity
-            unsold -= quantity
+            unsold[variant] -= quantity
     return failures, granted
 
 
 def _give_back(claim: Claim, failure: str) -> StockMovement:
     return StockMovement(
         kind=StockMovement.Kind.FAILED,
+        variant=claim.variant,
         units=0 if failure == Failure.SOLD_OUT else claim.quantity,  # Those units never existed.
         buyer=claim.buyer,
         allowance=claim.quantity,
@@ -132,16 +134,17 @@ def _give_back(claim: Claim, failure: str) -> StockMovement:
 
 def _insert_orders(sale: Sale, batch: list[Claim], failures: list[str]) -> None:
     batch_sql.query(
-        """INSERT INTO orders_order (id, buyer, idempotency_key, quantity, failure, status,
-                                     amount, sale_id, currency, created_at, pay_by)
-           SELECT (claim->0)::bigint, claim->>1, claim->>2, (claim->3)::int, claim->>4,
-                  CASE claim->>4 WHEN '' THEN 'pending_payment' ELSE 'failed' END,
-                  (claim->3)::int * %(price)s, %(sale)s, %(currency)s,
+        """INSERT INTO orders_order (id, buyer, idempotency_key, quantity, variant, reference,
+                                     failure, status, sku, amount, sale_id, currency,
+                                     created_at, pay_by)
+           SELECT (claim->0)::bigint, claim->>1, claim->>2, (claim->3)::int, number, claim->>5,
+                  claim->>6, CASE claim->>6 WHEN '' THEN 'pending_payment' ELSE 'failed' END,
+                  sku, (claim->3)::int * price, sale_id, %(currency)s,
                   statement_timestamp(), statement_timestamp() + %(window)s
-           FROM jsonb_array_elements(%(rows)s::jsonb) AS claim""",
-        [(*claim[1:5], failure) for claim, failure in zip(batch, failures, strict=True)],
+           FROM jsonb_array_elements(%(rows)s::jsonb) AS claim
+           JOIN inventory_variant ON sale_id = %(sale)s AND number = (claim->4)::int""",
+        [(*claim[1:7], failure) for claim, failure in zip(batch, failures, strict=True)],
         sale=sale.pk,
-        price=sale.price,
         currency=sale.currency,
         window=timedelta(seconds=sale.payment_window_seconds),
     )
@@ -159,17 +162,10 @@ def _add_holdings(sale: Sale, units: Mapping[str, int]) -> None:
     )
 
 
-def _count_sold(sale: Sale, *, units: int, orders: int) -> None:
-    """The guarded update: the classic `sale < stock`, for many units at once."""
-    updated = batch_sql.query(
-        """UPDATE inventory_sale
-           SET sold = sold + %(units)s, settled = settled + %(orders)s, finished_at = NULL
-           WHERE id = %(sale)s AND sold + %(units)s <= stock RETURNING sold, settled""",
-        None,
-        sale=sale.pk,
-        units=units,
-        orders=orders,
-    )
-    if not updated:
-        raise IntegrityError(f"Sale {sale.pk} has fewer than {units} units left.")
-    sale.sold, sale.settled = updated[0]
+def _count_sold(sale: Sale, won: list[Claim], *, orders: int) -> None:
+    units: Counter[int] = Counter()
+    for claim in won:
+        units[claim.variant] += claim.quantity
+    add_sold(sale, units)
+    sale.settled, sale.finished_at = sale.settled + orders, None
+    sale.save(update_fields=["sold", "settled", "finished_at"])

@@ -48,7 +48,9 @@ def as_problem(error: Exception) -> Problem | None:
 def _first(errors: object) -> str:
     if isinstance(errors, dict):
         return " ".join(f"{field}: {_first(found)}" for field, found in errors.items())
-    return _first(errors[0]) if isinstance(errors, list) else str(errors)
+    if isinstance(errors, list):  # Of a list of objects, the valid ones have no errors.
+        return _first(next(filter(None, errors), ""))
+    return str(errors)
 
 
 def problem_response(problem: Problem) -> HttpResponse:

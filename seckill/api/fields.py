@@ -11,6 +11,7 @@ from rest_framework import serializers
 
 from inventory.common.ids import parse_id
 from inventory.models import clean_currency
+from seckill.slips import slips
 
 
 class MoneyField(serializers.DecimalField):
@@ -42,13 +43,26 @@ class InstantField(serializers.DateTimeField):
         return super().enforce_timezone(value)
 
 
-class EntryField(serializers.ChoiceField):
+class WordField(serializers.ChoiceField):
     def to_internal_value(self, data: Any) -> Any:
-        return super().to_internal_value(str(data).strip().lower())
+        word = unicodedata.normalize("NFKC", str(data)).strip().lower()
+        if word not in self.choices:
+            raise serializers.ValidationError(f"Use one of {', '.join(self.choices)}.")
+        return word
 
 
-def required_id(text: str, name: str) -> int:
-    number = parse_id(text)
-    if number is None:
-        raise serializers.ValidationError({name: ["This is not an ID."]})
-    return number
+class IdField(serializers.CharField):
+    def to_internal_value(self, data: Any) -> Any:
+        number = parse_id(super().to_internal_value(data))
+        if number is None:
+            raise serializers.ValidationError("This is not an ID.")
+        return number
+
+
+class RefusingSlips(serializers.Serializer):
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, dict):
+            writable = [name for name, field in self.fields.items() if not field.read_only]
+            if errors := slips(data, writable, also_known=self.fields):
+                raise serializers.ValidationError(errors)
+        return super().to_internal_value(data)

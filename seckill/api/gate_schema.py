@@ -8,7 +8,7 @@ from rest_framework.views import APIView
 
 from inventory.common.idempotency import MAX_KEY_LENGTH
 from inventory.common.ids import ID_PATTERN
-from inventory.models import MAX_QUANTITY
+from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY
 from seckill.api.access import BuyerAuthentication
 from seckill.api.payments import CALLBACK_PATH, PaymentCallback
 from seckill.api.public import PublicSaleSerializer
@@ -23,8 +23,14 @@ KEY = OpenApiParameter(
 )
 TICKET = OpenApiParameter("ticket", str, description="Part of a `purchase_url`.")
 
-QUANTITY = inline_serializer(
-    "Purchase", {"quantity": fields.IntegerField(min_value=1, max_value=MAX_QUANTITY, default=1)}
+_NAME: dict[str, Any] = {"required": False, "allow_blank": True, "max_length": MAX_NAME_LENGTH}
+PURCHASE = inline_serializer(
+    "Purchase",
+    {
+        "quantity": fields.IntegerField(min_value=1, max_value=MAX_QUANTITY, default=1),
+        "sku": fields.CharField(help_text="Needed if the sale has several variants.", **_NAME),
+        "reference": fields.CharField(help_text="The shop's own text, kept on the order.", **_NAME),
+    },
 )
 RESULT = inline_serializer(
     "PurchaseResult",
@@ -45,12 +51,16 @@ URL = inline_serializer("Ticket", {"purchase_url": fields.CharField()})
 PLACE = inline_serializer(
     "Place",
     {
-        "state": fields.ChoiceField(["waiting", "admitted", "sold_out"]),
+        "state": fields.ChoiceField(["waiting", "admitted", "sold_out", "limit_reached"]),
         "position": fields.IntegerField(allow_null=True),
         "ahead": fields.IntegerField(allow_null=True),
         "estimated_wait_seconds": fields.IntegerField(allow_null=True),
         "poll_after_seconds": fields.IntegerField(),
+        "paused": fields.BooleanField(),
+        "draw_open": fields.BooleanField(),
+        "draw_number": fields.IntegerField(allow_null=True),
         "purchase_url": fields.CharField(required=False),
+        "turn_seconds_left": fields.IntegerField(required=False),
     },
 )
 
@@ -76,7 +86,7 @@ ROUTES = [
         *("POST", "/purchases", "purchases_create"),
         "Try to buy. After a 503 or no answer, retry with the same key.",
         *(KEY, TICKET),
-        request=QUANTITY,
+        request=PURCHASE,
         responses={202: RESULT},
     ),
     _route(
@@ -98,4 +108,5 @@ ROUTES = [
     ),
     _route("PUT", "/queue", "queue_join", "Join the waiting room, once.", responses=PLACE),
     _route("GET", "/queue", "queue_retrieve", "The buyer's place.", responses=PLACE),
+    _route("DELETE", "/queue", "queue_leave", "Give up the place.", responses={204: None}),
 ]

@@ -2,26 +2,33 @@
 
 from typing import Any
 
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
-from rest_framework import viewsets
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, viewsets
 from rest_framework.authentication import TokenAuthentication
 from rest_framework.decorators import action
-from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from inventory import sales
+from inventory.blocks import block_buyer
 from inventory.common.ids import ID_PATTERN
 from inventory.goods import delete_goods, save_goods
-from inventory.models import Goods, Sale
+from inventory.models import Block, Goods, Sale
+from inventory.states import STATES, in_state
 from inventory.stock import adjust_stock
-from orders.models import Payment
+from orders.models import Payment, Status
 from orders.payments.apply import mark_refunded
 from orders.serializers import PaymentSerializer
 from seckill.api.access import OperatorPermission
-from seckill.api.operator_serializers import GoodsSerializer, SaleSerializer, StockChangeSerializer
+from seckill.api.filters import Filter, by_id, by_text, by_word
+from seckill.api.operator_serializers import (
+    BlockSerializer,
+    GoodsSerializer,
+    SaleSerializer,
+    StockChangeSerializer,
+)
 from seckill.api.orders import OrderReading
-from seckill.console.history import log_action
+from seckill.console.history import describe_stock_change, log_action
 from seckill.middleware.idempotency import scoped_key
 from seckill.middleware.ratelimit import rate_limit
 
@@ -31,6 +38,7 @@ class OperatorView(viewsets.GenericViewSet):
     authentication_classes = [TokenAuthentication]
     permission_classes = [OperatorPermission]
     lookup_value_regex = ID_PATTERN
+    filters: dict[str, Filter] = {}
 
     def done(self, changed: Any, what: str) -> Response:
         log_action(self.request.user, changed, what)
@@ -52,8 +60,9 @@ class OperatorGoods(OperatorView, viewsets.ModelViewSet):
 
 
 class OperatorSales(OperatorView, viewsets.ModelViewSet):
-    queryset = Sale.objects.select_related("goods")
+    queryset = Sale.objects.for_display()
     serializer_class = SaleSerializer
+    filters = {"state": by_word(STATES, in_state), "external_id": by_text()}
 
     def perform_create(self, serializer: Any) -> None:
         key = scoped_key(self.request._request)
@@ -78,7 +87,7 @@ class OperatorSales(OperatorView, viewsets.ModelViewSet):
         change.is_valid(raise_exception=True)
         key = scoped_key(request._request)
         sale = adjust_stock(sale_id=sale_id, **change.validated_data, idempotency_key=key)
-        return self.done(sale, "Stock {delta:+d}: {reason}".format(**change.validated_data))
+        return self.done(sale, describe_stock_change(**change.validated_data))
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
@@ -98,21 +107,37 @@ class OperatorSales(OperatorView, viewsets.ModelViewSet):
 
 
 class OperatorOrders(OperatorView, OrderReading):
-    pass
+    filters = {
+        "sale": by_id(),
+        "buyer": by_text(),
+        "status": by_word(Status.values),
+        "sku": by_text()._replace(apply=lambda orders, sku: orders.filter(sku__iexact=sku.strip())),
+        "reference": by_text(),
+    }
 
 
-@extend_schema_view(
-    list=extend_schema(parameters=[OpenApiParameter("state", str, enum=Payment.State.values)])
-)
+class OperatorBlocks(
+    OperatorView, mixins.CreateModelMixin, mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet
+):
+    """Buyers who may buy in no sale. A change is in force within 2 s."""
+
+    queryset = Block.objects.all()
+    serializer_class = BlockSerializer
+    filters = {"buyer": by_text()}
+
+    def perform_create(self, serializer: Any) -> None:
+        serializer.instance = block_buyer(**serializer.validated_data)
+        log_action(self.request.user, serializer.instance, "Blocked.")
+
+    def perform_destroy(self, instance: Block) -> None:
+        log_action(self.request.user, instance, "Unblocked.")
+        instance.delete()
+
+
 class OperatorPayments(OperatorView, viewsets.ReadOnlyModelViewSet):
     queryset = Payment.objects.all()
     serializer_class = PaymentSerializer
-
-    def filter_queryset(self, queryset: Any) -> Any:
-        state = self.request.query_params.get("state", "").strip().lower()
-        if state and state not in Payment.State.values:
-            raise ValidationError({"state": [f"Use one of {', '.join(Payment.State.values)}."]})
-        return queryset.filter(state=state) if state else queryset
+    filters = {"state": by_word(Payment.State.values)}
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])

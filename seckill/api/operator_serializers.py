@@ -1,42 +1,106 @@
 from decimal import Decimal
 from typing import Any
 
-from django.utils import timezone
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from inventory import goods, validation
-from inventory.live.public_sale import STATES, PublicSale
-from inventory.models import MAX_STOCK, Entry, Goods, Sale
-from seckill.api.fields import CurrencyField, EntryField, InstantField, MoneyField
+from inventory import goods, validation, variants
+from inventory.models import (
+    MAX_BUYER_LENGTH,
+    MAX_NAME_LENGTH,
+    MAX_STOCK,
+    MAX_VARIANTS,
+    Block,
+    Entry,
+    Goods,
+    Sale,
+    Variant,
+)
+from inventory.states import STATES, state_of
+from seckill.api.fields import CurrencyField, InstantField, MoneyField, RefusingSlips, WordField
 
 
-class GoodsSerializer(serializers.ModelSerializer):
+def _price(**options: Any) -> MoneyField:
+    return MoneyField(12, 2, min_value=Decimal(0), required=False, **options)
+
+
+class _Name(serializers.CharField):
+    """One of the shop's own names, which null leaves blank."""
+
+    def __init__(self, max_length: int = MAX_NAME_LENGTH) -> None:
+        super().__init__(max_length=max_length, required=False, allow_blank=True)
+
+    def run_validation(self, data: Any = serializers.empty) -> Any:
+        return super().run_validation("" if data is None else data)
+
+
+class GoodsSerializer(RefusingSlips, serializers.ModelSerializer):
     class Meta:
         model = Goods
         fields = ("id", *goods.FIELDS)
 
 
-class SaleSerializer(serializers.ModelSerializer):
+class VariantSerializer(RefusingSlips, serializers.ModelSerializer):
+    sku = _Name()
+    name = _Name(200)
+    price = _price(help_text="A new variant's default is the `price` beside the list.")
+
+    class Meta:
+        model = Variant
+        fields = (*variants.FIELDS, "sold")
+        extra_kwargs = {"stock": {"required": False}}
+
+
+@extend_schema_field({"oneOf": [{"type": kind} for kind in ("string", "number", "boolean")]})
+class _Scalar(serializers.JSONField):
+    pass
+
+
+class RequiredClaimSerializer(RefusingSlips):
+    name = serializers.CharField()
+    value = _Scalar()
+
+
+class SaleSerializer(RefusingSlips, serializers.ModelSerializer):
+    """Send `variants`, or `price` and `stock` for a sale of one variant."""
+
     goods: Any = serializers.PrimaryKeyRelatedField(
         queryset=Goods.objects.all(), pk_field=serializers.IntegerField()
     )
-    price = MoneyField(12, 2, min_value=Decimal(0))
+    external_id = _Name()
+    price = _price()
+    list_price = _price(allow_null=True)
     currency = CurrencyField()
+    variants: Any = serializers.ListSerializer(
+        child=VariantSerializer(), required=False, max_length=MAX_VARIANTS
+    )
     starts_at = InstantField()
     ends_at = InstantField()
-    entry = EntryField(Entry.values, required=False)
+    required_claim = RequiredClaimSerializer(required=False, allow_null=True)
+    entry = WordField(Entry.values, required=False)
     state = serializers.SerializerMethodField()
 
     class Meta:
         model = Sale
         fields = ("id", *validation.SETTINGS, "state", "sold", "paid", "returned")
+        extra_kwargs = {"stock": {"required": False}}
+        validators: list = []
 
     @extend_schema_field(serializers.ChoiceField(STATES))
     def get_state(self, sale: Sale) -> str:
-        return PublicSale.of(sale).state(sale.unsold, timezone.now())
+        return state_of(sale, sale.unsold)
 
 
-class StockChangeSerializer(serializers.Serializer):
+class StockChangeSerializer(RefusingSlips):
     delta = serializers.IntegerField(min_value=-MAX_STOCK, max_value=MAX_STOCK)
     reason = serializers.CharField(max_length=200)
+    sku = _Name()
+
+
+class BlockSerializer(RefusingSlips, serializers.ModelSerializer):
+    buyer = serializers.CharField(max_length=MAX_BUYER_LENGTH)
+    created_at = InstantField(read_only=True)
+
+    class Meta:
+        model = Block
+        fields = ("id", "buyer", "reason", "created_at")

@@ -13,7 +13,7 @@ from orders.lifecycle import cancel_order
 from orders.models import Order
 from orders.serializers import OrderSerializer
 from seckill.api.access import BuyerAuthentication
-from seckill.api.fields import required_id
+from seckill.api.filters import by_id
 from seckill.middleware.ratelimit import rate_limit
 
 ORDER_ID = OpenApiParameter("id", str, OpenApiParameter.PATH, pattern=f"^{ID_PATTERN}$")
@@ -23,18 +23,11 @@ class OrderReading(viewsets.ReadOnlyModelViewSet):
     queryset = Order.objects.all()
     serializer_class = OrderSerializer
     lookup_value_regex = ID_PATTERN
-
-    @extend_schema(parameters=[OpenApiParameter("sale", int)])
-    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return super().list(request, *args, **kwargs)
+    filters = {"sale": by_id()}
 
     @extend_schema(parameters=[ORDER_ID])
     def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         return super().retrieve(request, *args, **kwargs)
-
-    def filter_queryset(self, queryset: Any) -> Any:
-        sale = self.request.query_params.get("sale")
-        return queryset.filter(sale=required_id(sale, "sale")) if sale else queryset
 
 
 @rate_limit("30/s")

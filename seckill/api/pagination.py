@@ -4,7 +4,8 @@ from rest_framework.pagination import Cursor, CursorPagination
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from seckill.api.fields import required_id
+from inventory.common.errors import invalid
+from inventory.common.ids import parse_id
 
 
 class NewestFirst(CursorPagination):
@@ -15,7 +16,9 @@ class NewestFirst(CursorPagination):
 
     def decode_cursor(self, request: Any) -> Cursor | None:
         text = request.query_params.get("cursor")
-        return Cursor(0, False, required_id(text, "cursor")) if text else None
+        if text and parse_id(text) is None:
+            raise invalid("cursor", "This is not an ID.")
+        return Cursor(0, False, parse_id(text)) if text else None
 
     def encode_cursor(self, cursor: Cursor) -> str:
         return replace_query_param(str(self.base_url), "cursor", str(cursor.position))

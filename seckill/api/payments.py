@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from orders.serializers import PaymentSerializer
-from seckill.api.fields import CurrencyField, MoneyField, required_id
+from seckill.api.fields import CurrencyField, IdField, MoneyField
 
 CALLBACK_PATH = "/api/v1/payments/callback"
 _SIGNATURE_HEADERS = [
@@ -19,12 +19,9 @@ _SIGNATURE_HEADERS = [
 
 class PaymentFactsSerializer(serializers.Serializer):
     payment_id = serializers.CharField(max_length=255)
-    order_id = serializers.CharField()
+    order_id = IdField()
     amount = MoneyField(24, 6, min_value=Decimal(0))
     currency = CurrencyField()
-
-    def validate_order_id(self, text: str) -> int:
-        return required_id(text, "order_id")
 
 
 class CallbackSerializer(serializers.Serializer):

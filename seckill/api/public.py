@@ -8,29 +8,44 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from inventory.live.public_sale import STATES, PublicSale
+from inventory.live.public_sale import PublicSale
 from inventory.models import Entry, Sale
+from inventory.states import PUBLIC_STATES, in_state
+from seckill.api.filters import by_text, by_word
 from seckill.middleware.ratelimit import rate_limit
+
+
+class PublicVariantSerializer(serializers.Serializer):
+    sku = serializers.CharField()
+    name = serializers.CharField()
+    price = serializers.DecimalField(12, 2)
+    stock = serializers.IntegerField()
+    remaining = serializers.IntegerField()
 
 
 class PublicSaleSerializer(serializers.Serializer):
     """A sale as buyers see it."""
 
     id = serializers.IntegerField()
+    external_id = serializers.CharField()
     goods = serializers.IntegerField()
     name = serializers.CharField()
     description = serializers.CharField()
     picture_url = serializers.CharField()
     price = serializers.DecimalField(12, 2)
+    list_price = serializers.DecimalField(12, 2, allow_null=True)
     currency = serializers.CharField()
     stock = serializers.IntegerField()
+    variants = PublicVariantSerializer(many=True)
     starts_at = serializers.DateTimeField()
     ends_at = serializers.DateTimeField()
     per_buyer_limit = serializers.IntegerField()
+    max_holds_per_buyer = serializers.IntegerField(allow_null=True)
+    presale = serializers.BooleanField(help_text="A buyer's token must have a certain claim.")
     payment_window_seconds = serializers.IntegerField()
     entry = serializers.ChoiceField(Entry.values)
     admit_per_second = serializers.IntegerField()
-    state = serializers.ChoiceField(STATES)
+    state = serializers.ChoiceField(PUBLIC_STATES)
     remaining = serializers.IntegerField()
     server_time = serializers.DateTimeField()
     seed_hash = serializers.CharField(allow_null=True)
@@ -38,18 +53,21 @@ class PublicSaleSerializer(serializers.Serializer):
 
 
 def listed_sales() -> Any:
-    return Sale.objects.filter(archived_at=None).select_related("goods")
+    return Sale.objects.published().filter(archived_at=None).for_display()
 
 
 def public_document(sale: Sale) -> dict[str, object]:
     """From PostgreSQL, so `remaining` still counts the units of queued claims."""
-    return PublicSale.of(sale).document(sale.unsold, timezone.now())
+    unsold = {variant.number: variant.unsold for variant in sale.variants.all()}
+    return PublicSale.of(sale).document(unsold, timezone.now())
 
 
 @rate_limit("100/s")
 class SaleList(generics.GenericAPIView):
+    filters = {"state": by_word(PUBLIC_STATES, in_state), "external_id": by_text()}
+
     @extend_schema(operation_id="sales_list", responses=PublicSaleSerializer(many=True))
     def get(self, request: Request) -> Response:
-        """Sales that are not archived, newest first."""
-        page = self.paginate_queryset(listed_sales()) or []
+        """Sales that are published and not archived, newest first."""
+        page = self.paginate_queryset(self.filter_queryset(listed_sales())) or []
         return self.get_paginated_response([public_document(sale) for sale in page])

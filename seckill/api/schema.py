@@ -24,6 +24,9 @@ def add_gate_routes(endpoints: list[Any]) -> list[Any]:
 
 def add_problems(result: dict[str, Any], **_: object) -> dict[str, Any]:
     result["components"]["schemas"]["Problem"] = _PROBLEM
+    for name in ("Sale", "Variant"):  # What a request may leave out, an answer always has.
+        answer = result["components"]["schemas"][name]
+        answer["required"] = sorted(answer["properties"])
     content = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
     for path in result["paths"].values():
         for operation in path.values():

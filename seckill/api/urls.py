@@ -8,6 +8,7 @@ router = SimpleRouter(trailing_slash=False)
 router.register("orders", orders.BuyerOrders, "orders")
 router.register("operator/goods", operator.OperatorGoods, "operator-goods")
 router.register("operator/sales", operator.OperatorSales, "operator-sales")
+router.register("operator/blocks", operator.OperatorBlocks, "operator-blocks")
 router.register("operator/orders", operator.OperatorOrders, "operator-orders")
 router.register("operator/payments", operator.OperatorPayments, "operator-payments")
 

@@ -1,6 +1,8 @@
 """Buyers' tokens: the shop's, and those that /sessions issues."""
 
+import base64
 import functools
+import json
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -14,6 +16,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from inventory.common.errors import Code, Problem
+from inventory.common.text import is_storable
 from inventory.models import MAX_BUYER_LENGTH
 from seckill.auth.plain_tokens import PlainTokens
 
@@ -57,6 +60,11 @@ def verify_buyer(authorization: bytes) -> str:
     raise Problem(Code.UNAUTHENTICATED, "The token's signature is not valid.")
 
 
+def claims_of(verified: bytes) -> dict[str, Any]:
+    """All that an Authorization header says, once `verify_buyer` has accepted it."""
+    return json.loads(base64.urlsafe_b64decode(verified.split(b".")[1] + b"=="))
+
+
 @functools.cache
 def _plain_tokens(secret: str) -> PlainTokens:
     return PlainTokens(secret.encode(), AUDIENCE)
@@ -64,17 +72,16 @@ def _plain_tokens(secret: str) -> PlainTokens:
 
 def _buyer(subject: object, is_session: bool) -> str:
     buyer = str(subject) if type(subject) is int else subject
-    if not isinstance(buyer, str) or not 0 < len(buyer) <= MAX_BUYER_LENGTH or _unstorable(buyer):
+    if (
+        not isinstance(buyer, str)
+        or not 0 < len(buyer) <= MAX_BUYER_LENGTH
+        or not is_storable(buyer)
+    ):
         detail = f"The token's sub must be text of 1 to {MAX_BUYER_LENGTH} characters."
         raise Problem(Code.UNAUTHENTICATED, detail)
     if buyer.startswith(SESSION_PREFIX) != is_session:
         raise Problem(Code.UNAUTHENTICATED, f"A sub starting with {SESSION_PREFIX} is reserved.")
     return buyer
-
-
-def _unstorable(text: str) -> bool:
-    """PostgreSQL stores neither NUL nor half of a surrogate pair."""
-    return not text.isprintable() and any(c == "\0" or "\ud800" <= c <= "\udfff" for c in text)
 
 
 @functools.cache

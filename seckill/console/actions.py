@@ -14,6 +14,7 @@ from inventory.stock import adjust_stock
 from orders.audit import audit_sale
 from orders.reconciliation.repair import repair
 from seckill.console.forms import StockForm
+from seckill.console.history import describe_stock_change
 
 
 class Done(NamedTuple):
@@ -37,17 +38,22 @@ def _resume(sale: Sale, fields: dict[str, str], key: str) -> Done:
     return Done(_("Resumed."), sale.pk)
 
 
+def _publish(sale: Sale, fields: dict[str, str], key: str) -> Done:
+    sales.publish_sales(sales=Sale.objects.filter(pk=sale.pk))
+    return Done(_("Published."), sale.pk)
+
+
 def _end(sale: Sale, fields: dict[str, str], key: str) -> Done:
     sales.end_sale(sale_id=sale.pk)
     return Done(_("Ended."), sale.pk)
 
 
 def _stock(sale: Sale, fields: dict[str, str], key: str) -> Done:
-    form = StockForm(fields)
+    form = StockForm(sale, fields)
     if not form.is_valid():
         raise ValidationError(form.errors.as_data())
     adjust_stock(sale_id=sale.pk, **form.cleaned_data, idempotency_key=key)
-    return Done(_("Stock %(delta)+d: %(reason)s") % form.cleaned_data, sale.pk)
+    return Done(describe_stock_change(**form.cleaned_data), sale.pk)
 
 
 def _reconcile(sale: Sale, fields: dict[str, str], key: str) -> Done:
@@ -62,7 +68,8 @@ def _audit(sale: Sale, fields: dict[str, str], key: str) -> Done:
 
 def _copy(sale: Sale, fields: dict[str, str], key: str) -> Done:
     """The same settings and length, starting a day later, so that nothing sells by surprise."""
-    values = {name: getattr(sale, name) for name in validation.SETTINGS}
+    values = validation.settings_of(sale)
+    del values["external_id"]
     tomorrow = timezone.now().replace(minute=0, second=0, microsecond=0) + timedelta(days=1)
     values["starts_at"] = max(tomorrow, sale.starts_at + timedelta(days=1))
     values["ends_at"] = values["starts_at"] + (sale.ends_at - sale.starts_at)
@@ -71,6 +78,7 @@ def _copy(sale: Sale, fields: dict[str, str], key: str) -> Done:
 
 
 ACTIONS = {
+    "publish": Action("inventory.change_sale", _publish),
     "pause": Action("inventory.change_sale", _pause),
     "resume": Action("inventory.change_sale", _resume),
     "end": Action("inventory.change_sale", _end),

@@ -1,15 +1,24 @@
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, StreamingHttpResponse
 
 from inventory.common.errors import Problem
 from seckill.api.errors import as_problem
 
 MAX_COUNT = 10_000
+
+
+def download(name: str, lines: Iterator[str]) -> StreamingHttpResponse:
+    return StreamingHttpResponse(
+        lines,
+        content_type="text/csv; charset=utf-8",
+        headers={"Content-Disposition": f'attachment; filename="{name}"'},
+    )
 
 
 class CappedPaginator(Paginator):
@@ -47,7 +56,7 @@ class RecordAdmin(admin.ModelAdmin):
 class ServiceAdmin(admin.ModelAdmin):
     """Saves through a service, which may still refuse what a valid form asked a moment ago."""
 
-    actions = None
+    actions: Any = None
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         return self._showing_refusals(super().changeform_view, request, *args, **kwargs)

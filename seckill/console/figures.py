@@ -1,14 +1,13 @@
 """A sale's live figures. They come from counters, so their cost does not grow with the orders."""
 
 from django.core.cache import cache
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from redis import RedisError
 
 from inventory.live import SaleMissing, state
-from inventory.live.public_sale import PublicSale
 from inventory.live.traffic import read_traffic
 from inventory.models import Sale
+from inventory.states import state_of
 from orders.audit import audit_sale
 from seckill.console.processes import missing_processes
 from seckill.pages.words import STATE_NAMES
@@ -23,11 +22,17 @@ def live_figures(sale: Sale) -> dict[str, object]:
         "paid": sale.paid,
         "returned": sale.returned,
     }
+    for variant in sale.variants.all():
+        figures |= {
+            f"stock-{variant.number}": variant.stock,
+            f"sold-{variant.number}": variant.sold,
+        }
     left, traffic = sale.unsold, []
     try:
         counters = state.read_counters(sale.pk)
         left, traffic = counters.left, read_traffic(sale.pk)
         figures |= {"left": left, "queued": counters.queued, "waiting": counters.waiting}
+        figures |= {f"left-{number}": each.left for number, each in enumerate(counters.by_variant)}
         figures["backlog"] = round(counters.backlog_age_ms / 1000, 1)
         broken = cache.get_or_set(
             f"verdict:{sale.pk}:{sale.mended}:{sale.rebuilds}",
@@ -35,11 +40,15 @@ def live_figures(sale: Sale) -> dict[str, object]:
             AUDIT_EVERY_S,
         )
     except (RedisError, SaleMissing):
-        broken = [] if sale.archived_at else [_("Redis cannot serve this sale right now.")]
+        broken = (
+            [] if sale.archived_at or sale.draft else [_("Redis cannot serve this sale right now.")]
+        )
     holds = _("Archived.") if sale.archived_at else _("Redis and PostgreSQL agree.")
+    if sale.draft:
+        holds = _("Buyers cannot see a draft.")
     return {
         "figures": figures,
-        "state": STATE_NAMES[PublicSale.of(sale).state(left, timezone.now())],
+        "state": STATE_NAMES[state_of(sale, left)],
         "verdict": "; ".join(broken or [holds]),
         "holds": not broken,
         "warnings": missing_processes(),

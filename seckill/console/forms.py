@@ -1,39 +1,92 @@
-import unicodedata
+import csv
+import io
 from typing import Any
 
 from django import forms
 from django.conf import settings
 from django.contrib.admin.widgets import AdminSplitDateTime
+from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
-from inventory import validation
+from inventory import validation, variants
 from inventory.models import MAX_STOCK, Sale
+from seckill.spelling import read_claim, read_time, write_claim
+from seckill.spreadsheets.cells import read_cell
 
-# Year first only: 01/02/2027 is two different days.
-DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日")
-TIME_FORMATS = ("%H:%M:%S", "%H:%M", "%I:%M %p", "%I:%M%p", "%I %p", "%I%p", "%H点%M分", "%H点")
+SUGGESTED_MAX_HOLDS = 3
 
 
 class LocalTimeField(forms.SplitDateTimeField):
     """A date and a time in SECKILL_TIME_ZONE."""
 
     def __init__(self, **kwargs: Any) -> None:
-        kwargs["widget"] = AdminSplitDateTime
-        kwargs["help_text"] = settings.TIME_ZONE
-        kwargs["error_messages"] = {
-            "invalid_date": _("Write the date year first, as in 2027-01-31."),
-            "invalid_time": _("Write the time as in 20:00 or 20:00:30."),
-        }
-        super().__init__(input_date_formats=DATE_FORMATS, input_time_formats=TIME_FORMATS, **kwargs)
+        kwargs.update(widget=AdminSplitDateTime, help_text=settings.TIME_ZONE)
+        super().__init__(**kwargs)
 
     def clean(self, value: Any) -> Any:
-        return super().clean([unicodedata.normalize("NFKC", part or "") for part in value])
+        if not all(value):
+            raise ValidationError(self.error_messages["required"])
+        return read_time(" ".join(value))
+
+
+class VariantsField(forms.CharField):
+    """One variant to a line, as typed or as pasted from a spreadsheet."""
+
+    widget = forms.Textarea(
+        attrs={"rows": 6, "cols": 60, "placeholder": "SHOE-42, EU 42, 199.00, 10"}
+    )
+
+    def clean(self, value: Any) -> Any:
+        listed = []
+        for number, line in enumerate(filter(str.strip, super().clean(value).splitlines()), 1):
+            delimiter = next((mark for mark in "\t,，" if mark in line), ",")
+            try:
+                (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+                pairs = zip(variants.FIELDS, cells, strict=True)
+                listed.append({name: read_cell(name, cell) for name, cell in pairs})
+            except (csv.Error, ValueError, ValidationError) as error:
+                message = _("Line %d must be: SKU, name, price, stock.")
+                raise ValidationError(message % number) from error
+        return listed or None
+
+    @staticmethod
+    def text_for(sale: Sale) -> str:
+        text = io.StringIO()
+        listed = list(sale.variants.all())
+        if any(variant.sku or variant.name for variant in listed):
+            writer = csv.writer(text, lineterminator="\n")
+            writer.writerows(variants.describe(variant).values() for variant in listed)
+        return text.getvalue()
 
 
 class SaleForm(forms.ModelForm):
+    variants = VariantsField(
+        label=_("Variants"),
+        required=False,
+        show_hidden_initial=True,
+        help_text=_("In place of price and stock. On each line: SKU, name, price, stock."),
+    )
+    required_claim = forms.CharField(
+        label=_("Required claim"),
+        required=False,
+        help_text=_("For a presale: what a buyer's token must say, as in tier = gold."),
+    )
+
     class Meta:
         model = Sale
         fields = validation.SETTINGS
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name in self.fields.keys() & {"price", "stock"}:
+            self.fields[name].required = False
+        if self.instance.pk:
+            self.initial["variants"] = VariantsField.text_for(self.instance)
+            self.initial["required_claim"] = write_claim(self.instance.required_claim)
+
+    def clean_required_claim(self) -> dict[str, str] | None:
+        text = self.cleaned_data["required_claim"]
+        return read_claim(text) if text else None
 
     def changes(self) -> dict[str, Any]:
         """Only what the operator edited, so that saving an old form undoes nothing else."""
@@ -41,10 +94,27 @@ class SaleForm(forms.ModelForm):
         return {name: self.cleaned_data[name] for name in names}
 
     def clean(self) -> None:
-        if not self.errors:
+        if self.errors:
+            return
+        try:
             validation.revised(self.instance if self.instance.pk else None, self.changes())
+        except ValidationError as error:
+            for (
+                name,
+                errors,
+            ) in error.error_dict.items():  # Some may be of a field that is not shown.
+                self.add_error(name if name in self.fields else None, errors)
 
 
 class StockForm(forms.Form):
+    sku = forms.ChoiceField(label=_("Variant"))
     delta = forms.IntegerField(label=_("Units"), min_value=-MAX_STOCK, max_value=MAX_STOCK)
     reason = forms.CharField(label=_("Reason"), max_length=200)
+
+    def __init__(self, sale: Sale, data: Any = None) -> None:
+        super().__init__(data)
+        choices = [(variant.sku, str(variant)) for variant in sale.variants.all()]
+        if len(choices) > 1:
+            self.fields["sku"].choices = [("", ""), *choices]  # type: ignore[attr-defined]
+        else:
+            del self.fields["sku"]

@@ -3,40 +3,47 @@
 from typing import Any
 
 from django.contrib import admin, messages
+from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.translation import gettext_lazy as _
 
-from inventory.models import StockMovement
+from inventory.models import StockMovement, Variant
 from orders.models import Event, Order, Payment, RejectedClaim
 from orders.payments.apply import mark_refunded
 from orders.serializers import PaymentSerializer
 from orders.webhooks.delivery import is_gone, resend
-from seckill.console.base import RecordAdmin
-from seckill.console.export import orders_csv
+from seckill.console.base import RecordAdmin, download
 from seckill.console.filters import ExactSearch, SaleFilter
 from seckill.console.history import log_action
+from seckill.spreadsheets.export import orders_csv
 
 
 @admin.register(Order)
 class OrderAdmin(ExactSearch, RecordAdmin):
     actions = ("export",)
-    list_display = ("id", "status", "amount", "buyer", "sale", "refund_due", "created_at")
+    list_display = (
+        "id",
+        "status",
+        "amount",
+        "buyer",
+        "sale",
+        "sku",
+        "reference",
+        "refund_due",
+        "created_at",
+    )
     list_filter = (SaleFilter, "status")
     list_select_related = ()
-    order_field, text_field = "pk", "buyer"
+    order_field, text_fields = "pk", ("buyer", "reference")
     search_fields = ("buyer",)
-    search_help_text = _("An order ID, or a buyer's exact name.")
+    search_help_text = _("An order ID, a buyer's exact name, or a reference.")
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return super().get_queryset(request).prefetch_related("sale__goods")
 
     @admin.action(description=_("Export as CSV"), permissions=["view"])
     def export(self, request: HttpRequest, queryset: Any) -> StreamingHttpResponse:
-        return StreamingHttpResponse(
-            orders_csv(queryset.prefetch_related(None)),
-            content_type="text/csv; charset=utf-8",
-            headers={"Content-Disposition": 'attachment; filename="orders.csv"'},
-        )
+        return download("orders.csv", orders_csv(queryset.prefetch_related(None)))
 
 
 @admin.register(Payment)
@@ -44,7 +51,7 @@ class PaymentAdmin(ExactSearch, RecordAdmin):
     actions = ("refunded",)
     list_display = ("payment_id", "order_id", "money", "state", "reason", "received_at")
     list_filter = ("state",)
-    order_field, text_field = "order_id", "payment_id"
+    order_field, text_fields = "order_id", ("payment_id",)
     search_fields = ("payment_id",)
 
     @admin.display(description=_("amount"))
@@ -82,6 +89,7 @@ class MovementAdmin(RecordAdmin):
         "sale",
         "number",
         "kind",
+        "sku",
         "stock_delta",
         "units",
         "order_id",
@@ -90,6 +98,14 @@ class MovementAdmin(RecordAdmin):
     )
     list_filter = (SaleFilter, "kind")
     list_select_related = ("sale__goods",)
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        variant = Variant.objects.filter(sale=OuterRef("sale"), number=OuterRef("variant"))
+        return super().get_queryset(request).annotate(sku=Subquery(variant.values("sku")))
+
+    @admin.display(description=_("SKU"))
+    def sku(self, movement: Any) -> str:
+        return movement.sku
 
 
 @admin.register(RejectedClaim)

@@ -1,22 +1,25 @@
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db import models
-from django.http import HttpRequest
+from django.http import HttpRequest, StreamingHttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
-from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from inventory import sales, validation
 from inventory.goods import FIELDS, delete_goods, save_goods
-from inventory.live.public_sale import PublicSale
+from inventory.locks import SaleBusy
 from inventory.models import Goods, Sale
-from seckill.console import views
-from seckill.console.base import ServiceAdmin
-from seckill.console.forms import LocalTimeField, SaleForm
+from inventory.states import state_of
+from seckill.console import upload, views
+from seckill.console.base import ServiceAdmin, download
+from seckill.console.filters import StateFilter
+from seckill.console.forms import SUGGESTED_MAX_HOLDS, LocalTimeField, SaleForm, VariantsField
+from seckill.console.history import log_actions
 from seckill.pages.words import STATE_NAMES
+from seckill.spreadsheets.export import sales_csv
 
 
 @admin.register(Goods)
@@ -35,36 +38,69 @@ class GoodsAdmin(ServiceAdmin):
 
 @admin.register(Sale)
 class SaleAdmin(ServiceAdmin):
+    actions = ("publish", "export")
     form = SaleForm
     fields = validation.SETTINGS
     formfield_overrides = {models.DateTimeField: {"form_class": LocalTimeField}}
     list_display = ("__str__", "console", "state", "stock", "sold", "price", "starts_at", "ends_at")
+    list_filter = (StateFilter,)
     list_select_related = ("goods",)
     ordering = ["-pk"]
-    search_fields = ("title", "goods__name")
+    search_fields = ("title", "goods__name", "=external_id")
 
     @admin.display(description=_("Console"))
     def console(self, sale: Sale) -> str:
-        url = reverse("admin:sale_console", args=[sale.pk])
-        return format_html('<a href="{}">{}</a>', url, _("Watch live"))
+        view, label = ("preview", _("Preview")) if sale.draft else ("console", _("Watch live"))
+        return format_html(
+            '<a href="{}">{}</a>', reverse(f"admin:sale_{view}", args=[sale.pk]), label
+        )
 
     @admin.display(description=_("state"))
     def state(self, sale: Sale) -> Any:
-        return STATE_NAMES[PublicSale.of(sale).state(sale.unsold, timezone.now())]
+        return STATE_NAMES[state_of(sale, sale.unsold)]
+
+    @admin.display(description=_("Variants"))
+    def variants(self, sale: Sale) -> str:
+        """For those who may only view a sale."""
+        return VariantsField.text_for(sale)
+
+    @admin.action(description=_("Publish"), permissions=["change"])
+    def publish(self, request: HttpRequest, queryset: Any) -> None:
+        try:
+            published = sales.publish_sales(sales=queryset)
+        except SaleBusy as busy:
+            self.message_user(request, str(busy), messages.ERROR)
+        else:
+            log_actions(request.user, published, "Published.")
+            self.message_user(request, _("Published: %d") % len(published))
+
+    @admin.action(description=_("Export as CSV"), permissions=["view"])
+    def export(self, request: HttpRequest, queryset: Any) -> StreamingHttpResponse:
+        return download("sales.csv", sales_csv(queryset))
+
+    def get_actions(self, request: HttpRequest) -> Any:
+        """Django's own deletion would pass the service by."""
+        actions = super().get_actions(request)
+        actions.pop("delete_selected", None)
+        return actions
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         """`?seed__startswith=` would spell out a draw's seed, one digit at a time."""
         return not lookup.startswith("seed") and super().lookup_allowed(lookup, value, request)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Sale | None = None) -> tuple[str, ...]:
-        return ("stock",) if obj else ()
+        return ("stock",) if obj and not obj.draft else ()
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
-        return {}  # Django would hand a date from the query string to a widget that needs two.
+        # Django would hand a date from the query string to a widget that needs two.
+        return {"max_holds_per_buyer": SUGGESTED_MAX_HOLDS}
 
     def get_urls(self) -> list[Any]:
         protect = self.admin_site.admin_view
         return [
+            path("import/", protect(upload.upload), name="sale_import"),
+            path("import/template", protect(upload.template), name="sale_template"),
+            path("<int:sale_id>/preview/", protect(views.preview), name="sale_preview"),
             path("<int:sale_id>/console/", protect(views.console), name="sale_console"),
             path("<int:sale_id>/console/live", protect(views.live), name="sale_live"),
             path("<int:sale_id>/console/<slug:action>", protect(views.act), name="sale_act"),

@@ -15,10 +15,12 @@ from django.views.decorators.http import require_POST
 from inventory.common.idempotency import Scope, fingerprint, idempotent
 from inventory.models import Sale
 from seckill.api.errors import as_problem
+from seckill.api.public import public_document
 from seckill.console.actions import ACTIONS, Done
 from seckill.console.figures import live_figures
 from seckill.console.forms import StockForm
 from seckill.console.history import log_action
+from seckill.pages.views import sale_page
 
 may_watch = permission_required("inventory.view_sale", raise_exception=True)
 
@@ -32,7 +34,7 @@ def console(request: HttpRequest, sale_id: int) -> HttpResponse:
         "sale": sale,
         "is_over": timezone.now() >= sale.closes_at,
         "nonce": secrets.token_hex(16),
-        "stock_form": StockForm(),
+        "stock_form": StockForm(sale),
         "tiles": {
             "left": _("Left"),
             "queued": _("Queued"),
@@ -52,13 +54,19 @@ def live(request: HttpRequest, sale_id: int) -> HttpResponse:
     return JsonResponse(live_figures(get_object_or_404(Sale, pk=sale_id)))
 
 
+@may_watch
+def preview(request: HttpRequest, sale_id: int) -> HttpResponse:
+    sale = get_object_or_404(Sale.objects.for_display(), pk=sale_id)
+    return sale_page(request, public_document(sale) | {"seed": None}, is_preview=True)
+
+
 @require_POST
 def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:
     if action not in ACTIONS:
         raise Http404
     if not request.user.has_perm(ACTIONS[action].permission):
         raise PermissionDenied
-    fields = {name: request.POST.get(name, "") for name in ("delta", "reason")}
+    fields = {name: request.POST.get(name, "") for name in ("delta", "reason", "sku")}
     # Each showing of the page has its own nonce, so a form that is sent twice acts once.
     nonce = request.POST.get("nonce") or secrets.token_hex(16)
     key = fingerprint(request.user.pk, nonce, action, fields)

@@ -24,5 +24,10 @@ def create_samples() -> None:
         )
         if not Sale.objects.filter(goods=goods, ends_at__gt=now, closed_at=None).exists():
             terms = {"goods": goods, "price": Decimal(price), "currency": "CNY", "stock": stock}
+            if entry == Entry.CAPTCHA:
+                terms["variants"] = [
+                    {"sku": f"RUN-{size}", "name": f"EU {size}", "stock": 5}
+                    for size in range(40, 44)
+                ]
             times = {"starts_at": now + starts_in, "ends_at": now + timedelta(days=1)}
             create_sale(values={**terms, **times, "entry": entry.value})

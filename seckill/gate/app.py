@@ -8,7 +8,7 @@ from inventory.common.errors import Code, Problem
 from inventory.common.ids import ID_PATTERN
 from inventory.live import SaleMissing
 from seckill.api.payments import CALLBACK_PATH
-from seckill.bodies import MAX_BODY_BYTES
+from seckill.bodies import MAX_BODY_BYTES, max_body_bytes, too_large
 from seckill.gate.bridge import DjangoBridge
 from seckill.gate.entry import EntryRoutes
 from seckill.gate.headers import PREFLIGHT, CommonHeaders
@@ -42,7 +42,7 @@ class Gate:
             "result": {"GET": purchases.result},
             "challenges": {"POST": entry.challenge},
             "tickets": {"POST": entry.ticket},
-            "queue": {"GET": entry.place, "PUT": entry.place},
+            "queue": {"GET": entry.place, "PUT": entry.place, "DELETE": entry.leave},
             "payments": {"POST": runtime.payments.callback},
             "/healthz": {"GET": health.alive, "HEAD": health.alive},
             "/readyz": {"GET": health.ready, "HEAD": health.ready},
@@ -58,8 +58,9 @@ class Gate:
         route = _route(request)
         common = self._common_headers.headers(request)
         try:
-            if request.length() > MAX_BODY_BYTES:
-                raise Problem(Code.TOO_LARGE)
+            length = request.length()
+            if length > MAX_BODY_BYTES and length > (limit := max_body_bytes(scope["path"])):
+                raise too_large(limit)
             if self._common_headers.is_preflight(request):
                 answer = PREFLIGHT
             elif methods := self._routes.get(route):

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from inventory.common.errors import Code, Problem
+from inventory.common.errors import Problem
 from seckill.auth.tokens import verify_buyer
-from seckill.bodies import MAX_BODY_BYTES, parse_json
+from seckill.bodies import MAX_BODY_BYTES, parse_json, too_large
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -62,19 +62,19 @@ class Request:
             return -1
         return int(self.headers.get(b"content-length", 0))
 
-    async def body(self) -> bytes:
+    async def body(self, limit: int = MAX_BODY_BYTES) -> bytes:
         # Each `receive` crosses threads in Granian, so a known length saves asking for the end.
-        body, length = b"", self.length()
+        body, length = bytearray(), self.length()
         while len(body) != length:
             message = await self.receive()
             if message["type"] != "http.request":
                 raise Disconnected
             body += message.get("body", b"")
-            if len(body) > MAX_BODY_BYTES:
-                raise Problem(Code.TOO_LARGE)
+            if len(body) > limit:
+                raise too_large(limit)
             if not message.get("more_body"):
                 break
-        return body
+        return bytes(body)
 
     async def json(self) -> dict:
         """The body's object, which is empty if there is no body."""

@@ -4,41 +4,39 @@ import asyncio
 import functools
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from django.db import Error, close_old_connections, connections
 from django.db.models import Q
 
 from inventory.common.errors import Code, Problem
 from inventory.live.public_sale import PublicSale
 from inventory.models import Sale
-
-T = TypeVar("T")
+from seckill.gate.database import Database
 
 MIN_INTERVAL_S = 0.1
 MAX_AGE_S = 1.0
-TIMEOUT_S = 0.8
 NEW_IDS = 100  # How far past the newest known sale an ID may belong to one created since.
 
 
 class _Listing(NamedTuple):
     read_at: float
     archived: dict[int, bool]
+    drafts: set[int]
     newest: int
 
     def is_sure_of(self, sale_id: int, asked_at: float) -> bool:
         if self.read_at >= asked_at or self.archived.get(sale_id):
             return True
-        may_have_changed = sale_id in self.archived or 0 < sale_id - self.newest <= NEW_IDS
+        is_new = 0 < sale_id - self.newest <= NEW_IDS
+        may_have_changed = is_new or sale_id in self.archived or sale_id in self.drafts
         return not may_have_changed and asked_at - self.read_at < MAX_AGE_S
 
 
 class MissingSales:
-    def __init__(self, trigger: Callable[[int], None]) -> None:
+    def __init__(self, database: Database, trigger: Callable[[int], None]) -> None:
         self._trigger = trigger
-        self._thread = ThreadPoolExecutor(1, "missing-sales")
-        self._listing = _Listing(-MAX_AGE_S, {}, 0)
+        self._database = database
+        self._listing = _Listing(-MAX_AGE_S, {}, set(), 0)
         self._refresh: asyncio.Task[bool] | None = None
         self._next_read = 0.0
         self._public_sale = functools.lru_cache(1024)(
@@ -62,32 +60,22 @@ class MissingSales:
 
     async def archived_sale(self, sale_id: int) -> PublicSale:
         try:
-            return await self._query(lambda: self._public_sale(sale_id))
+            return await self._database.read(lambda: self._public_sale(sale_id))
         except Sale.DoesNotExist as error:
             raise Problem(Code.NOT_FOUND) from error
-
-    def close(self) -> None:
-        self._thread.submit(connections.close_all)
-        self._thread.shutdown()
 
     async def _read(self) -> bool:
         await asyncio.sleep(self._next_read - time.monotonic())
         read_at = time.monotonic()
         self._next_read = read_at + MIN_INTERVAL_S
-        sales = Sale.objects.annotate(gone=Q(archived_at__isnull=False)).values_list("pk", "gone")
+        sales = Sale.objects.annotate(gone=Q(archived_at__isnull=False)).values_list(
+            "pk", "gone", "draft"
+        )
         try:
-            archived = await self._query(lambda: dict(sales))
+            rows = await self._database.read(lambda: list(sales))
         except Problem:
             return False
-        self._listing = _Listing(read_at, archived, max(archived, default=0))
+        archived = {pk: gone for pk, gone, draft in rows if not draft}
+        drafts = {pk for pk, _, draft in rows if draft}
+        self._listing = _Listing(read_at, archived, drafts, max([0, *archived, *drafts]))
         return True
-
-    async def _query(self, query: Callable[[], T]) -> T:
-        def run() -> T:
-            close_old_connections()
-            return query()
-
-        try:
-            return await asyncio.wait_for(asyncio.wrap_future(self._thread.submit(run)), TIMEOUT_S)
-        except (Error, TimeoutError) as error:
-            raise Problem(Code.UNAVAILABLE) from error

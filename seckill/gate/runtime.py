@@ -13,6 +13,8 @@ from inventory.redis.topology import topology
 from orders.settlement.trigger import SettlementTrigger
 from seckill.gate.answer_counts import AnswerCounts
 from seckill.gate.captcha import Puzzles
+from seckill.gate.database import Database
+from seckill.gate.eligibility import Eligibility
 from seckill.gate.missing_sales import MissingSales
 from seckill.gate.payments import PaymentRoutes
 
@@ -25,7 +27,9 @@ class Runtime:
         self.batcher = Batcher()
         self.trigger = SettlementTrigger()
         self.reservations = Reservations(self.batcher, self.ids, self.trigger.fire)
-        self.missing_sales = MissingSales(self.trigger.fire)
+        self._database = Database()
+        self.missing_sales = MissingSales(self._database, self.trigger.fire)
+        self.eligibility = Eligibility(self._database)
         self.snapshots = Snapshots(self.batcher)
         self.puzzles = Puzzles()
         self.payments = PaymentRoutes()
@@ -35,7 +39,9 @@ class Runtime:
     async def __aenter__(self) -> None:
         await asyncio.to_thread(topology().refresh)
         self.ids.start(wait=False)
+        await self.eligibility.read_blocks()
         loops = (
+            self.eligibility.follow_blocks(),
             self.batcher.follow_primaries(),
             self.answer_counts.run(),
             self.payments.run(),
@@ -51,7 +57,7 @@ class Runtime:
         await self.batcher.close()
         for close in (
             self.trigger.close,
-            self.missing_sales.close,
+            self._database.close,
             self.scraper.shutdown,
             self.ids.close,
         ):

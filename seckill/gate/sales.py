@@ -31,4 +31,4 @@ class SaleRoutes:
         if problem.code is not Code.ENDED:
             raise problem
         sale = await self._runtime.missing_sales.archived_sale(sale_id)
-        return json_answer(200, sale.document(0, timezone.now()))
+        return json_answer(200, sale.document({}, timezone.now()))

@@ -9,15 +9,16 @@ from inventory.live.reserve import BAD_TICKET, NO_TICKET
 from seckill.auth.tokens import derived_key
 
 TICKET_SECONDS = 60
+ROUND = 1  # Only release 0.1's waiting room issued others.
 _PARAMETER = re.compile(rb"(?:^|&)ticket=([^&]*)")
 _TICKET = re.compile(rb"([0-9]{1,12})\.([0-9]{1,14})\.([0-9a-f]{32})")
 _key = functools.cache(lambda: derived_key("tickets"))
 
 
-def purchase_url(sale_id: int, buyer: str, round_: int = 1) -> str:
+def purchase_url(sale_id: int, buyer: str) -> str:
     expires = int(time.time()) + TICKET_SECONDS
-    signature = _sign(sale_id, buyer, expires, round_)
-    return f"/api/v1/sales/{sale_id}/purchases?ticket={expires}.{round_}.{signature}"
+    signature = _sign(sale_id, buyer, expires, ROUND)
+    return f"/api/v1/sales/{sale_id}/purchases?ticket={expires}.{ROUND}.{signature}"
 
 
 def read_ticket(query: bytes, sale_id: int, buyer: str) -> int:

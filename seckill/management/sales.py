@@ -5,10 +5,10 @@ from orders.reconciliation import unknown_sales
 
 
 def chosen_sales(sale_id: int | None) -> list[int]:
-    """The named sale, or else every sale that is not archived, with those that only Redis has."""
+    """The named sale, or else all that Redis should hold, and those that it holds alone."""
     if sale_id is None:
-        kept = Sale.objects.filter(archived_at=None).values_list("pk", flat=True)
-        return sorted([*kept, *unknown_sales.Search().whole_walk()])
+        kept = Sale.objects.published().filter(archived_at=None).values_list("pk", flat=True)
+        return sorted({*kept, *unknown_sales.Search().whole_walk()})
     if not (Sale.objects.filter(pk=sale_id).exists() or unknown_sales.is_unknown(sale_id)):
         raise CommandError(f"There is no sale {sale_id}.", returncode=2)
     return [sale_id]

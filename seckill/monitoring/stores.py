@@ -70,7 +70,7 @@ def _backlogs(reachable: set[str]) -> Iterator[Metric]:
     size = GaugeMetricFamily("seckill_backlog_claims", "Claims not yet settled", labels=["sale"])
     age = GaugeMetricFamily("seckill_backlog_age_seconds", "Of the oldest claim", labels=["sale"])
     missing = 0
-    for sale_id in Sale.objects.filter(finished_at=None).values_list("pk", flat=True):
+    for sale_id in Sale.objects.live().values_list("pk", flat=True):
         try:
             if state.primary_of(sale_id) not in reachable:
                 raise SaleMissing(sale_id)

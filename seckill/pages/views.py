@@ -35,14 +35,18 @@ def sales(request: HttpRequest) -> HttpResponse:
 @require_safe
 def sale(request: HttpRequest, sale_id: int) -> HttpResponse:
     def read() -> dict[str, object]:
-        return public_document(get_object_or_404(Sale.objects.select_related("goods"), pk=sale_id))
+        published = Sale.objects.published().for_display()
+        return public_document(get_object_or_404(published, pk=sale_id))
 
-    document: Any = cache.get_or_set(f"sale:{sale_id}", read, CACHE_S)
+    return sale_page(request, cache.get_or_set(f"sale:{sale_id}", read, CACHE_S))
+
+
+def sale_page(request: HttpRequest, document: Any, *, is_preview: bool = False) -> HttpResponse:
     page_data = {
-        "saleId": sale_id,
+        "saleId": document["id"],
         "demo": settings.SECKILL_DEMO,
         "checkoutUrl": settings.SECKILL_CHECKOUT_URL,
         "words": WORDS,
     }
     context = {"sale": document, "state": STATE_NAMES[document["state"]], "page_data": page_data}
-    return render(request, "seckill/sale.html", context)
+    return render(request, "seckill/sale.html", context | {"is_preview": is_preview})

@@ -8,6 +8,7 @@ STATE_NAMES = {
     "sold_out": _("Sold out"),
     "paused": _("Paused"),
     "ended": _("Ended"),
+    "draft": _("Draft"),
 }
 
 _REFUSALS = {
@@ -17,6 +18,7 @@ _REFUSALS = {
     "paused": _("The sale is paused. Try again in a moment."),
     "ended": _("The sale has ended."),
     "limit_reached": _("That is more than one buyer may have in this sale."),
+    "not_eligible": _("This account cannot buy in this sale."),
     "captcha_failed": _("That was not right. Here is another sum."),
     "rate_limited": _("Too many tries. Wait a moment, then try again."),
     "unauthenticated": _("Your sign-in has expired. Sign in again to go on."),

@@ -47,6 +47,15 @@ def test_a_guest_buys_and_pays(page, live_shop, visit, entry):
     expect(page.locator("#remaining")).to_have_text("4 of 5 left")
 
 
+def test_a_buyer_whose_size_is_gone_keeps_their_turn_and_chooses_another(page, live_shop, visit):
+    sale = visit({"S": 0, "L": 5}, entry="queue")
+    for sku, message in (("S", "Sold out"), ("L", "You got it")):
+        page.select_option("#sku", sku)
+        page.click("#buy")
+        expect(page.locator("#message")).to_contain_text(message)
+    assert expect_one_order(page, live_shop, sale)["sku"] == "L"
+
+
 def test_a_captcha_is_solved_at_the_second_try(page, live_shop, visit, demo_stack):
     sale, redis = visit(entry="captcha"), connect(demo_stack.settings["REDIS_URL"])
     page.click("#buy")

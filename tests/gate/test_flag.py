@@ -8,13 +8,18 @@ from inventory.live import reserve
 from inventory.live.keys import sale_key
 from inventory.live.sold_out import BloomFilter, key_digest, read_filter, size_in_bits
 from loadtests.shop import wait_for
-from tests.support import assert_sound, backup, code, in_thread, left, ordered, sweep, win, win_soon
-
-
-def is_flagged(shop, sale):
-    """Only the flag answers a request without a token as sold out."""
-    response = shop.post(f"/api/v1/sales/{sale}/purchases", headers={"Idempotency-Key": "probe"})
-    return code(response) == "sold_out"
+from tests.support import (
+    assert_sound,
+    backup,
+    code,
+    in_thread,
+    is_flagged,
+    left,
+    ordered,
+    sweep,
+    win,
+    win_soon,
+)
 
 
 def raise_flag(shop, sale):

@@ -8,7 +8,7 @@ from inventory.live.reserve import Reservations
 from inventory.models import Sale
 from inventory.redis.connection import Connection
 from loadtests.shop import wait_for
-from seckill.gate import missing_sales
+from seckill.gate import database, missing_sales
 from seckill.gate.missing_sales import MissingSales
 from tests.conftest import ORIGIN
 from tests.support import at_once, code, in_thread, left, lose, win
@@ -152,10 +152,10 @@ def test_https_is_announced_and_used_in_links(shop_with):
 
 def test_a_flood_of_unknown_sales_does_not_flood_postgres(shop_with, monkeypatch):
     monkeypatch.setattr(missing_sales, "MAX_AGE_S", 3600)
-    monkeypatch.setattr(missing_sales, "TIMEOUT_S", 60)
+    monkeypatch.setattr(database, "TIMEOUT_S", 60)
     shop = shop_with()  # A gate that has not read the list of sales yet.
-    queries, query = [], MissingSales._query
-    monkeypatch.setattr(MissingSales, "_query", lambda *args: queries.append(1) or query(*args))
+    queries, query = [], MissingSales._read
+    monkeypatch.setattr(MissingSales, "_read", lambda *args: queries.append(1) or query(*args))
 
     def flood(first):
         return {code(shop.buy(sale, "a", "k")) for sale in range(first, first + 50)}

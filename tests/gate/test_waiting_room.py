@@ -16,11 +16,7 @@ from loadtests.shop import wait_for
 from orders.reconciliation.rebuild import rebuild
 from orders.reconciliation.reconcile import reconcile
 from orders.settlement.already_settled import verdict
-from tests.support import code, later, lose, sale_row, settle, sweep, tamper, win
-
-
-def place(shop, sale, buyer, method="PUT"):
-    return shop.request(method, f"/api/v1/sales/{sale}/queue", headers=shop.as_buyer(buyer)).json()
+from tests.support import code, later, lose, place, sale_row, settle, sweep, tamper, win
 
 
 def start(shop, sale):
@@ -41,6 +37,11 @@ def test_early_buyers_are_drawn_and_later_ones_follow_in_order(shop, other_shop)
     for buyer in early:
         waiting = place(shop, sale, buyer)
         assert (waiting["state"], waiting["position"]) == ("waiting", None)
+        assert (waiting["paused"], waiting["draw_open"], waiting["draw_number"]) == (
+            False,
+            True,
+            None,
+        )
     before = shop.sale(sale)
     assert before["seed"] is None
     shop.operate("POST", f"sales/{sale}/pause")  # So that nobody is admitted while we look.
@@ -53,10 +54,12 @@ def test_early_buyers_are_drawn_and_later_ones_follow_in_order(shop, other_shop)
         assert [place(gate, sale, buyer)["position"] for buyer in everyone] == list(range(1, 23))
     last = place(shop, sale, "late-a", "GET")
     assert (last["ahead"], last["estimated_wait_seconds"], last["poll_after_seconds"]) == (
-        20,
         21,
+        40,
         10,
     )
+    assert (last["paused"], last["draw_open"], last["draw_number"]) == (True, False, None)
+    assert place(shop, sale, early[0])["draw_number"] == draw_number(seed, early[0])
     assert place(shop, sale, "stranger", "GET")["code"] == "not_found"
 
 
@@ -91,7 +94,7 @@ def test_a_lull_is_not_followed_by_a_burst(shop, redis, lull):
         shop.operate("POST", f"sales/{sale}/pause")
         assert admitted(shop, sale, buyers) == []
     redis.hset(sale_key(sale), "reopened_ms", 0)
-    redis.hset(sale_key(sale, "room"), "at_ms", 0)  # Nobody has asked for a long time.
+    redis.hset(sale_key(sale, "room"), "credit_ms", 0)  # Nobody has asked for a long time.
     started = time.monotonic()
     if lull == "paused":
         shop.operate("POST", f"sales/{sale}/resume")
@@ -100,37 +103,6 @@ def test_a_lull_is_not_followed_by_a_burst(shop, redis, lull):
     inside = admitted(shop, sale, buyers)
     assert 3 <= len(inside) <= 1 + 2 * (time.monotonic() - started)
     assert inside == buyers[: len(inside)]
-
-
-def test_returned_units_go_to_those_waiting_before_those_admitted_earlier(shop, redis):
-    sale = shop.create_sale(1, entry="queue", admit_per_second=100)
-    first, dawdler = url_for(shop, sale, "first"), url_for(shop, sale, "dawdler")
-    order_id = win(shop, sale, "first", url=first)
-    told = [place(shop, sale, buyer) for buyer in ("waiter", "dawdler")]
-    assert [(each["state"], each["position"]) for each in told] == [
-        ("sold_out", 3),
-        ("sold_out", 2),
-    ]
-    settle(sale)
-    shop.cancel("first", order_id)
-    url = url_for(shop, sale, "waiter")
-    assert code(shop.buy(sale, "dawdler", "k", url=dawdler)) == "ticket_invalid"
-    room = sale_key(sale, "room")
-    reopened_ms = int(redis.hget(sale_key(sale), "reopened_ms"))
-    assert int(redis.hget(room, "second_turn_ms")) >= reopened_ms + 5000
-    for second_turn_ms, expected in ((reopened_ms + 3_600_000, "waiting"), (1, "admitted")):
-        redis.hset(room, "second_turn_ms", second_turn_ms)
-        assert place(shop, sale, "dawdler")["state"] == expected
-    assert code(shop.buy(sale, "waiter", "k", url=url)) == 202
-
-
-def test_with_nobody_waiting_a_returned_unit_goes_to_those_admitted_earlier(shop):
-    sale = shop.create_sale(1, entry="queue", admit_per_second=100)
-    first, _ = url_for(shop, sale, "first"), url_for(shop, sale, "second")
-    order_id = win(shop, sale, "first", url=first)
-    settle(sale)
-    shop.cancel("first", order_id)
-    assert code(shop.buy(sale, "second", "k", url=url_for(shop, sale, "second"))) == 202
 
 
 def reject_the_claim(shop, sale, order_id):
@@ -150,9 +122,12 @@ def test_however_a_unit_comes_back_no_admissions_were_saved_up(shop, redis, give
     buyers = [f"b{n}" for n in range(200)]
     assert admitted(shop, sale, buyers) == []
     tamper(sale, reopened_ms=0, lease_ms=0)
-    redis.hset(sale_key(sale, "room"), "at_ms", 0)  # Sold out, and nobody has asked for an hour.
+    redis.hset(
+        sale_key(sale, "room"), "credit_ms", 0
+    )  # Sold out, and nobody has asked for an hour.
     give_back(shop, sale, order_id)
     tamper(sale, lease_ms=0)
+    shop.operate("POST", f"sales/{sale}/stock", {"delta": 500, "reason": "more"})
     assert place(shop, sale, buyers[-1])["state"] == "waiting"
 
 

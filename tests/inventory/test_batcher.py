@@ -8,7 +8,7 @@ import pytest
 from inventory.common.errors import Problem
 from inventory.live import SaleMissing
 from inventory.live.keys import SaleOperation, SaleScript
-from inventory.live.reserve import Reservations
+from inventory.live.reserve import Reservations, Wanted
 from inventory.redis import batcher as batcher_module
 from inventory.redis.batcher import Batcher
 from inventory.redis.connection import Connection
@@ -74,14 +74,14 @@ def test_a_lease_is_timed_from_before_the_call_however_late_its_reply(shop, monk
         reservations = Reservations(batcher, ids, lambda sale_id: None)
         with pytest.raises(Problem, match="sold out"):
             await reservations.reserve(
-                sale, buyer="b", key="k", digest=bytes(16), quantity=1, ticket=0
+                sale, "b", "", key="k", digest=bytes(16), ticket=0, wanted=Wanted()
             )
         return reservations.flags
 
     flags = with_batcher(scenario)
     assert now == [100.0, 100.3]
-    assert flags.live(sale, 100.499)
-    assert not flags.live(sale, 100.5)
+    assert flags.live(sale, "", 100.499)
+    assert not flags.live(sale, "", 100.5)
 
 
 def test_a_full_queue_refuses_at_once(monkeypatch):

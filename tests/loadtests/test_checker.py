@@ -9,7 +9,8 @@ ROW = Row("1", "a", "k", 1, "pending_payment")
 
 
 def violations(history, rows, state="", payments=(), **changes):
-    options = {"stock": 2, "on_sale": 2 - len(rows), "is_scarce": True, "may_lose": False}
+    options = {"stock": {"": 2}, "on_sale": {"": 2 - len(rows)}, "sku_for": lambda key: ""}
+    options |= {"is_scarce": True, "may_lose": False}
     options |= {"is_unharmed": False, "is_behind": lambda moment: moment > 100} | changes
     verdict = check(history, payments, rows, state_of=lambda win: state, **options)
     return " ".join(verdict.violations)
@@ -22,7 +23,10 @@ def test_true_histories_pass():
     assert violations([WON, SOLD_OUT], [], may_lose=True) == ""
     assert violations([SOLD_OUT, WON, SOLD_OUT._replace(at=101)], [ROW]) == ""
     too_late = [Paid(3, "1", -0.5, "refund_due")]
-    assert violations([WON], [ROW._replace(status="expired")], payments=too_late, on_sale=2) == ""
+    assert (
+        violations([WON], [ROW._replace(status="expired")], payments=too_late, on_sale={"": 2})
+        == ""
+    )
 
 
 @pytest.mark.parametrize(
@@ -30,9 +34,10 @@ def test_true_histories_pass():
     [
         ([WON], [], {}, "purchases lost"),
         ([WON], [], {"may_lose": True, "state": "queued"}, "still promised"),
-        ([WON], [ROW], {"stock": 0}, "oversold"),
+        ([WON], [ROW], {"stock": {"": 0, "L": 5}}, "oversold"),
+        ([WON], [ROW._replace(sku="L")], {}, "another variant"),
         ([WON], [ROW._replace(quantity=2)], {}, "oversold"),
-        ([WON], [ROW], {"on_sale": 0}, "stranded"),
+        ([WON], [ROW], {"on_sale": {"": 0, "L": 1}}, "stranded"),
         ([WON, WON._replace(detail="2")], [ROW], {}, "two order IDs"),
         ([WON, WON._replace(buyer="b")], [ROW], {}, "given twice"),
         ([WON], [ROW, ROW._replace(id="2", status="expired")], {}, "bought twice"),

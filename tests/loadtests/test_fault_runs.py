@@ -24,7 +24,7 @@ BREAKS = {
     ),
     "winners' retries refused": (
         "inventory/live/reserve.py",
-        "return digest not in flag.filter",
+        "return digest not in self.flags.filters[sale_id]",
         "return True",
     ),
 }

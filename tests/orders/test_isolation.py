@@ -22,8 +22,8 @@ from orders.reconciliation import sweep as sweep_module
 from orders.reconciliation.rebuild import rebuild
 from orders.tasks import settle_sale
 from seckill.api.public import SaleList
-from seckill.console import export
 from seckill.gate import bridge
+from seckill.spreadsheets import export
 from tests import support
 from tests.support import (
     assert_sound,

@@ -14,7 +14,7 @@ from loadtests.faults.crowd import Crowd
 from loadtests.shop import wait_for
 from loadtests.webhook_endpoint import WebhookEndpoint
 from tests.deployment import Deployment, empty_stores, shipped_nginx
-from tests.support import code, stored, win
+from tests.support import code, place, stored, win
 
 WAITERS = [f"waiter-{n}" for n in range(8)]
 CELERY = {name: ["celery", "-A", "config", name] for name in ("worker", "beat")}
@@ -33,10 +33,6 @@ def site(released, tmp_path):
         old.start("web")
         front = new.shop(running.enter_context(shipped_nginx(tmp_path, old.url, new.url)))
         yield SimpleNamespace(old=old, new=new, front=front, endpoint=endpoint)
-
-
-def place(shop, sale, buyer):
-    return shop.put(f"/api/v1/sales/{sale}/queue", headers=shop.as_buyer(buyer)).json()
 
 
 def restock(shop, sale):
@@ -132,8 +128,13 @@ def test_an_upgrade_under_traffic_keeps_everything(site):
         wait_for_winners(crowd)
         new.seckill("migrate")
         sell_through(before, busy, "old gate, old worker, new schema")
+        made_between, unused = before.create_sale(2), before.create_sale(2)
+        assert code(before.operate("DELETE", f"sales/{unused}")) == 204
         new.start("web")
         after = new.shop()
+        assert after.sale(made_between)["variants"][0]["remaining"] == 2
+        named = win(after, made_between, "a", reference="A claim that the old worker must keep")
+        assert stored(after, "a", named)["amount"] == "9.90"
         sell_through(after, busy, "new gate, old worker")
         wait_for_winners(crowd)
         old.stop("worker", "beat")
@@ -176,5 +177,9 @@ def test_an_upgrade_under_traffic_keeps_everything(site):
     new.sql("UPDATE orders_event SET due_at = now() WHERE attempts > 0 RETURNING id")
     wait_for(lambda: pending_webhooks.keys() <= dict(endpoint.received).keys(), 90, every=0.2)
     assert pending_webhooks.items() <= dict(endpoint.received).items()
+    sizes = [{"sku": "M"}, {"sku": "L", "price": "1.00", "stock": 1}]
+    grown = after.operate("PATCH", f"sales/{orders['paid']['sale']}", {"variants": sizes}).json()
+    assert [(each["stock"], each["sold"]) for each in grown["variants"]] == [(25, 3), (1, 0)]
+    assert stored(after, "large", win(after, grown["id"], "large", sku="L"))["amount"] == "1.00"
     assert new.sql("SELECT sum(rebuilds) FROM inventory_sale") == [(0,)]
     new.seckill("audit")

@@ -191,4 +191,5 @@ def test_the_demo_ends_with_its_audit_and_a_report(tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
     assert "Audit holds" in result.stdout
     assert "409 sold_out" in result.stdout
+    assert "EU-44" in result.stdout
     assert "purchase" in (tmp_path / "report.html").read_text()

@@ -41,6 +41,10 @@ export class SeckillClient {
     return this.request("POST", `/api/v1/orders/${orderId}/cancel`);
   }
 
+  leaveQueue(saleId) {
+    return this.request("DELETE", `/api/v1/sales/${saleId}/queue`);
+  }
+
   /** The quantity of a purchase that a reload interrupted, or 0. Call `buy` again to finish it. */
   unfinished(saleId) {
     const attempt = this.#attempt(saleId);
@@ -49,14 +53,16 @@ export class SeckillClient {
 
   /**
    * Passes the sale's entry rule, buys, and resolves with the order. Rejects with a Refusal.
+   * `sku` names the variant. `reference` is the shop's own text, which the order keeps.
    * `onProgress(step, place)` hears "waiting", "buying", "retrying" and "queued".
    * `solveCaptcha(image, wasWrong)` resolves with what the buyer typed.
    */
-  async buy(sale, { quantity = 1, onProgress = () => {}, solveCaptcha } = {}) {
+  async buy(sale, { quantity = 1, sku, reference, onProgress = () => {}, solveCaptcha } = {}) {
     // The key outlives a refusal too: an earlier try that timed out may still win with it.
     let attempt = this.#attempt(sale.id);
-    if (attempt?.quantity !== quantity) {
-      attempt = { key: crypto.getRandomValues(new Uint32Array(4)).join("-"), quantity };
+    if (attempt?.running) [sku, reference] = [sku ?? attempt.sku, reference ?? attempt.reference];
+    if (attempt?.quantity !== quantity || attempt.sku !== sku || attempt.reference !== reference) {
+      attempt = { key: crypto.getRandomValues(new Uint32Array(4)).join("-"), quantity, sku, reference };
     }
     this.#remember(sale.id, Object.assign(attempt, { running: true }));
     try {
@@ -81,7 +87,7 @@ export class SeckillClient {
       try {
         const signal = AbortSignal.timeout(TIMEOUT_MS);
         response = await fetch(this.baseUrl + path, { method, headers, signal, body: JSON.stringify(body) });
-        answer = await response.json();
+        answer = response.status === 204 ? null : await response.json();
       } catch {
         response = null;
       }
@@ -99,7 +105,7 @@ export class SeckillClient {
 
   async #purchase(sale, attempt, hooks) {
     const bare = `/api/v1/sales/${sale.id}/purchases`;
-    const { key, quantity } = attempt;
+    const { key, quantity, sku, reference } = attempt;
     const onRetry = () => hooks.onProgress("retrying");
     // A key that was sent before may have won, and a replay needs no ticket.
     let url = sale.entry === "open" || attempt.sent ? bare : null;
@@ -108,12 +114,14 @@ export class SeckillClient {
       this.#remember(sale.id, Object.assign(attempt, { sent: true }));
       hooks.onProgress("buying");
       try {
-        const accepted = await this.request("POST", url, { key, body: { quantity }, onRetry });
+        const accepted = await this.request("POST", url, { key, body: { quantity, sku, reference }, onRetry });
         hooks.onProgress("queued");
         const order = await this.#settled(`${bare}/${accepted.order_id}`);
         if (order) return order;
       } catch (error) {
-        const keepsPlace = sale.entry === "queue" && ["sold_out", "paused", "not_started"].includes(error.code);
+        // When only this variant is gone, the buyer keeps their turn, and may choose another.
+        const isSoldOut = error.code === "sold_out" && !(sku && (await this.sale(sale.id)).remaining);
+        const keepsPlace = sale.entry === "queue" && (isSoldOut || ["paused", "not_started"].includes(error.code));
         if (error.spent || !(keepsPlace || error.code?.startsWith("ticket_"))) throw error;
         if (url !== bare) await sleep(1000);
         url = null;
@@ -144,6 +152,7 @@ export class SeckillClient {
     while (sale.entry === "queue") {
       const place = await this.request("PUT", `${base}/queue`);
       if (place.purchase_url) return place.purchase_url;
+      if (place.state === "limit_reached") throw new Refusal(place.state);
       onProgress("waiting", place);
       await sleep(place.poll_after_seconds * 1000 * (0.9 + Math.random() / 5));
     }

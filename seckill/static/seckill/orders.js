@@ -48,7 +48,7 @@ export class OrderList {
   #newCard(order) {
     const card = element("order-card").content.firstElementChild.cloneNode(true);
     card.querySelector(".order-id").textContent = order.id;
-    card.querySelector(".total").textContent = words("total", order);
+    card.querySelector(".total").textContent = [order.sku, words("total", order)].filter(Boolean).join(" · ");
     card.querySelector(".checkout")?.setAttribute("href", page.checkoutUrl.replaceAll("{order_id}", order.id));
     this.#onClick(card.querySelector(".cancel"), () => this.client.cancel(order.id));
     this.#onClick(card.querySelector(".sandbox"), () =>

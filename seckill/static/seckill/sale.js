@@ -64,13 +64,13 @@ async function signIn() {
   }
 }
 
-async function buy(quantity) {
+async function buy(quantity, sku) {
   if (buying) return;
   buying = true;
   render();
   try {
     await signIn();
-    const order = await client.buy(sale, { quantity, onProgress: showProgress, solveCaptcha });
+    const order = await client.buy(sale, { quantity, sku, onProgress: showProgress, solveCaptcha });
     orders.show(order).focus();
     say(words("won"));
   } catch (error) {
@@ -97,7 +97,7 @@ async function poll(isFirst = false) {
 
 element("purchase").addEventListener("submit", (event) => {
   event.preventDefault();
-  buy(Number(element("quantity")?.value ?? 1));
+  buy(Number(element("quantity")?.value ?? 1), element("sku")?.value);
 });
 setInterval(render, 100);
 poll(true);

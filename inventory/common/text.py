@@ -1,0 +1,3 @@
+def is_storable(text: str) -> bool:
+    """PostgreSQL stores neither NUL nor half of a surrogate pair."""
+    return text.isprintable() or not any(c == "\0" or "\ud800" <= c <= "\udfff" for c in text)

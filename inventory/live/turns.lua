@@ -1,0 +1,37 @@
+-- The waiting room's keys, and what reserve.lua and counters.lua must know of its turns.
+-- A buyer's *place* is their rank in `line`, from 0. waiting_room.lua has the rules.
+local TURN_MS = 10000
+local line, room = prefix .. 'line', prefix .. 'room'
+local turns = room .. ':turns'        -- Buyer -> the end of their turn, or 0 once they have bought.
+local offers = room .. ':offers'      -- Place -> until when a turn is kept for it.
+local returned = room .. ':returned'  -- Places that the frontier has passed, and that wait again.
+local gone = room .. ':gone'          -- Places that were given up.
+
+-- The first place that has not been reached yet.
+local function read_frontier()
+  return tonumber(redis.call('HGET', room, 'frontier')) or 0
+end
+
+local function count_waiting(frontier)
+  return math.max(0, redis.call('ZCARD', line) - frontier) + redis.call('ZCARD', returned)
+    - redis.call('ZCOUNT', gone, frontier, '+inf')
+end
+
+-- How many may have a turn at once, if each is to find their whole limit.
+local function count_seats(sale) return math.max(1, math.floor(sale.left / sale.limit)) end
+
+local function count_free_seats(sale)
+  return count_seats(sale) - redis.call('ZCARD', turns) - redis.call('ZCARD', offers)
+end
+
+-- Since when units have been on sale without a break.
+local function selling_since_ms(sale)
+  return math.max(sale.starts_ms, sale.reopened_ms, sale[LEASED_UNTIL])
+end
+
+-- Turns that were to end by the time returned are over, or none if it is negative. A turn ends
+-- only when someone needs its seat, and starts anew after a pause.
+local function turns_over_by(sale, frontier, now)
+  if count_free_seats(sale) >= math.min(1, count_waiting(frontier)) then return -1 end
+  return now < selling_since_ms(sale) + TURN_MS and 0 or now
+end

@@ -1,0 +1,133 @@
+"""Writes sales whose rows the caller holds, and tells Redis after the commit."""
+
+import contextlib
+from collections import Counter
+from functools import partial
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from inventory import ledger
+from inventory.database import PAGE_ROWS, next_id
+from inventory.live import state
+from inventory.live.load import Load
+from inventory.locks import SaleBusy, locked_sale
+from inventory.models import Sale, StockMovement, Variant
+from inventory.validation import Revision
+
+LOADED_AT_ONCE = 200  # Of the sales that one call publishes. The sweep loads the later ones.
+_SALE_FIELDS = [field.name for field in Sale._meta.fields if field.name not in ("id", "created_at")]
+
+
+def save_settings(sale: Sale) -> None:
+    """Save a sale whose variants stay the same ones."""
+    if not sale.archived_at:
+        _next_revision(sale)
+        sale.save()
+
+
+def save_revisions(revisions: list[Revision], **first_movement: str) -> None:
+    """Creates or changes sales, with their variants and ledgers, in a few statements for all."""
+    movements, published = [], []
+    for revision in revisions:
+        before, sale, variants = revision
+        if not sale.draft and (before is None or before.draft):
+            sale.awaits_load = True
+            published.append(sale)
+        if before:
+            _next_revision(sale)
+        else:
+            sale.pk = _unused_id()
+        movements += ledger.append(sale, _movements(revision))
+        if len(revision.old_variants) > len(variants):
+            Variant.objects.filter(sale=sale.pk, number__gte=len(variants)).delete()
+        for variant in variants:
+            variant.pk, variant.sale_id = None, sale.pk
+    for name, value in first_movement.items():
+        setattr(movements[0], name, value)
+    _write(revisions, movements)
+    for sale in sorted(published, key=lambda sale: sale.starts_at)[:LOADED_AT_ONCE]:
+        transaction.on_commit(partial(_load_published, sale.pk))
+
+
+def load_first_time(sale: Sale, load: Load) -> None:
+    """For a locked sale that has sold nothing. No process can hold a lease on it."""
+    load.finish(wait_ms=0)
+    sale.awaits_load = False
+    sale.save(update_fields=["awaits_load"])
+
+
+def _next_revision(sale: Sale) -> None:
+    sale.revision += 1
+    if timezone.now() < sale.closes_at:
+        sale.finished_at = None
+
+    def push() -> None:
+        with state.or_left_to_the_sweep(sale.pk):
+            state.push_settings(sale)
+
+    if sale.is_in_redis:
+        transaction.on_commit(push)
+
+
+def _movements(revision: Revision) -> list[StockMovement]:
+    """One for each new variant, and for each whose stock has changed, as only a draft's can."""
+    old = {variant.number: variant.stock for variant in revision.old_variants}
+    deltas = Counter({variant.number: variant.stock for variant in revision.variants})
+    deltas.subtract(old)
+    Kind = StockMovement.Kind
+    return [
+        StockMovement(
+            kind=Kind.ADJUSTED if number in old else Kind.OPENING,
+            variant=number,
+            stock_delta=delta,
+            units=max(delta, 0),
+        )
+        for number, delta in deltas.items()
+        if delta or number not in old
+    ]
+
+
+def _write(revisions: list[Revision], movements: list[StockMovement]) -> None:
+    try:
+        Sale.objects.bulk_create(
+            [revision.sale for revision in revisions],
+            PAGE_ROWS,
+            update_conflicts=True,
+            unique_fields=["id"],
+            update_fields=_SALE_FIELDS,
+        )
+    except IntegrityError as error:
+        if "sale_external_id" not in str(error):
+            raise
+        raise ValidationError({"external_id": _("Another sale has this external ID.")}) from error
+    Variant.objects.bulk_create(
+        [variant for revision in revisions for variant in revision.variants],
+        PAGE_ROWS,
+        update_conflicts=True,
+        unique_fields=["sale", "number"],
+        update_fields=["position", "sku", "name", "price", "stock"],
+    )
+    StockMovement.objects.bulk_create(movements, PAGE_ROWS)
+
+
+def _unused_id() -> int:
+    """A Redis that outlived its database may hold another sale, and its claims, under an ID."""
+    while True:
+        sale_id = next_id(Sale)
+        with state.or_left_to_the_sweep(sale_id):
+            if state.holds(sale_id) or not state.drop(sale_id):
+                continue
+        return sale_id
+
+
+def _load_published(sale_id: int) -> None:
+    with (
+        contextlib.suppress(SaleBusy, Sale.DoesNotExist),  # Then the sweep loads it, if it exists.
+        state.or_left_to_the_sweep(sale_id),
+        locked_sale(sale_id) as sale,
+    ):
+        if sale.awaits_load and not sale.draft and not state.holds(sale_id):
+            load_first_time(sale, Load(sale))

@@ -1,0 +1,50 @@
+"""The lists' query parameters. A view names its own in `filters`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from rest_framework import serializers
+from rest_framework.filters import BaseFilterBackend
+
+from seckill.api.fields import IdField, WordField
+from seckill.slips import slips
+
+
+class Filter(NamedTuple):
+    field: serializers.Field
+    schema: dict[str, Any]
+    apply: Callable[[Any, Any], Any] | None = None  # By default, the column of its name must match.
+
+
+def by_id() -> Filter:
+    return Filter(IdField(), {"type": "integer"})
+
+
+def by_text() -> Filter:
+    return Filter(serializers.CharField(trim_whitespace=False), {"type": "string"})
+
+
+def by_word(words: Sequence[str], apply: Callable[[Any, Any], Any] | None = None) -> Filter:
+    return Filter(WordField(words), {"type": "string", "enum": list(words)}, apply)
+
+
+class NamedFilters(BaseFilterBackend):
+    def filter_queryset(self, request: Any, queryset: Any, view: Any) -> Any:
+        errors: dict[str, Any] = slips(request.query_params, [*view.filters, "cursor"])
+        for name, (field, _, apply) in view.filters.items():
+            if (text := request.query_params.get(name, "")).strip():
+                try:
+                    value = field.run_validation(text)
+                except serializers.ValidationError as error:
+                    errors[name] = error.detail
+                else:
+                    queryset = apply(queryset, value) if apply else queryset.filter(**{name: value})
+        if errors:
+            raise serializers.ValidationError(errors)
+        return queryset
+
+    def get_schema_operation_parameters(self, view: Any) -> list[dict[str, Any]]:
+        return [
+            {"name": name, "in": "query", "schema": each.schema}
+            for name, each in view.filters.items()
+        ]

@@ -1,0 +1,1 @@
+"""CSV and XLSX files: sales come in, and sales and orders go out."""

@@ -1,0 +1,69 @@
+"""Orders and sales as CSV files that a spreadsheet opens without changing them."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from inventory.database import pages
+from inventory.models import Sale, Sales
+from orders.models import Order
+from seckill.spelling import write_claim
+from seckill.spreadsheets.cells import text_cell
+from seckill.spreadsheets.columns import TEMPLATE
+
+_BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read UTF-8.
+_FIELDS = ("id", "sale", "buyer", "quantity", "amount", "currency", "status", "refund_due")
+_TIMES = ("created_at", "pay_by")
+_NAMES = ("sku", "reference")
+
+
+def orders_csv(orders: QuerySet[Order]) -> Iterator[str]:
+    zone = timezone.get_default_timezone()
+    header = [*_FIELDS, *(f"{name} ({settings.TIME_ZONE})" for name in _TIMES), *_NAMES]
+    yield _BYTE_ORDER_MARK + _lines([header])
+    for batch in pages(orders.values_list(*_FIELDS, *_TIMES, *_NAMES), "-id"):
+        yield _lines(
+            [
+                text_cell(str(order_id)),
+                sale,
+                text_cell(buyer),
+                *plain,
+                *(f"{time.astimezone(zone):%Y-%m-%d %H:%M:%S}" for time in (created_at, pay_by)),
+                text_cell(sku),
+                text_cell(reference),
+            ]
+            for order_id, sale, buyer, *plain, created_at, pay_by, sku, reference in batch
+        )
+
+
+def sales_csv(sales: Sales) -> Iterator[str]:
+    """In the form of the import's template, which is this with no sales."""
+    yield _BYTE_ORDER_MARK + _lines([TEMPLATE])
+    for batch in pages(sales.prefetch_related(None).values_list("pk"), "pk"):
+        page = Sale.objects.filter(pk__in=[pk for (pk,) in batch]).for_display().order_by("pk")
+        yield _lines(row for sale in page for row in _rows_of(sale))
+
+
+def _rows_of(sale: Sale) -> Iterator[list[object]]:
+    cells = {name: getattr(sale, name, None) for name in TEMPLATE} | {
+        "name": sale.goods.name,
+        "description": sale.goods.description,
+        "picture_url": sale.goods.picture_url,
+        "required_claim": write_claim(sale.required_claim),
+        "starts_at": timezone.localtime(sale.starts_at),
+        "ends_at": timezone.localtime(sale.ends_at),
+    }
+    for variant in sale.variants.all():
+        cells |= {"sku": variant.sku, "variant": variant.name}
+        cells |= {"price": variant.price, "stock": variant.stock}
+        yield [text_cell(cell) if isinstance(cell, str) else cell for cell in cells.values()]
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
+    return text.getvalue()

@@ -1,0 +1,126 @@
+"""Variants, drafts, the import and the block list, in the admin."""
+
+import pytest
+from django.contrib.auth.models import Permission, User
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from inventory.models import Block, Goods, Sale
+from tests.support import assert_sound, code, left_by_variant, ordered, sale_row, win
+
+pytestmark = pytest.mark.usefixtures("stores")
+SALES = "/admin/inventory/sale"
+
+
+def shown_form(client, path):
+    """What a browser would send of the form as it is shown."""
+    form, data = client.get(path).context["adminform"].form, {}
+    for field in form:
+        if field.name.endswith("_at"):
+            day, time = field.field.widget.decompress(field.value())
+            data |= {f"{field.name}_0": day or "", f"{field.name}_1": time or ""}
+        else:
+            data[field.name] = "" if field.value() is None else field.value()
+    return data | {"initial-variants": data["variants"]}
+
+
+def test_variants_are_typed_or_pasted_and_one_is_added_later(admin_client, shop):
+    form = shown_form(admin_client, f"{SALES}/add/")
+    assert form["max_holds_per_buyer"] == 3
+    form |= {"goods": Goods.objects.create(name="Shoe").pk, "currency": "CNY"}
+    form |= {
+        "starts_at_0": "2020-01-01",
+        "starts_at_1": "8:00",
+        "ends_at_0": "2099-01-01",
+        "ends_at_1": "8:00",
+    }
+    assert (
+        "Line 2 must be"
+        in admin_client.post(f"{SALES}/add/", form | {"variants": "a,,1,1\nb,1"}).text
+    )
+    typed = {
+        "variants": 'S, "Small, red", 9.90, 1\r\n\r\nM\t\t12,50\t2',
+        "required_claim": "tier=gold",
+    }
+    admin_client.post(f"{SALES}/add/", form | typed)
+    sale, shop.claims["a"] = Sale.objects.get().pk, {"tier": "gold"}
+    assert ordered(shop, sale, "a", sku="M")["amount"] == "12.50"
+    old_form = shown_form(admin_client, f"{SALES}/{sale}/change/")
+    admin_client.post(f"{SALES}/{sale}/console/stock", {"sku": "S", "delta": 4, "reason": "r"})
+    assert (
+        admin_client.post(f"{SALES}/{sale}/change/", old_form | {"title": "New"}).status_code == 302
+    )
+    form = shown_form(admin_client, f"{SALES}/{sale}/change/")
+    admin_client.post(f"{SALES}/{sale}/change/", form | {"variants": form["variants"] + "L,,1,7"})
+    assert left_by_variant(sale) == [5, 1, 7]
+    figures = admin_client.get(f"{SALES}/{sale}/console/live").json()["figures"]
+    assert (figures["left-1"], figures["sold-1"], figures["stock-1"]) == (1, 1, 2)
+    admin_client.post(f"{SALES}/{sale}/console/copy")
+    assert [str(each) for each in Sale.objects.latest("pk").variants.all()] == [
+        "Small, red (S)",
+        "M",
+        "L",
+    ]
+    assert_sound(sale)
+
+
+def test_an_order_is_found_and_exported_with_the_shops_names(admin_client, shop):
+    order = ordered(shop, shop.create_sale({"007": 1}), "a", reference="=cart")
+    assert order["id"] in admin_client.get("/admin/orders/order/", {"q": "=cart"}).text
+    export = admin_client.post(
+        "/admin/orders/order/", {"action": "export", "_selected_action": order["id"]}
+    )
+    assert b""""007\t","'=cart"\r\n""" in b"".join(export.streaming_content)
+
+
+def test_drafts_are_previewed_and_published_together(admin_client, shop):
+    drafts = [shop.create_sale(1, draft=True, entry=entry) for entry in ("open", "queue")]
+    shop.create_sale(1)
+    preview = admin_client.get(f"{SALES}/{drafts[1]}/preview/").text
+    assert "Mechanical keyboard" in preview
+    assert sale_row(drafts[1]).seed not in preview
+    assert admin_client.get(f"{SALES}/{drafts[0]}/console/live").json()["holds"]
+    page = admin_client.get(f"{SALES}/?state=draft")
+    assert (len(page.context["cl"].result_list), "delete_selected" in page.text) == (2, False)
+    action = {"action": "publish", "select_across": 1, "_selected_action": drafts[0]}
+    assert "Published: 2" in admin_client.post(f"{SALES}/", action, follow=True).text
+    win(shop, drafts[0], "a")
+
+
+def test_an_upload_is_shown_first_and_imported_when_confirmed(admin_client):
+    template = b"".join(admin_client.get(f"{SALES}/import/template").streaming_content)
+    content = (template.decode("utf-8-sig") + ",<b>茶</b>,,,5,7\n").encode("gbk")
+    form = {"currency": "CNY", "starts_at": "2030-1-1 8:00", "ends_at": "2030-1-2"}
+    page = admin_client.post(
+        f"{SALES}/import/", form | {"file": SimpleUploadedFile("a.csv", content)}
+    )
+    assert "name its encoding" in page.text
+    form |= {"encoding": "GBK", "name": page.context["name"], "content": page.context["content"]}
+    page = admin_client.post(f"{SALES}/import/", form)
+    assert "&lt;b&gt;茶" in page.text
+    form["confirm"] = page.context["shown"]
+    assert "New, published" in admin_client.post(f"{SALES}/import/", form | {"publish": "on"}).text
+    assert not Sale.objects.exists()
+    assert "1 new" in admin_client.post(f"{SALES}/import/", form, follow=True).text
+    assert Sale.objects.get().draft
+
+
+def test_one_who_may_only_view_cannot_import_or_publish(client, shop):
+    sale, viewer = (
+        shop.create_sale({"A-1": 1}, draft=True),
+        User.objects.create_user("v", is_staff=True),
+    )
+    client.force_login(viewer)
+    assert client.get(f"{SALES}/{sale}/preview/").status_code == 403
+    viewer.user_permissions.set(Permission.objects.filter(codename__startswith="view_"))
+    assert "A-1" in client.get(f"{SALES}/{sale}/change/").text
+    assert client.post(f"{SALES}/import/").status_code == 403
+    assert client.post(f"{SALES}/{sale}/console/publish").status_code == 403
+    client.post(f"{SALES}/", {"action": "publish", "_selected_action": sale})
+    assert code(shop.get(f"/api/v1/sales/{sale}")) == "not_found"
+
+
+def test_a_buyer_is_blocked_and_unblocked(admin_client):
+    admin_client.post("/admin/inventory/block/add/", {"buyer": " bot ", "reason": "Fraud"})
+    block = Block.objects.get(buyer="bot")
+    admin_client.post(f"/admin/inventory/block/{block.pk}/delete/", {"post": "yes"})
+    assert not Block.objects.exists()

@@ -1,0 +1,198 @@
+"""Whose turn it is. Time passes by moving the room's stored times back, never by waiting."""
+
+import struct
+from functools import partial
+
+import pytest
+
+from inventory.live.keys import sale_client, sale_key
+from inventory.live.state import read_counters
+from tests.support import code, later, place, settle, tamper, win
+
+
+def pass_time(sale, seconds):
+    redis, ms = sale_client(sale), 1000 * seconds
+    for name, fields in {
+        "state": ("starts_ms", "draw_closes_ms", "reopened_ms", "lease_ms", "ready_ms"),
+        "room": ("credit_ms", "all_due_ms"),
+    }.items():
+        for field in fields:
+            redis.hincrby(sale_key(sale, name), field, -ms)
+    for name in ("room:turns", "room:offers"):
+        for member, score in redis.zrange(sale_key(sale, name), 0, -1, withscores=True):
+            redis.zadd(sale_key(sale, name), {member: score and score - ms})
+    dues = struct.iter_unpack(">I", redis.get(sale_key(sale, "room:due")) or b"")
+    earlier = b"".join(struct.pack(">I", max(0, due - seconds)) for (due,) in dues)
+    redis.set(sale_key(sale, "room:due"), earlier)
+
+
+def admitted(shop, sale, buyers):
+    """The last in line asks first."""
+    states = {buyer: place(shop, sale, buyer)["state"] for buyer in reversed(buyers)}
+    return [buyer for buyer in buyers if states[buyer] == "admitted"]
+
+
+def buy(shop, sale, buyer, **body):
+    return win(shop, sale, buyer, url=place(shop, sale, buyer)["purchase_url"], **body)
+
+
+def leave(shop, sale, buyer):
+    return code(shop.delete(f"/api/v1/sales/{sale}/queue", headers=shop.as_buyer(buyer)))
+
+
+@pytest.fixture
+def room(shop):
+    """A sale that has just opened to these buyers, in this order. None has asked since."""
+
+    def open_room(stock, buyers, **terms):
+        sale = shop.create_sale(stock, entry="queue", **terms)
+        shop.operate("POST", f"sales/{sale}/pause")
+        assert admitted(shop, sale, buyers[::-1]) == []
+        shop.operate("POST", f"sales/{sale}/resume")
+        pass_time(sale, 1)
+        return sale
+
+    return open_room
+
+
+def test_the_draw_decides_however_quickly_the_last_ones_ask(shop):
+    sale = shop.create_sale(3, entry="queue", starts_in_s=600)
+    buyers = [f"b{n}" for n in range(12)]
+    assert admitted(shop, sale, buyers) == []
+    shop.operate("PATCH", f"sales/{sale}", {"starts_at": later(seconds=-1).isoformat()})
+    buyers.sort(key=lambda buyer: place(shop, sale, buyer)["position"])
+    assert admitted(shop, sale, buyers) == buyers[:3]
+    for buyer in buyers[:3]:
+        buy(shop, sale, buyer)
+    assert {place(shop, sale, buyer)["state"] for buyer in buyers} == {"sold_out"}
+
+
+def test_there_is_a_seat_for_each_whole_limit(shop, room):
+    sale = room(7, "abcde", per_buyer_limit=3)
+    assert admitted(shop, sale, "abcde") == ["a", "b"]
+    url = place(shop, sale, "a")["purchase_url"]
+    buy(shop, sale, "a")
+    assert code(shop.buy(sale, "a", "second", url=url)) == "ticket_invalid"
+    pass_time(sale, 1)
+    assert admitted(shop, sale, "abcde") == ["b", "c"]
+
+
+def test_a_turn_ends_after_ten_seconds_and_comes_again_after_the_others(shop, room):
+    sale = room(1, "abc")
+    turn = place(shop, sale, "a")
+    assert turn["turn_seconds_left"] == 10
+    for holder in "bcab":
+        pass_time(sale, 2)
+        assert holder not in admitted(shop, sale, "abc")
+        pass_time(sale, 9)
+        if holder == "c":
+            assert code(shop.buy(sale, "a", "k", url=turn["purchase_url"])) == "ticket_invalid"
+        assert admitted(shop, sale, "abc") == [holder]
+
+
+def test_a_turn_that_nobody_else_needs_goes_on(shop, room):
+    sale = room(2, "a", per_buyer_limit=2)
+    url = place(shop, sale, "a")["purchase_url"]
+    pass_time(sale, 50)
+    assert [code(shop.buy(sale, "a", key, url=url)) for key in "123"] == [202, 202, "sold_out"]
+
+
+def test_a_turn_that_ran_out_buys_nothing_even_before_the_next_one_asks(shop, room):
+    sale = room(1, "ab")
+    url = place(shop, sale, "a")["purchase_url"]
+    pass_time(sale, 11)
+    assert code(shop.buy(sale, "a", "k", url=url)) == "ticket_invalid"
+
+
+def test_a_pause_does_not_use_up_a_turn(shop, room):
+    sale = room(1, "ab")
+    assert admitted(shop, sale, "ab") == ["a"]
+    shop.operate("POST", f"sales/{sale}/pause")
+    pass_time(sale, 600)
+    assert admitted(shop, sale, "ab") == []
+    shop.operate("POST", f"sales/{sale}/resume")
+    assert admitted(shop, sale, "ab") == ["a"]
+
+
+def test_a_seat_is_kept_for_as_long_as_its_buyer_was_told_to_wait(shop, room):
+    crowd = [f"b{n}" for n in range(42)]
+    sale = room(1, crowd, admit_per_second=1)
+    assert place(shop, sale, crowd[-1])["poll_after_seconds"] == 20
+    for buyer in crowd[:-1]:
+        leave(shop, sale, buyer)
+    for _ in range(4):
+        pass_time(sale, 5)
+        assert place(shop, sale, "eager")["state"] == "waiting"
+    assert place(shop, sale, crowd[-1])["turn_seconds_left"] == 10
+
+
+def test_ten_thousand_absent_buyers_delay_one_who_is_there_by_under_a_minute(shop, room, redis):
+    sale = room(1, "")
+    absent = {f"absent-{n}": 2**52 + n for n in range(10_000)}
+    redis.zadd(sale_key(sale, "line"), absent)
+    told_to_come_back = struct.pack(">I", redis.time()[0] + 21)
+    redis.set(sale_key(sale, "room:due"), told_to_come_back * len(absent))
+    waited = 0
+    while (answer := place(shop, sale, "here"))["state"] != "admitted":
+        pass_time(sale, answer["poll_after_seconds"])
+        waited += answer["poll_after_seconds"]
+        assert waited < 60
+    assert answer["position"] == 10_001
+    assert place(shop, sale, "later")["state"] == "waiting"
+    back = place(shop, sale, "absent-7")
+    assert (back["state"], back["position"], back["ahead"]) == ("waiting", 8, 0)
+    leave(shop, sale, "here")
+    assert admitted(shop, sale, ["absent-7", "later"]) == ["absent-7"]
+
+
+def test_a_buyer_who_leaves_frees_the_seat_and_moves_no_position(shop, room):
+    sale = room(1, "abcd")
+    url = place(shop, sale, "a")["purchase_url"]
+    assert [leave(shop, sale, buyer) for buyer in "aacx"] == [204] * 4
+    assert code(shop.buy(sale, "a", "k", url=url)) == "ticket_invalid"
+    assert place(shop, sale, "a", "GET")["code"] == "not_found"
+    pass_time(sale, 1)
+    told = [place(shop, sale, buyer) for buyer in "bda"]
+    assert [(each["state"], each["position"], each["ahead"]) for each in told] == [
+        ("admitted", 2, 0),
+        ("waiting", 4, 0),
+        ("waiting", 5, 1),
+    ]
+    assert read_counters(sale).waiting == 2
+
+
+def test_a_buyer_who_leaves_before_the_draw_is_not_in_it(shop):
+    sale = shop.create_sale(1, entry="queue", starts_in_s=600)
+    admitted(shop, sale, "ab")
+    leave(shop, sale, "a")
+    shop.operate("PATCH", f"sales/{sale}", {"starts_at": later(seconds=-1).isoformat()})
+    assert [place(shop, sale, buyer)["position"] for buyer in "ba"] == [1, 2]
+
+
+def test_a_returned_unit_goes_to_those_waiting_before_the_one_who_gave_it_back(shop, room):
+    sale = room(1, "ab")
+    order_id = buy(shop, sale, "a")
+    settle(sale)
+    shop.cancel("a", order_id)
+    pass_time(sale, 2)
+    assert admitted(shop, sale, "ba") == ["b"]
+
+
+def test_one_whose_size_is_gone_chooses_another_and_a_winner_takes_no_seat(shop, room):
+    sale = room({"S": 1, "L": 2}, "abcd")
+    assert admitted(shop, sale, "abcd") == ["a", "b", "c"]
+    buy(shop, sale, "a", sku="S")
+    attempt = partial(shop.buy, sale, "b", "k", url=place(shop, sale, "b")["purchase_url"])
+    assert [code(attempt(sku=sku)) for sku in "SL"] == ["sold_out", 202]
+    assert place(shop, sale, "a")["state"] == "limit_reached"
+    leave(shop, sale, "c")
+    pass_time(sale, 1)
+    assert admitted(shop, sale, "dab") == ["d"]
+
+
+def test_a_room_of_the_first_release_keeps_its_frontier(shop, room, redis):
+    sale = room(1, "abcd")
+    redis.delete(sale_key(sale, "room"), sale_key(sale, "room:due"))
+    redis.hset(sale_key(sale, "room"), "admitted", "2.5")
+    tamper(sale, starts_ms=1, reopened_ms=1)
+    assert admitted(shop, sale, "cd") == ["c"]
