@@ -51,7 +51,8 @@ def revised_variants(before: Sale | None, values: Values) -> list[Variant]:
     if listed is not None:
         variants = _from_list(before, current, listed, totals.get("price"))
         if list(map(describe, variants)) != list(map(describe, current)):
-            if any("price" not in values for values in listed[len(current) :]):
+            pairs = zip(variants, listed, strict=True)
+            if any(variant.pk is None and "price" not in given for variant, given in pairs):
                 changed.pop("price", None)  # It was their default.
             _require_totals(variants, changed)
             return variants

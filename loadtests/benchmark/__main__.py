@@ -6,6 +6,7 @@ from pathlib import Path
 
 from loadtests.benchmark.chart import chart
 from loadtests.benchmark.crowds import expiry, repeats, stampede, waiting_room
+from loadtests.benchmark.drops import imports
 from loadtests.benchmark.figures import Figures
 from loadtests.benchmark.head_to_head import head_to_head
 from loadtests.benchmark.ids import ids
@@ -29,6 +30,7 @@ SCENARIOS = {
         waiting_room,
         durability,
         emptied,
+        imports,
         ids,
     )
 }

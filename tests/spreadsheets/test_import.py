@@ -1,7 +1,9 @@
 import io
+import re
 import zipfile
 from datetime import UTC, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -13,7 +15,7 @@ from inventory.models import Goods, Sale, StockMovement, Variant
 from inventory.validation import settings_of
 from seckill.spreadsheets import sheet
 from seckill.spreadsheets.export import sales_csv
-from tests.support import assert_sound, keys_of, left_by_variant, ordered
+from tests.support import assert_sound, code, keys_of, left_by_variant, ordered
 
 pytestmark = pytest.mark.usefixtures("stores")
 
@@ -254,3 +256,18 @@ def test_a_long_file_takes_a_few_statements_for_all_but_its_ids(run):
     with CaptureQueriesContext(connection) as queries:
         assert "100 sales, 400 variants" in run(HEADER + "".join(rows))
     assert len([query for query in queries if "nextval" not in query["sql"]]) < 20
+
+
+def test_the_manuals_drop_prints_what_the_manual_says_and_sells_out(run, shop, settings):
+    settings.TIME_ZONE, root = "UTC", Path(__file__).parents[2]
+    drop, manual = ((root / name).read_text() for name in ("examples/drop.csv", "docs/drops.md"))
+    times = ["--starts-at", "2027-11-11 20:00", "--ends-at", "2027-11-11 22:00"]
+    assert all(re.sub(r"^Sale \d+", "", line) in manual for line in run(drop, *times).splitlines())
+    run(drop, "--publish", *OPTIONS)
+    presale = Sale.objects.get(external_id="trail-members").pk
+    assert code(shop.buy(presale, "stranger", "k", sku="TRAIL-41")) == "not_eligible"
+    for number, size in enumerate([41, 41, 42, 42, 42]):
+        shop.claims[f"member-{number}"] = {"tier": "gold"}
+        shop.pay(ordered(shop, presale, f"member-{number}", sku=f"TRAIL-{size}"))
+    assert shop.sale(presale)["state"] == "sold_out"
+    assert_sound(presale)
