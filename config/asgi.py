@@ -14,4 +14,3 @@ celery_app.finalize()
 
 # Left alone, the collector walks all of Django every few thousand requests, and that is the p99.
 gc.freeze()
-gc.set_threshold(50_000, 10, 10)

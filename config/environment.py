@@ -8,10 +8,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import environ
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from django.core.exceptions import ImproperlyConfigured
-from standardwebhooks import Webhook
 
 from idgen import Layout
+from inventory.common.keyring import public_keys, signers_of, signing_secrets
 from seckill.home import Home
 
 _VALUES = Home.current().read() | {name: value for name, value in os.environ.items() if value}
@@ -82,10 +83,25 @@ def checkout_url(text: str) -> str:
 
 
 def webhook_secret(text: str) -> str:
-    if not text.removeprefix("whsec_"):
+    secrets = signing_secrets(text)
+    if not (secrets and all(secret.removeprefix("whsec_") for secret in secrets)):
         raise ValueError("Write it as whsec_ followed by base64.")
-    Webhook(text)
+    signers_of(text)
     return text
+
+
+def rsa_keys(text: str) -> list[RSAPublicKey]:
+    keys = public_keys(text)
+    if not all(isinstance(key, RSAPublicKey) for key in keys):
+        raise ValueError("It must be an RSA key.")
+    return keys
+
+
+def aes_keys(text: str) -> list[bytes]:
+    keys = [key.encode() for key in items(text)]
+    if {len(key) for key in keys} != {32}:
+        raise ValueError("An APIv3 key has 32 characters.")
+    return keys
 
 
 def id_layout() -> Layout:

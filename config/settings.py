@@ -9,15 +9,23 @@ from kombu import Queue
 from config import environment as env
 from config.broker import broker
 from config.environment import setting
+from inventory.common.keyring import plain_secrets
 from inventory.common.rates import Rate
 from inventory.redis.url import CLUSTER, RedisUrl
 
 # Secrets. `seckill up` generates the missing ones; `seckill web` refuses to start without them.
 SECRET_KEY = setting("SECKILL_SECRET_KEY", default="")
+SECRET_KEY_FALLBACKS = setting("SECKILL_SECRET_KEY_FALLBACKS", plain_secrets, "")
 SECKILL_JWT_SECRET = setting("SECKILL_JWT_SECRET")
+SECKILL_JWT_SECRET_FALLBACKS = setting("SECKILL_JWT_SECRET_FALLBACKS", plain_secrets, "")
 SECKILL_JWT_PUBLIC_KEY = setting("SECKILL_JWT_PUBLIC_KEY")
 SECKILL_PAYMENT_SECRET = setting("SECKILL_PAYMENT_SECRET", env.webhook_secret)
 SECKILL_WEBHOOK_SECRET = setting("SECKILL_WEBHOOK_SECRET", env.webhook_secret)
+
+# The shop's identity provider
+SECKILL_JWKS_URL = setting("SECKILL_JWKS_URL", env.web_url)
+SECKILL_JWT_ISSUER = setting("SECKILL_JWT_ISSUER")
+SECKILL_JWT_AUDIENCE = setting("SECKILL_JWT_AUDIENCE", env.items) or ["seckill"]
 
 # Selling
 SECKILL_PURCHASE_RATE = setting("SECKILL_PURCHASE_RATE", Rate.parse, "5/s")
@@ -26,6 +34,9 @@ SECKILL_MAX_BACKLOG = setting("SECKILL_MAX_BACKLOG", env.between(1, 10**8), "500
 SECKILL_DURABILITY = setting("SECKILL_DURABILITY", env.one_of("redis", "postgres"), "redis")
 SECKILL_PAYMENT_RETRY_SECONDS = setting(
     "SECKILL_PAYMENT_RETRY_SECONDS", env.between(1, 86400), "60"
+)
+SECKILL_PROCESSING_SECONDS = setting(
+    "SECKILL_PROCESSING_SECONDS", env.between(1, 30 * 86400), "1800"
 )
 SECKILL_BLOOM_ERROR_RATE = setting("SECKILL_BLOOM_ERROR_RATE", env.between(1e-6, 0.5), "0.001")
 SECKILL_WEBHOOK_URL = setting("SECKILL_WEBHOOK_URL", env.web_url)
@@ -47,6 +58,16 @@ SECKILL_METRICS_NETWORKS = setting("SECKILL_METRICS_NETWORKS", env.networks, "12
 SECKILL_HTTPS = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = setting(
     "SECKILL_HTTPS", env.boolean, "false"
 )
+
+# Payment providers
+SECKILL_STRIPE_WEBHOOK_SECRET = setting("SECKILL_STRIPE_WEBHOOK_SECRET", env.items)
+SECKILL_STRIPE_TEST_MODE = setting("SECKILL_STRIPE_TEST_MODE", env.boolean, str(not SECKILL_HTTPS))
+SECKILL_ALIPAY_PUBLIC_KEY = setting("SECKILL_ALIPAY_PUBLIC_KEY", env.rsa_keys)
+SECKILL_ALIPAY_APP_ID = setting("SECKILL_ALIPAY_APP_ID", env.items)
+SECKILL_ALIPAY_SELLER_ID = setting("SECKILL_ALIPAY_SELLER_ID", env.items)
+SECKILL_WECHATPAY_PUBLIC_KEY = setting("SECKILL_WECHATPAY_PUBLIC_KEY", env.rsa_keys)
+SECKILL_WECHATPAY_APIV3_KEY = setting("SECKILL_WECHATPAY_APIV3_KEY", env.aes_keys)
+SECKILL_WECHATPAY_MCHID = setting("SECKILL_WECHATPAY_MCHID", env.items)
 
 # Stores
 DATABASES = {}
@@ -168,7 +189,7 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Clients must tolerate new fields, codes and states.",
     "VERSION": "1",
     "COMPONENT_SPLIT_REQUEST": True,
-    "POSTPROCESSING_HOOKS": ["seckill.api.schema.add_problems"],
+    "POSTPROCESSING_HOOKS": ["seckill.api.schema.add_problems", "seckill.api.schema.add_webhooks"],
     "PREPROCESSING_HOOKS": ["seckill.api.schema.add_gate_routes"],
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "SERVE_INCLUDE_SCHEMA": False,

@@ -73,3 +73,7 @@ groups:
         for: 1h
         labels: {severity: ticket}
         annotations: {summary: "Buyers are owed money."}
+      - alert: SeckillCallbacksRefused
+        expr: max(seckill_callbacks_refused) > 0
+        labels: {severity: page}
+        annotations: {summary: "A signed payment callback could not be used."}

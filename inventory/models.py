@@ -12,6 +12,8 @@ from django.db.models import F, OuterRef, Q
 from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
+from inventory.common.money import MAX_DECIMALS, AmountField, format_amount
+
 MAX_STOCK = 10_000_000
 MAX_QUANTITY = 10_000
 MAX_BUYER_LENGTH = 255
@@ -27,8 +29,12 @@ def _between(low: object, high: object) -> list:
 
 def _price(label: Any, **options: Any) -> Any:
     validators = [MinValueValidator(Decimal(0))]
-    return models.DecimalField(
-        label, max_digits=12, decimal_places=2, validators=validators, **options
+    return AmountField(
+        label,
+        max_digits=10 + MAX_DECIMALS,
+        decimal_places=MAX_DECIMALS,
+        validators=validators,
+        **options,
     )
 
 
@@ -72,6 +78,11 @@ class Entry(models.TextChoices):
     TICKET = "ticket", _("Hidden purchase URL")
     CAPTCHA = "captcha", _("Captcha")
     QUEUE = "queue", _("Waiting room")
+
+
+class LatePayment(models.TextChoices):
+    REFUND = "refund", _("Refund it")
+    ACCEPT = "accept", _("Accept it, if a unit is free")
 
 
 class Sales(models.QuerySet["Sale"]):
@@ -131,6 +142,13 @@ class Sale(models.Model):
     payment_window_seconds = models.IntegerField(
         _("seconds to pay"), default=900, validators=_between(1, 30 * 86400)
     )
+    late_payment = models.CharField(
+        _("late payment"),
+        max_length=8,
+        choices=LatePayment,
+        default=LatePayment.REFUND,
+        db_default=LatePayment.REFUND,
+    )
     entry = models.CharField(_("entry rule"), max_length=8, choices=Entry, default=Entry.OPEN)
     admit_per_second = models.IntegerField(
         _("buyers admitted per second"),
@@ -140,10 +158,12 @@ class Sale(models.Model):
     )
 
     # Only code that holds the row lock writes the fields below.
-    sold = models.IntegerField(_("sold"), default=0, editable=False)  # Units paid or to be paid.
+    sold = models.IntegerField(_("sold"), default=0, editable=False)  # Units that orders hold.
     paid = models.IntegerField(default=0, editable=False)
+    refunded = models.IntegerField(default=0, db_default=0, editable=False)  # And not returned.
     returned = models.BigIntegerField(default=0, editable=False)
     settled = models.BigIntegerField(default=0, editable=False)  # Order rows. Redis counts too.
+    revived = models.IntegerField(default=0, db_default=0, editable=False)  # Orders. Redis too.
     ledger_head = models.BigIntegerField(default=0, editable=False)
     mended = models.BigIntegerField(default=0, editable=False)  # Units of drift, either way.
     rebuilds = models.IntegerField(default=0, editable=False)
@@ -152,6 +172,7 @@ class Sale(models.Model):
     paused = models.BooleanField(default=False, editable=False)
     awaits_load = models.BooleanField(default=False, db_default=False, editable=False)  # Its first.
     opened_at = models.DateTimeField(null=True, editable=False)  # Kept when rescheduled.
+    sold_out_at = models.DateTimeField(null=True, editable=False)  # The first time.
     closed_at = models.DateTimeField(null=True, editable=False)  # Ended by an operator.
     finished_at = models.DateTimeField(null=True, editable=False)  # Over, with no claim queued.
     archived_at = models.DateTimeField(null=True, editable=False)
@@ -188,6 +209,14 @@ class Sale(models.Model):
     @property
     def unsold(self) -> int:
         return self.stock - self.sold
+
+    @property
+    def unpaid(self) -> int:
+        return self.sold - self.paid - self.refunded
+
+    @property
+    def shown_price(self) -> str:
+        return f"{format_amount(self.price, self.currency)} {self.currency}"
 
     @cached_property
     def unsold_by_variant(self) -> list[int]:
@@ -256,6 +285,8 @@ class StockMovement(models.Model):
         CANCELLED = "cancelled", _("Order cancelled")
         EXPIRED = "expired", _("Order expired")
         FAILED = "failed", _("Order failed")
+        REFUNDED = "refunded", _("Order refunded")
+        REVIVED = "revived", _("Order revived")
 
     sale = models.ForeignKey(
         Sale, models.CASCADE, related_name="movements", db_index=False, verbose_name=_("sale")
@@ -264,6 +295,7 @@ class StockMovement(models.Model):
     variant = models.IntegerField(default=0, db_default=0)  # Its number.
     kind = models.CharField(_("kind"), max_length=10, choices=Kind)
     stock_delta = models.IntegerField(_("change of stock"), default=0)
+    # Redis applies only positive units. Others were taken from it before they were recorded.
     units = models.IntegerField(_("units put on sale"), default=0)
     buyer = models.CharField(_("buyer"), max_length=MAX_BUYER_LENGTH, blank=True)
     allowance = models.IntegerField(default=0)
@@ -285,6 +317,23 @@ class StockMovement(models.Model):
 
     def __str__(self) -> str:
         return f"{self.sale_id}/{self.number}"
+
+
+class AnswerCount(models.Model):
+    """How many of a sale's purchase requests had one outcome. Writing it locks no sale."""
+
+    pk = models.CompositePrimaryKey("sale", "outcome")
+    sale = models.ForeignKey(
+        Sale, models.CASCADE, related_name="answers", db_index=False, db_constraint=False
+    )
+    outcome = models.CharField(max_length=32)
+    count = models.BigIntegerField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.sale_id}/{self.outcome}"
 
 
 class Block(models.Model):

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from inventory.models import Sale, Variant, clean_currency
 from inventory.presale import RequiredClaim
-from inventory.variants import describe, revised_variants, totals_of
+from inventory.variants import describe, price_errors, revised_variants, totals_of
 
 SETTINGS = (
     "goods",
@@ -29,6 +29,7 @@ SETTINGS = (
     "max_holds_per_buyer",
     "required_claim",
     "payment_window_seconds",
+    "late_payment",
     "entry",
     "admit_per_second",
 )
@@ -69,8 +70,14 @@ def revised(before: Sale | None, values: Mapping[str, Any]) -> Revision:
     for name in values.keys() & _OWN_FIELDS:
         setattr(sale, name, values[name])
     errors = _invalid_fields(sale)
+    is_as_stored = before and (before.list_price, before.currency) == (
+        sale.list_price,
+        sale.currency,
+    )
+    if sale.list_price and not (errors or is_as_stored):
+        errors = price_errors("list_price", sale.list_price, sale.currency)
     try:
-        variants = revised_variants(before, values)
+        variants = revised_variants(before, values, sale.currency)
     except ValidationError as error:
         errors |= error.error_dict
     if errors:

@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from inventory.common.money import decimals_of, fits
 from inventory.models import MAX_STOCK, MAX_VARIANTS, Sale, Variant, sku_key
 
 FIELDS = ("sku", "name", "price", "stock")
@@ -38,7 +40,7 @@ def find_variant(sale: Sale, sku: str) -> Variant:
     raise ValidationError({"sku": _("Give the SKU of one of this sale's variants.")})
 
 
-def revised_variants(before: Sale | None, values: Values) -> list[Variant]:
+def revised_variants(before: Sale | None, values: Values, currency: str) -> list[Variant]:
     """Valid, unsaved variants for these values of a sale, or ValidationError by field.
 
     Either `variants` is the whole list, or `price` and `stock` are those of the only one. So a
@@ -49,7 +51,7 @@ def revised_variants(before: Sale | None, values: Values) -> list[Variant]:
     changed = {name: new for name, new in totals.items() if new != getattr(before, name, None)}
     listed = values.get("variants")
     if listed is not None:
-        variants = _from_list(before, current, listed, totals.get("price"))
+        variants = _from_list(before, current, currency, listed, totals.get("price"))
         if list(map(describe, variants)) != list(map(describe, current)):
             pairs = zip(variants, listed, strict=True)
             if any(variant.pk is None and "price" not in given for variant, given in pairs):
@@ -58,12 +60,20 @@ def revised_variants(before: Sale | None, values: Values) -> list[Variant]:
             return variants
     if len(current) > 1:
         _require_totals(current, changed)
-        return current
+        return _from_list(before, current, currency, list(map(describe, current)))
+    only = describe(current[0]) | changed if current else changed
     try:
-        return _from_list(before, current, [describe(current[0]) | changed if current else changed])
+        return _from_list(before, current, currency, [only])
     except ValidationError as error:
         faults: Any = error.error_dict["variants"]
         raise ValidationError({fault.field: fault.text for fault in faults}) from None
+
+
+def price_errors(field: str, price: Decimal, currency: str) -> dict[str, str]:
+    if fits(price, currency):
+        return {}
+    message = _("A price in %(currency)s has at most %(decimals)d decimal places.")
+    return {field: message % {"currency": currency, "decimals": decimals_of(currency)}}
 
 
 def totals_of(variants: Sequence[Variant]) -> dict[str, Any]:
@@ -81,7 +91,11 @@ def _require_totals(variants: list[Variant], claimed: Values) -> None:
 
 
 def _from_list(
-    sale: Sale | None, current: list[Variant], listed: Sequence[Values], price: object = None
+    sale: Sale | None,
+    current: list[Variant],
+    currency: str,
+    listed: Sequence[Values],
+    price: object = None,
 ) -> list[Variant]:
     if not 1 <= len(listed) <= MAX_VARIANTS:
         raise ValidationError({"variants": _("A sale has 1 to %d variants.") % MAX_VARIANTS})
@@ -99,6 +113,9 @@ def _from_list(
         for name in values.keys() & FIELDS:
             setattr(variant, name, values[name])
         errors = _invalid_fields(variant) or _forbidden_changes(sale, old, variant)
+        is_as_stored = sale and old and (sale.currency, old.price) == (currency, variant.price)
+        if not (errors or is_as_stored):
+            errors = price_errors("price", variant.price, currency)
         if key in seen:
             errors["sku"] = _("Another variant of this sale has this SKU.")
         if not key and len(listed) > 1:

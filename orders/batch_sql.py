@@ -5,7 +5,7 @@ Look-ups are lateral, so they probe an index for each row even when a sale has o
 planner's statistics within seconds.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -43,6 +43,29 @@ def held_units(sale: Sale, buyers: Iterable[str]) -> dict[str, int]:
         sale=sale.pk,
     )
     return dict(rows)
+
+
+def add_holdings(sale: Sale, units: Mapping[str, int]) -> None:
+    query(
+        """INSERT INTO orders_holding AS held (sale_id, buyer, units, max_units)
+           SELECT %(sale)s, key, value::int, %(limit)s FROM jsonb_each(%(rows)s::jsonb)
+           ON CONFLICT (sale_id, buyer) DO UPDATE
+           SET units = held.units + excluded.units, max_units = excluded.max_units""",
+        dict(units),
+        sale=sale.pk,
+        limit=sale.per_buyer_limit,
+    )
+
+
+def release_holdings(sale: Sale, units: Mapping[str, int]) -> None:
+    # As an upsert, which always goes by the primary key. Every live order has its holding.
+    query(
+        """INSERT INTO orders_holding AS held (sale_id, buyer, units, max_units)
+           SELECT %(sale)s, key, value::int, value::int FROM jsonb_each(%(rows)s::jsonb)
+           ON CONFLICT (sale_id, buyer) DO UPDATE SET units = held.units - excluded.units""",
+        dict(units),
+        sale=sale.pk,
+    )
 
 
 def first_orders(sale_id: int, batch: list[Claim]) -> dict[tuple[str, str], list[Any]]:

@@ -12,11 +12,13 @@ from inventory.database import database_now
 from inventory.redis.health import warn_about_redis
 from orders import heartbeats
 from orders.lifecycle import expire_orders
+from orders.models import Notice
 from orders.payments.apply import apply_waiting_payments
+from orders.payments.notices import apply_notices, forget_stale_notices
 from orders.payments.receivers import expiry_horizon
 from orders.reconciliation.sweep import Sweep, archive_sales
 from orders.tasks import deliver_webhooks, outages_logged, send_unless_waiting
-from orders.webhooks import delivery
+from orders.webhooks import delivery, outbox
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ def reconcile_large_sales() -> None:
 def sweep_orders() -> None:
     while True:
         apply_waiting_payments(now=database_now())
+        apply_notices(notices=Notice.objects.all())
         if not expire_orders(now=expiry_horizon()):
             return
 
@@ -48,7 +51,8 @@ def show_life() -> None:
 
 
 def clean_up() -> None:
-    delivery.forget_delivered(now=database_now())
+    outbox.forget_old_events(now=database_now())
+    forget_stale_notices(now=database_now())
     archive_sales(now=database_now())
 
 

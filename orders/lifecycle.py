@@ -1,119 +1,146 @@
-"""How an order that awaits payment ends: once, by an update guarded on its status."""
+"""What goes with each transition of an order: the sale's counters, the ledger and the event."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from datetime import datetime
-from typing import NamedTuple
+from datetime import datetime, timedelta
+
+from django.conf import settings
 
 from inventory import ledger
-from inventory.common.errors import Code, Problem
+from inventory.live import state
 from inventory.locks import SaleBusy, locked_sale
 from inventory.models import Sale, StockMovement
 from inventory.stock import add_sold
-from orders import batch_sql
-from orders.models import Order, Payment, Status
+from orders import batch_sql, transitions
+from orders.models import Notice, Order, Payment, Status
+from orders.transitions import Moved, move
 from orders.webhooks import outbox
 
 EXPIRY_BATCH = 2000
-
-
-def cancel_order(*, order: Order) -> Order:
-    """Cancelling twice is harmless. A paid, expired or failed order raises Problem."""
-    with locked_sale(order.sale_id) as sale:
-        _release(sale, [order.pk], Status.CANCELLED)
-        order.refresh_from_db()
-    if order.status != Status.CANCELLED:
-        raise Problem(Code.INVALID_TRANSITION, f"The order is {order.status}.")
-    return order
+Kind = StockMovement.Kind
+Why = Mapping[str, str]  # An operator's `actor` and `reason`, or nothing.
 
 
 def expire_orders(*, now: datetime) -> int:
     """Expire one batch of orders that were due by `now`, and return its size. Skips busy sales."""
     unapplied = Payment.objects.filter(state=Payment.State.WAITING).values("order_id")
-    overdue = Order.objects.filter(status=Status.PENDING, pay_by__lte=now).exclude(pk__in=unapplied)
+    processing = Notice.objects.filter(is_waiting=True, kind=Notice.Kind.PROCESSING)
+    overdue = Order.objects.filter(status=Status.PENDING, pay_by__lte=now)
+    overdue = overdue.exclude(pk__in=unapplied).exclude(pk__in=processing.values("order_id"))
     expired = 0
     while not expired:
         by_sale = defaultdict(list)
-        for sale_id, order_id in overdue.order_by("pay_by").values_list("sale", "id")[
-            :EXPIRY_BATCH
-        ]:
+        oldest = overdue.order_by("pay_by").values_list("sale", "id")[:EXPIRY_BATCH]
+        for sale_id, order_id in oldest:
             by_sale[sale_id].append(order_id)
         if not by_sale:
             break
         for sale_id, order_ids in by_sale.items():
             try:
                 with locked_sale(sale_id) as sale:
-                    _release(sale, order_ids, Status.EXPIRED)
+                    moved = move(transitions.EXPIRE, order_ids, now=now)
+                    _release(sale, moved, Kind.EXPIRED)
+                    outbox.announce("order.expired", [order.id for order in moved])
                 expired += len(order_ids)
             except SaleBusy:
                 overdue = overdue.exclude(sale=sale_id)
     return expired
 
 
-class _Moved(NamedTuple):
-    id: int
-    buyer: str
-    quantity: int
-    variant: int
+# The rest are for orders of a locked sale.
 
 
 def mark_paid(sale: Sale, order_ids: list[int]) -> None:
-    """For orders of a locked sale."""
-    paid = _leave_pending(order_ids, Status.PAID)
-    if paid:
+    if paid := move(transitions.PAY, order_ids):
         sale.paid += sum(order.quantity for order in paid)
         sale.save(update_fields=["paid"])
         outbox.announce("order.paid", [order.id for order in paid])
 
 
-def _release(sale: Sale, order_ids: list[int], status: Status) -> None:
-    released = _leave_pending(order_ids, status)
-    if not released:
+def cancel(sale: Sale, order_id: int, why: Why) -> bool:
+    free = move(transitions.CANCEL_FREE, [order_id])
+    sale.paid -= sum(order.quantity for order in free)
+    moved = free or move(transitions.CANCEL, [order_id])
+    _release(sale, moved, Kind.CANCELLED, why)
+    outbox.announce("order.cancelled", [order.id for order in moved], why)
+    return bool(moved)
+
+
+def extend(order_id: int, pay_by: datetime, why: Why) -> bool:
+    moved = move(transitions.EXTEND, [order_id], pay_by=pay_by)
+    outbox.announce("order.extended", [order.id for order in moved], why)
+    return bool(moved)
+
+
+def extend_while_processing(order_id: int) -> None:
+    by = timedelta(seconds=settings.SECKILL_PROCESSING_SECONDS)
+    moved = move(transitions.EXTEND_ONCE, [order_id], by=by)
+    outbox.announce("order.extended", [order.id for order in moved])
+
+
+def mark_refunded(sale: Sale, order_id: int, why: Why) -> bool:
+    moved = move(transitions.REFUND, [order_id])
+    for order in moved:
+        sale.paid, sale.refunded = sale.paid - order.quantity, sale.refunded + order.quantity
+        sale.save(update_fields=["paid", "refunded"])
+        outbox.announce("order.refunded", [order.id], why)
+    return bool(moved)
+
+
+def restock(sale: Sale, order_id: int, why: Why) -> bool:
+    moved = move(transitions.RESTOCK, [order_id])
+    sale.refunded -= sum(order.quantity for order in moved)
+    _release(sale, moved, Kind.REFUNDED, why)
+    return bool(moved)
+
+
+def take_units_again(sale: Sale, order: Order) -> bool:
+    """For an expired order. PostgreSQL and then Redis must each find them free."""
+    unsold = sale.variants.get(number=order.variant).unsold
+    held = batch_sql.held_units(sale, [order.buyer]).get(order.buyer, 0)
+    if order.quantity > min(unsold, sale.per_buyer_limit - held):
+        return False
+    ledger.apply_to_redis(sale.pk)
+    return state.take_for_revival(sale, order.buyer, order.variant, order.quantity)
+
+
+def revive(sale: Sale, order_id: int) -> None:
+    """Once `take_units_again` has succeeded, and the order's payment is applied."""
+    (order,) = move(transitions.REVIVE, [order_id])
+    batch_sql.add_holdings(sale, {order.buyer: order.quantity})
+    add_sold(sale, {order.variant: order.quantity})
+    sale.paid, sale.returned = sale.paid + order.quantity, sale.returned - order.quantity
+    sale.revived += 1
+    sale.save(update_fields=["sold", "paid", "returned", "revived"])
+    taken = StockMovement(
+        kind=Kind.REVIVED, variant=order.variant, units=-order.quantity, order_id=order.id
+    )
+    ledger.record(sale, [taken])
+    outbox.announce("order.paid", [order.id])
+
+
+def _release(sale: Sale, orders: list[Moved], kind: str, why: Why | None = None) -> None:
+    if not orders:
         return
     by_buyer: Counter[str] = Counter()
     by_variant: Counter[int] = Counter()
-    for order in released:
+    for order in orders:
         by_buyer[order.buyer] += order.quantity
         by_variant[order.variant] -= order.quantity
-    _release_holdings(sale, by_buyer)
+    batch_sql.release_holdings(sale, by_buyer)
     add_sold(sale, by_variant)
     sale.returned += by_buyer.total()
-    sale.save(update_fields=["sold", "returned"])
+    sale.save(update_fields=["sold", "paid", "refunded", "returned"])
     movements = [
         StockMovement(
-            kind=status,
+            kind=kind,
             variant=order.variant,
             units=order.quantity,
             buyer=order.buyer,
             allowance=order.quantity,
             order_id=order.id,
+            reason=why["reason"] if why else "",
         )
-        for order in released
+        for order in orders
     ]
     ledger.record(sale, movements)
-    outbox.announce(f"order.{status}", [order.id for order in released])
-
-
-def _leave_pending(order_ids: list[int], status: str) -> list[_Moved]:
-    """Those orders that this call moved to `status`."""
-    # The concatenation keeps the planner off the index of all pending orders.
-    rows = batch_sql.query(
-        """UPDATE orders_order SET status = %(status)s
-           WHERE id = ANY(ARRAY(SELECT jsonb_array_elements_text(%(rows)s::jsonb)::bigint))
-               AND status || '' = 'pending_payment'
-           RETURNING id, buyer, quantity, variant""",
-        order_ids,
-        status=status,
-    )
-    return [_Moved(*row) for row in rows]
-
-
-def _release_holdings(sale: Sale, units: Mapping[str, int]) -> None:
-    # As an upsert, which always goes by the primary key. Every live order has its holding.
-    batch_sql.query(
-        """INSERT INTO orders_holding AS held (sale_id, buyer, units, max_units)
-           SELECT %(sale)s, key, value::int, value::int FROM jsonb_each(%(rows)s::jsonb)
-           ON CONFLICT (sale_id, buyer) DO UPDATE SET units = held.units - excluded.units""",
-        dict(units),
-        sale=sale.pk,
-    )

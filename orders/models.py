@@ -1,4 +1,5 @@
 import uuid
+from typing import Any
 
 from django.db import models
 from django.db.models import F, Q
@@ -6,7 +7,10 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.idempotency import MAX_KEY_LENGTH
+from inventory.common.money import MAX_DECIMALS, AmountField
 from inventory.models import MAX_BUYER_LENGTH, MAX_NAME_LENGTH, Sale
+
+PAID_DECIMALS = 6
 
 
 class Status(models.TextChoices):
@@ -15,9 +19,13 @@ class Status(models.TextChoices):
     CANCELLED = "cancelled", _("Cancelled")
     EXPIRED = "expired", _("Expired")
     FAILED = "failed", _("Failed")
+    REFUNDED = "refunded", _("Refunded")
 
 
 LIVE = (Status.PENDING, Status.PAID)
+# In SQL: whether an order's units count as sold, and against its buyer's limit.
+HOLDS_UNITS = "(status IN ('pending_payment', 'paid') OR status = 'refunded' AND NOT restocked)"
+ERASED = "seckill:erased:"  # How the name of an erased buyer starts. No token can have it.
 
 
 class Failure(models.TextChoices):
@@ -39,17 +47,27 @@ class Order(models.Model):
         _("reference"), max_length=MAX_NAME_LENGTH, blank=True, db_default="", db_collation="C"
     )
     quantity = models.IntegerField(_("quantity"))
-    amount = models.DecimalField(_("amount"), max_digits=16, decimal_places=2)
+    amount = AmountField(_("amount"), max_digits=14 + MAX_DECIMALS, decimal_places=MAX_DECIMALS)
     currency = models.CharField(_("currency"), max_length=3)
     status = models.CharField(_("status"), max_length=16, choices=Status)
     failure = models.CharField(_("failure"), max_length=16, choices=Failure, blank=True)
     refund_due = models.BooleanField(_("refund due"), db_default=False)
     created_at = models.DateTimeField(_("created at"))
     pay_by = models.DateTimeField(_("pay by"))
+    paid_at = models.DateTimeField(_("paid at"), null=True)
+    updated_at = models.DateTimeField(_("updated at"), db_default=Now())  # A trigger sets it.
+    was_processing = models.BooleanField(db_default=False, editable=False)  # And so was extended.
+    restocked = models.BooleanField(_("units returned after a refund"), db_default=False)
 
     class Meta:
         verbose_name = _("order")
         verbose_name_plural = _("orders")
+        permissions = [
+            ("cancel_order", "Can cancel order"),
+            ("extend_order", "Can extend order"),
+            ("refund_order", "Can record the refund of an order"),
+            ("erase_buyer", "Can erase buyer"),
+        ]
         constraints = [
             models.CheckConstraint(name="order_has_units", condition=Q(quantity__gt=0)),
             models.UniqueConstraint(
@@ -64,6 +82,7 @@ class Order(models.Model):
             models.Index(
                 name="order_by_reference", fields=["reference"], condition=~Q(reference="")
             ),
+            models.Index(name="order_by_update", fields=["updated_at"]),
             models.Index(name="order_due", fields=["pay_by"], condition=Q(status=Status.PENDING)),
         ]
 
@@ -91,6 +110,10 @@ class Holding(models.Model):
         return f"{self.sale_id}/{self.buyer}"
 
 
+def _paid(label: Any, **options: Any) -> Any:
+    return models.DecimalField(label, max_digits=24, decimal_places=PAID_DECIMALS, **options)
+
+
 class Payment(models.Model):
     class State(models.TextChoices):
         WAITING = "waiting", _("Waiting for its order")
@@ -98,6 +121,7 @@ class Payment(models.Model):
         REFUND_DUE = "refund_due", _("Refund due")
         REFUNDED = "refunded", _("Refunded")
         FAILED = "failed", _("Failed")
+        UNMATCHED = "unmatched", _("For none of these orders")
 
     class Reason(models.TextChoices):
         LATE = "late", _("The order was no longer open")
@@ -108,11 +132,15 @@ class Payment(models.Model):
 
     payment_id = models.CharField(_("payment ID"), max_length=255)
     order_id = models.BigIntegerField(_("order"), db_index=True)  # May come before its order.
-    amount = models.DecimalField(_("amount"), max_digits=24, decimal_places=6)
+    provider = models.CharField(_("provider"), max_length=16, blank=True, db_default="")
+    amount = _paid(_("amount"))
+    extra_amount = _paid(_("shipping and tax"), db_default=0)  # Inside `amount`.
+    refunded_amount = _paid(_("refunded amount"), db_default=0)
     currency = models.CharField(_("currency"), max_length=3)
     state = models.CharField(_("state"), max_length=10, choices=State)
     reason = models.CharField(_("reason"), max_length=16, choices=Reason, blank=True)
     received_at = models.DateTimeField(_("received at"))  # When its callback reached the gate.
+    paid_at = models.DateTimeField(_("paid at"), null=True)  # As its sender says.
     refunded_at = models.DateTimeField(_("refunded at"), null=True)
 
     class Meta:
@@ -133,6 +161,59 @@ class Payment(models.Model):
 
     def __str__(self) -> str:
         return self.payment_id
+
+
+class Notice(models.Model):
+    """News of a payment, other than that it was made. It waits for its order or its payment."""
+
+    class Kind(models.TextChoices):
+        PROCESSING = "processing"
+        EXTRA = "extra"  # A later event says how much of the payment is shipping and tax.
+        REFUND = "refund"
+
+    kind = models.CharField(max_length=10, choices=Kind)
+    payment_id = models.CharField(max_length=255, blank=True)
+    order_id = models.BigIntegerField(default=0)
+    refund_id = models.CharField(max_length=255, blank=True)  # Without one, `amount` is a total.
+    amount = _paid(None, null=True)  # A refund without one is of the whole payment.
+    received_at = models.DateTimeField()
+    is_waiting = models.BooleanField(default=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(
+                name="notice_once",
+                fields=["payment_id", "kind", "order_id", "refund_id", "amount"],
+                nulls_distinct=False,
+            )
+        ]
+        indexes = [models.Index(name="notice_waiting", fields=["id"], condition=Q(is_waiting=True))]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.payment_id}"
+
+    @property
+    def state(self) -> str:
+        return "waiting" if self.is_waiting else "applied"
+
+
+class RefusedCallback(models.Model):
+    """A callback with a good signature that could not be used. It may stand for real money."""
+
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    provider = models.CharField(_("provider"), max_length=16, blank=True)
+    reason = models.TextField(_("reason"))
+    content = models.TextField(_("content"))
+    received_at = models.DateTimeField(_("received at"), auto_now_add=True)
+
+    class Meta:
+        default_permissions = ("delete", "view")
+        verbose_name = _("refused callback")
+        verbose_name_plural = _("refused callbacks")
+
+    def __str__(self) -> str:
+        return str(self.pk)
 
 
 class CallbackReceiver(models.Model):
@@ -181,12 +262,29 @@ class WebhookSender(models.Model):
         return self.url_hash
 
 
+class EventBatch(models.Model):
+    """Events in the form that is cheapest to write. See orders/webhooks/outbox.py."""
+
+    type = models.CharField(max_length=32)
+    orders = models.TextField()  # JSON: the rows as they then were.
+    more = models.TextField()  # JSON: what each event's data has besides its order.
+    is_for_webhook = models.BooleanField()
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.pk}"
+
+
 class Event(models.Model):
-    """A webhook for the shop, written in the transaction that it reports."""
+    """What happened to one order: a webhook for the shop, and an item of the feed."""
 
     class State(models.TextChoices):
         PENDING = "pending", _("Pending")
         DELIVERED = "delivered", _("Delivered")
+        UNSENT = "unsent", _("No webhook URL was set")
         FAILED = "failed", _("Failed")
 
     message_id = models.UUIDField(_("message ID"), default=uuid.uuid4)
@@ -204,3 +302,7 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return f"{self.type} {self.message_id}"
+
+    @property
+    def webhook_id(self) -> str:
+        return f"msg_{self.message_id.hex}"

@@ -1,5 +1,5 @@
 """Django finds this module, and with it the console."""
 
-from seckill.console import accounts, blocks, records, sales
+from seckill.console import accounts, blocks, orders, records, sales
 
-__all__ = ["accounts", "blocks", "records", "sales"]
+__all__ = ["accounts", "blocks", "orders", "records", "sales"]

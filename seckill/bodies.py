@@ -11,6 +11,7 @@ _LARGER_BODIES = {
     "/admin/inventory/sale/import/": 16 * 2**20,
     "/admin/inventory/sale/": 2**20,
     "/api/v1/operator/sales": 2**20,
+    "/api/v1/payments/": 2**20,
 }
 
 

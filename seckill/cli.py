@@ -1,5 +1,7 @@
 """The `seckill` command. It does not live in `config`, which may turn out to be someone else's."""
 
+import atexit
+import gc
 import importlib
 import importlib.metadata
 import sys
@@ -19,6 +21,7 @@ def main() -> None:
         return
     require_own_packages()
     require_own_files()
+    atexit.register(gc.freeze)  # Collecting all of Django would only delay the exit.
     try:
         importlib.import_module("config.settings")  # Django would hide a bad setting's error.
         execute_from_command_line(["seckill", *arguments])

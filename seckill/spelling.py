@@ -63,7 +63,7 @@ def read_number(text: str, *, decimal_commas: bool = False) -> Decimal:
     plain = unicodedata.normalize("NFKC", text).strip("¥$€£元 \t")
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", plain):
         if decimal_commas:
-            message = _("This may be thousands or decimals. Leave out any thousands mark.")
+            message = _("This may be thousands or decimals. Write it as 1234, or as 1.2340.")
             raise ValidationError(message)
         plain = plain.replace(",", "")
     found = _NUMBER.fullmatch(plain)

@@ -7,7 +7,9 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
+from inventory.common.keyring import signing_secrets
 from seckill.auth.tokens import verifying_keys
+from seckill.providers import PROVIDERS
 
 logger = logging.getLogger(__name__)
 
@@ -18,14 +20,20 @@ MIN_RSA_BITS = 2048
 
 def check_configuration() -> None:
     """For a web process."""
-    has_token_key = settings.SECKILL_JWT_SECRET or settings.SECKILL_JWT_PUBLIC_KEY
-    require_settings(
-        {
-            "SECKILL_SECRET_KEY": _secret_key(),
-            "SECKILL_JWT_SECRET or SECKILL_JWT_PUBLIC_KEY": has_token_key,
-            "SECKILL_PAYMENT_SECRET": settings.SECKILL_PAYMENT_SECRET,
-        }
-    )
+    sign_ins = ("SECKILL_JWT_SECRET", "SECKILL_JWT_PUBLIC_KEY", "SECKILL_JWKS_URL")
+    required: dict[str, object] = {
+        "SECKILL_SECRET_KEY": _secret_key(),
+        " or ".join(sign_ins): any(getattr(settings, name) for name in sign_ins),
+    }
+    # A provider needs all of its settings or none. Without any, the shop's own callback is needed.
+    begun = [
+        each
+        for each in PROVIDERS.values()
+        if any(getattr(settings, name) for name in each.settings)
+    ]
+    for provider in begun or [PROVIDERS["callback"]]:
+        required |= {name: getattr(settings, name) for name in provider.settings}
+    require_settings(required)
     verifying_keys()
 
 
@@ -49,12 +57,15 @@ def warn_about_secrets() -> None:
         ("SECKILL_JWT_SECRET", (settings.SECKILL_JWT_SECRET or "").encode(), MIN_KEY_BYTES),
     ]
     for name in ("SECKILL_PAYMENT_SECRET", "SECKILL_WEBHOOK_SECRET"):
-        encoded = (getattr(settings, name) or "").removeprefix("whsec_")
-        secrets.append((name, base64.b64decode(encoded + "=="), MIN_WEBHOOK_KEY_BYTES))
+        for text in signing_secrets(getattr(settings, name) or ""):
+            decoded = base64.b64decode(text.removeprefix("whsec_") + "==")
+            secrets.append((name, decoded, MIN_WEBHOOK_KEY_BYTES))
+    for name in ("SECRET_KEY_FALLBACKS", "SECKILL_JWT_SECRET_FALLBACKS"):
+        secrets += [(name, text.encode(), MIN_KEY_BYTES) for text in getattr(settings, name)]
     for name, secret, least in secrets:
         if 0 < len(secret) < least:
             logger.warning("%s can be guessed. Use %d random bytes or more.", name, least)
-    for key, _, _ in verifying_keys():
+    for key, *_ in verifying_keys():
         if isinstance(key, rsa.RSAPublicKey) and key.key_size < MIN_RSA_BITS:
             logger.warning("SECKILL_JWT_PUBLIC_KEY is weak. Use %d bits or more.", MIN_RSA_BITS)
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 
 import django
+import pytest
 
 from loadtests.shop import throwaway_stack
 from seckill.devstack.stack import unconfigured_environment
@@ -13,6 +14,15 @@ ORIGIN = "https://shop.example"
 
 def pytest_addoption(parser):
     parser.addoption("--histories", type=int, default=20, help="how many seeded histories to run")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture go to one process. The long ones go first."""
+    for item in items:
+        for name in {"demo_stack", "released", "installed"}.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(name))
+    items.sort(key=lambda item: item.path.parent.name not in ("stack", "loadtests"))
 
 
 def pytest_configure(config):

@@ -79,9 +79,11 @@ class Deployment(contextlib.ExitStack):
         return result.stdout
 
     def prepare(self):
-        self.seckill("migrate")
-        self.seckill("createsuperuser", "--noinput", "--username=admin", "--email=a@shop.example")
-        self.settings["OPERATOR_TOKEN"] = self.seckill("drf_create_token", "admin").split()[2]
+        """`migrate`, `createsuperuser` and `drf_create_token`, for the price of one start."""
+        script = """from django.core.management import call_command
+call_command("migrate", verbosity=0)
+print(Token.objects.create(user=User.objects.create_superuser("admin", password="pw")))"""
+        self.settings["OPERATOR_TOKEN"] = self.seckill("shell", "-c", script).split()[-1]
 
     def start(self, *names, **commands):
         """Start `web`, `worker` or `beat`, or a command of the caller's own under any name."""

@@ -1,28 +1,53 @@
 import contextlib
+import functools
 import os
 
 import pytest
 from django.conf import settings as django_settings
 from django.contrib.auth.models import User
 from django.core.cache import cache
+from django.db import connection, transaction
 from rest_framework.authtoken.models import Token
 
 from inventory import locks
 from inventory.redis.topology import connect
 from loadtests.shop import Shop, throwaway_stack
+from seckill.auth import tokens
 from seckill.devstack.ports import free_port
-from seckill.gate import payments
+from seckill.gate import tickets
 from seckill.home import Home
+from seckill.providers import PROVIDERS
 from tests.support import running_gate
 
 django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 locks.WAIT_MS = 20_000  # A race test holds a lock while its rival arrives, however slowly.
-payments.APPLY_WAIT_S = 30
+for provider in PROVIDERS.values():
+    provider.answers_within_s = 30
+
+
+def empty_tables():
+    """Several times quicker than Django's own flush, which also makes every permission anew."""
+    kept = ("django_migrations", "django_content_type", "auth_permission")
+    tables = [name for name in connection.introspection.table_names() if name not in kept]
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("LOCK inventory_answercount, orders_callbackreceiver")  # Gates write these.
+        cursor.execute(";".join(f"DELETE FROM {table}" for table in tables))
+    connection.close()
 
 
 @pytest.fixture(scope="session")
-def django_db_setup():
-    """The throwaway stack has migrated its own database."""
+def django_db_setup(django_db_blocker):
+    """The throwaway stack has migrated its own database, and made an admin."""
+    with django_db_blocker.unblock():
+        empty_tables()
+
+
+@pytest.fixture
+def db(django_db_setup, django_db_blocker):
+    """In place of pytest-django's. Tests commit for real, since the gates must see their rows."""
+    with django_db_blocker.unblock():
+        yield
+        empty_tables()
 
 
 @pytest.fixture(scope="session")
@@ -31,7 +56,7 @@ def redis():
 
 
 @pytest.fixture
-def stores(transactional_db, redis):
+def stores(db, redis):
     yield
     cache.clear()
     for key in [*redis.scan_iter("seckill:*", count=1000), "settlement", "webhooks"]:
@@ -77,9 +102,40 @@ def shop_with(secrets, settings):
         yield start
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
+def rekey(settings):
+    """Changes settings that hold keys, as a restart would."""
+
+    def change(**overrides):
+        for name, value in overrides.items():
+            setattr(settings, name, value)
+        for cached in (tokens.verifying_keys, tokens._shortcuts, tickets._keys):
+            cached.cache_clear()
+
+    change()
+    yield change
+    change()
+
+
+_demo = contextlib.ExitStack()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(nextitem):
+    """An idle stack would still take a fifth of a core from the tests that follow."""
+    if nextitem is None or "demo_stack" not in nextitem.fixturenames:
+        _start_demo.cache_clear()
+        _demo.close()
+
+
+@pytest.fixture
 def demo_stack():
-    """The whole product, in processes of its own."""
+    """The whole product, in processes of its own. Tests that follow each other share it."""
+    return _start_demo()
+
+
+@functools.cache
+def _start_demo():
     settings = {
         "SECKILL_DEMO": "1",
         "SECKILL_CORS_ORIGINS": f"http://127.0.0.1:{free_port()}",
@@ -88,8 +144,7 @@ def demo_stack():
         "SECKILL_LOGIN_RATE": "1000/m",
         "SECKILL_TRUSTED_PROXIES": "127.0.0.1",
     }
-    with throwaway_stack(web=2, workers=1, **settings) as stack:
-        yield stack
+    return _demo.enter_context(throwaway_stack(web=2, workers=1, **settings))
 
 
 @pytest.fixture

@@ -24,16 +24,18 @@ from inventory.models import Sale, Variant
 from inventory.redis.scripts import Script
 from inventory.sales import update_sale
 from inventory.stock import adjust_stock
-from orders.lifecycle import cancel_order
+from orders.actions import cancel_order, extend_order, refund_order
+from orders.lifecycle import expire_orders
 from orders.models import Order
 from orders.payments.apply import apply_waiting_payments
 from tests import support
 from tests.support import Crash, code
 
 LIMIT = 2
+WHY = {"actor": "support", "reason": "-"}
 PRICES = {"A": Decimal("9.90"), "B": Decimal("5.00"), "C": Decimal("1.25")}
 QUEUED, PENDING = "queued", "pending_payment"
-HOLDING = (QUEUED, PENDING, "paid")
+HOLDING = (QUEUED, PENDING, "paid", "refunded")  # A refund whose units are back is `restocked`.
 IN_STEP, LAGGING, EMPTIED, ROLLED_BACK = range(4)  # Each allows all that the one before it does.
 
 
@@ -77,6 +79,8 @@ class Win:
     status: str = QUEUED  # Or `lost`, or that of its order.
     may_be: set = field(default_factory=set)  # What the present step may make of it.
     payments: int = 0
+    may_revive: bool = False  # Its late payment may be waiting for Redis.
+    is_extended: bool = False
 
 
 class History:
@@ -84,10 +88,12 @@ class History:
         self.dice, self.gates, self.flags, self.crashes = dice, gates, flags, crashes
         self.stock = {sku: dice.randint(1, 3) for sku in "AB"[: dice.randint(1, 2)]}
         self.max_holds = dice.choice([None, 2, 3])
+        self.late_payment = dice.choice(["refund", "accept", "accept"])
         self.sale = gates[0].create_sale(
             self.stock,
             variants=self._variants(self.stock),
             price=str(min(map(PRICES.get, self.stock))),
+            late_payment=self.late_payment,
             per_buyer_limit=LIMIT,
             max_holds_per_buyer=self.max_holds,
         )
@@ -96,9 +102,10 @@ class History:
         self.restore = support.backup(self.sale)
 
     def step(self):
-        weights = {self.buy: 9, self.retry: 5, self.pay: 2, self.lease_runs_out: 3}
-        weights |= {self.settle: 5, self.cancel: 2, self.expire: 1, self.restock: 1, self.sweep: 1}
+        weights = {self.buy: 9, self.retry: 5, self.pay: 4, self.lease_runs_out: 3}
+        weights |= {self.settle: 5, self.cancel: 2, self.expire: 2, self.restock: 1, self.sweep: 1}
         weights |= {self.copy_redis: 1, self.roll_redis_back: 0.7, self.empty_redis: 0.7}
+        weights |= {self.refund: 1.5, self.extend: 0.5}
         weights[self.add_variant] = 0.5 if len(self.stock) < len(PRICES) else 0
         weights[self.recover] = 0 if self.redis == IN_STEP else 5
         (action,) = self.dice.choices(list(weights), list(weights.values()))
@@ -164,6 +171,11 @@ class History:
             order = {"id": win.id, "amount": str(PRICES[win.sku] * win.quantity), "currency": "CNY"}
             assert self.gates[0].pay(order, payment_id=uuid.uuid4().hex).status_code == 200
             win.payments += 1
+            if win.status == "expired" and self.late_payment == "accept":
+                fits = win.quantity <= min(self.left(win.sku), LIMIT - self.held(win.buyer))
+                win.may_revive = self.redis != IN_STEP
+                if fits and not win.may_revive:
+                    self._expect([win], {"expired": "paid"}, surely=True)
             self._expect([win], {PENDING: "paid"}, surely=True)
 
     # The background, where any step may crash
@@ -182,9 +194,23 @@ class History:
             self._expect([win], {PENDING: "cancelled"}, surely=done)
 
     def expire(self):
-        done = self._run(support.expire_all)
-        unpaid = [win for win in self.wins if not win.payments]
+        on_time = [win.id for win in self.wins if not win.is_extended]
+        Order.objects.filter(pk__in=on_time, status=PENDING).update(pay_by=timezone.now())
+        done = self._run(lambda: expire_orders(now=timezone.now()))
+        unpaid = [win for win in self.wins if not (win.payments or win.is_extended)]
         self._expect(unpaid, {PENDING: "expired"}, surely=done)
+
+    def extend(self):
+        if win := self._pick(lambda win: win.status == PENDING and not win.is_extended):
+            order, pay_by = Order.objects.get(pk=win.id), support.later(days=1)
+            self._run(lambda: extend_order(order=order, pay_by=pay_by, why=WHY))
+            win.is_extended = Order.objects.get(pk=win.id).pay_by == pay_by
+
+    def refund(self):
+        if win := self._pick(lambda win: win.status in ("paid", "refunded")):
+            order, restock = Order.objects.get(pk=win.id), self.dice.random() < 0.6
+            done = self._run(lambda: refund_order(order=order, restock=restock, why=WHY))
+            self._expect([win], {win.status: "restocked" if restock else "refunded"}, surely=done)
 
     def restock(self):
         delta, was_in_step = self.dice.choice([-1, -1, 1, 2]), self.redis == IN_STEP
@@ -242,6 +268,8 @@ class History:
         self._expect([win for win in self.wins if win.payments], {PENDING: "paid"}, surely=True)
         self.redis = IN_STEP
         self.check()
+        for win in self.wins:
+            win.may_revive = False
         support.assert_sound(self.sale)
 
     # The model
@@ -256,13 +284,16 @@ class History:
         return self.stock[sku] - sum(win.quantity for win in taken)
 
     def check(self):
-        rows = dict(Order.objects.filter(sale=self.sale).values_list("pk", "status"))
+        stored = Order.objects.filter(sale=self.sale).values_list("pk", "status", "restocked")
+        rows = {pk: "restocked" if restocked else status for pk, status, restocked in stored}
         for win in self.wins:
             status = rows.pop(int(win.id), "lost" if win.status == "lost" else QUEUED)
+            if win.may_revive and win.status == "expired":
+                win.may_be = {"expired", "paid"}
             assert status in (win.may_be or {win.status}), win
             win.status, win.may_be = status, set()
         assert rows == {}
-        live = [win for win in self.wins if win.status in (PENDING, "paid")]
+        live = [win for win in self.wins if win.status in HOLDING[1:]]
         for sku, stock in self.stock.items():
             assert sum(win.quantity for win in live if win.sku == sku) <= stock
         for buyer in {win.buyer for win in live}:

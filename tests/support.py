@@ -127,6 +127,14 @@ def place(shop, sale_id, buyer, method="PUT"):
     return shop.request(method, path, headers=shop.as_buyer(buyer)).json()
 
 
+def events(shop, after=0):
+    found, url = [], f"/api/v1/operator/events?after={after}"
+    while url:
+        page = shop.get(url, headers=shop.as_operator()).json()
+        found, url = found + page["results"], page["next"]
+    return found
+
+
 def is_flagged(shop, sale_id, **body):
     """Only a flag answers a request without a token as sold out."""
     path, headers = f"/api/v1/sales/{sale_id}/purchases", {"Idempotency-Key": "probe"}

@@ -1,1 +1,1 @@
-"""What every layer needs: errors, IDs, rates and idempotency."""
+"""What every layer needs: errors, IDs, money, keys, rates and idempotency."""

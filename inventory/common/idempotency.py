@@ -93,11 +93,13 @@ def run_once(
                 call("finish", owner, lifetime // timedelta(milliseconds=1), frozen)
 
 
-def forget_http_answers() -> None:
-    """After a restore, they may report changes that PostgreSQL no longer has."""
+def forget_http_answers(*, containing: bytes = b"") -> None:
+    """They may report what PostgreSQL no longer has, as after a restore or an erasure."""
     for primary in topology().primaries():
         for key in connect(primary).scan_iter(f"{KEY_PREFIX}{HTTP_SCOPE}:*", count=1000):
-            connect(primary).unlink(key)
+            answer: Any = connect(primary).hget(key, "result")
+            if containing in (answer or b""):
+                connect(primary).unlink(key)
 
 
 def idempotent(

@@ -8,7 +8,7 @@ local cursor, returned = sale.cursor, {}
 for _, movement in ipairs(args.movements) do
   local number, kind, variant, units, buyer, allowance = unpack(movement)
   if number == cursor + 1 then
-    cursor, returned[variant] = number, (returned[variant] or 0) + units
+    cursor, returned[variant] = number, (returned[variant] or 0) + math.max(0, units)
     if allowance > 0 then add_to_buyer(buyer, kind == 'failed' and -1 or 0, -allowance) end
   end
 end

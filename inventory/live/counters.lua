@@ -3,8 +3,9 @@
 -- args     head: how many claims to include
 -- Returns  {the figures as JSON, those claims}
 local sale = read_sale('left', 'queued', 'claims', 'cursor', 'settled', 'revision',
-  'filter_capacity', 'variants', 'max_holds')
+  'filter_capacity', 'variants', 'max_holds', 'revived')
 if not sale then return 'missing' end
+sale.revived = sale.revived or 0
 sale.keys_intact = redis.call('EXISTS', public_sale_key) == 1
   and redis.call('XLEN', prefix .. 'claims') == sale.claims
 local hashes = {'keys', 'buyers', 'results'}

@@ -4,8 +4,8 @@
 -- args     token, step (from 0), lease_ms, and either
 --          rows: {{order_id, buyer, field, quantity, variant, reference, state, units held}, ...}, or
 --          settled_claims: {{stream ID, order ID}, ...} to delete, or, to finish,
---          settings, unsold and queued for each variant, cursor, settled, claims, wait_ms,
---          filter_bits, filter_capacity, and the filter itself as ARGV[2]
+--          settings, unsold and queued for each variant, cursor, settled, revived, claims,
+--          wait_ms, filter_bits, filter_capacity, and the filter itself as ARGV[2]
 if redis.call('HGET', state_key, 'loading') ~= args.token .. args.step then return 'missing' end
 local now = now_ms()
 redis.call('HSET', state_key, 'loading', args.token .. (args.step + 1),
@@ -33,7 +33,7 @@ if args.settings then
   set_counts('queued', args.queued)
   set_left(args.unsold)
   redis.call('HSET', state_key,
-    'cursor', args.cursor, 'settled', args.settled, 'claims', args.claims,
+    'cursor', args.cursor, 'settled', args.settled, 'revived', args.revived, 'claims', args.claims,
     'ready_ms', now + args.wait_ms, 'reopened_ms', now + args.wait_ms, LEASED_UNTIL, 0,
     NEXT_TRIGGER, 0, 'filter_bits', args.filter_bits, 'filter_capacity', args.filter_capacity,
     'filter_build', 'b' .. args.token, 'loading_until_ms', 0, 'live', 1)

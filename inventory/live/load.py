@@ -78,6 +78,7 @@ class Load:
             unsold=self._unsold,
             cursor=sale.ledger_head,
             settled=sale.settled,
+            revived=sale.revived,
             claims=self._claims,
             queued=[self._queued[number] for number in range(last_variant + 1)],
             wait_ms=wait_ms,

@@ -4,10 +4,13 @@ import hashlib
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from decimal import Decimal
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 
+from inventory.common.money import format_amount
 from inventory.live.keys import SaleOperation, SaleScript
 from inventory.models import Entry, Sale
 from inventory.redis.batcher import MAX_BATCH, Batcher
@@ -30,13 +33,16 @@ class PublicSale(msgspec.Struct):
     def __post_init__(self) -> None:
         """Completes a copy that release 0.1 stored."""
         if not self.variants:
+            price = Decimal(str(self.fields["price"]))
+            self.fields["price"] = format_amount(price, str(self.fields["currency"]))
             only = {"sku": "", "name": "", "price": self.fields["price"]}
             self.variants = [(0, only | {"stock": self.fields["stock"]})]
             self.fields |= {"external_id": "", "list_price": None, "presale": False}
-            self.fields["max_holds_per_buyer"] = None
+            self.fields |= {"max_holds_per_buyer": None, "late_payment": "refund"}
 
     @classmethod
     def of(cls, sale: Sale) -> "PublicSale":
+        money = partial(format_amount, currency=sale.currency)
         fields: dict[str, object] = {
             "id": sale.pk,
             "external_id": sale.external_id,
@@ -44,8 +50,8 @@ class PublicSale(msgspec.Struct):
             "name": sale.name,
             "description": sale.goods.description,
             "picture_url": sale.goods.picture_url,
-            "price": f"{sale.price:.2f}",
-            "list_price": None if sale.list_price is None else f"{sale.list_price:.2f}",
+            "price": money(sale.price),
+            "list_price": None if sale.list_price is None else money(sale.list_price),
             "currency": sale.currency,
             "stock": sale.stock,
             "starts_at": sale.starts_at.astimezone(UTC),
@@ -54,12 +60,13 @@ class PublicSale(msgspec.Struct):
             "max_holds_per_buyer": sale.max_holds_per_buyer,
             "presale": sale.required_claim is not None,
             "payment_window_seconds": sale.payment_window_seconds,
+            "late_payment": sale.late_payment,
             "entry": sale.entry,
             "admit_per_second": sale.admit_per_second,
         }
         times = (sale.starts_at, sale.closes_at, sale.first_opens_at)
         variants = [
-            (variant.number, describe(variant) | {"price": f"{variant.price:.2f}"})
+            (variant.number, describe(variant) | {"price": money(variant.price)})
             for variant in sale.variants.all()
         ]
         return cls(fields, *times, sale.paused, str(sale.entry), sale.seed, variants)

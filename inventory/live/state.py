@@ -3,14 +3,14 @@
 import contextlib
 import logging
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 import msgspec
 from redis import RedisError
 
 from inventory.live import SaleMissing
-from inventory.live.claims import Claim, parse_claims
+from inventory.live.claims import Claim, key_field, parse_claims
 from inventory.live.keys import SaleScript, sale_client, sale_key
 from inventory.live.public_sale import PublicSale
 from inventory.live.sold_out import LEASE_MS
@@ -25,6 +25,8 @@ _CLOSE = SaleScript("close")
 _CORRECT_STOCK = SaleScript("correct_stock")
 _COUNTERS = SaleScript("counters", "turns")
 _DROP = SaleScript("drop")
+_ERASE = SaleScript("erase", "turns")
+_REVIVE = SaleScript("revive", "turns")
 _SETTINGS = SaleScript("settings")
 _WITHDRAW = SaleScript("withdraw")
 
@@ -44,6 +46,7 @@ class Counters(msgspec.Struct):
     claims: int  # Claims in the stream.
     cursor: int
     settled: int
+    revived: int
     revision: int
     keys_intact: bool  # No key of the sale was lost.
     winners: int
@@ -57,9 +60,14 @@ class Counters(msgspec.Struct):
         return not self.filter_complete or self.winners > self.filter_capacity
 
     def have_history_of(self, sale: Sale) -> bool:
-        """Whether Redis has seen the same claims settled, movements and revisions as this row."""
-        seen = (self.settled, self.cursor, self.revision)
-        return self.keys_intact and seen == (sale.settled, sale.ledger_head, sale.revision)
+        """Whether Redis has seen the same orders, movements and revisions as this row."""
+        seen = (self.settled, self.revived, self.cursor, self.revision)
+        return self.keys_intact and seen == (
+            sale.settled,
+            sale.revived,
+            sale.ledger_head,
+            sale.revision,
+        )
 
 
 def read_counters(sale_id: int) -> Counters:
@@ -111,6 +119,25 @@ def apply_movements(sale_id: int, movements: Sequence[tuple[object, ...]]) -> in
 def withdraw(sale_id: int, variant: int, units: int) -> int:
     """Takes all of these units off sale, or none. Returns how many were there to take."""
     return _WITHDRAW(sale_id, variant=variant, units=units, token=f"w{secrets.token_hex(8)}")
+
+
+def take_for_revival(sale: Sale, buyer: str, variant: int, quantity: int) -> bool:
+    """Raises SaleMissing unless Redis is in step with this locked sale."""
+    taken = _REVIVE(
+        sale.pk,
+        buyer=buyer,
+        variant=variant,
+        quantity=quantity,
+        revived=sale.revived,
+        cursor=sale.ledger_head,
+    )
+    return taken == 1
+
+
+def erase(sale_id: int, buyer: str, *, alias: str, held: int, keys: Mapping[int, str]) -> None:
+    """`keys` has the idempotency key of each of the buyer's orders, by ID."""
+    orders = [(str(order_id), key_field(buyer, key)) for order_id, key in keys.items()]
+    _ERASE(sale_id, buyer=buyer, alias=alias, held=held, orders=orders)
 
 
 def correct_stock(sale: Sale) -> tuple[int, int]:

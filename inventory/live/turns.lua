@@ -1,4 +1,4 @@
--- The waiting room's keys, and what reserve.lua and counters.lua must know of its turns.
+-- The waiting room's keys, and what other scripts must know of its turns.
 -- A buyer's *place* is their rank in `line`, from 0. waiting_room.lua has the rules.
 local TURN_MS = 10000
 local line, room = prefix .. 'line', prefix .. 'room'
@@ -34,4 +34,19 @@ end
 local function turns_over_by(sale, frontier, now)
   if count_free_seats(sale) >= math.min(1, count_waiting(frontier)) then return -1 end
   return now < selling_since_ms(sale) + TURN_MS and 0 or now
+end
+
+local function give_up_seat(buyer, place)
+  redis.call('ZREM', turns, buyer)
+  redis.call('ZREM', offers, place)
+  redis.call('ZREM', returned, place)
+end
+
+local function give_up_place(buyer, place, draw_is_open)
+  local score = redis.call('ZSCORE', line, buyer)
+  redis.call('ZREM', line, buyer)
+  if draw_is_open then return end
+  redis.call('ZADD', line, score, '\0' .. place)  -- No buyer's name, and so no position changes.
+  redis.call('ZADD', gone, place, place)
+  give_up_seat(buyer, place)
 end

@@ -35,24 +35,6 @@ local function is_at_limit(buyer)
   return held >= sale.limit or has_used_all_holds(sale, buyer, held)
 end
 
-local function give_up_seat(buyer, place)
-  redis.call('ZREM', turns, buyer)
-  redis.call('ZREM', offers, place)
-  redis.call('ZREM', returned, place)
-end
-
-local function leave(buyer, place)
-  local score = redis.call('ZSCORE', line, buyer)
-  redis.call('ZREM', line, buyer)
-  if draw_is_open then
-    length = length - 1
-    return
-  end
-  redis.call('ZADD', line, score, '\0' .. place)  -- No buyer's name, and so no position changes.
-  redis.call('ZADD', gone, place, place)
-  give_up_seat(buyer, place)
-end
-
 local function join(buyer, number)
   redis.call('ZADD', line, draw_is_open and number or string.format('%.0f', LATE + length), buyer)
   length = length + 1
@@ -75,7 +57,8 @@ local function receive(action, buyer, standing, number)
   if closed == 'ended' or closed == 'unavailable' then return closed end
   local place = redis.call('ZRANK', line, buyer)
   if action == 'leave' then
-    if place then leave(buyer, place) end
+    if place then give_up_place(buyer, place, draw_is_open) end
+    length = redis.call('ZCARD', line)
     return 'ok'
   end
   if not place and action == 'look' then return 'not_found' end

@@ -16,7 +16,7 @@ def check_counter(sale_id: int) -> tuple[Sale, Counters | None, list[str]]:
         counters, head = state.read_counters_and_head(sale_id, claims.BATCH)
         # What is on its way: claims stored but not yet deleted, movements not yet applied.
         stored = already_settled(sale_id, head)
-        pending = sale.movements.filter(number__gt=counters.cursor)
+        pending = sale.movements.filter(number__gt=counters.cursor, units__gt=0)
         coming = dict(pending.values_list("variant").annotate(Sum("units")))
         variants = list(sale.variants.all())
     counted, broken = dict(enumerate(counters.by_variant)), []
@@ -33,6 +33,10 @@ def check_counter(sale_id: int) -> tuple[Sale, Counters | None, list[str]]:
     settled = counters.settled + len(stored)
     if settled != sale.settled:
         broken.append(f"lost_writes: Redis has settled {settled} claims, PostgreSQL {sale.settled}")
+    if counters.revived != sale.revived:
+        broken.append(
+            f"lost_writes: Redis has revived {counters.revived} orders, PostgreSQL {sale.revived}"
+        )
     if counters.cursor > sale.ledger_head:
         broken.append(
             f"ledger_ahead: Redis is at {counters.cursor}, of {sale.ledger_head} movements"

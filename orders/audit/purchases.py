@@ -9,7 +9,7 @@ from inventory.live.sold_out import key_digest, read_filter
 from inventory.locks import locked_sale
 from inventory.models import Sale
 from orders import batch_sql
-from orders.models import Holding
+from orders.models import ERASED, Holding
 from orders.reconciliation.rebuild import purchases
 from orders.settlement.already_settled import already_settled
 
@@ -43,7 +43,8 @@ def check_allowances(sale_id: int) -> list[str]:
 def check_purchases(sale_id: int) -> list[str]:
     forgotten, unfiltered = 0, []
     winners = read_filter(sale_id)
-    for batch in batches(purchases(Sale.objects.get(pk=sale_id))):
+    stored = purchases(Sale.objects.get(pk=sale_id))
+    for batch in batches(order for order in stored if not order.buyer.startswith(ERASED)):
         keys = contents.replays(sale_id, [(order.buyer, order.key) for order in batch])
         results = contents.results(sale_id, [order.order_id for order in batch])
         for order, key, result in zip(batch, keys, results, strict=True):

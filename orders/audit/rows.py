@@ -2,19 +2,24 @@
 
 from django.db import connection
 
-_COUNTERS = """
+from orders.models import HOLDS_UNITS
+
+_COUNTERS = f"""
     SELECT sale.stock, sale.sold, sale.paid, sale.returned, sale.settled, sale.ledger_head,
-           orders.*, ledger.*
+           sale.refunded, sale.revived, orders.*, ledger.*
     FROM inventory_sale AS sale,
     LATERAL (SELECT
-        coalesce(sum(quantity) FILTER (WHERE status IN ('pending_payment', 'paid')), 0) AS live,
+        coalesce(sum(quantity) FILTER (WHERE {HOLDS_UNITS}), 0) AS live,
         coalesce(sum(quantity) FILTER (WHERE status = 'paid'), 0) AS paid_units,
-        coalesce(sum(quantity) FILTER (WHERE status IN ('cancelled', 'expired')), 0) AS released,
+        coalesce(sum(quantity) FILTER (WHERE status = 'refunded' AND NOT restocked), 0) AS kept,
+        coalesce(sum(quantity) FILTER (WHERE NOT {HOLDS_UNITS} AND failure = ''), 0) AS released,
         count(*) AS order_rows
         FROM orders_order WHERE sale_id = sale.id) AS orders,
     LATERAL (SELECT
         coalesce(sum(stock_delta), 0) AS ledger_stock,
-        coalesce(sum(units) FILTER (WHERE kind IN ('cancelled', 'expired')), 0) AS ledger_released,
+        coalesce(sum(units) FILTER (
+            WHERE kind IN ('cancelled', 'expired', 'refunded', 'revived')), 0) AS ledger_released,
+        count(*) FILTER (WHERE kind = 'revived') AS revivals,
         count(*) AS movements
         FROM inventory_stockmovement WHERE sale_id = sale.id) AS ledger
     WHERE sale.id = %(sale)s"""
@@ -22,25 +27,27 @@ _COUNTERS = """
 _EQUAL = (
     ("sold", "live", "units in live orders"),
     ("paid", "paid_units", "units in paid orders"),
-    ("returned", "released", "units in cancelled or expired orders"),
+    ("returned", "released", "units that orders gave back"),
+    ("refunded", "kept", "units in refunded orders that were not returned"),
+    ("revived", "revivals", "revivals in the ledger"),
     ("returned", "ledger_released", "units returned in the ledger"),
     ("settled", "order_rows", "order rows"),
     ("stock", "ledger_stock", "units of stock in the ledger"),
     ("ledger_head", "movements", "ledger movements"),
 )
 
-_BUYERS = """
+_BUYERS = f"""
     SELECT count(*) FILTER (WHERE ordered > per_buyer_limit) AS over_limit,
            count(*) FILTER (WHERE ordered <> held) AS wrong_holding
     FROM inventory_sale, (
         SELECT sum(ordered) AS ordered, sum(held) AS held FROM (
             SELECT buyer, quantity AS ordered, 0 AS held FROM orders_order
-            WHERE sale_id = %(sale)s AND status IN ('pending_payment', 'paid')
+            WHERE sale_id = %(sale)s AND {HOLDS_UNITS}
             UNION ALL SELECT buyer, 0, units FROM orders_holding WHERE sale_id = %(sale)s
         ) AS both_tables GROUP BY buyer) AS buyers
     WHERE id = %(sale)s"""
 
-_VARIANTS = """
+_VARIANTS = f"""
     SELECT count(*) FILTER (WHERE sold <> ordered) AS variant_sold,
            count(*) FILTER (WHERE stock <> in_ledger) AS variant_stock
     FROM (SELECT sum(sold) AS sold, sum(ordered) AS ordered,
@@ -48,16 +55,19 @@ _VARIANTS = """
         SELECT number, sold, 0 AS ordered, stock, 0 AS in_ledger FROM inventory_variant
         WHERE sale_id = %(sale)s
         UNION ALL SELECT variant, 0, quantity, 0, 0 FROM orders_order
-        WHERE sale_id = %(sale)s AND status IN ('pending_payment', 'paid')
+        WHERE sale_id = %(sale)s AND {HOLDS_UNITS}
         UNION ALL SELECT variant, 0, 0, 0, stock_delta FROM inventory_stockmovement
         WHERE sale_id = %(sale)s) AS three_tables GROUP BY number) AS variants"""
 
 _PAYMENTS = """
-    SELECT count(*) FILTER (WHERE (status = 'paid') <> coalesce(applied, false)) AS wrong_paid,
+    SELECT count(*) FILTER (WHERE amount > 0 AND (status = 'paid') <> coalesce(applied, false))
+               AS wrong_paid,
+           count(*) FILTER (WHERE amount > 0 AND status = 'refunded' AND given_back IS NOT TRUE)
+               AS wrong_refunded,
            count(*) FILTER (WHERE refund_due <> coalesce(owed, false)) AS wrong_refund
     FROM orders_order LEFT JOIN (
         SELECT order_id, bool_or(state = 'applied') AS applied,
-               bool_or(state = 'refund_due') AS owed
+               bool_or(state = 'refund_due') AS owed, bool_or(state = 'refunded') AS given_back
         FROM orders_payment GROUP BY order_id) AS payments ON order_id = id
     WHERE sale_id = %(sale)s"""
 
@@ -76,6 +86,7 @@ _NONE_OF = {
     "over_limit": "buyers hold more than the limit",
     "wrong_holding": "buyers' holdings differ from their orders",
     "wrong_paid": "orders disagree with their payments on being paid",
+    "wrong_refunded": "refunded orders have no refunded payment",
     "wrong_refund": "orders disagree with their payments on a refund",
 }
 

@@ -5,17 +5,16 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
-from django.utils import timezone
 from redis import RedisError
 
-from inventory.common.errors import Code, Problem
+from inventory.common.money import same_currency
 from inventory.live import SaleMissing, state
 from inventory.live.claims import batches
 from inventory.locks import SaleBusy, bounded_transaction, locked_sale
-from inventory.models import Sale
-from orders.lifecycle import mark_paid
+from inventory.models import Block, LatePayment, Sale
+from orders import lifecycle
 from orders.models import Order, Payment, Status
-from orders.webhooks import outbox
+from orders.payments import refunds
 
 ORDER_WAIT = timedelta(hours=1)
 BEHIND_MS = 60_000
@@ -53,20 +52,11 @@ def apply_waiting_payments(*, now: datetime) -> None:
         return
     with bounded_transaction():
         for payment in unknown.select_for_update(skip_locked=True)[:GIVE_UP_BATCH]:
-            _owe_refund(payment, Reason.UNKNOWN_ORDER)
-
-
-def mark_refunded(*, payment: Payment) -> Payment:
-    # Under the sale's lock, so that the order's `refund_due` agrees with all of its payments.
-    order = Order.objects.filter(pk=payment.order_id).first()
-    with locked_sale(order.sale_id) if order else bounded_transaction():
-        due = Payment.objects.filter(order_id=payment.order_id, state=State.REFUND_DUE)
-        due.filter(pk=payment.pk).update(state=State.REFUNDED, refunded_at=timezone.now())
-        Order.objects.filter(pk=payment.order_id).update(refund_due=Exists(due))
-    payment.refresh_from_db()
-    if payment.state != State.REFUNDED:
-        raise Problem(Code.INVALID_TRANSITION, "No refund is due for this payment.")
-    return payment
+            if payment.provider:  # It also reports the payments for the shop's other goods.
+                payment.state = State.UNMATCHED
+                payment.save()
+            else:
+                refunds.owe(payment, Reason.UNKNOWN_ORDER)
 
 
 def _apply_batch(sale_id: int, pks: list[int]) -> dict[int, Payment]:
@@ -74,36 +64,67 @@ def _apply_batch(sale_id: int, pks: list[int]) -> dict[int, Payment]:
         payments = Payment.objects.select_for_update().order_by("pk").in_bulk(pks)
         waiting = [payment for payment in payments.values() if payment.state == State.WAITING]
         orders = Order.objects.in_bulk([payment.order_id for payment in waiting])
-        applied, refused = [], []
+        applied, others = [], []
         for payment in waiting:
             order = orders[payment.order_id]
-            if reason := _reason_to_refuse(payment, order):
-                refused.append((payment, reason))
-            else:
+            if order.status == Status.PENDING and not _mismatch(payment, order):
                 order.status, payment.state = Status.PAID, State.APPLIED
                 applied.append(payment)
-        mark_paid(sale, [payment.order_id for payment in applied])
+            else:
+                others.append(payment)
         Payment.objects.filter(pk__in=[each.pk for each in applied]).update(state=State.APPLIED)
-        for payment, reason in refused:
-            _owe_refund(payment, reason)
+        lifecycle.mark_paid(sale, [payment.order_id for payment in applied])
+        _judge_others(sale, others, orders)
     return payments
 
 
-def _reason_to_refuse(payment: Payment, order: Order) -> Payment.Reason | None:
-    if payment.currency != order.currency:
+def _mismatch(payment: Payment, order: Order) -> Payment.Reason | None:
+    if not same_currency(payment.currency, order.currency):
         return Reason.WRONG_CURRENCY
-    if payment.amount != order.amount:
-        return Reason.WRONG_AMOUNT
-    if order.status == Status.PAID:
-        return Reason.TWICE
-    return None if order.status == Status.PENDING else Reason.LATE
+    return Reason.WRONG_AMOUNT if payment.amount - payment.extra_amount != order.amount else None
 
 
-def _owe_refund(payment: Payment, reason: Payment.Reason) -> None:
-    payment.state, payment.reason = State.REFUND_DUE, reason
-    payment.save()
-    Order.objects.filter(pk=payment.order_id).update(refund_due=True)
-    outbox.announce_refund(payment)
+def _judge_others(sale: Sale, payments: list[Payment], orders: dict[int, Order]) -> None:
+    """Those that do not simply pay an order that awaits them."""
+    redis_answers = True
+    for payment in payments:
+        order = orders[payment.order_id]
+        if _mismatch(payment, order) or not _may_revive(sale, order, payment):
+            _apply_or_refuse(payment, order)
+        elif redis_answers:
+            try:
+                has_units = lifecycle.take_units_again(sale, order)
+            except (RedisError, SaleMissing):
+                redis_answers = False  # These wait, until Redis can say whether a unit is free.
+                continue
+            if has_units:
+                order.status, payment.state = Status.PAID, State.APPLIED
+                payment.save()
+                lifecycle.revive(sale, order.pk)
+            else:
+                refunds.owe(payment, Reason.LATE)
+
+
+def _may_revive(sale: Sale, order: Order, payment: Payment) -> bool:
+    """Never in a sale that an operator has stopped, perhaps because its stock is in doubt."""
+    if order.status != Status.EXPIRED or sale.archived_at or sale.closed_at or sale.paused:
+        return False
+    was_in_time = min(payment.paid_at or payment.received_at, payment.received_at) <= order.pay_by
+    is_welcome = was_in_time or sale.late_payment == LatePayment.ACCEPT
+    return is_welcome and not Block.objects.filter(buyer=order.buyer).exists()
+
+
+def _apply_or_refuse(payment: Payment, order: Order) -> None:
+    """A free order is paid without a payment. It may still get one, of 0 or for its shipping."""
+    is_paid, mismatch = order.status == Status.PAID, _mismatch(payment, order)
+    earlier = Payment.objects.filter(order_id=order.pk, state=State.APPLIED)
+    if is_paid and not (mismatch or order.amount or earlier.exists()):
+        payment.state = State.APPLIED
+        payment.save()
+    elif not (payment.amount or order.amount):
+        refunds.note_refunded(payment)  # Nothing is owed.
+    else:
+        refunds.owe(payment, mismatch or (Reason.TWICE if is_paid else Reason.LATE))
 
 
 def _settlement_is_behind() -> bool:

@@ -21,10 +21,9 @@ from django.db import connection
 from django.db.models import Min
 from django.db.models.functions import Now
 
-from inventory.common.errors import Problem
 from inventory.database import database_now
-from orders.models import CallbackReceiver, Payment
-from orders.payments.record import Callback, record_payments
+from orders.models import CallbackReceiver
+from orders.payments.record import Outcome, Report, record_payments
 
 REPORT_EVERY_S = 0.5
 OUTAGE_S = 3  # A longer silence may have made the shop give up on a request.
@@ -60,7 +59,7 @@ class Receiver:
         self._outage_at = -math.inf
         self._reported_at = datetime.min.replace(tzinfo=UTC)
 
-    def record(self, arrivals: Sequence[tuple[Callback, float]]) -> list[Payment | Problem]:
+    def record(self, arrivals: Sequence[tuple[Report, float]]) -> list[Outcome]:
         """Stores callbacks, with their `time.monotonic()` of arrival, in one commit.
 
         They must be all that have arrived, as of some moment after the previous call ended.
@@ -79,7 +78,7 @@ class Receiver:
         if not self._awaits_retries():
             CallbackReceiver.objects.filter(pk=self._id).update(stopped=True, seen_at=Now())
 
-    def _record(self, arrivals: Sequence[tuple[Callback, float]]) -> list[Payment | Problem]:
+    def _record(self, arrivals: Sequence[tuple[Report, float]]) -> list[Outcome]:
         if self._clock is None:
             self._clock = database_now(), time.monotonic()
             self._recorded_until = self._serving_since = self._clock[0]

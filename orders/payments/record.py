@@ -1,5 +1,6 @@
 """Stores what the shop reports. It needs no sale's lock, so no sale can hold it up."""
 
+import hashlib
 from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
@@ -7,38 +8,90 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
-from inventory.common.errors import Code, Problem
+from inventory.common.errors import Code, Problem, invalid
+from inventory.common.money import same_currency
 from orders import batch_sql
-from orders.models import Payment
+from orders.models import Notice, Payment, RefusedCallback
+from orders.payments.unknown_ids import other_goods, rounded_ids
 
+SUCCEEDED, FAILED, PROCESSING, REFUNDED = "succeeded", "failed", "processing", "refunded"
 State = Payment.State
 
 
 class Callback(NamedTuple):
-    payment_id: str
-    order_id: int
-    amount: Decimal
-    currency: str
-    succeeded: bool
+    kind: str
+    payment_id: str = ""
+    order_id: int = 0
+    amount: Decimal | None = None
+    currency: str = ""
+    extra_amount: Decimal = Decimal(0)
+    paid_at: datetime | None = None
+    provider: str = ""  # Empty for the shop's own callback.
+    refund_id: str = ""
+    may_be_rounded: bool = False  # The order ID came as a JSON number.
 
 
-def record_payments(callbacks: Sequence[tuple[Callback, datetime]]) -> list[Payment | Problem]:
-    """For each callback and its time of arrival: its payment, new or not, or why it is refused."""
-    wanted = {(callback.payment_id, callback.succeeded) for callback, _ in callbacks}
+class Refused(NamedTuple):
+    provider: str
+    reason: str
+    content: bytes
+
+
+Report = Callback | Refused
+Outcome = Payment | Notice | Problem | None  # None if there was nothing to keep, or to answer.
+_Identity = tuple[str, bool]  # A failure and a success may share a `payment_id`.
+
+
+def record_payments(reports: Sequence[tuple[Report, datetime]]) -> list[Outcome]:
+    """For each report and its time of arrival: its row, new or not, or why it is refused."""
+    callbacks = [report for report, _ in reports if isinstance(report, Callback)]
+    foreign = other_goods({each.order_id for each in callbacks if each.provider})
+    rounded = rounded_ids({each.order_id for each in callbacks if each.may_be_rounded})
+    outcomes: dict[int, Outcome] = {}
+    payments: dict[int, tuple[Callback, datetime]] = {}
+    for index, (report, received_at) in enumerate(reports):
+        if isinstance(report, Refused):
+            _keep_refused(report)
+        elif report.kind == REFUNDED:
+            outcomes[index] = _notice(
+                Notice.Kind.REFUND,
+                received_at,
+                payment_id=report.payment_id,
+                refund_id=report.refund_id,
+                amount=report.amount,
+            )
+        elif report.may_be_rounded and report.order_id in rounded:
+            message = "No order has this ID. Send it as a string: JavaScript rounds such numbers."
+            outcomes[index] = invalid("order_id", message)
+        elif report.provider and report.order_id in foreign:
+            continue
+        elif report.kind == PROCESSING:
+            outcomes[index] = _notice(Notice.Kind.PROCESSING, received_at, order_id=report.order_id)
+        else:
+            payments[index] = report, received_at
+    outcomes |= zip(payments, _record(list(payments.values())), strict=True)
+    return [outcomes.get(index) for index in range(len(reports))]
+
+
+def _record(callbacks: list[tuple[Callback, datetime]]) -> list[Outcome]:
     # Looked up first, because an insert would wait for whoever is applying the earlier row.
-    known = _find(wanted)
-    new: dict[tuple[str, bool], tuple[Callback, datetime]] = {}
+    known = _find({_identity(callback) for callback, _ in callbacks})
+    new: dict[_Identity, tuple[Callback, datetime]] = {}
     for callback, received_at in callbacks:
-        if (identity := (callback.payment_id, callback.succeeded)) not in known:
-            new.setdefault(identity, (callback, received_at))
+        if _identity(callback) not in known:
+            new.setdefault(_identity(callback), (callback, received_at))
     if new:
         _insert([new[identity] for identity in sorted(new)])  # Sorted, or batches could deadlock.
         known |= _find(set(new))
-    return [_checked(each, known[each.payment_id, each.succeeded]) for each, _ in callbacks]
+    return [_checked(each, known[_identity(each)], received_at) for each, received_at in callbacks]
 
 
-def _find(identities: set[tuple[str, bool]]) -> dict[tuple[str, bool], Payment]:
-    """A failure and a success may share a `payment_id`. Each kind has its own index."""
+def _identity(callback: Callback) -> _Identity:
+    return callback.payment_id, callback.kind == SUCCEEDED
+
+
+def _find(identities: set[_Identity]) -> dict[_Identity, Payment]:
+    """Each kind has its own index."""
     successes = [payment_id for payment_id, succeeded in identities if succeeded]
     failures = [payment_id for payment_id, succeeded in identities if not succeeded]
     failed = Q(state=State.FAILED)
@@ -51,19 +104,42 @@ def _find(identities: set[tuple[str, bool]]) -> dict[tuple[str, bool], Payment]:
 def _insert(callbacks: list[tuple[Callback, datetime]]) -> None:
     """One statement, in no transaction: a process that freezes holds up no other's retry."""
     batch_sql.query(
-        """INSERT INTO orders_payment (payment_id, order_id, amount, currency, state, reason,
-                                       received_at)
-           SELECT told->>0, (told->>1)::bigint, (told->>2)::numeric, told->>3,
-                  CASE WHEN (told->4)::boolean THEN 'waiting' ELSE 'failed' END, '',
-                  (told->>5)::timestamptz
-           FROM jsonb_array_elements(%(rows)s::jsonb) AS told ON CONFLICT DO NOTHING""",
-        [(*callback, received_at) for callback, received_at in callbacks],
+        """INSERT INTO orders_payment (payment_id, order_id, amount, currency, extra_amount,
+                                       paid_at, provider, received_at, state, reason)
+           SELECT payment_id, order_id, amount, currency, extra_amount, paid_at, provider,
+                  received_at, CASE kind WHEN 'succeeded' THEN 'waiting' ELSE 'failed' END, ''
+           FROM json_to_recordset(%(rows)s::json) AS told(
+               kind text, payment_id text, order_id bigint, amount numeric, currency text,
+               extra_amount numeric, paid_at timestamptz, provider text, received_at timestamptz)
+           ON CONFLICT DO NOTHING""",
+        [callback._asdict() | {"received_at": received_at} for callback, received_at in callbacks],
     )
 
 
-def _checked(callback: Callback, payment: Payment) -> Payment | Problem:
-    told = (callback.order_id, callback.amount, callback.currency)
-    if callback.succeeded and told != (payment.order_id, payment.amount, payment.currency):
+def _checked(callback: Callback, payment: Payment, received_at: datetime) -> Outcome:
+    if callback.kind == FAILED:
+        return payment
+    is_same = (callback.order_id, callback.amount) == (payment.order_id, payment.amount)
+    if not (is_same and same_currency(callback.currency, payment.currency)):
         detail = "This payment_id is recorded with another order, amount or currency."
         return Problem(Code.KEY_REUSED, detail)
+    if callback.extra_amount and not payment.extra_amount:
+        facts = {"payment_id": payment.payment_id, "amount": callback.extra_amount}
+        return _notice(Notice.Kind.EXTRA, received_at, **facts)
     return payment
+
+
+def _notice(kind: str, received_at: datetime, **facts: object) -> Notice:
+    facts = {"kind": kind, "payment_id": "", **facts}
+    return Notice.objects.get_or_create(**facts, defaults={"received_at": received_at})[0]
+
+
+def _keep_refused(refused: Refused) -> None:
+    RefusedCallback.objects.get_or_create(
+        digest=hashlib.sha256(refused.content).hexdigest(),
+        defaults={
+            "provider": refused.provider,
+            "reason": ascii(refused.reason)[1:-1],
+            "content": refused.content.decode(errors="backslashreplace").replace("\0", r"\x00"),
+        },
+    )

@@ -4,6 +4,7 @@ import contextlib
 import logging
 from collections.abc import Iterator
 
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 from redis import RedisError
 from redis.exceptions import OutOfMemoryError
@@ -17,7 +18,7 @@ from inventory.locks import locked_sale
 from inventory.models import Sale
 from inventory.redis.health import has_room
 from inventory.saving import load_first_time
-from orders.models import LIVE
+from orders.models import HOLDS_UNITS
 from orders.settlement.already_settled import unstored
 
 logger = logging.getLogger(__name__)
@@ -63,19 +64,19 @@ def rebuild(*, sale_id: int, take_over: bool = False) -> str:
 
 def purchases(sale: Sale) -> Iterator[Purchase]:
     """The sale's orders, each holding the units that it held when `sale` was read."""
-    rows = sale.orders.values_list(
-        "id", "buyer", "idempotency_key", "quantity", "variant", "reference", "failure", "status"
+    rows = sale.orders.annotate(holds=RawSQL(HOLDS_UNITS, [])).values_list(
+        "id", "buyer", "idempotency_key", "quantity", "variant", "reference", "failure", "holds"
     )
     released_since: set[int | None] = set()
     last_movement = sale.ledger_head
     for page in pages(rows, "id"):
-        if any(status not in LIVE for *_, status in page):
+        if not all(holds for *_, holds in page):
             newer = sale.movements.filter(number__gt=last_movement).order_by("number")
             for number, order_id in newer.values_list("number", "order_id"):
                 last_movement = number
                 released_since.add(order_id)
-        for order_id, buyer, key, quantity, variant, reference, failure, status in page:
-            held = quantity if status in LIVE or order_id in released_since else 0
+        for order_id, buyer, key, quantity, variant, reference, failure, holds in page:
+            held = quantity if holds or order_id in released_since else 0
             yield Purchase(
                 order_id, buyer, key, quantity, variant, reference, failure or "ordered", held
             )

@@ -14,12 +14,12 @@ from inventory.live import claims, contents
 from inventory.models import Goods, Sale
 from inventory.sales import set_paused
 from orders import batch_sql
-from orders.models import Order, Payment, Status
+from orders.models import Event, Order, Payment, Status
 from orders.reconciliation import unknown_sales
 from orders.reconciliation.rebuild import rebuild
 
 # The shop still knows the lost rows by their IDs, so new rows start well past them.
-ID_GAPS = {Goods: 100_000, Sale: 100_000, Payment: 1_000_000_000}
+ID_GAPS = {Goods: 100_000, Sale: 100_000, Payment: 1_000_000_000, Event: 1_000_000_000}
 
 
 class LostOrder(NamedTuple):

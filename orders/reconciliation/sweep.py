@@ -122,7 +122,6 @@ def archive_sales(*, now: datetime) -> None:
     over = Q(archived_at=None, finished_at__lt=now - REPLAY_PERIOD)
     for sale_id in Sale.objects.filter(over).values_list("pk", flat=True):
         with contextlib.suppress(SaleBusy), locked_sale(sale_id) as sale:
-            unpaid = sale.sold > sale.paid
-            if sale.finished_at and not unpaid and state.drop(sale_id):
+            if sale.finished_at and not sale.unpaid and state.drop(sale_id):
                 sale.archived_at = now
                 sale.save(update_fields=["archived_at"])

@@ -3,8 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Mapping
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from django.conf import settings
 
@@ -15,6 +14,7 @@ from inventory.locks import locked_sale
 from inventory.models import Sale, StockMovement
 from inventory.stock import add_sold
 from orders import batch_sql
+from orders.lifecycle import mark_paid
 from orders.models import Failure, RejectedClaim
 from orders.settlement.already_settled import already_settled, match_orders, verdict
 from orders.webhooks import outbox
@@ -86,10 +86,13 @@ def _reject_faulty(
 def _store(sale: Sale, batch: list[Claim]) -> list[Verdict]:
     failures, granted = _judge(sale, batch)
     _insert_orders(sale, batch, failures)
-    _add_holdings(sale, granted)
+    batch_sql.add_holdings(sale, granted)
     won = [claim for claim, failure in zip(batch, failures, strict=True) if not failure]
     _count_sold(sale, won, orders=len(batch))
     outbox.announce("order.created", [claim.order_id for claim in won])
+    if sale.price == 0:  # That of its cheapest variant.
+        free = set(sale.variants.filter(price=0).values_list("number", flat=True))
+        mark_paid(sale, [claim.order_id for claim in won if claim.variant in free])
     failed = {claim: failure for claim, failure in zip(batch, failures, strict=True) if failure}
     ledger.record(sale, [_give_back(claim, failure) for claim, failure in failed.items()])
     return [verdict(claim, "ordered") for claim in won] + already_settled(sale.pk, list(failed))
@@ -150,22 +153,13 @@ def _insert_orders(sale: Sale, batch: list[Claim], failures: list[str]) -> None:
     )
 
 
-def _add_holdings(sale: Sale, units: Mapping[str, int]) -> None:
-    batch_sql.query(
-        """INSERT INTO orders_holding AS held (sale_id, buyer, units, max_units)
-           SELECT %(sale)s, key, value::int, %(limit)s FROM jsonb_each(%(rows)s::jsonb)
-           ON CONFLICT (sale_id, buyer) DO UPDATE
-           SET units = held.units + excluded.units, max_units = excluded.max_units""",
-        dict(units),
-        sale=sale.pk,
-        limit=sale.per_buyer_limit,
-    )
-
-
 def _count_sold(sale: Sale, won: list[Claim], *, orders: int) -> None:
     units: Counter[int] = Counter()
     for claim in won:
         units[claim.variant] += claim.quantity
     add_sold(sale, units)
     sale.settled, sale.finished_at = sale.settled + orders, None
-    sale.save(update_fields=["sold", "settled", "finished_at"])
+    if won and not (sale.unsold or sale.sold_out_at):
+        accepted_ms = int(won[-1].stream_id.partition("-")[0])  # By the clock that opened the sale.
+        sale.sold_out_at = datetime.fromtimestamp(accepted_ms / 1000, UTC)
+    sale.save(update_fields=["sold", "settled", "finished_at", "sold_out_at"])

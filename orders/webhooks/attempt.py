@@ -8,8 +8,8 @@ from typing import NamedTuple
 import httpx
 from django.conf import settings
 from django.utils import timezone
-from standardwebhooks import Webhook
 
+from inventory.common.keyring import signers_of
 from orders.models import Event
 
 DEADLINE_S = 5  # For all of it. httpx's own timeouts start again with each byte.
@@ -43,8 +43,9 @@ async def attempt(client: httpx.AsyncClient, event: Event) -> Outcome:
 def _post(
     client: httpx.AsyncClient, event: Event
 ) -> contextlib.AbstractAsyncContextManager[httpx.Response]:
-    message_id, now = f"msg_{event.message_id.hex}", timezone.now()
-    signature = Webhook(settings.SECKILL_WEBHOOK_SECRET).sign(message_id, now, event.body)
+    message_id, now = event.webhook_id, timezone.now()
+    signers = signers_of(settings.SECKILL_WEBHOOK_SECRET)
+    signature = " ".join(signer.sign(message_id, now, event.body) for signer in signers)
     headers = {
         "content-type": "application/json",
         "webhook-id": message_id,

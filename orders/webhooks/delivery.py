@@ -9,7 +9,7 @@ import hashlib
 import random
 import time
 from collections import deque
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cache
 
 import httpx
@@ -17,15 +17,15 @@ from django.conf import settings
 from django.db.models import F, QuerySet
 from django.db.models.functions import Greatest, Now
 
-from orders.models import Event, WebhookSender
-from orders.webhooks import attempt
+from orders.models import Event, EventBatch, WebhookSender
+from orders.webhooks import attempt, outbox
 from orders.webhooks.attempt import Outcome
 
 PARALLEL = 16
 BATCH = 256
+KEEP_ALIVE_S = 30
 SAVE_EVERY_S = 0.1  # A worker that dies repeats what it had not saved.
 BACKOFF_S = (1, 5, 15, 60, 300, 1800, 7200, 18000, 36000, 36000)
-KEEP_DELIVERED = timedelta(days=7)
 GONE = 410
 OVERLOADED = (429, 502, 503, 504)
 PAUSE_S = 1  # For a shop that is overloaded, and does not say for how long.
@@ -36,8 +36,13 @@ def due_events() -> QuerySet[Event]:
     return Event.objects.filter(state=State.PENDING, due_at__lte=Now())
 
 
+def unsent_batches() -> QuerySet[EventBatch]:
+    return EventBatch.objects.filter(is_for_webhook=True)
+
+
 def has_work() -> bool:
-    return due_events().exists() and not _sender().exclude(pk__in=_free_sender()).exists()
+    is_due = due_events().exists() or unsent_batches().exists()
+    return is_due and not _sender().exclude(pk__in=_free_sender()).exists()
 
 
 def is_gone() -> bool:
@@ -65,10 +70,6 @@ def resend(*, events: QuerySet[Event]) -> int:
     return undelivered.update(state=State.PENDING, attempts=0, due_at=Now())
 
 
-def forget_delivered(*, now: datetime) -> None:
-    Event.objects.filter(state=State.DELIVERED, due_at__lt=now - KEEP_DELIVERED).delete()
-
-
 class _Turn:
     """Keeps PARALLEL attempts under way. The event loop runs only between queries."""
 
@@ -83,6 +84,7 @@ class _Turn:
         attempts = 0
         while True:
             if self._may_send() and len(self._unsent) < PARALLEL:
+                outbox.unpack(at_least=BATCH)
                 in_hand = [event.pk for event in (*self._unsent, *self._sending.values())]
                 self._unsent += (
                     due_events().exclude(pk__in=in_hand).order_by("due_at", "pk")[:BATCH]
@@ -156,4 +158,5 @@ def _free_sender() -> QuerySet[WebhookSender]:
 @cache
 def _loop_and_client() -> tuple[asyncio.AbstractEventLoop, httpx.AsyncClient]:
     """They outlive a turn, and so do their connections."""
-    return asyncio.new_event_loop(), httpx.AsyncClient(timeout=None)
+    limits = httpx.Limits(max_connections=PARALLEL, keepalive_expiry=KEEP_ALIVE_S)
+    return asyncio.new_event_loop(), httpx.AsyncClient(timeout=None, limits=limits)

@@ -1,36 +1,121 @@
-"""Writes the shop's webhooks, inside the caller's transaction."""
+"""Writes the shop's events, in two steps.
 
-from collections.abc import Iterable
+A transition writes one row for all of its orders, inside its own transaction. Whoever needs the
+events later unpacks those rows, one process at a time. So settlement pays for one statement, and
+events get their IDs in the order in which they become visible: none can turn up behind a reader.
+"""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
 
 import msgspec
 from django.conf import settings
-from django.db.models.functions import Now
-from django.utils import timezone
+from django.db import connection
 
-from orders.models import Event, Order, Payment
+from inventory.database import PAGE_ROWS
+from inventory.locks import bounded_transaction
+from orders import batch_sql
+from orders.models import Event, EventBatch, Payment
 from orders.serializers import OrderSerializer, PaymentSerializer
 
+TYPES = {
+    "order.created": "A purchase became an order.",
+    "order.paid": "It was paid, or was free. This may follow order.expired.",
+    "order.cancelled": "Its buyer or an operator cancelled it.",
+    "order.expired": "It was not paid in time.",
+    "order.extended": "It has a later pay_by.",
+    "order.refunded": "Its money was given back.",
+    "order.refund_due": "A payment could not be applied, and is owed back.",
+}
+KEEP = timedelta(days=7)
 
-def announce(event_type: str, order_ids: list[int]) -> None:
-    if settings.SECKILL_WEBHOOK_URL:
-        orders = Order.objects.filter(pk__in=order_ids).order_by("pk")
-        _write(event_type, OrderSerializer(orders, many=True).data)
+
+class _Order(msgspec.Struct):
+    id: int
+    sale_id: int
+    buyer: str
+    sku: str
+    reference: str
+    quantity: int
+    amount: Decimal
+    currency: str
+    status: str
+    refund_due: bool
+    pay_by: datetime
+    paid_at: datetime | None
+    created_at: datetime
+    updated_at: datetime
+
+
+_ANNOUNCE = f"""
+    INSERT INTO orders_eventbatch (type, orders, more, is_for_webhook)
+    SELECT %(type)s, coalesce(json_agg(found)::text, '[]'), %(more)s, %(is_for_webhook)s
+    FROM jsonb_array_elements_text(%(rows)s::jsonb) AS wanted, LATERAL (
+        SELECT {", ".join(_Order.__struct_fields__)} FROM orders_order
+        WHERE id = wanted::bigint LIMIT 1) AS found"""
+
+
+def announce(event_type: str, order_ids: list[int], more: Mapping[str, Any] | None = None) -> None:
+    if order_ids:
+        batch_sql.query(
+            _ANNOUNCE,
+            order_ids,
+            type=event_type,
+            more=msgspec.json.encode(more or {}).decode(),
+            is_for_webhook=bool(settings.SECKILL_WEBHOOK_URL),
+        )
 
 
 def announce_refund(payment: Payment) -> None:
-    if settings.SECKILL_WEBHOOK_URL:
-        order = Order.objects.filter(pk=payment.order_id).first()
-        data = OrderSerializer(order).data if order else {"id": str(payment.order_id)}
-        _write("order.refund_due", [{**data, "payment": dict(PaymentSerializer(payment).data)}])
-
-
-def _write(event_type: str, documents: Iterable[dict]) -> None:
-    now = timezone.now()
-    Event.objects.bulk_create(
-        Event(
-            type=event_type,
-            due_at=Now(),
-            body=msgspec.json.encode({"type": event_type, "timestamp": now, "data": data}).decode(),
-        )
-        for data in documents
+    announce(
+        "order.refund_due", [payment.order_id], {"payment": dict(PaymentSerializer(payment).data)}
     )
+
+
+def hold_off_unpacking() -> None:
+    """Until the caller's transaction ends."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended('unpack_events', 0))")
+
+
+def unpack(*, at_least: int = PAGE_ROWS) -> None:
+    """Turns the oldest batches into events, until that many are new or no batch is left."""
+    if not EventBatch.objects.exists():
+        return
+    with bounded_transaction():
+        hold_off_unpacking()
+        events: list[Event] = []
+        unpacked = []
+        for batch_id in EventBatch.objects.order_by("pk").values_list("pk", flat=True)[:at_least]:
+            events += _events_of(EventBatch.objects.get(pk=batch_id))
+            unpacked.append(batch_id)
+            if len(events) >= at_least:
+                break
+        Event.objects.bulk_create(events)
+        EventBatch.objects.filter(pk__in=unpacked).delete()
+
+
+def forget_old_events(*, now: datetime) -> None:
+    """A webhook that is pending or has failed stays."""
+    done = (Event.State.DELIVERED, Event.State.UNSENT)
+    Event.objects.filter(state__in=done, due_at__lt=now - KEEP).delete()
+    with bounded_transaction():
+        hold_off_unpacking()
+        EventBatch.objects.filter(is_for_webhook=False, created_at__lt=now - KEEP).delete()
+
+
+def _events_of(batch: EventBatch) -> Iterator[Event]:
+    more = msgspec.json.decode(batch.more)
+    orders: Any = msgspec.json.decode(batch.orders, type=list[_Order])
+    # Only a payment can name an order that does not exist.
+    documents = OrderSerializer(orders, many=True).data or [{"id": more["payment"]["order_id"]}]
+    for document in documents:
+        body = {"type": batch.type, "timestamp": batch.created_at, "data": {**document, **more}}
+        yield Event(
+            type=batch.type,
+            body=msgspec.json.encode(body).decode(),
+            state=Event.State.PENDING if batch.is_for_webhook else Event.State.UNSENT,
+            due_at=batch.created_at,
+        )

@@ -22,7 +22,7 @@ class BuyerScheme(OpenApiAuthenticationExtension):
 
 
 class OperatorPermission(permissions.BasePermission):
-    """The Django permission that matches the action. Any action beyond CRUD is a change."""
+    """The Django permission for the action. Beyond CRUD it is change, unless the view says."""
 
     verbs = {"list": "view", "retrieve": "view", "create": "add", "destroy": "delete"}
 
@@ -32,5 +32,6 @@ class OperatorPermission(permissions.BasePermission):
         if view.action in (None, "metadata"):
             raise exceptions.MethodNotAllowed(str(request.method))
         meta = view.queryset.model._meta
-        verb = self.verbs.get(view.action, "change")
-        return request.user.has_perm(f"{meta.app_label}.{verb}_{meta.model_name}")
+        usual = f"{self.verbs.get(view.action, 'change')}_{meta.model_name}"
+        codename = view.codenames.get(view.action, usual)
+        return request.user.has_perm(f"{meta.app_label}.{codename}")

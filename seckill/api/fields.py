@@ -7,20 +7,28 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from django.utils import timezone
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from inventory.common.ids import parse_id
+from inventory.common.money import trimmed
 from inventory.models import clean_currency
 from seckill.slips import slips
 
 
+@extend_schema_field({"type": "string", "format": "decimal"})
 class MoneyField(serializers.DecimalField):
+    def __init__(self, max_digits: int, decimal_places: int, **kwargs: Any) -> None:
+        super().__init__(max_digits, decimal_places, min_value=Decimal(0), **kwargs)
+
     def validate_precision(self, value: Decimal) -> Decimal:
         """Zeros past the last place change nothing, so they are no error."""
         with contextlib.suppress(InvalidOperation):
-            if (rounded := round(value, self.decimal_places or 0)) == value:
-                value = rounded
+            value = trimmed(value)
         return super().validate_precision(value)
+
+    def quantize(self, value: Decimal) -> Decimal:
+        return value
 
 
 class CurrencyField(serializers.CharField):

@@ -1,12 +1,13 @@
 """The lists' query parameters. A view names its own in `filters`."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from rest_framework import serializers
 from rest_framework.filters import BaseFilterBackend
 
-from seckill.api.fields import IdField, WordField
+from seckill.api.fields import IdField, InstantField, WordField
 from seckill.slips import slips
 
 
@@ -16,12 +17,25 @@ class Filter(NamedTuple):
     apply: Callable[[Any, Any], Any] | None = None  # By default, the column of its name must match.
 
 
+class _QueryTime(InstantField):
+    def to_internal_value(self, value: Any) -> Any:
+        """The plus of an offset that was not escaped arrives as a space."""
+        return super().to_internal_value(
+            re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", value)
+        )
+
+
 def by_id() -> Filter:
     return Filter(IdField(), {"type": "integer"})
 
 
 def by_text() -> Filter:
     return Filter(serializers.CharField(trim_whitespace=False), {"type": "string"})
+
+
+def by_time(lookup: str) -> Filter:
+    schema = {"type": "string", "format": "date-time"}
+    return Filter(_QueryTime(), schema, lambda rows, time: rows.filter(**{lookup: time}))
 
 
 def by_word(words: Sequence[str], apply: Callable[[Any, Any], Any] | None = None) -> Filter:

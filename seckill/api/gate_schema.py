@@ -10,8 +10,9 @@ from inventory.common.idempotency import MAX_KEY_LENGTH
 from inventory.common.ids import ID_PATTERN
 from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY
 from seckill.api.access import BuyerAuthentication
-from seckill.api.payments import CALLBACK_PATH, PaymentCallback
+from seckill.api.payments import PREFIX, PaymentCallback, ProviderNotification
 from seckill.api.public import PublicSaleSerializer
+from seckill.providers import PROVIDERS
 
 SALE = OpenApiParameter("id", int, OpenApiParameter.PATH)
 ORDER = OpenApiParameter("order_id", str, OpenApiParameter.PATH, pattern=f"^{ID_PATTERN}$")
@@ -80,7 +81,15 @@ def _route(method: str, suffix: str, name: str, text: str, *more: Any, **schema:
 
 
 ROUTES = [
-    (CALLBACK_PATH, CALLBACK_PATH, "POST", PaymentCallback.as_view()),
+    *(
+        (
+            PREFIX + name,
+            PREFIX + name,
+            "POST",
+            (ProviderNotification if provider.name else PaymentCallback).as_view(),
+        )
+        for name, provider in PROVIDERS.items()
+    ),
     _route("GET", "", "sales_retrieve", "At most 1 s old.", responses=PublicSaleSerializer),
     _route(
         *("POST", "/purchases", "purchases_create"),

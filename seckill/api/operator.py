@@ -1,4 +1,4 @@
-"""The operators' routes. Like the admin, they only call the services."""
+"""The operators' routes for goods, sales and blocks. They only call the services."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from rest_framework.authentication import TokenAuthentication
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.serializers import Serializer
 
 from inventory import sales
 from inventory.blocks import block_buyer
@@ -16,18 +17,16 @@ from inventory.goods import delete_goods, save_goods
 from inventory.models import Block, Goods, Sale
 from inventory.states import STATES, in_state
 from inventory.stock import adjust_stock
-from orders.models import Payment, Status
-from orders.payments.apply import mark_refunded
-from orders.serializers import PaymentSerializer
+from orders.report import sale_report
 from seckill.api.access import OperatorPermission
-from seckill.api.filters import Filter, by_id, by_text, by_word
+from seckill.api.filters import Filter, by_text, by_word
 from seckill.api.operator_serializers import (
     BlockSerializer,
     GoodsSerializer,
+    ReportSerializer,
     SaleSerializer,
     StockChangeSerializer,
 )
-from seckill.api.orders import OrderReading
 from seckill.console.history import describe_stock_change, log_action
 from seckill.middleware.idempotency import scoped_key
 from seckill.middleware.ratelimit import rate_limit
@@ -39,6 +38,12 @@ class OperatorView(viewsets.GenericViewSet):
     permission_classes = [OperatorPermission]
     lookup_value_regex = ID_PATTERN
     filters: dict[str, Filter] = {}
+    codenames: dict[str, str] = {}  # The permissions of actions that have their own.
+
+    def valid(self, serializer: type[Serializer]) -> dict[str, Any]:
+        sent = serializer(data=self.request.data)
+        sent.is_valid(raise_exception=True)
+        return sent.validated_data
 
     def done(self, changed: Any, what: str) -> Response:
         log_action(self.request.user, changed, what)
@@ -63,6 +68,7 @@ class OperatorSales(OperatorView, viewsets.ModelViewSet):
     queryset = Sale.objects.for_display()
     serializer_class = SaleSerializer
     filters = {"state": by_word(STATES, in_state), "external_id": by_text()}
+    codenames = {"report": "view_sale"}
 
     def perform_create(self, serializer: Any) -> None:
         key = scoped_key(self.request._request)
@@ -83,11 +89,14 @@ class OperatorSales(OperatorView, viewsets.ModelViewSet):
     def stock(self, request: Request, pk: str) -> Response:
         """Add units, or remove unsold ones. Send an Idempotency-Key to make a retry safe."""
         sale_id = self.get_object().pk
-        change = StockChangeSerializer(data=request.data)
-        change.is_valid(raise_exception=True)
-        key = scoped_key(request._request)
-        sale = adjust_stock(sale_id=sale_id, **change.validated_data, idempotency_key=key)
-        return self.done(sale, describe_stock_change(**change.validated_data))
+        change, key = self.valid(StockChangeSerializer), scoped_key(request._request)
+        sale = adjust_stock(sale_id=sale_id, **change, idempotency_key=key)
+        return self.done(sale, describe_stock_change(**change))
+
+    @extend_schema(responses=ReportSerializer)
+    @action(detail=True)
+    def report(self, request: Request, pk: str) -> Response:
+        return Response(sale_report(self.get_object()))
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
@@ -106,16 +115,6 @@ class OperatorSales(OperatorView, viewsets.ModelViewSet):
         return self.done(sales.end_sale(sale_id=self.get_object().pk), "Ended.")
 
 
-class OperatorOrders(OperatorView, OrderReading):
-    filters = {
-        "sale": by_id(),
-        "buyer": by_text(),
-        "status": by_word(Status.values),
-        "sku": by_text()._replace(apply=lambda orders, sku: orders.filter(sku__iexact=sku.strip())),
-        "reference": by_text(),
-    }
-
-
 class OperatorBlocks(
     OperatorView, mixins.CreateModelMixin, mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet
 ):
@@ -132,15 +131,3 @@ class OperatorBlocks(
     def perform_destroy(self, instance: Block) -> None:
         log_action(self.request.user, instance, "Unblocked.")
         instance.delete()
-
-
-class OperatorPayments(OperatorView, viewsets.ReadOnlyModelViewSet):
-    queryset = Payment.objects.all()
-    serializer_class = PaymentSerializer
-    filters = {"state": by_word(Payment.State.values)}
-
-    @extend_schema(request=None)
-    @action(detail=True, methods=["post"])
-    def refunded(self, request: Request, pk: str) -> Response:
-        """Note that the shop has given this money back."""
-        return self.done(mark_refunded(payment=self.get_object()), "Marked as refunded.")

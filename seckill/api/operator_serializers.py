@@ -1,10 +1,10 @@
-from decimal import Decimal
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from inventory import goods, validation, variants
+from inventory.common.money import MAX_DECIMALS, format_amount
 from inventory.models import (
     MAX_BUYER_LENGTH,
     MAX_NAME_LENGTH,
@@ -13,6 +13,7 @@ from inventory.models import (
     Block,
     Entry,
     Goods,
+    LatePayment,
     Sale,
     Variant,
 )
@@ -20,8 +21,16 @@ from inventory.states import STATES, state_of
 from seckill.api.fields import CurrencyField, InstantField, MoneyField, RefusingSlips, WordField
 
 
-def _price(**options: Any) -> MoneyField:
-    return MoneyField(12, 2, min_value=Decimal(0), required=False, **options)
+class _Price(MoneyField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(10 + MAX_DECIMALS, MAX_DECIMALS, required=False, **options)
+
+    def get_attribute(self, instance: Any) -> Any:
+        price, sale = super().get_attribute(instance), getattr(instance, "sale", instance)
+        return None if price is None else format_amount(price, sale.currency)
+
+    def to_representation(self, value: Any) -> Any:
+        return value
 
 
 class _Name(serializers.CharField):
@@ -43,7 +52,7 @@ class GoodsSerializer(RefusingSlips, serializers.ModelSerializer):
 class VariantSerializer(RefusingSlips, serializers.ModelSerializer):
     sku = _Name()
     name = _Name(200)
-    price = _price(help_text="A new variant's default is the `price` beside the list.")
+    price = _Price(help_text="A new variant's default is the `price` beside the list.")
 
     class Meta:
         model = Variant
@@ -68,8 +77,8 @@ class SaleSerializer(RefusingSlips, serializers.ModelSerializer):
         queryset=Goods.objects.all(), pk_field=serializers.IntegerField()
     )
     external_id = _Name()
-    price = _price()
-    list_price = _price(allow_null=True)
+    price = _Price()
+    list_price = _Price(allow_null=True)
     currency = CurrencyField()
     variants: Any = serializers.ListSerializer(
         child=VariantSerializer(), required=False, max_length=MAX_VARIANTS
@@ -78,11 +87,12 @@ class SaleSerializer(RefusingSlips, serializers.ModelSerializer):
     ends_at = InstantField()
     required_claim = RequiredClaimSerializer(required=False, allow_null=True)
     entry = WordField(Entry.values, required=False)
+    late_payment = WordField(LatePayment.values, required=False)
     state = serializers.SerializerMethodField()
 
     class Meta:
         model = Sale
-        fields = ("id", *validation.SETTINGS, "state", "sold", "paid", "returned")
+        fields = ("id", *validation.SETTINGS, "state", "sold", "paid", "refunded", "returned")
         extra_kwargs = {"stock": {"required": False}}
         validators: list = []
 
@@ -104,3 +114,32 @@ class BlockSerializer(RefusingSlips, serializers.ModelSerializer):
     class Meta:
         model = Block
         fields = ("id", "buyer", "reason", "created_at")
+
+
+def _counts(text: str) -> serializers.DictField:
+    return serializers.DictField(child=serializers.IntegerField(), help_text=text)
+
+
+class VariantReportSerializer(serializers.Serializer):
+    sku = serializers.CharField()
+    name = serializers.CharField()
+    stock = serializers.IntegerField()
+    sold = serializers.IntegerField()
+    orders = _counts("By status.")
+    revenue = serializers.CharField()
+
+
+class ReportSerializer(serializers.Serializer):
+    sale = serializers.IntegerField()
+    currency = serializers.CharField()
+    stock = serializers.IntegerField()
+    sold = serializers.IntegerField()
+    seconds_to_sell_out = serializers.FloatField(allow_null=True, help_text="The first time.")
+    requests = _counts("Purchase requests, by outcome.")
+    orders = _counts("By status.")
+    conversion = serializers.FloatField(allow_null=True, help_text="The share of orders ever paid.")
+    revenue = serializers.CharField(help_text="Of the orders that are paid now.")
+    refunds = serializers.CharField(help_text="Of the orders that are refunded.")
+    partial_refunds = serializers.CharField(help_text="Given back of paid orders.")
+    refunds_due = serializers.IntegerField(help_text="Payments that are owed back.")
+    variants = VariantReportSerializer(many=True)

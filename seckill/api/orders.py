@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from inventory.common.ids import ID_PATTERN
-from orders.lifecycle import cancel_order
+from orders.actions import cancel_order
 from orders.models import Order
 from orders.serializers import OrderSerializer
 from seckill.api.access import BuyerAuthentication
@@ -40,5 +40,7 @@ class BuyerOrders(OrderReading):
     @extend_schema(parameters=[ORDER_ID], request=None)
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, pk: str) -> Response:
-        """Cancel an order that awaits payment. Its units go back on sale."""
-        return Response(OrderSerializer(cancel_order(order=self.get_object())).data)
+        """Cancel an order that awaits payment, or was free. Its units go back on sale."""
+        order = self.get_object()
+        cancel_order(order=order)
+        return Response(OrderSerializer(order).data)

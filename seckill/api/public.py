@@ -9,8 +9,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from inventory.live.public_sale import PublicSale
-from inventory.models import Entry, Sale
+from inventory.models import Entry, LatePayment, Sale
 from inventory.states import PUBLIC_STATES, in_state
+from orders.serializers import ShownAmount
 from seckill.api.filters import by_text, by_word
 from seckill.middleware.ratelimit import rate_limit
 
@@ -18,7 +19,7 @@ from seckill.middleware.ratelimit import rate_limit
 class PublicVariantSerializer(serializers.Serializer):
     sku = serializers.CharField()
     name = serializers.CharField()
-    price = serializers.DecimalField(12, 2)
+    price = ShownAmount()
     stock = serializers.IntegerField()
     remaining = serializers.IntegerField()
 
@@ -32,8 +33,8 @@ class PublicSaleSerializer(serializers.Serializer):
     name = serializers.CharField()
     description = serializers.CharField()
     picture_url = serializers.CharField()
-    price = serializers.DecimalField(12, 2)
-    list_price = serializers.DecimalField(12, 2, allow_null=True)
+    price = ShownAmount()
+    list_price = ShownAmount(allow_null=True)
     currency = serializers.CharField()
     stock = serializers.IntegerField()
     variants = PublicVariantSerializer(many=True)
@@ -43,6 +44,7 @@ class PublicSaleSerializer(serializers.Serializer):
     max_holds_per_buyer = serializers.IntegerField(allow_null=True)
     presale = serializers.BooleanField(help_text="A buyer's token must have a certain claim.")
     payment_window_seconds = serializers.IntegerField()
+    late_payment = serializers.ChoiceField(LatePayment.values)
     entry = serializers.ChoiceField(Entry.values)
     admit_per_second = serializers.IntegerField()
     state = serializers.ChoiceField(PUBLIC_STATES)

@@ -9,7 +9,7 @@ from rest_framework.views import APIView
 from inventory.database import database_now
 from orders.models import Order, Payment
 from orders.payments.apply import apply_payments
-from orders.payments.record import Callback, record_payments
+from orders.payments.record import SUCCEEDED, Callback, record_payments
 from orders.serializers import OrderSerializer
 from seckill.api.access import BuyerAuthentication
 from seckill.middleware.ratelimit import rate_limit
@@ -22,7 +22,9 @@ class SandboxPayment(APIView):
     @extend_schema(exclude=True)
     def post(self, request: Request, order_id: int) -> Response:
         order = get_object_or_404(Order.objects, pk=order_id, buyer=request.auth)
-        callback = Callback(f"sandbox-{order.pk}", order.pk, order.amount, order.currency, True)
+        callback = Callback(
+            SUCCEEDED, f"sandbox-{order.pk}", order.pk, order.amount, order.currency
+        )
         record_payments([(callback, database_now())])
         apply_payments(payments=Payment.objects.filter(order_id=order.pk))
         order.refresh_from_db()

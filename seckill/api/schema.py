@@ -3,7 +3,9 @@
 from typing import Any
 
 from inventory.common.errors import Code
+from orders.webhooks import outbox
 from seckill.api.gate_schema import ROUTES
+from seckill.api.payments import PREFIX
 
 _PROBLEM = {
     "type": "object",
@@ -35,4 +37,23 @@ def add_problems(result: dict[str, Any], **_: object) -> dict[str, Any]:
                 "description": Code.UNAVAILABLE.message,
                 "content": content,
             }
+    return result
+
+
+def add_webhooks(result: dict[str, Any], **_: object) -> dict[str, Any]:
+    """OpenAPI 3.0 has no `webhooks`, so they go under the extension that its tools read."""
+    body = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Event"}}}}
+    signature = result["paths"][f"{PREFIX}callback"]["post"]["parameters"]
+    answers = {"2XX": {"description": "Received. Any other answer is tried again."}}
+    result["x-webhooks"] = {
+        name: {
+            "post": {
+                "summary": summary,
+                "parameters": signature,
+                "requestBody": body,
+                "responses": answers,
+            }
+        }
+        for name, summary in outbox.TYPES.items()
+    }
     return result

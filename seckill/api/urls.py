@@ -2,15 +2,17 @@ from django.conf import settings
 from django.urls import include, path
 from rest_framework.routers import SimpleRouter
 
-from seckill.api import docs, operator, orders, public, sandbox, sessions
+from seckill.api import docs, operator, operator_orders, orders, public, sandbox, sessions
 
 router = SimpleRouter(trailing_slash=False)
 router.register("orders", orders.BuyerOrders, "orders")
 router.register("operator/goods", operator.OperatorGoods, "operator-goods")
 router.register("operator/sales", operator.OperatorSales, "operator-sales")
 router.register("operator/blocks", operator.OperatorBlocks, "operator-blocks")
-router.register("operator/orders", operator.OperatorOrders, "operator-orders")
-router.register("operator/payments", operator.OperatorPayments, "operator-payments")
+router.register("operator/orders", operator_orders.OperatorOrders, "operator-orders")
+router.register("operator/payments", operator_orders.OperatorPayments, "operator-payments")
+router.register("operator/buyers", operator_orders.OperatorBuyers, "operator-buyers")
+router.register("operator/events", operator_orders.OperatorEvents, "operator-events")
 
 urlpatterns = [
     path("schema", docs.Schema.as_view(), name="schema"),

@@ -10,6 +10,8 @@ import time
 
 import msgspec
 
+EARLY_S = 30  # A token may be used this long before its `nbf`, since clocks differ.
+
 
 def _encode(data: bytes) -> bytes:
     return base64.urlsafe_b64encode(data).rstrip(b"=")
@@ -30,6 +32,7 @@ class _Claims(msgspec.Struct):
     aud: str | list[str]
     exp: int
     nbf: int = 0
+    iss: str = ""
     jti: str = ""
 
 
@@ -37,9 +40,10 @@ _decode_claims = msgspec.json.Decoder(_Claims).decode
 
 
 class PlainTokens:
-    def __init__(self, secret: bytes, audience: str) -> None:
+    def __init__(self, secret: bytes, audiences: list[str], issuer: str | None) -> None:
         self._keyed = hmac.new(secret, digestmod="sha256")
-        self._audiences = (audience, [audience])
+        self._audiences = [*audiences, *([audience] for audience in audiences)]
+        self._issuer = issuer
 
     def subject(self, token: bytes) -> str | int | None:
         signed, _, signature = token.rpartition(b".")
@@ -52,5 +56,5 @@ class PlainTokens:
             claims = _decode_claims(base64.urlsafe_b64decode(payload + b"=="))
         except (ValueError, RecursionError):
             return None
-        is_valid = claims.aud in self._audiences and claims.nbf <= time.time() < claims.exp
-        return claims.sub if is_valid else None
+        is_ours = claims.aud in self._audiences and self._issuer in (None, claims.iss)
+        return claims.sub if is_ours and claims.nbf - EARLY_S <= time.time() < claims.exp else None

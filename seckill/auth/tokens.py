@@ -1,43 +1,59 @@
-"""Buyers' tokens: the shop's, and those that /sessions issues."""
+"""Buyers' tokens: the shop's, its identity provider's, and those that /sessions issues."""
 
 import base64
+import contextlib
 import functools
 import json
+import time
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import jwt
-from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
-from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from inventory.common.errors import Code, Problem
+from inventory.common.keyring import public_keys
 from inventory.common.text import is_storable
 from inventory.models import MAX_BUYER_LENGTH
-from seckill.auth.plain_tokens import PlainTokens
+from seckill.auth.jwks import known_keys
+from seckill.auth.plain_tokens import EARLY_S, PlainTokens
 
-AUDIENCE = "seckill"
+SESSION_AUDIENCE = "seckill"
 SESSION_PREFIX = "seckill:"  # No token of the shop may name such a buyer.
 SESSION_LIFETIME = timedelta(hours=12)
 MAX_TOKEN_BYTES = 8192
 _CURVES = {"secp256r1": "ES256", "secp384r1": "ES384", "secp521r1": "ES512", "secp256k1": "ES256K"}
 # A shop's clock may run ahead of ours, and its user IDs may be JSON numbers.
-_DECODER = jwt.PyJWT({"require": ["exp", "sub"], "verify_iat": False, "verify_sub": False})
+_DECODER = jwt.PyJWT(
+    {"require": ["exp", "sub"], "verify_iat": False, "verify_sub": False, "verify_aud": False}
+)
 
 
-def derived_key(purpose: str) -> bytes:
-    return salted_hmac(f"seckill.{purpose}", "", algorithm="sha256").digest()
+class Key(NamedTuple):
+    key: Any
+    algorithm: str  # The only one that it verifies.
+    issuer: str | None = None
+    is_session: bool = False
+
+
+def derived_keys(purpose: str) -> list[bytes]:
+    """The first signs. All of them verify."""
+    return [
+        salted_hmac(f"seckill.{purpose}", "", secret, algorithm="sha256").digest()
+        for secret in (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)
+    ]
 
 
 def issue_session(subject: str) -> tuple[str, str, datetime]:
     """A token, the buyer that it names, and its end."""
     buyer, expires_at = SESSION_PREFIX + subject, timezone.now() + SESSION_LIFETIME
-    claims = {"sub": buyer, "aud": AUDIENCE, "exp": expires_at}
-    return jwt.encode(claims, derived_key("sessions"), "HS256"), buyer, expires_at
+    claims = {"sub": buyer, "aud": SESSION_AUDIENCE, "exp": expires_at}
+    return jwt.encode(claims, derived_keys("sessions")[0], "HS256"), buyer, expires_at
 
 
 def verify_buyer(authorization: bytes) -> str:
@@ -45,19 +61,41 @@ def verify_buyer(authorization: bytes) -> str:
     scheme, _, token = authorization.strip().partition(b" ")
     if scheme.lower() != b"bearer" or len(token) > MAX_TOKEN_BYTES:
         raise Problem(Code.UNAUTHENTICATED, "Send the header Authorization: Bearer <token>.")
-    if settings.SECKILL_JWT_SECRET:
-        subject = _plain_tokens(settings.SECKILL_JWT_SECRET).subject(token)
-        if subject is not None:
+    for shortcut in _shortcuts():
+        if (subject := shortcut.subject(token)) is not None:
             return _buyer(subject, is_session=False)
-    for key, algorithm, is_session in verifying_keys():
-        try:
-            claims = _DECODER.decode(token.lstrip(), key, [algorithm], audience=AUDIENCE)
-        except (jwt.InvalidSignatureError, jwt.InvalidAlgorithmError):
-            continue
-        except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
-            raise Problem(Code.UNAUTHENTICATED, f"The token is not valid: {error!a}") from error
-        return _buyer(claims["sub"], is_session)
+    try:
+        for key in _candidates(token := token.lstrip()):
+            with contextlib.suppress(jwt.InvalidSignatureError):
+                return _buyer(_decode(token, key)["sub"], key.is_session)
+    except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
+        raise Problem(Code.UNAUTHENTICATED, f"The token is not valid: {error!a}") from error
     raise Problem(Code.UNAUTHENTICATED, "The token's signature is not valid.")
+
+
+def _candidates(token: bytes) -> Iterator[Key]:
+    header = jwt.get_unverified_header(token)
+    algorithm, url = str(header.get("alg")), settings.SECKILL_JWKS_URL
+    yield from (key for key in verifying_keys() if key.algorithm == algorithm)
+    if not url or algorithm[:2] not in ("RS", "PS", "ES", "Ed"):
+        return
+    if (keys := known_keys(url)) is None:  # A 401 would sign the buyer out.
+        raise Problem(Code.UNAVAILABLE, "The identity provider's keys have not come yet.")
+    for kid, key, algorithms in keys:
+        if algorithm in algorithms and header.get("kid") in (kid, None):
+            yield Key(key, algorithm, settings.SECKILL_JWT_ISSUER)
+
+
+def _decode(token: bytes, key: Key) -> dict[str, Any]:
+    claims = _DECODER.decode(token, key.key, [key.algorithm], issuer=key.issuer, leeway=EARLY_S)
+    if int(claims["exp"]) <= time.time():  # The leeway is for `nbf` alone.
+        raise jwt.ExpiredSignatureError("Signature has expired")
+    # Some providers' access tokens name no audience, but only the client that asked for them.
+    named = claims.get("aud", claims.get("client_id"))
+    accepted = [SESSION_AUDIENCE] if key.is_session else settings.SECKILL_JWT_AUDIENCE
+    if not any(each in accepted for each in (named if isinstance(named, list) else [named])):
+        raise jwt.InvalidAudienceError("Its aud is not in SECKILL_JWT_AUDIENCE")
+    return claims
 
 
 def claims_of(verified: bytes) -> dict[str, Any]:
@@ -66,8 +104,9 @@ def claims_of(verified: bytes) -> dict[str, Any]:
 
 
 @functools.cache
-def _plain_tokens(secret: str) -> PlainTokens:
-    return PlainTokens(secret.encode(), AUDIENCE)
+def _shortcuts() -> list[PlainTokens]:
+    shared = [key for key in verifying_keys() if key.algorithm == "HS256" and not key.is_session]
+    return [PlainTokens(key.key, settings.SECKILL_JWT_AUDIENCE, key.issuer) for key in shared]
 
 
 def _buyer(subject: object, is_session: bool) -> str:
@@ -85,14 +124,20 @@ def _buyer(subject: object, is_session: bool) -> str:
 
 
 @functools.cache
-def verifying_keys() -> list[tuple[Any, str, bool]]:
-    """Each key with the one algorithm that it verifies, and whether it is our own."""
-    keys: list[tuple[Any, str, bool]] = []
-    if secret := settings.SECKILL_JWT_SECRET:
-        keys.append((_shared_secret(secret), "HS256", False))
-    if pem := settings.SECKILL_JWT_PUBLIC_KEY:
-        keys.append((*_public_key(pem), False))
-    return [*keys, (derived_key("sessions"), "HS256", True)]
+def verifying_keys() -> list[Key]:
+    """Those of the settings. The issuer is asked of their tokens only if there is no provider."""
+    issuer = None if settings.SECKILL_JWKS_URL else settings.SECKILL_JWT_ISSUER
+    secrets = filter(None, [settings.SECKILL_JWT_SECRET, *settings.SECKILL_JWT_SECRET_FALLBACKS])
+    keys = [Key(_shared_secret(secret), "HS256", issuer) for secret in secrets]
+    if text := settings.SECKILL_JWT_PUBLIC_KEY:
+        try:
+            keys += [Key(key, _algorithm_of(key), issuer) for key in public_keys(text)]
+        except ValueError as error:
+            raise ImproperlyConfigured(
+                "SECKILL_JWT_PUBLIC_KEY must be public keys in PEM form: "
+                "RSA, P-256, P-384, P-521, secp256k1, Ed25519 or Ed448."
+            ) from error
+    return keys + [Key(key, "HS256", is_session=True) for key in derived_keys("sessions")]
 
 
 def _shared_secret(secret: str) -> bytes:
@@ -105,20 +150,12 @@ def _shared_secret(secret: str) -> bytes:
         ) from error
 
 
-def _public_key(pem: str) -> tuple[Any, str]:
-    refusal = ImproperlyConfigured(
-        "SECKILL_JWT_PUBLIC_KEY must be a public key in PEM form: "
-        "RSA, P-256, P-384, P-521, secp256k1, Ed25519 or Ed448."
-    )
-    try:
-        key = load_pem_public_key(pem.replace("\\n", "\n").encode())
-    except (ValueError, UnsupportedAlgorithm) as error:
-        raise refusal from error
+def _algorithm_of(key: Any) -> str:
     match key:
         case rsa.RSAPublicKey():
-            return key, "RS256"
+            return "RS256"
         case ec.EllipticCurvePublicKey() if key.curve.name in _CURVES:
-            return key, _CURVES[key.curve.name]
+            return _CURVES[key.curve.name]
         case ed25519.Ed25519PublicKey() | ed448.Ed448PublicKey():
-            return key, "EdDSA"
-    raise refusal
+            return "EdDSA"
+    raise ValueError

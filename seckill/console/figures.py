@@ -18,7 +18,7 @@ AUDIT_EVERY_S = 5  # It holds the sale's row for a moment.
 def live_figures(sale: Sale) -> dict[str, object]:
     figures: dict[str, object] = {
         "stock": sale.stock,
-        "awaiting": sale.sold - sale.paid,
+        "awaiting": sale.unpaid,
         "paid": sale.paid,
         "returned": sale.returned,
     }

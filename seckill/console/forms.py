@@ -78,11 +78,14 @@ class SaleForm(forms.ModelForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        for name in self.fields.keys() & {"price", "stock"}:
+        for name in self.fields.keys() & {"price", "stock", "late_payment"}:
             self.fields[name].required = False
         if self.instance.pk:
             self.initial["variants"] = VariantsField.text_for(self.instance)
             self.initial["required_claim"] = write_claim(self.instance.required_claim)
+
+    def clean_late_payment(self) -> str:
+        return self.cleaned_data["late_payment"] or self.instance.late_payment
 
     def clean_required_claim(self) -> dict[str, str] | None:
         text = self.cleaned_data["required_claim"]

@@ -1,62 +1,43 @@
-"""The lists of what only the services write, such as orders, payments and the ledger."""
+"""The lists of what only the services write, such as payments and the ledger."""
 
 from typing import Any
 
 from django.contrib import admin, messages
 from django.db.models import OuterRef, Subquery
-from django.http import HttpRequest, StreamingHttpResponse
+from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
+from inventory.common.money import format_amount
 from inventory.models import StockMovement, Variant
-from orders.models import Event, Order, Payment, RejectedClaim
-from orders.payments.apply import mark_refunded
-from orders.serializers import PaymentSerializer
+from orders.models import Event, Payment, RefusedCallback, RejectedClaim
+from orders.payments.refunds import mark_refunded
+from orders.webhooks import outbox
 from orders.webhooks.delivery import is_gone, resend
-from seckill.console.base import RecordAdmin, download
+from seckill.console.base import RecordAdmin
 from seckill.console.filters import ExactSearch, SaleFilter
 from seckill.console.history import log_action
-from seckill.spreadsheets.export import orders_csv
-
-
-@admin.register(Order)
-class OrderAdmin(ExactSearch, RecordAdmin):
-    actions = ("export",)
-    list_display = (
-        "id",
-        "status",
-        "amount",
-        "buyer",
-        "sale",
-        "sku",
-        "reference",
-        "refund_due",
-        "created_at",
-    )
-    list_filter = (SaleFilter, "status")
-    list_select_related = ()
-    order_field, text_fields = "pk", ("buyer", "reference")
-    search_fields = ("buyer",)
-    search_help_text = _("An order ID, a buyer's exact name, or a reference.")
-
-    def get_queryset(self, request: HttpRequest) -> Any:
-        return super().get_queryset(request).prefetch_related("sale__goods")
-
-    @admin.action(description=_("Export as CSV"), permissions=["view"])
-    def export(self, request: HttpRequest, queryset: Any) -> StreamingHttpResponse:
-        return download("orders.csv", orders_csv(queryset.prefetch_related(None)))
 
 
 @admin.register(Payment)
 class PaymentAdmin(ExactSearch, RecordAdmin):
     actions = ("refunded",)
-    list_display = ("payment_id", "order_id", "money", "state", "reason", "received_at")
+    list_display = ("payment_id", "order_id", "money", "state", "reason", "provider", "received_at")
+    fields = (*list_display, "shipping_and_tax", "given_back", "paid_at", "refunded_at")
     list_filter = ("state",)
     order_field, text_fields = "order_id", ("payment_id",)
     search_fields = ("payment_id",)
 
     @admin.display(description=_("amount"))
     def money(self, payment: Payment) -> str:
-        return f"{PaymentSerializer().get_amount(payment)} {payment.currency}"
+        return f"{format_amount(payment.amount, payment.currency)} {payment.currency}"
+
+    @admin.display(description=_("shipping and tax"))
+    def shipping_and_tax(self, payment: Payment) -> str:
+        return format_amount(payment.extra_amount, payment.currency)
+
+    @admin.display(description=_("refunded amount"))
+    def given_back(self, payment: Payment) -> str:
+        return format_amount(payment.refunded_amount, payment.currency)
 
     @admin.action(description=_("Mark as refunded"), permissions=["act"])
     def refunded(self, request: HttpRequest, queryset: Any) -> None:
@@ -66,6 +47,17 @@ class PaymentAdmin(ExactSearch, RecordAdmin):
         self.message_user(request, _("Marked as refunded: %d") % len(due))
 
 
+@admin.register(RefusedCallback)
+class RefusedCallbackAdmin(RecordAdmin):
+    """An operator deletes one when it has been dealt with."""
+
+    fields = ("received_at", "provider", "reason", "content")
+    list_display = fields[:3]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return admin.ModelAdmin.has_delete_permission(self, request, obj)
+
+
 @admin.register(Event)
 class EventAdmin(RecordAdmin):
     actions = ("send_again",)
@@ -73,6 +65,7 @@ class EventAdmin(RecordAdmin):
     list_filter = ("state",)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        outbox.unpack()
         if request.method == "GET" and is_gone():
             warning = _("The shop answered 410 Gone, so nothing is sent. Use Send again to resume.")
             self.message_user(request, warning, messages.ERROR)

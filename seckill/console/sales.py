@@ -42,7 +42,7 @@ class SaleAdmin(ServiceAdmin):
     form = SaleForm
     fields = validation.SETTINGS
     formfield_overrides = {models.DateTimeField: {"form_class": LocalTimeField}}
-    list_display = ("__str__", "console", "state", "stock", "sold", "price", "starts_at", "ends_at")
+    list_display = ("__str__", "console", "state", "stock", "sold", "money", "starts_at", "ends_at")
     list_filter = (StateFilter,)
     list_select_related = ("goods",)
     ordering = ["-pk"]
@@ -58,6 +58,10 @@ class SaleAdmin(ServiceAdmin):
     @admin.display(description=_("state"))
     def state(self, sale: Sale) -> Any:
         return STATE_NAMES[state_of(sale, sale.unsold)]
+
+    @admin.display(description=_("price"), ordering="price")
+    def money(self, sale: Sale) -> str:
+        return sale.shown_price
 
     @admin.display(description=_("Variants"))
     def variants(self, sale: Sale) -> str:
@@ -100,6 +104,7 @@ class SaleAdmin(ServiceAdmin):
         return [
             path("import/", protect(upload.upload), name="sale_import"),
             path("import/template", protect(upload.template), name="sale_template"),
+            path("<int:sale_id>/report/", protect(views.report), name="sale_report"),
             path("<int:sale_id>/preview/", protect(views.preview), name="sale_preview"),
             path("<int:sale_id>/console/", protect(views.console), name="sale_console"),
             path("<int:sale_id>/console/live", protect(views.live), name="sale_live"),

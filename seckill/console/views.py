@@ -13,7 +13,10 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from inventory.common.idempotency import Scope, fingerprint, idempotent
+from inventory.common.money import format_amount
 from inventory.models import Sale
+from orders.models import Status
+from orders.report import sale_report
 from seckill.api.errors import as_problem
 from seckill.api.public import public_document
 from seckill.console.actions import ACTIONS, Done
@@ -34,6 +37,9 @@ def console(request: HttpRequest, sale_id: int) -> HttpResponse:
         "sale": sale,
         "is_over": timezone.now() >= sale.closes_at,
         "nonce": secrets.token_hex(16),
+        "variants": [
+            (each, format_amount(each.price, sale.currency)) for each in sale.variants.all()
+        ],
         "stock_form": StockForm(sale),
         "tiles": {
             "left": _("Left"),
@@ -58,6 +64,18 @@ def live(request: HttpRequest, sale_id: int) -> HttpResponse:
 def preview(request: HttpRequest, sale_id: int) -> HttpResponse:
     sale = get_object_or_404(Sale.objects.for_display(), pk=sale_id)
     return sale_page(request, public_document(sale) | {"seed": None}, is_preview=True)
+
+
+@may_watch
+def report(request: HttpRequest, sale_id: int) -> HttpResponse:
+    sale = get_object_or_404(Sale, pk=sale_id)
+    context = {
+        "title": str(sale),
+        "sale": sale,
+        "report": sale_report(sale),
+        "statuses": Status.labels,
+    }
+    return render(request, "seckill/report.html", admin.site.each_context(request) | context)
 
 
 @require_POST

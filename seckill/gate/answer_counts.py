@@ -1,16 +1,20 @@
-"""Counts answers in memory, and passes the sums on: to Prometheus, and to the console's chart."""
+"""Counts answers in memory, and passes the sums on: to Prometheus, the chart and the report."""
 
 import asyncio
+import contextlib
 import functools
 import itertools
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 
 from prometheus_client import Counter as MetricCounter
 from prometheus_client import Histogram
 
+from inventory.answers import add_answers
+from inventory.common.errors import Problem
 from inventory.live.traffic import RecordTraffic
 from inventory.redis.batcher import LATENCY_BUCKETS_S, Batcher
+from seckill.gate.database import Database
 from seckill.gate.http import Answer
 
 FLAG_HIT = "flag_hit"  # The outcome of a `sold_out` that came from memory.
@@ -18,6 +22,8 @@ FLAG_HIT = "flag_hit"  # The outcome of a `sold_out` that came from memory.
 _OF_ANY_SALE_ID = ("not_found", "unauthenticated", "method_not_allowed")
 INTERVAL_S = 0.1
 INTERVALS_PER_CHART = 10
+STORE_EVERY_S = 1
+MAX_UNSTORED = 3600  # Then PostgreSQL has been down for an hour, and the oldest counts go.
 
 _ANSWERS = MetricCounter("seckill_answers", "Answers of the gate", ["route", "code"])
 _FLAG_HITS = MetricCounter("seckill_flag_hits", "Purchases refused from memory")
@@ -30,7 +36,10 @@ _ANSWER_SECONDS = Histogram(
 
 
 class AnswerCounts:
-    def __init__(self, batcher: Batcher) -> None:
+    def __init__(self, batcher: Batcher, database: Database) -> None:
+        self._database = database
+        self._unstored: deque[Counter[tuple[int, str]]] = deque(maxlen=MAX_UNSTORED)
+        self._for_report: Counter[tuple[int, str]] = Counter()
         self._batcher = batcher
         self._record = RecordTraffic()
         self._answers: defaultdict[tuple[str, int, str], int] = defaultdict(int)
@@ -51,6 +60,26 @@ class AnswerCounts:
                     self._batcher.notify(self._record, sale_id, dict(counts))
                 self._chart.clear()
 
+    async def keep_storing(self) -> None:
+        while True:
+            await asyncio.sleep(STORE_EVERY_S)
+            await self.store()
+
+    async def store(self) -> None:
+        self._flush_answers()
+        if self._for_report:
+            self._unstored.append(self._for_report)
+            self._for_report = Counter()
+        if self._unstored:
+            with contextlib.suppress(Problem):
+                await self._database.run(self._write)
+
+    def _write(self) -> None:
+        """Counts leave the queue only once they are stored, even if nobody waits for that."""
+        while self._unstored:
+            add_answers(self._unstored[0])
+            self._unstored.popleft()
+
     def _flush_answers(self) -> None:
         totals: Counter[tuple[str, str]] = Counter()
         for (route, sale_id, outcome), count in self._answers.items():
@@ -60,6 +89,7 @@ class AnswerCounts:
             totals[route, outcome] += count
             if route == "purchases" and outcome not in _OF_ANY_SALE_ID:
                 self._chart[sale_id][outcome] += count
+                self._for_report[sale_id, outcome] += count
         self._answers.clear()
         for labels, count in totals.items():
             _ANSWERS.labels(*labels).inc(count)

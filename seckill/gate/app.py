@@ -2,12 +2,13 @@ import logging
 import re
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from inventory.common.errors import Code, Problem
 from inventory.common.ids import ID_PATTERN
 from inventory.live import SaleMissing
-from seckill.api.payments import CALLBACK_PATH
+from seckill.api.payments import PREFIX as PAYMENTS
 from seckill.bodies import MAX_BODY_BYTES, max_body_bytes, too_large
 from seckill.gate.bridge import DjangoBridge
 from seckill.gate.entry import EntryRoutes
@@ -17,6 +18,7 @@ from seckill.gate.http import Answer, Disconnected, Message, Receive, Request, S
 from seckill.gate.purchases import PurchaseRoutes
 from seckill.gate.runtime import Runtime
 from seckill.gate.sales import SaleRoutes
+from seckill.providers import PROVIDERS
 from seckill.startup import check_configuration
 
 logger = logging.getLogger(__name__)
@@ -26,6 +28,7 @@ _SALE_PATH = re.compile(
     r"/api/v1/sales/([0-9]{1,9})"
     rf"(?:/(purchases|challenges|tickets|queue)|/purchases/({ID_PATTERN}))?/?"
 )
+_PAYMENT_ROUTES = {PAYMENTS + name: each.name or "payments" for name, each in PROVIDERS.items()}
 
 
 class Gate:
@@ -43,11 +46,14 @@ class Gate:
             "challenges": {"POST": entry.challenge},
             "tickets": {"POST": entry.ticket},
             "queue": {"GET": entry.place, "PUT": entry.place, "DELETE": entry.leave},
-            "payments": {"POST": runtime.payments.callback},
             "/healthz": {"GET": health.alive, "HEAD": health.alive},
             "/readyz": {"GET": health.ready, "HEAD": health.ready},
             "/metrics": {"GET": health.metrics, "HEAD": health.metrics},
         }
+        for name, provider in PROVIDERS.items():
+            self._routes[_PAYMENT_ROUTES[PAYMENTS + name]] = {
+                "POST": partial(runtime.payments.notify, provider)
+            }
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -106,9 +112,7 @@ def _route(request: Request) -> str:
     path = request.scope["path"]
     match = _SALE_PATH.fullmatch(path)
     if match is None:
-        if path.removesuffix("/") == CALLBACK_PATH:
-            return "payments"
-        return path if path.startswith("/") else "/"
+        return _PAYMENT_ROUTES.get(path.removesuffix("/"), path if path.startswith("/") else "/")
     sale_id, route, order_id = match.groups()
     request.sale_id, request.order_id = int(sale_id), order_id
     return route or ("result" if order_id else "sale")

@@ -17,12 +17,11 @@ from django.conf import settings
 from granian.utils.proxies import wrap_asgi_with_proxy_headers
 
 from inventory.common.errors import Code, Problem
-from seckill.bodies import MAX_BODY_BYTES, max_body_bytes
-from seckill.gate.http import Headers, Request, Send
+from seckill.gate.http import Headers, LargeBodies, Request, Send
 
 THREADS = 3  # For each kind of caller. Each keeps one PostgreSQL connection.
 MAX_WAITING = 512  # For each kind of caller.
-MAX_LARGE_BODIES = 8  # At once. Each is in memory before anyone knows who sent it.
+MAX_LARGE_BODIES = 8
 PIECE_BYTES = 64 * 1024
 _FRAMING = (b"content-length", b"transfer-encoding")
 
@@ -76,20 +75,14 @@ class DjangoBridge:
         self._django = django_application
         self._https = settings.SECKILL_HTTPS
         self._strangers, self._buyers, self._staff = map(_Threads, ("strangers", "buyers", "staff"))
-        self._large_bodies = asyncio.Semaphore(MAX_LARGE_BODIES)
+        self._bodies = LargeBodies(MAX_LARGE_BODIES)
         self._apply_proxy_headers: Any = wrap_asgi_with_proxy_headers(
             lambda *_: None, settings.SECKILL_TRUSTED_PROXIES
         )
 
     async def __call__(self, request: Request, send: Send, common: Headers) -> None:
-        limit = max_body_bytes(request.scope["path"])
-        if limit == MAX_BODY_BYTES or 0 <= request.length() <= MAX_BODY_BYTES:
-            await self._serve(request, await request.body(), send, common)
-        elif self._large_bodies.locked():
-            raise Problem(Code.UNAVAILABLE)
-        else:
-            async with self._large_bodies:
-                await self._serve(request, await request.body(limit), send, common)
+        async with self._bodies.read(request) as body:
+            await self._serve(request, body, send, common)
 
     async def _serve(self, request: Request, body: bytes, send: Send, common: Headers) -> None:
         """The body is read already, so that a slow sender holds no thread."""

@@ -1,4 +1,4 @@
-"""The gate's few reads from PostgreSQL. They share one thread, and no request waits long for it."""
+"""The gate's few queries. They share one thread, and no request waits long for it."""
 
 import asyncio
 from collections.abc import Callable
@@ -16,15 +16,17 @@ TIMEOUT_S = 0.8
 
 class Database:
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "gate-reads")
+        self._thread = ThreadPoolExecutor(1, "gate-queries")
 
-    async def read(self, query: Callable[[], T]) -> T:
-        def run() -> T:
+    async def run(self, query: Callable[[], T]) -> T:
+        def in_thread() -> T:
             close_old_connections()
             return query()
 
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(self._thread.submit(run)), TIMEOUT_S)
+            return await asyncio.wait_for(
+                asyncio.wrap_future(self._thread.submit(in_thread)), TIMEOUT_S
+            )
         except (Error, TimeoutError) as error:
             raise Problem(Code.UNAVAILABLE) from error
 

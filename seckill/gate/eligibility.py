@@ -49,7 +49,7 @@ class Eligibility:
     async def read_blocks(self) -> None:
         """While PostgreSQL is down, the last list stands."""
         with contextlib.suppress(Problem):
-            await self._database.read(self._read_if_changed)
+            await self._database.run(self._read_if_changed)
 
     async def follow_blocks(self) -> None:
         while True:

@@ -1,14 +1,16 @@
 """Just enough HTTP for the gate's routes."""
 
-from collections.abc import Awaitable, Callable, MutableMapping
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import msgspec
 
-from inventory.common.errors import Problem
+from inventory.common.errors import Code, Problem
 from seckill.auth.tokens import verify_buyer
-from seckill.bodies import MAX_BODY_BYTES, parse_json, too_large
+from seckill.bodies import MAX_BODY_BYTES, max_body_bytes, parse_json, too_large
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -78,9 +80,25 @@ class Request:
 
     async def json(self) -> dict:
         """The body's object, which is empty if there is no body."""
-        return self.parse(await self.body())
-
-    def parse(self, body: bytes) -> dict:
+        body = await self.body()
         if not body.strip():
             return {}
         return parse_json(body, self.headers.get(b"content-type", b"").decode("latin-1"))
+
+
+class LargeBodies:
+    """Bounds how many bodies above the usual size are held, since anyone may send them."""
+
+    def __init__(self, at_once: int) -> None:
+        self._room = asyncio.Semaphore(at_once)
+
+    @contextlib.asynccontextmanager
+    async def read(self, request: Request) -> AsyncIterator[bytes]:
+        limit = max_body_bytes(request.scope["path"])
+        if limit == MAX_BODY_BYTES or 0 <= request.length() <= MAX_BODY_BYTES:
+            yield await request.body()
+        elif self._room.locked():
+            raise Problem(Code.UNAVAILABLE)
+        else:
+            async with self._room:
+                yield await request.body(limit)

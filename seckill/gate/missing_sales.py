@@ -60,7 +60,7 @@ class MissingSales:
 
     async def archived_sale(self, sale_id: int) -> PublicSale:
         try:
-            return await self._database.read(lambda: self._public_sale(sale_id))
+            return await self._database.run(lambda: self._public_sale(sale_id))
         except Sale.DoesNotExist as error:
             raise Problem(Code.NOT_FOUND) from error
 
@@ -72,7 +72,7 @@ class MissingSales:
             "pk", "gone", "draft"
         )
         try:
-            rows = await self._database.read(lambda: list(sales))
+            rows = await self._database.run(lambda: list(sales))
         except Problem:
             return False
         archived = {pk: gone for pk, gone, draft in rows if not draft}

@@ -1,4 +1,4 @@
-"""The shop's payment callback. It has two threads of its own, which no other traffic can take.
+"""The routes that report payments. They have two threads, which no other traffic can take.
 
 One records all the callbacks that have arrived, in one commit. The other applies them, so a busy
 sale delays only answers, and never the record.
@@ -14,46 +14,70 @@ from typing import Any, TypeVar
 
 from django.conf import settings
 from django.db import Error, connection
-from rest_framework.exceptions import ValidationError
-from standardwebhooks import Webhook, WebhookVerificationError
 
 from inventory.common.errors import Code, Problem
-from orders.models import Payment
+from orders.models import Notice, Payment
 from orders.payments.apply import apply_payments
+from orders.payments.notices import apply_notice
 from orders.payments.receivers import REPORT_EVERY_S, Receiver
-from orders.payments.record import Callback
-from orders.serializers import PaymentSerializer
-from seckill.api.errors import as_problem
-from seckill.api.payments import CallbackSerializer
-from seckill.gate.http import Answer, Request, json_answer
+from orders.payments.record import Callback, Outcome, Refused, Report
+from seckill.gate.http import NO_STORE, Answer, LargeBodies, Request, problem_answer
+from seckill.providers import Provider
+from seckill.providers.base import Reply
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+Recorded = Payment | Notice
 
 MAX_WAITING = 20_000
+MAX_LARGE_BODIES = 64
 RECORD_WAIT_S = 8  # Then 503.
-APPLY_WAIT_S = 5  # Then `waiting`, and beat applies it.
 
 
 class PaymentRoutes:
     def __init__(self) -> None:
         self._receiver = Receiver()
-        self._signer = Webhook(settings.SECKILL_PAYMENT_SECRET)
-        self._reader, self._writer = CallbackSerializer(), PaymentSerializer()
+        self._bodies = LargeBodies(MAX_LARGE_BODIES)
         self._recorder = ThreadPoolExecutor(1, "record-payments")
         self._applier = ThreadPoolExecutor(1, "apply-payments")
-        self._arrived: list[tuple[Callback, float, asyncio.Future[Payment | Problem]]] = []
-        self._recorded: list[tuple[Payment, asyncio.Future[Payment]]] = []
+        self._arrived: list[tuple[Report, float, asyncio.Future[Outcome]]] = []
+        self._recorded: list[tuple[Recorded, asyncio.Future[Recorded]]] = []
         self._has_arrived, self._has_recorded = asyncio.Event(), asyncio.Event()
         self._last_error = ""
 
-    async def callback(self, request: Request) -> Answer:
-        body = await request.body()
-        payment = await self._record(self._read(request, body))
-        if payment.state == Payment.State.WAITING:
-            payment = await self._apply(payment)
-        return json_answer(200, self._writer.to_representation(payment), str(payment.state))
+    async def notify(self, provider: Provider, request: Request) -> Answer:
+        if not all(getattr(settings, name) for name in provider.settings):
+            raise Problem(Code.NOT_FOUND, f"This route needs {' and '.join(provider.settings)}.")
+        headers = {
+            name.decode(): value.decode("latin-1") for name, value in request.headers.items()
+        }
+        try:
+            async with self._bodies.read(request) as body:
+                provider.verify(headers, body)
+                recorded = await self._take(provider, headers, body)
+        except Problem as problem:
+            reply = provider.failure(problem)
+            return (
+                _answer(problem.code.status, reply, problem.code)
+                if reply
+                else problem_answer(problem)
+            )
+        return _answer(200, provider.success(recorded), recorded.state if recorded else "ignored")
+
+    async def _take(self, provider: Provider, headers: Any, body: bytes) -> Recorded | None:
+        """What was signed is kept, even if it is refused."""
+        recorded = None
+        try:
+            for callback in _read(provider, headers, body):
+                recorded = await self._record(callback)
+                if isinstance(recorded, Notice) or (recorded and recorded.state == "waiting"):
+                    recorded = await self._apply(recorded, provider.answers_within_s)
+        except Problem as problem:
+            if problem.code is not Code.UNAVAILABLE:
+                await self._record(Refused(provider.name, str(problem), body))
+            raise
+        return recorded
 
     async def run(self) -> None:
         await asyncio.gather(self._keep_recording(), self._keep_applying())
@@ -64,25 +88,11 @@ class PaymentRoutes:
             await self._in_thread(thread, lambda: connection.close())
             thread.shutdown()
 
-    def _read(self, request: Request, body: bytes) -> Callback:
-        headers = {
-            name.decode(): value.decode("latin-1") for name, value in request.headers.items()
-        }
-        try:
-            self._signer.verify(body, headers, json_parse=False)
-        except (WebhookVerificationError, ValueError) as error:
-            raise Problem(Code.UNAUTHENTICATED, f"{error}.") from error
-        try:
-            valid = self._reader.run_validation(request.parse(body))
-        except ValidationError as error:
-            raise as_problem(error) or error from error
-        return Callback(**valid["data"], succeeded=valid["type"] == "payment.succeeded")
-
-    async def _record(self, callback: Callback) -> Payment:
-        outcome: Payment | Problem = Problem(Code.UNAVAILABLE)
+    async def _record(self, report: Report) -> Recorded | None:
+        outcome: Outcome = Problem(Code.UNAVAILABLE)
         if len(self._arrived) < MAX_WAITING:
             recorded = asyncio.get_running_loop().create_future()
-            self._arrived.append((callback, time.monotonic(), recorded))
+            self._arrived.append((report, time.monotonic(), recorded))
             self._has_arrived.set()
             with contextlib.suppress(TimeoutError):
                 outcome = await asyncio.wait_for(recorded, RECORD_WAIT_S)
@@ -92,14 +102,15 @@ class PaymentRoutes:
             raise outcome
         return outcome
 
-    async def _apply(self, payment: Payment) -> Payment:
+    async def _apply(self, recorded: Recorded, wait_s: float) -> Recorded:
+        """If that takes longer, it is still `waiting`, and beat applies it."""
         if len(self._recorded) < MAX_WAITING:
             applied = asyncio.get_running_loop().create_future()
-            self._recorded.append((payment, applied))
+            self._recorded.append((recorded, applied))
             self._has_recorded.set()
             with contextlib.suppress(TimeoutError):
-                return await asyncio.wait_for(applied, APPLY_WAIT_S)
-        return payment
+                return await asyncio.wait_for(applied, wait_s)
+        return recorded
 
     async def _keep_recording(self) -> None:
         while True:
@@ -118,11 +129,11 @@ class PaymentRoutes:
         while await self._has_recorded.wait():
             self._has_recorded.clear()
             batch, self._recorded = self._recorded, []
-            pks = [payment.pk for payment, _ in batch]
-            latest = await self._in_thread(self._applier, _apply_and_read, pks) or {}
-            for payment, future in batch:
+            rows = [row for row, _ in batch]
+            latest = await self._in_thread(self._applier, _apply_and_read, rows) or rows
+            for row, (_, future) in zip(latest, batch, strict=True):
                 if not future.done():
-                    future.set_result(latest.get(payment.pk, payment))
+                    future.set_result(row)
 
     async def _in_thread(
         self, thread: ThreadPoolExecutor, work: Callable[..., T], *arguments: Any
@@ -145,7 +156,25 @@ class PaymentRoutes:
         return await asyncio.wrap_future(thread.submit(run))
 
 
-def _apply_and_read(pks: list[int]) -> dict[int, Payment]:
+def _read(provider: Provider, headers: Any, body: bytes) -> list[Callback]:
+    try:
+        return provider.read(headers, body)
+    except (ValueError, RecursionError) as error:
+        raise Problem(Code.INVALID_REQUEST, f"The notification cannot be read: {error}") from error
+
+
+def _answer(status: int, reply: Reply, outcome: str) -> Answer:
+    return Answer(
+        status, [(b"content-type", reply.content_type), NO_STORE], reply.body, str(outcome)
+    )
+
+
+def _apply_and_read(rows: list[Recorded]) -> list[Recorded]:
+    """Each row as it then is. For a notice about a payment, that payment."""
     connection.close_if_unusable_or_obsolete()  # It may have been idle for long.
+    pks = {row.pk for row in rows if isinstance(row, Payment)}
     done = apply_payments(payments=Payment.objects.filter(pk__in=pks))
-    return done | Payment.objects.in_bulk(set(pks) - done.keys())  # Another may have applied them.
+    done |= Payment.objects.in_bulk(pks - done.keys())  # Another process may have applied them.
+    return [
+        done.get(row.pk, row) if isinstance(row, Payment) else apply_notice(row) for row in rows
+    ]

@@ -1,9 +1,12 @@
 """What the routes of one web process share, started and stopped with the process."""
 
 import asyncio
+import contextlib
 import multiprocessing
 import signal
 from concurrent.futures import ThreadPoolExecutor
+
+from django.conf import settings
 
 from inventory.common.ids import new_id_generator
 from inventory.live.public_sale import Snapshots
@@ -11,6 +14,7 @@ from inventory.live.reserve import Reservations
 from inventory.redis.batcher import Batcher
 from inventory.redis.topology import topology
 from orders.settlement.trigger import SettlementTrigger
+from seckill.auth.jwks import follow_keys
 from seckill.gate.answer_counts import AnswerCounts
 from seckill.gate.captcha import Puzzles
 from seckill.gate.database import Database
@@ -19,6 +23,7 @@ from seckill.gate.missing_sales import MissingSales
 from seckill.gate.payments import PaymentRoutes
 
 TIDY_INTERVAL_S = 1
+FIRST_KEYS_S = 2  # How long a start waits for the identity provider.
 
 
 class Runtime:
@@ -34,7 +39,7 @@ class Runtime:
         self.puzzles = Puzzles()
         self.payments = PaymentRoutes()
         self.scraper = ThreadPoolExecutor(1, "metrics")
-        self.answer_counts = AnswerCounts(self.batcher)
+        self.answer_counts = AnswerCounts(self.batcher, self._database)
 
     async def __aenter__(self) -> None:
         await asyncio.to_thread(topology().refresh)
@@ -44,14 +49,21 @@ class Runtime:
             self.eligibility.follow_blocks(),
             self.batcher.follow_primaries(),
             self.answer_counts.run(),
+            self.answer_counts.keep_storing(),
             self.payments.run(),
             self._tidy(),
         )
         self._tasks = [asyncio.create_task(loop) for loop in loops]
+        if url := settings.SECKILL_JWKS_URL:
+            has_tried = asyncio.Event()
+            self._tasks.append(asyncio.create_task(follow_keys(url, has_tried)))
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(has_tried.wait(), FIRST_KEYS_S)
 
     async def __aexit__(self, *_: object) -> None:
         for task in self._tasks:
             task.cancel()
+        await self.answer_counts.store()
         await self.payments.close()
         await self.puzzles.close()
         await self.batcher.close()

@@ -17,7 +17,7 @@ from inventory.redis.health import require_writable
 from inventory.redis.topology import DISCOVERY_TIMEOUT_S, connect, topology
 from inventory.redis.url import public_name
 from orders import heartbeats
-from orders.models import Event, Order, Payment, RejectedClaim, Status
+from orders.models import Event, Order, Payment, RefusedCallback, RejectedClaim, Status
 from orders.reconciliation import unknown_sales
 from orders.webhooks import delivery
 
@@ -100,7 +100,10 @@ def _chores() -> Iterator[Metric]:
     rejected = RejectedClaim.objects.filter(reviewed=False).count()
     yield GaugeMetricFamily("seckill_claims_rejected", "Claims that await review", rejected)
     yield GaugeMetricFamily("seckill_refunds_due", "Payments to give back", refunds)
+    refused = RefusedCallback.objects.count()
+    yield GaugeMetricFamily("seckill_callbacks_refused", "Signed, but of no use", refused)
     oldest = delivery.due_events().aggregate(at=Min("due_at", default=now))
-    waited_s = (now - oldest["at"]).total_seconds()
+    packed = delivery.unsent_batches().order_by("pk").values_list("created_at", flat=True).first()
+    waited_s = (now - min(oldest["at"], packed or now)).total_seconds()
     yield GaugeMetricFamily("seckill_webhook_lag_seconds", "Of the oldest one due", waited_s)
     yield GaugeMetricFamily("seckill_webhooks_failed", "Webhooks given up on", failed)

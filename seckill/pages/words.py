@@ -52,5 +52,6 @@ WORDS = {
     "cancelled": _("Cancelled"),
     "expired": _("Expired: it was not paid in time."),
     "failed": _("This order did not go through."),
+    "refunded": _("Refunded"),
     "refund_due": _("The shop owes you a refund."),
 }

@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils import translation
 from django.utils.translation import gettext as _
 
 from inventory.common.text import is_storable
-from inventory.models import Entry, clean_currency
+from inventory.models import Entry, LatePayment, clean_currency
 from seckill.spelling import read_claim, read_number, read_time
 from seckill.spreadsheets.columns import plain
 from seckill.spreadsheets.sheet import Cell
@@ -60,13 +62,13 @@ def _number(cell: Cell, decimal_commas: bool) -> Decimal:
     return read_number(_text(cell), decimal_commas=decimal_commas)
 
 
-def _entry(cell: Cell) -> str:
+def _choice(choices: Any, cell: Cell) -> str:
     for language in ("en", "zh-hans"):
         with translation.override(language):
-            for value, label in Entry.choices:
+            for value, label in choices.choices:
                 if plain(cell) in (value, plain(label)):
                     return value
-    raise ValidationError(_("Use one of %s.") % ", ".join(Entry.values))
+    raise ValidationError(_("Use one of %s.") % ", ".join(choices.values))
 
 
 _COUNTS = (
@@ -82,6 +84,7 @@ _READERS: dict[str, Callable[[Cell], object]] = {
     "currency": lambda cell: clean_currency(_text(cell)),
     "starts_at": lambda cell: read_time(_text(cell)),
     "ends_at": lambda cell: read_time(_text(cell)),
-    "entry": _entry,
+    "entry": partial(_choice, Entry),
+    "late_payment": partial(_choice, LatePayment),
     "required_claim": lambda cell: read_claim(_text(cell)),
 }

@@ -20,6 +20,7 @@ TEMPLATE = {
     "entry": ("entry rule", "入场规则", "入场方式"),
     "admit_per_second": ("buyers admitted per second", "每秒放行人数"),
     "payment_window_seconds": ("seconds to pay", "支付时限", "支付时限（秒）"),
+    "late_payment": ("逾期付款",),
     "required_claim": ("必需声明",),
     "list_price": ("原价", "划线价"),
     "title": ("标题",),

@@ -3,11 +3,13 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from inventory.common.money import format_amount
 from inventory.database import pages
 from inventory.models import Sale, Sales
 from orders.models import Order
@@ -16,28 +18,42 @@ from seckill.spreadsheets.cells import text_cell
 from seckill.spreadsheets.columns import TEMPLATE
 
 _BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read UTF-8.
-_FIELDS = ("id", "sale", "buyer", "quantity", "amount", "currency", "status", "refund_due")
-_TIMES = ("created_at", "pay_by")
-_NAMES = ("sku", "reference")
+_ORDER_COLUMNS = (
+    "id",
+    "sale",
+    "buyer",
+    "quantity",
+    "amount",
+    "currency",
+    "status",
+    "refund_due",
+    "created_at",
+    "pay_by",
+    "sku",
+    "reference",
+    "paid_at",
+    "updated_at",
+)
+_TIMES = ("created_at", "pay_by", "paid_at", "updated_at")
 
 
 def orders_csv(orders: QuerySet[Order]) -> Iterator[str]:
-    zone = timezone.get_default_timezone()
-    header = [*_FIELDS, *(f"{name} ({settings.TIME_ZONE})" for name in _TIMES), *_NAMES]
+    header = [
+        f"{name} ({settings.TIME_ZONE})" if name in _TIMES else name for name in _ORDER_COLUMNS
+    ]
     yield _BYTE_ORDER_MARK + _lines([header])
-    for batch in pages(orders.values_list(*_FIELDS, *_TIMES, *_NAMES), "-id"):
-        yield _lines(
-            [
-                text_cell(str(order_id)),
-                sale,
-                text_cell(buyer),
-                *plain,
-                *(f"{time.astimezone(zone):%Y-%m-%d %H:%M:%S}" for time in (created_at, pay_by)),
-                text_cell(sku),
-                text_cell(reference),
-            ]
-            for order_id, sale, buyer, *plain, created_at, pay_by, sku, reference in batch
-        )
+    for batch in pages(orders.values_list(*_ORDER_COLUMNS), "-id"):
+        yield _lines(map(_order_row, batch))
+
+
+def _order_row(values: tuple[Any, ...]) -> Iterable[object]:
+    cells, zone = dict(zip(_ORDER_COLUMNS, values, strict=True)), timezone.get_default_timezone()
+    cells["amount"] = format_amount(cells["amount"], cells["currency"])
+    for name in ("id", "buyer", "sku", "reference"):
+        cells[name] = text_cell(str(cells[name]))
+    for name in _TIMES:
+        cells[name] = cells[name] and f"{cells[name].astimezone(zone):%Y-%m-%d %H:%M:%S}"
+    return cells.values()
 
 
 def sales_csv(sales: Sales) -> Iterator[str]:

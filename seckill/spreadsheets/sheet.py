@@ -11,7 +11,6 @@ from itertools import islice
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-import openpyxl
 from django.utils.translation import gettext as _
 
 from seckill.slips import meant
@@ -75,6 +74,8 @@ def _delimited(content: bytes, encoding: str) -> Iterator[tuple[str, Iterator[li
 
 
 def _workbook(content: bytes) -> list[tuple[str, Iterator[list[Any]]]]:
+    import openpyxl  # Only here, since it would add a tenth to each web process's start.
+
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:

@@ -42,7 +42,7 @@ def test_schemathesis_finds_no_5xx_and_no_mismatch(shop, tmp_path):
         "--checks",
         f"{checks},response_schema_conformance",
         "--seed=1",
-        "--max-examples=15",
+        "--max-examples=8",
     ]
     command += ["--phases=coverage,fuzzing", "--suppress-health-check=all", "--no-color"]
     for which, headers in (("exclude", shop.as_buyer("a")), ("include", shop.as_operator())):

@@ -1,12 +1,11 @@
 import base64
 import json
 import time
+from functools import partial
 
 import hypothesis
-import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa, x25519
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from django.contrib.auth.models import User
 from django.core.exceptions import ImproperlyConfigured
 from hypothesis import strategies as st
@@ -17,29 +16,12 @@ from seckill.auth.plain_tokens import PlainTokens
 from seckill.auth.tokens import verify_buyer, verifying_keys
 from seckill.startup import check_configuration, warn_about_secrets
 from tests.support import code
+from tests.tokens import bearer, claims, public_pem
 
 P256 = ec.generate_private_key(ec.SECP256R1())
 
 
-@pytest.fixture(autouse=True)
-def fresh_keys():
-    verifying_keys.cache_clear()
-    yield
-    verifying_keys.cache_clear()
-
-
-def public_pem(key):
-    return key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
-
-
-def claims(**changes):
-    merged = {"sub": "ann", "aud": "seckill", "exp": int(time.time()) + 60} | changes
-    return {name: value for name, value in merged.items() if value is not None}
-
-
-def bearer(key, algorithm="HS256", headers=None, **changes):
-    payload = json.dumps(claims(**changes)).encode()
-    return b"Bearer " + jwt.PyJWS().encode(payload, key, algorithm, headers).encode()
+pytestmark = pytest.mark.usefixtures("rekey")
 
 
 @pytest.mark.parametrize(
@@ -49,12 +31,32 @@ def bearer(key, algorithm="HS256", headers=None, **changes):
         {"aud": ["shop", "seckill"]},
         {"iat": time.time() + 3600, "role": "x"},
         {"nbf": 1},
+        {"aud": None, "client_id": "seckill"},
         {"exp": time.time() + 3600.5},
         {"headers": {"kid": "2027"}},
     ],
 )
 def test_good_tokens(settings, changes):
     assert verify_buyer(bearer(settings.SECKILL_JWT_SECRET, **changes)) == "ann"
+
+
+@pytest.mark.parametrize("headers", [None, {"kid": "passes the shortcut by"}])
+def test_a_token_may_come_thirty_seconds_early_but_not_late(settings, headers, time_machine):
+    time_machine.move_to(2_000_000_000, tick=False)
+    signed = partial(bearer, settings.SECKILL_JWT_SECRET, headers=headers)
+    assert verify_buyer(signed(nbf=2_000_000_029)) == "ann"
+    for changes in ({"nbf": 2_000_000_031}, {"exp": 1_999_999_999}):
+        with pytest.raises(Problem):
+            verify_buyer(signed(**changes))
+
+
+def test_without_a_provider_the_issuer_is_asked_of_the_shops_tokens(settings, rekey):
+    rekey(SECKILL_JWT_ISSUER="shop", SECKILL_JWT_AUDIENCE=["a", "b"])
+    assert verify_buyer(bearer(settings.SECKILL_JWT_SECRET, iss="shop", aud="b")) == "ann"
+    assert verify_buyer(b"Bearer " + tokens.issue_session("x")[0].encode()) == "seckill:x"
+    for changes in ({"aud": "b"}, {"iss": "shop"}):
+        with pytest.raises(Problem):
+            verify_buyer(bearer(settings.SECKILL_JWT_SECRET, **changes))
 
 
 def test_the_header_and_the_subject_as_shops_write_them(settings):
@@ -70,6 +72,8 @@ def test_the_header_and_the_subject_as_shops_write_them(settings):
         *({"sub": value} for value in (None, "", "x" * 256, "a\0", "\ud800", True, 1.5, ["a"])),
         {"sub": "seckill:user:1"},
         {"nbf": 2**40},
+        {"aud": "shop", "client_id": "seckill"},
+        {"aud": None, "client_id": "shop"},
         {"headers": {"crit": ["unknown"]}},
     ],
     ids=lambda changes: ascii(changes)[:16],
@@ -91,11 +95,9 @@ def test_bad_claims(settings, changes):
 def test_the_shortcut_accepts_only_what_pyjwt_accepts(changes):
     secret = "s" * 32
     token = bearer(secret, **changes).removeprefix(b"Bearer ")
-    subject = PlainTokens(secret.encode(), "seckill").subject(token)
+    subject = PlainTokens(secret.encode(), ["seckill"], None).subject(token)
     if subject is not None or not changes:
-        assert (
-            tokens._DECODER.decode(token, secret, ["HS256"], audience="seckill")["sub"] == subject
-        )
+        assert tokens._decode(token, tokens.Key(secret, "HS256"))["sub"] == subject
 
 
 def test_bad_signatures(settings):

@@ -69,7 +69,7 @@ def test_an_order_is_found_and_exported_with_the_shops_names(admin_client, shop)
     export = admin_client.post(
         "/admin/orders/order/", {"action": "export", "_selected_action": order["id"]}
     )
-    assert b""""007\t","'=cart"\r\n""" in b"".join(export.streaming_content)
+    assert b""""007\t","'=cart",""" in b"".join(export.streaming_content)
 
 
 def test_drafts_are_previewed_and_published_together(admin_client, shop):

@@ -13,11 +13,12 @@ from inventory.live.sold_out import Flags
 from inventory.models import Sale, Variant
 from loadtests.shop import audit, wait_for
 from orders.audit import audit_sale
-from orders.models import Event, Order
+from orders.models import Order
 from orders.reconciliation.reconcile import reconcile
 from tests.support import (
     assert_sound,
     code,
+    events,
     expire_all,
     is_flagged,
     left_by_variant,
@@ -42,14 +43,13 @@ def sale(shop):
     return shop.create_sale({}, variants=SIZES, price=189)
 
 
-def test_each_variant_has_its_own_price_and_stock_under_one_limit(shop, sale, settings):
-    settings.SECKILL_WEBHOOK_URL = "http://127.0.0.1/"
+def test_each_variant_has_its_own_price_and_stock_under_one_limit(shop, sale):
     order = ordered(shop, sale, "a", sku=" ｓｈｏｅ-41 ", reference=" cart 7, 购物车\n")
     assert (
         order.items()
         >= {"sku": "Shoe-41", "reference": " cart 7, 购物车\n", "amount": "199.00"}.items()
     )
-    assert '"sku":"Shoe-41","reference":" cart 7' in Event.objects.get().body
+    assert events(shop)[0]["data"] == order
     assert code(shop.buy(sale, "a", "other", sku="0042")) == "limit_reached"
     assert code(shop.buy(sale, "b", "k", sku="Shoe-41")) == "sold_out"
     shown = shop.sale(sale)

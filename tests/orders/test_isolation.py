@@ -218,10 +218,11 @@ def test_an_export_holds_no_thread_and_stops_when_its_client_leaves(
 ):
     closed = []
 
-    def endless(*_):
+    def endless(rows, _):
+        row = rows.first()
         try:
             while True:
-                yield [(1, 1, "b" * 100_000, 1, 1, "CNY", "paid", False, later(), later())]
+                yield [(*row[:2], "b" * 100_000, *row[3:])]
         finally:
             closed.append(True)
 

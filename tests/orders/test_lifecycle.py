@@ -179,11 +179,11 @@ def test_a_payment_whose_order_never_comes_is_owed_back(shop):
 @pytest.mark.parametrize(
     "changes",
     [
-        *({"amount": value} for value in ("-1", "NaN", "1e400", "9,90", None)),
+        *({"amount": value} for value in ("-1", "NaN", "1e400", "9,9,0", None)),
         *({"order_id": value} for value in ("x", "-1", str(2**63), 1.5e17)),
         *({"payment_id": value} for value in ("", "a\0", "x" * 256)),
         {"currency": "yuan"},
-        {"type": "payment.refunded"},
+        {"type": ""},
     ],
     ids=lambda changes: ascii(changes)[:24],
 )

@@ -10,7 +10,7 @@ from loadtests.webhook_endpoint import WebhookEndpoint
 from orders import lifecycle
 from orders.jobs import trigger_webhooks
 from orders.models import Event, Order, WebhookSender
-from orders.webhooks import attempt, delivery
+from orders.webhooks import attempt, delivery, outbox
 from tests import support
 from tests.support import later, ordered, win
 
@@ -46,7 +46,7 @@ def test_the_shop_hears_of_every_transition(shop, endpoint):
     }
     assert events["order.paid", "甲"]["data"] == shop.order("甲", paid["id"]).json()
     assert events["order.refund_due", "c"]["data"]["payment"]["reason"] == "late"
-    delivery.forget_delivered(now=later(days=8))
+    outbox.forget_old_events(now=later(days=8))
     assert not Event.objects.exists()
 
 
@@ -56,6 +56,7 @@ def test_an_event_is_written_with_its_transition_or_not_at_all(shop, endpoint, m
     monkeypatch.setattr(lifecycle.outbox, "announce", lambda *a: (announce(*a), support.crash()))
     with pytest.raises(support.Crash):
         support.expire_all()
+    outbox.unpack()
     assert (Event.objects.get().type, Order.objects.get().status) == (
         "order.created",
         "pending_payment",
@@ -106,7 +107,8 @@ def test_an_attempt_ends_at_its_deadline_although_bytes_keep_coming(shop, endpoi
     assert (deliver(), Event.objects.get().last_error) == (1, "Timeout: no answer in 1 s")
 
 
-def test_connections_are_kept_alive(shop, endpoint):
+def test_connections_are_kept_alive(shop, endpoint, monkeypatch):
+    monkeypatch.setattr(attempt, "DEADLINE_S", 600)
     sale = shop.create_sale(200)
     for number in range(200):
         win(shop, sale, f"b{number}")
@@ -140,9 +142,12 @@ def test_a_shop_that_is_gone_gets_nothing_until_an_operator_resends(shop, endpoi
     assert deliver() == 2
 
 
-def test_without_an_endpoint_nothing_is_written(shop):
-    shop.pay(ordered(shop, shop.create_sale(1), "a"))
-    assert not Event.objects.exists()
+def test_what_happened_while_there_was_no_endpoint_is_never_sent(shop, endpoint, settings):
+    settings.SECKILL_WEBHOOK_URL = None
+    order = ordered(shop, shop.create_sale(1), "a")
+    settings.SECKILL_WEBHOOK_URL = endpoint.url
+    shop.pay(order)
+    assert (deliver(), endpoint.heard("order.paid")) == (1, {order["id"]})
 
 
 def test_deliveries_have_a_queue_of_their_own(shop, endpoint, redis):

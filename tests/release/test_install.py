@@ -67,7 +67,9 @@ def test_the_wheel_sells_behind_nginx_while_prometheus_watches(installed, tmp_pa
         site = running.enter_context(Deployment(tmp_path / "site", settings, installed))
         (site.folder / "orders").mkdir()
         (site.folder / "orders/__init__.py").write_text("raise SystemExit('The shop’s own orders')")
-        site.prepare()
+        site.seckill("migrate")
+        site.seckill("createsuperuser", "--noinput", "--username=admin", "--email=a@shop.example")
+        settings["OPERATOR_TOKEN"] = site.seckill("drf_create_token", "admin").split()[2]
         site.start("web")
         query = start_prometheus(site)
         missing = wait_for(lambda: query("ALERTS"), every=0.5)

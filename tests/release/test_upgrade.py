@@ -164,6 +164,7 @@ def test_an_upgrade_under_traffic_keeps_everything(site):
     assert {key: {name: now[key][name] for name in row} for key, row in rows.items()} == rows
     for buyer, order in orders.items():
         assert win(after, order["sale"], buyer) == order["id"]
+    assert now["order", orders["paid"]["id"]]["paid_at"]
     assert code(after.buy(orders["paid"]["sale"], "paid", "a new key")) == "limit_reached"
     repeated = after.pay(orders["paid"]).json()
     assert repeated.items() >= rows["payments", repeated["id"]].items()

@@ -167,3 +167,13 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertname="SeckillClaimsRejected", alertstate="firing", severity="page"}'
             value: 1
+  - interval: 15s
+    input_series:
+      - {series: 'seckill_callbacks_refused', values: 0+0x9 1+0x9}
+    promql_expr_test:
+      - *quiet
+      - expr: ALERTS
+        eval_time: 270s
+        exp_samples:
+          - labels: 'ALERTS{alertname="SeckillCallbacksRefused", alertstate="firing", severity="page"}'
+            value: 1

@@ -13,7 +13,7 @@ from loadtests.shop import wait_for
 from seckill.devstack import programs
 from seckill.devstack.ports import free_port
 from seckill.devstack.stack import unconfigured_environment
-from tests.deployment import ROOT, Deployment, empty_stores, new_secrets
+from tests.deployment import ROOT, Deployment, empty_stores, new_secrets, uv
 from tests.support import sell_pay_and_expire
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
@@ -65,14 +65,14 @@ def test_every_setting_in_the_env_file_reaches_every_process(compose):
 
 
 def build_like_the_dockerfile(folder):
-    """Its own install command, on the files that .dockerignore lets in. Returns the programs."""
+    """Its pip install, by uv for speed, of what .dockerignore lets in. Returns the programs."""
     source = folder / "src"
     source.mkdir()
     for name in re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
-    subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
-    program, *arguments = re.search(r"^RUN (pip .*?) &&", DOCKERFILE, re.MULTILINE)[1].split()
-    subprocess.run([folder / "env/bin" / program, *arguments], cwd=source, check=True)
+    uv("venv", "--python", sys.executable, folder / "env")
+    arguments = re.search(r"^RUN pip install (.*?) &&", DOCKERFILE, re.MULTILINE)[1].split()
+    uv("pip", "install", "--python", folder / "env/bin/python", *arguments, cwd=source)
     shutil.rmtree(source)
     return folder / "env/bin"
 

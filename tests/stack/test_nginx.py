@@ -76,8 +76,12 @@ def test_its_own_errors_follow_the_contract(nginx):
     front = nginx(f"http://127.0.0.1:{free_port()}")
     assert is_contract(front.buy(1, "a", "k"), "unavailable")
     assert is_contract(front.post("/api/v1/sessions", content=b"x" * 16385), "too_large")
-    for path in ("/api/v1/operator/sales", "/admin/inventory/sale/import/"):
-        assert front.post(path, content=b"x" * 100_000).status_code in (401, 403)
+    for path in (
+        "/api/v1/operator/sales",
+        "/api/v1/payments/stripe",
+        "/admin/inventory/sale/import/",
+    ):
+        assert is_contract(front.post(path, content=b"x" * 100_000), "unavailable")  # Passed on.
     assert is_contract(front.get("/", headers={"X-Large": "x" * 9000}), "invalid_request")
     for path in ("/metrics", "/%6detrics", "//metrics", "/x/%2e%2e/metrics"):
         assert is_contract(front.get(f"{front.base_url}{path}"), "not_found")

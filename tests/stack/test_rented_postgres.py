@@ -15,7 +15,7 @@ from seckill.devstack.ports import free_port
 from tests.deployment import Deployment, debian_program, empty_stores
 from tests.support import metric, sell_pay_and_expire, stored, win
 
-ORDERS = 2500  # More than one fetch of a cursor.
+ORDERS = 1050  # More than one page of rows.
 
 
 @pytest.fixture
@@ -53,7 +53,6 @@ def put_behind_pgbouncer(site):
 
 
 def export(site, shop, sale):
-    site.seckill("shell", "-c", "u = User.objects.get(); u.set_password('pw'); u.save()")
     token = shop.get("/admin/login/").cookies["csrftoken"]
     shop.post(
         "/admin/login/", data={"username": "admin", "password": "pw", "csrfmiddlewaretoken": token}

@@ -59,7 +59,7 @@ class Command(BaseCommand):
 def _describe(step: Step) -> str:
     _, sale, variants = step.revision
     number = f"Sale {sale.pk}" if sale.pk else "Sale"
-    figures = f"variants {len(variants)}, units {sale.stock}, from {sale.price:.2f} {sale.currency}"
+    figures = f"variants {len(variants)}, units {sale.stock}, from {sale.shown_price}"
     start = f"{timezone.localtime(sale.starts_at):%Y-%m-%d %H:%M %z}"
     return f"{number} {sale.name!r} ({figures}, starts {start}): {step.verdict}"
 

@@ -28,13 +28,14 @@ export class OrderList {
   show(order) {
     const known = this.#cards.get(order.id);
     const isPending = order.status === "pending_payment";
-    if (known && isPending) return known.card; // No order becomes pending again: this is old news.
+    if (known && Date.parse(order.updated_at) < Date.parse(known.order.updated_at)) return known.card; // Old news.
     const card = known?.card ?? this.#newCard(order);
     this.#cards.set(order.id, { order, card });
     card.dataset.status = order.status;
     const refund = order.refund_due ? ` ${words("refund_due")}` : "";
     setText(card.querySelector(".status"), words(order.status) + refund);
     for (const part of card.querySelectorAll(".while-pending")) part.hidden = !isPending;
+    card.querySelector(".cancel").hidden = !(isPending || (order.status === "paid" && Number(order.amount) === 0));
     return card;
   }
 

@@ -4,6 +4,8 @@ import django.core.validators
 import django.db.models.deletion
 from django.db import migrations, models
 
+import inventory.common.money
+
 # Release 0.1 knows no variants, and may still be running. When it creates or changes a sale, the
 # only variant follows at the commit. A sale of several refuses such a change, with an error that
 # makes that release's worker keep its claims.
@@ -51,6 +53,37 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="AnswerCount",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "sale",
+                        "outcome",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                (
+                    "sale",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="answers",
+                        to="inventory.sale",
+                    ),
+                ),
+                ("outcome", models.CharField(max_length=32)),
+                ("count", models.BigIntegerField()),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Block",
             fields=[
                 (
@@ -89,9 +122,9 @@ class Migration(migrations.Migration):
                 ("name", models.CharField(blank=True, max_length=200, verbose_name="name")),
                 (
                     "price",
-                    models.DecimalField(
-                        decimal_places=2,
-                        max_digits=12,
+                    inventory.common.money.AmountField(
+                        decimal_places=4,
+                        max_digits=14,
                         validators=[django.core.validators.MinValueValidator(Decimal("0"))],
                         verbose_name="price",
                     ),
@@ -142,11 +175,22 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="sale",
+            name="late_payment",
+            field=models.CharField(
+                choices=[("refund", "Refund it"), ("accept", "Accept it, if a unit is free")],
+                db_default="refund",
+                default="refund",
+                max_length=8,
+                verbose_name="late payment",
+            ),
+        ),
+        migrations.AddField(
+            model_name="sale",
             name="list_price",
-            field=models.DecimalField(
+            field=inventory.common.money.AmountField(
                 blank=True,
-                decimal_places=2,
-                max_digits=12,
+                decimal_places=4,
+                max_digits=14,
                 null=True,
                 validators=[django.core.validators.MinValueValidator(Decimal("0"))],
                 verbose_name="list price",
@@ -168,13 +212,55 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="sale",
+            name="refunded",
+            field=models.IntegerField(db_default=0, default=0, editable=False),
+        ),
+        migrations.AddField(
+            model_name="sale",
             name="required_claim",
             field=models.JSONField(blank=True, null=True, verbose_name="required claim"),
+        ),
+        migrations.AddField(
+            model_name="sale",
+            name="revived",
+            field=models.IntegerField(db_default=0, default=0, editable=False),
+        ),
+        migrations.AddField(
+            model_name="sale",
+            name="sold_out_at",
+            field=models.DateTimeField(editable=False, null=True),
         ),
         migrations.AddField(
             model_name="stockmovement",
             name="variant",
             field=models.IntegerField(db_default=0, default=0),
+        ),
+        migrations.AlterField(
+            model_name="sale",
+            name="price",
+            field=inventory.common.money.AmountField(
+                decimal_places=4,
+                max_digits=14,
+                validators=[django.core.validators.MinValueValidator(Decimal("0"))],
+                verbose_name="price",
+            ),
+        ),
+        migrations.AlterField(
+            model_name="stockmovement",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("opening", "Opening stock"),
+                    ("adjusted", "Adjusted"),
+                    ("cancelled", "Order cancelled"),
+                    ("expired", "Order expired"),
+                    ("failed", "Order failed"),
+                    ("refunded", "Order refunded"),
+                    ("revived", "Order revived"),
+                ],
+                max_length=10,
+                verbose_name="kind",
+            ),
         ),
         migrations.AddConstraint(
             model_name="sale",

@@ -1,0 +1,48 @@
+"""Amounts, and how many decimals their currencies have."""
+
+import functools
+from decimal import Decimal
+from typing import Any
+
+from django.db import models
+from iso4217 import Currency
+
+MAX_DECIMALS = 4  # Of any currency.
+_ALIASES = {"RMB": "CNY"}
+
+
+class AmountField(models.DecimalField):
+    """A column of any scale. Changing a scale would rewrite its table, under a lock."""
+
+    def db_type(self, connection: Any) -> str:
+        return "numeric"
+
+
+def same_currency(one: str, other: str) -> bool:
+    return _ALIASES.get(one, one) == _ALIASES.get(other, other)
+
+
+@functools.cache
+def decimals_of(currency: str) -> int:
+    """By ISO 4217, and 2 for a code that it lacks."""
+    try:
+        decimals = Currency(currency).exponent
+    except ValueError:
+        return 2
+    return 2 if decimals is None else decimals
+
+
+def fits(amount: Decimal, currency: str) -> bool:
+    return amount == round(amount, decimals_of(currency))
+
+
+def format_amount(amount: Decimal, currency: str) -> str:
+    """With the currency's decimals. An amount that has more keeps them, and at least two."""
+    rounded = round(amount, decimals_of(currency))
+    return f"{rounded if rounded == amount else trimmed(amount):f}"
+
+
+def trimmed(amount: Decimal) -> Decimal:
+    """Without any zeros past the second decimal."""
+    cents = round(amount, 2)
+    return cents if cents == amount else amount.normalize()

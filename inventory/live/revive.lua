@@ -1,0 +1,19 @@
+#!lua flags=allow-oom
+-- Takes units for an expired order that was paid after all. The caller holds the sale's row lock.
+-- `revived` counts these here and in PostgreSQL, so if the commit fails the sale is rebuilt, and a
+-- repeat takes nothing. A sold-out lease does not matter: the order's key is in every filter.
+-- args     buyer, variant, quantity, revived and cursor: as PostgreSQL has them
+-- Returns  1 if it took them
+local sale = read_sale('left', 'limit', 'ends_ms', 'cursor', 'revived')
+if not sale or sale.cursor ~= args.cursor or (sale.revived or 0) ~= args.revived then return 'missing' end
+local held, now = tonumber(redis.call('HGET', prefix .. 'buyers', args.buyer)) or 0, now_ms()
+if count_of('left', args.variant) < args.quantity or held + args.quantity > sale.limit then return 0 end
+if now < sale.ends_ms then
+  local waiting = count_waiting(read_frontier())
+  local seated = redis.call('ZCOUNT', turns, now, '+inf') + redis.call('ZCOUNT', offers, now, '+inf')
+  if waiting > 0 or sale.left - args.quantity < seated * sale.limit then return 0 end
+end
+add_left(args.variant, -args.quantity)
+add_to_buyer(args.buyer, 0, args.quantity)
+redis.call('HINCRBY', state_key, 'revived', 1)
+return 1

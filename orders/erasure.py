@@ -1,0 +1,94 @@
+"""Removes a buyer's name from both stores. Their orders stay, under an alias, with their money."""
+
+from typing import Any
+
+import msgspec
+from django.db.models import CharField, Value
+from django.db.models.functions import Cast, Concat
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from inventory import ledger
+from inventory.common.errors import Code, Problem
+from inventory.common.idempotency import forget_http_answers
+from inventory.live import contents, state
+from inventory.locks import locked_sales
+from inventory.models import Block, Sale, StockMovement
+from orders import batch_sql
+from orders.models import ERASED, Event, EventBatch, Holding, Order, RejectedClaim, Status
+from orders.webhooks import outbox
+
+_EXACT = msgspec.json.Decoder(float_hook=str)  # Amounts keep all their digits.
+
+
+def erase_buyer(*, buyer: str) -> list[int]:
+    """Returns the IDs of their orders. If it fails halfway, running it again completes it."""
+    if buyer.startswith(ERASED):
+        return []
+    theirs = Order.objects.filter(buyer=buyer)
+    with locked_sales(Sale.objects.filter(pk__in=theirs.values("sale"))) as locked:
+        orders = list(theirs.filter(sale__in=locked).order_by("pk"))
+        order_ids = [order.pk for order in orders]
+        alias = f"{ERASED}{order_ids[0] if orders else 0}"
+        held = {sale.pk: batch_sql.held_units(sale, [buyer]).get(buyer, 0) for sale in locked}
+        in_redis = list(Sale.objects.published().filter(archived_at=None))
+        _require_nothing_open(buyer, orders, held, in_redis)
+        _erase_rows(buyer, alias, order_ids, list(held))
+        _erase_events(buyer, alias)
+        for sale in in_redis:
+            keys = {order.pk: order.idempotency_key for order in orders if order.sale_id == sale.pk}
+            state.erase(sale.pk, buyer, alias=alias, held=held.get(sale.pk, 0), keys=keys)
+    forget_http_answers(containing=_as_field(buyer).encode())
+    return order_ids
+
+
+def _require_nothing_open(
+    buyer: str, orders: list[Order], held: dict[int, int], in_redis: list[Sale]
+) -> None:
+    """Under an alias, their units would no longer count against their limit."""
+    now = timezone.now()
+    unpaid = {order.sale_id for order in orders if order.status == Status.PENDING}
+    for sale in in_redis:
+        units = held.get(sale.pk, 0)
+        if sale.pk in held and state.is_loaded(sale.pk):
+            ledger.apply_to_redis(sale.pk)
+        has_claim = (contents.held_units(sale.pk, [buyer])[0] or 0) > units
+        if has_claim or sale.pk in unpaid or (units and now < sale.closes_at):
+            detail = _("This buyer holds units in sale %d, which is not over.") % sale.pk
+            raise Problem(Code.INVALID_TRANSITION, detail)
+
+
+def _erase_rows(buyer: str, alias: str, order_ids: list[int], sale_ids: list[int]) -> None:
+    # A key or a reference often has the name in it.
+    new_key = Concat(Value("erased:"), Cast("pk", CharField()))
+    Order.objects.filter(pk__in=order_ids).update(
+        buyer=alias, idempotency_key=new_key, reference=""
+    )
+    Holding.objects.filter(sale__in=sale_ids, buyer=buyer).update(buyer=alias)
+    StockMovement.objects.filter(sale__in=sale_ids, buyer=buyer).update(buyer=alias, reason="")
+    Block.objects.filter(buyer=buyer).delete()
+    RejectedClaim.objects.filter(content__contains=f"b'buyer', {buyer.encode()!r}").update(
+        content=alias
+    )
+
+
+def _erase_events(buyer: str, alias: str) -> None:
+    def erased(data: dict[str, Any]) -> dict[str, Any]:
+        return data | {"buyer": alias, "reference": ""} if data["buyer"] == buyer else data
+
+    outbox.hold_off_unpacking()
+    for event in Event.objects.filter(body__contains=_as_field(buyer)):
+        body = msgspec.json.decode(event.body)
+        body["data"] = erased(body["data"])
+        body["data"].pop("reason", None)
+        Event.objects.filter(pk=event.pk).update(body=msgspec.json.encode(body).decode())
+    for batch in EventBatch.objects.filter(orders__contains=_as_field(buyer)):
+        more = msgspec.json.decode(batch.more)
+        more.pop("reason", None)
+        orders = [erased(order) for order in _EXACT.decode(batch.orders)]
+        batch.orders, batch.more = (msgspec.json.encode(each).decode() for each in (orders, more))
+        batch.save()
+
+
+def _as_field(buyer: str) -> str:
+    return '"buyer":' + msgspec.json.encode(buyer).decode()

@@ -1,0 +1,101 @@
+"""Applies the news that a payment is processing, includes shipping, or was refunded."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Case, Exists, Max, OuterRef, Q, QuerySet, Subquery, Sum, When
+
+from inventory.locks import SaleBusy, bounded_transaction, locked_sale
+from inventory.models import Sale
+from orders import lifecycle
+from orders.models import Notice, Order, Payment
+from orders.payments import refunds
+from orders.payments.apply import apply_payments
+
+KEEP_WAITING = timedelta(days=3)  # As long as a provider may go on repeating the payment itself.
+Kind, State = Notice.Kind, Payment.State
+
+
+def apply_notices(*, notices: QuerySet[Notice]) -> None:
+    """Those that wait, and whose order or payment is there. Skips busy sales."""
+    if not notices.filter(is_waiting=True).exists():  # Beat asks twice a second.
+        return
+    payment = _payments_of(OuterRef("payment_id"))
+    is_processing = Q(kind=Kind.PROCESSING)
+    ready = (
+        notices.filter(is_waiting=True)
+        .annotate(
+            order=Case(
+                When(is_processing, "order_id"), default=Subquery(payment.values("order_id"))
+            )
+        )
+        .annotate(sale=Subquery(Order.objects.filter(pk=OuterRef("order")).values("sale")))
+        .filter(
+            Q(~Q(kind=Kind.REFUND), sale__isnull=False)
+            | Q(Exists(payment.exclude(state=State.WAITING)), kind=Kind.REFUND)
+        )
+    )
+    busy = set()
+    for notice in ready.order_by("pk"):
+        if notice.sale not in busy:
+            try:
+                _apply(notice, notice.sale)
+            except SaleBusy:
+                busy.add(notice.sale)
+
+
+def apply_notice(notice: Notice) -> Payment | Notice:
+    """Returns its payment if it has one, and otherwise itself, as they then are."""
+    apply_notices(notices=Notice.objects.filter(pk=notice.pk))
+    return _payments_of(notice.payment_id).first() or Notice.objects.get(pk=notice.pk)
+
+
+def forget_stale_notices(*, now: datetime) -> None:
+    """They were about the shop's other goods."""
+    Notice.objects.filter(is_waiting=True, received_at__lt=now - KEEP_WAITING).delete()
+
+
+def _payments_of(payment_id: object) -> QuerySet[Payment]:
+    """There is one at most."""
+    return Payment.objects.filter(~Q(state=State.FAILED), payment_id=payment_id)
+
+
+def _apply(notice: Notice, sale_id: int | None) -> None:
+    payments = _payments_of(notice.payment_id)
+    with locked_sale(sale_id) if sale_id else bounded_transaction() as sale:
+        if notice.kind == Kind.PROCESSING:
+            lifecycle.extend_while_processing(notice.order_id)
+        elif notice.kind == Kind.EXTRA:
+            _add_extra(payments.select_for_update().get(), notice)
+        else:
+            _add_refunds(payments.select_for_update().get(), sale)
+        Notice.objects.filter(pk=notice.pk).update(is_waiting=False)
+    if notice.kind == Kind.EXTRA:
+        apply_payments(payments=payments)
+
+
+def _add_extra(payment: Payment, notice: Notice) -> None:
+    """Without it the amount looked wrong, so the payment is judged again."""
+    was_refused = (payment.state, payment.reason) == (State.REFUND_DUE, Payment.Reason.WRONG_AMOUNT)
+    if payment.state == State.WAITING or (was_refused and not payment.refunded_amount):
+        payment.extra_amount, payment.state, payment.reason = notice.amount, State.WAITING, ""
+        refunds.save_with_its_order(payment)
+
+
+def _add_refunds(payment: Payment, sale: Sale | None) -> None:
+    """A part changes only the payment's figure. The whole makes its order `refunded`."""
+    told = Notice.objects.filter(kind=Kind.REFUND, payment_id=payment.payment_id)
+    sums = told.aggregate(
+        parts=Sum("amount", filter=~Q(refund_id=""), default=0),
+        total=Max("amount", filter=Q(refund_id=""), default=0),
+    )
+    refunded = payment.amount if told.filter(amount=None).exists() else max(sums.values())
+    if payment.state == State.REFUNDED:
+        return
+    if refunded < payment.amount:
+        payment.refunded_amount = refunded
+        payment.save()
+        return
+    had_paid = payment.state == State.APPLIED
+    refunds.note_refunded(payment)
+    if sale and had_paid:
+        lifecycle.mark_refunded(sale, payment.order_id, {})

@@ -1,0 +1,52 @@
+"""Every way in which a stored order can change. Each is one UPDATE, guarded by its state."""
+
+from typing import Any, NamedTuple
+
+from orders import batch_sql
+
+
+class Transition(NamedTuple):
+    status: str  # From which it starts.
+    also: str  # What else must hold.
+    change: str
+
+
+_PAID = """status = 'paid', paid_at = (
+    SELECT least(paid_at, received_at) FROM orders_payment
+    WHERE order_id = orders_order.id AND state = 'applied')"""
+
+PAY = Transition("pending_payment", "true", _PAID)
+CANCEL = Transition("pending_payment", "true", "status = 'cancelled'")
+EXPIRE = Transition("pending_payment", "pay_by <= %(now)s", "status = 'expired'")
+EXTEND = Transition("pending_payment", "pay_by < %(pay_by)s", "pay_by = %(pay_by)s")
+EXTEND_ONCE = Transition(
+    "pending_payment", "NOT was_processing", "pay_by = pay_by + %(by)s, was_processing = true"
+)
+REVIVE = Transition("expired", "true", _PAID)
+CANCEL_FREE = Transition("paid", "amount = 0", "status = 'cancelled'")
+REFUND = Transition("paid", "true", "status = 'refunded'")
+RESTOCK = Transition("refunded", "NOT restocked", "restocked = true")
+
+
+class Moved(NamedTuple):
+    id: int
+    buyer: str
+    quantity: int
+    variant: int
+
+
+def move(transition: Transition, order_ids: list[int], **values: Any) -> list[Moved]:
+    """For orders of a locked sale. Returns those that this call changed."""
+    if not order_ids:
+        return []
+    # The concatenation keeps the planner off the index of all pending orders.
+    rows = batch_sql.query(
+        f"""UPDATE orders_order SET {transition.change}
+            WHERE id = ANY(ARRAY(SELECT jsonb_array_elements_text(%(rows)s::jsonb)::bigint))
+                AND status || '' = %(status)s AND {transition.also}
+            RETURNING id, buyer, quantity, variant""",
+        order_ids,
+        status=transition.status,
+        **values,
+    )
+    return [Moved(*row) for row in rows]

@@ -1,0 +1,155 @@
+"""The operators' routes for orders, payments, buyers and events."""
+
+import json
+from typing import Any
+
+from drf_spectacular.utils import extend_schema, inline_serializer
+from rest_framework import serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from inventory.models import MAX_BUYER_LENGTH
+from orders.models import Event, Order, Payment, Status
+from orders.payments.refunds import mark_refunded
+from orders.serializers import OrderSerializer, PaymentSerializer
+from orders.webhooks import outbox
+from seckill.api.fields import InstantField, RefusingSlips
+from seckill.api.filters import by_id, by_text, by_time, by_word
+from seckill.api.operator import OperatorView
+from seckill.api.orders import ORDER_ID, OrderReading
+from seckill.console import support
+
+EVENTS_PER_PAGE = 500
+
+
+class ReasonSerializer(RefusingSlips):
+    reason = serializers.CharField(max_length=200)
+
+
+class ExtensionSerializer(ReasonSerializer):
+    pay_by = InstantField()
+
+
+class RefundSerializer(ReasonSerializer):
+    restock = serializers.BooleanField(default=False, help_text="Put the units back on sale.")
+
+
+class ErasureSerializer(RefusingSlips):
+    buyer = serializers.CharField(max_length=MAX_BUYER_LENGTH, trim_whitespace=False)
+
+
+class EventDataSerializer(OrderSerializer):
+    """The order as it then was. For an unknown order's `refund_due`, only `id` and `payment`."""
+
+    payment = PaymentSerializer(required=False, help_text="With order.refund_due.")
+    actor = serializers.CharField(required=False, help_text="The operator, if one did this.")
+    reason = serializers.CharField(required=False)
+
+    class Meta(OrderSerializer.Meta):
+        fields: Any = (*OrderSerializer.Meta.fields, "payment", "actor", "reason")
+
+
+class EventSerializer(serializers.Serializer):
+    """A webhook's body. The feed adds `id` and `webhook_id`."""
+
+    id = serializers.IntegerField(required=False)
+    webhook_id = serializers.CharField(required=False)
+    type = serializers.ChoiceField(list(outbox.TYPES))
+    timestamp = serializers.DateTimeField()
+    data = EventDataSerializer()  # type: ignore[assignment]
+
+
+def _order_action(request: type[serializers.Serializer]) -> Any:
+    describe = extend_schema(parameters=[ORDER_ID], request=request, responses=OrderSerializer)
+    return lambda method: describe(action(detail=True, methods=["post"])(method))
+
+
+class OperatorOrders(OperatorView, OrderReading):
+    filters = {
+        "sale": by_id(),
+        "buyer": by_text(),
+        "status": by_word(Status.values),
+        "sku": by_text()._replace(apply=lambda orders, sku: orders.filter(sku__iexact=sku.strip())),
+        "reference": by_text(),
+        "updated_since": by_time("updated_at__gte"),
+    }
+    codenames = {name: f"{name}_order" for name in ("cancel", "extend", "refund")}
+
+    @_order_action(ReasonSerializer)
+    def cancel(self, request: Request, pk: str) -> Response:
+        """Cancel an order that awaits payment, or was free."""
+        return self._act(support.cancel, ReasonSerializer)
+
+    @_order_action(ExtensionSerializer)
+    def extend(self, request: Request, pk: str) -> Response:
+        """Give an order that awaits payment a later deadline."""
+        return self._act(support.extend, ExtensionSerializer)
+
+    @_order_action(RefundSerializer)
+    def refund(self, request: Request, pk: str) -> Response:
+        """Note that the shop has given a paid order's money back."""
+        return self._act(support.refund, RefundSerializer)
+
+    def _act(self, act: Any, serializer: type[serializers.Serializer]) -> Response:
+        order = self.get_object()
+        act(self.request.user, order, **self.valid(serializer))
+        return Response(OrderSerializer(order).data)
+
+
+class OperatorPayments(OperatorView, viewsets.ReadOnlyModelViewSet):
+    queryset = Payment.objects.all()
+    serializer_class = PaymentSerializer
+    filters = {
+        "state": by_word(Payment.State.values),
+        "order": by_id()._replace(
+            schema={"type": "string"},
+            apply=lambda payments, order_id: payments.filter(order_id=order_id),
+        ),
+    }
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def refunded(self, request: Request, pk: str) -> Response:
+        """Note that the shop has given this money back."""
+        return self.done(mark_refunded(payment=self.get_object()), "Marked as refunded.")
+
+
+class OperatorBuyers(OperatorView):
+    queryset = Order.objects.none()
+    codenames = {"erase": "erase_buyer"}
+
+    @extend_schema(
+        request=ErasureSerializer,
+        responses=inline_serializer("Erased", {"orders": serializers.IntegerField()}),
+    )
+    @action(detail=False, methods=["post"])
+    def erase(self, request: Request) -> Response:
+        """Remove a buyer's name. Their orders stay, under an alias."""
+        return Response({"orders": support.erase(request.user, **self.valid(ErasureSerializer))})
+
+
+class OperatorEvents(OperatorView):
+    queryset = Event.objects.all()
+    filters = {"after": by_id()._replace(apply=lambda events, after: events.filter(pk__gt=after))}
+
+    @extend_schema(responses=EventSerializer(many=True))
+    def list(self, request: Request) -> Response:
+        """Oldest first. Keep the last `id` that you have dealt with, and send it as `after`."""
+        later = self.filter_queryset(self.get_queryset()).order_by("pk")
+        if later[:EVENTS_PER_PAGE].count() < EVENTS_PER_PAGE:
+            outbox.unpack(at_least=EVENTS_PER_PAGE)
+        page = list(later[:EVENTS_PER_PAGE])
+        results = [
+            {"id": event.pk, "webhook_id": event.webhook_id, **json.loads(event.body)}
+            for event in page
+        ]
+        url = request.build_absolute_uri()
+        is_full = len(page) == EVENTS_PER_PAGE
+        return Response(
+            {
+                "results": results,
+                "next": replace_query_param(url, "after", page[-1].pk) if is_full else None,
+            }
+        )

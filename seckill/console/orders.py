@@ -1,0 +1,186 @@
+"""The admin's orders, and the support desk's forms."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.utils.translation import gettext_lazy as _
+
+from inventory.common.money import format_amount
+from inventory.models import MAX_BUYER_LENGTH
+from orders.models import Order, Status
+from seckill.api.errors import as_problem
+from seckill.console import support
+from seckill.console.base import RecordAdmin, download
+from seckill.console.filters import ExactSearch, SaleFilter
+from seckill.spelling import read_time
+from seckill.spreadsheets.export import orders_csv
+
+
+class ReasonForm(forms.Form):
+    reason = forms.CharField(label=_("Reason"), max_length=200)
+
+
+class ExtensionForm(ReasonForm):
+    pay_by = forms.CharField(label=_("New deadline"), help_text=_("Such as 2027-01-31 20:00."))
+
+    def clean_pay_by(self) -> Any:
+        return read_time(self.cleaned_data["pay_by"])
+
+
+class RefundForm(ReasonForm):
+    restock = forms.BooleanField(
+        label=_("Return the units"),
+        required=False,
+        help_text=_("Seckill moves no money. Give it back at your payment provider first."),
+    )
+
+
+class ErasureForm(forms.Form):
+    buyer = forms.CharField(
+        label=_("Buyer"),
+        max_length=MAX_BUYER_LENGTH,
+        help_text=_("This cannot be undone. Their orders stay, under an alias."),
+    )
+
+
+class Act(NamedTuple):
+    label: Any
+    form: type[forms.Form]
+    run: Callable[..., object]
+    fits: Callable[[Order], bool]
+
+
+ACTS = {
+    "cancel": Act(
+        _("Cancel order"),
+        ReasonForm,
+        support.cancel,
+        lambda order: (
+            order.status == Status.PENDING or (order.status == Status.PAID and not order.amount)
+        ),
+    ),
+    "extend": Act(
+        _("Extend"), ExtensionForm, support.extend, lambda order: order.status == Status.PENDING
+    ),
+    "refund": Act(
+        _("Record a refund"),
+        RefundForm,
+        support.refund,
+        lambda order: order.status in (Status.PAID, Status.REFUNDED) and not order.restocked,
+    ),
+}
+
+
+@admin.register(Order)
+class OrderAdmin(ExactSearch, RecordAdmin):
+    actions = ("export",)
+    list_display = (
+        "id",
+        "status",
+        "money",
+        "buyer",
+        "sale",
+        "sku",
+        "reference",
+        "refund_due",
+        "created_at",
+    )
+    fields = (
+        *list_display,
+        "quantity",
+        "failure",
+        "pay_by",
+        "paid_at",
+        "restocked",
+        "updated_at",
+        "idempotency_key",
+    )
+    list_filter = (SaleFilter, "status")
+    list_select_related = ()
+    order_field, text_fields = "pk", ("buyer", "reference")
+    search_fields = ("buyer",)
+    search_help_text = _("An order ID, a buyer's exact name, or a reference.")
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).prefetch_related("sale__goods")
+
+    def get_urls(self) -> list[Any]:
+        protect = self.admin_site.admin_view
+        return [
+            path("erase/", protect(self.erase), name="order_erase"),
+            path("<int:order_id>/act/<slug:name>/", protect(self.act), name="order_act"),
+            *super().get_urls(),
+        ]
+
+    def render_change_form(self, request: Any, context: Any, *args: Any, **kwargs: Any) -> Any:
+        context["acts"] = {
+            name: act.label
+            for name, act in ACTS.items()
+            if act.fits(context["original"]) and request.user.has_perm(f"orders.{name}_order")
+        }
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    @admin.display(description=_("amount"))
+    def money(self, order: Order) -> str:
+        return f"{format_amount(order.amount, order.currency)} {order.currency}"
+
+    @admin.action(description=_("Export as CSV"), permissions=["view"])
+    def export(self, request: HttpRequest, queryset: Any) -> StreamingHttpResponse:
+        return download("orders.csv", orders_csv(queryset.prefetch_related(None)))
+
+    def act(self, request: HttpRequest, order_id: int, name: str) -> HttpResponse:
+        if name not in ACTS:
+            raise Http404
+        if not request.user.has_perm(f"orders.{name}_order"):
+            raise PermissionDenied
+        act, order = ACTS[name], get_object_or_404(Order, pk=order_id)
+        form = act.form(request.POST if request.method == "POST" else None)
+        if _run(form, lambda: act.run(request.user, order, **form.cleaned_data)):
+            messages.success(request, _("Done."))
+            return redirect("admin:orders_order_change", order.pk)
+        return self._page(request, act.label, form, order)
+
+    def erase(self, request: HttpRequest) -> HttpResponse:
+        if not request.user.has_perm("orders.erase_buyer"):
+            raise PermissionDenied
+
+        def erase() -> None:
+            count = support.erase(request.user, **form.cleaned_data)
+            messages.success(request, _("Erased. Orders that were theirs: %d") % count)
+
+        form = ErasureForm(request.POST if request.method == "POST" else None)
+        if _run(form, erase):
+            return redirect("admin:orders_order_changelist")
+        return self._page(request, _("Erase a buyer"), form, None)
+
+    def _page(
+        self, request: HttpRequest, title: Any, form: forms.Form, order: Order | None
+    ) -> HttpResponse:
+        context = {
+            **self.admin_site.each_context(request),
+            "title": title,
+            "form": form,
+            "order": order,
+        }
+        return render(request, "seckill/order_action.html", context)
+
+
+def _run(form: forms.Form, work: Callable[[], object]) -> bool:
+    """Whether it was done. A refusal is shown on the form."""
+    if not form.is_valid():
+        return False
+    try:
+        work()
+    except ValidationError as error:
+        form.add_error(None, error)
+    except Exception as error:
+        if (problem := as_problem(error)) is None:
+            raise
+        form.add_error(None, str(problem))
+    return not form.errors

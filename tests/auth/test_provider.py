@@ -1,0 +1,116 @@
+import contextlib
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import httpx
+import jwt
+import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from loadtests.shop import wait_for
+from seckill.auth import jwks
+from seckill.devstack.ports import free_port
+from tests.support import code
+
+# Of the provider's own dependencies.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+
+def buy(shop, sale, token):
+    headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": "k"}
+    return code(shop.post(f"/api/v1/sales/{sale}/purchases", headers=headers))
+
+
+def sign_in(issuer, user):
+    """The authorization code flow, as the shop's site would run it."""
+    client = {"client_id": "shop", "redirect_uri": "http://127.0.0.1/back"}
+    query = client | {"response_type": "code", "scope": "openid"}
+    with httpx.Client(base_url=issuer, trust_env=False, verify=False) as provider:
+        back = provider.post("/oauth2/authorize", params=query, data={"sub": user})
+        (grant,) = parse_qs(urlsplit(back.headers["location"]).query)["code"]
+        form = client | {"grant_type": "authorization_code", "code": grant}
+        return provider.post("/oauth2/token", data=form, auth=("shop", "any")).json()["id_token"]
+
+
+def test_a_real_providers_tokens_buy_across_a_rotation_and_an_outage(
+    shop, shop_with, rekey, monkeypatch, caplog
+):
+    from oidc_provider_mock import run_server_in_thread
+
+    monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
+    monkeypatch.setattr(jwks, "EVERY_S", 0.1)
+    sale, port = shop.create_sale(9), free_port()
+    issuer = f"http://127.0.0.1:{port}"
+    rekey(
+        SECKILL_JWKS_URL=f"{issuer}/jwks", SECKILL_JWT_ISSUER=issuer, SECKILL_JWT_AUDIENCE=["shop"]
+    )
+    with run_server_in_thread(port):
+        gate, ann, bob = shop_with(), sign_in(issuer, "ann"), sign_in(issuer, "bob")
+        wait_for(lambda: buy(gate, sale, ann) == 202)
+    wait_for(lambda: "No keys came" in caplog.text)
+    assert buy(gate, sale, bob) == 202
+    with run_server_in_thread(port):  # Each start makes a new key.
+        cat = sign_in(issuer, "cat")
+        wait_for(lambda: buy(gate, sale, cat) == 202)
+    assert buy(gate, sale, ann) == "unauthenticated"
+    assert code(gate.get("/api/v1/orders", headers={"Authorization": f"Bearer {cat}"})) == 200
+
+
+@contextlib.contextmanager
+def serving(keys, *, may_answer):
+    fetches = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            fetches.append(self.path)
+            may_answer.wait()
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"keys": keys}).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/keys", fetches
+        finally:
+            may_answer.set()
+            server.shutdown()
+
+
+def test_a_slow_provider_blocks_nothing_and_no_token_makes_it_fetch(
+    shop, shop_with, rekey, monkeypatch
+):
+    monkeypatch.setattr(jwks, "EVERY_S", 3600)
+    monkeypatch.setattr(jwks, "DEADLINE_S", 3600)
+    monkeypatch.setattr("seckill.gate.runtime.FIRST_KEYS_S", 0.01)
+    key, may_answer, sale = (
+        ec.generate_private_key(ec.SECP256R1()),
+        threading.Event(),
+        shop.create_sale(9),
+    )
+    public = jwt.get_algorithm_by_name("ES256").to_jwk(key.public_key(), as_dict=True)
+    published = [
+        public | {"kid": "good"},
+        public | {"kid": "encrypts", "use": "enc"},
+        {"kid": "shared", "kty": "oct", "k": "a" * 43},
+        {"kid": "odd", "kty": "new"},
+    ]
+
+    def token(kid, **changes):
+        claims = {"sub": "a", "client_id": "seckill", "iss": "idp", "exp": time.time() + 600}
+        return jwt.encode(claims | changes, key, "ES256", {"kid": kid})
+
+    with serving(published, may_answer=may_answer) as (url, fetches):
+        rekey(SECKILL_JWKS_URL=url, SECKILL_JWT_ISSUER="idp")
+        gate = shop_with()
+        assert buy(gate, sale, token("good")) == "unavailable"
+        assert code(gate.buy(sale, "with the shop's secret", "k")) == 202
+        may_answer.set()
+        wait_for(lambda: buy(gate, sale, token("good")) == 202)
+        refused = [token(kid) for kid in ("encrypts", "shared", *"0123456789")]
+        refused += [token("good", iss="other"), token("good", client_id="other")]
+        assert {buy(gate, sale, each) for each in refused} == {"unauthenticated"}
+    assert len(fetches) == 1
