@@ -28,6 +28,7 @@ if stored[5] and not stored[1] then  -- A room of release 0.1, whose buyers ask 
   frontier = draw_is_open and 0 or math.min(length, math.floor(stored[5]))
   all_due_ms = now + 30000
 end
+local anyone_waited = count_waiting(frontier) > 0
 local here = {}  -- The places of this call's buyers.
 
 local function is_at_limit(buyer)
@@ -93,6 +94,8 @@ end
 local function fill_seats()
   local since_ms = selling_since_ms(sale)
   credit = credit + math.max(0, now - math.max(credit_ms, since_ms)) * sale.admit_rate / 1000
+  -- An empty room saves up one turn and no more, so a lull is not followed by a burst.
+  if not anyone_waited then credit = math.min(credit, 1) end
   if now >= since_ms + TURN_MS then redis.call('ZREMRANGEBYSCORE', offers, 0, now) end
   redis.call('ZREMRANGEBYSCORE', turns, 0, turns_over_by(sale, frontier, now))
   local free, steps = count_free_seats(sale), 0
@@ -103,8 +106,7 @@ local function fill_seats()
     if offer(place) then free, credit = free - 1, credit - 1 end
     steps = steps + 1
   end
-  -- An empty room saves up one turn and no more, so a lull is not followed by a burst.
-  credit = math.min(credit, count_waiting(frontier) > 0 and sale.admit_rate or 1)
+  credit = math.min(credit, sale.admit_rate)  -- Nor does waiting for a seat save up more than this.
   return steps == MAX_STEPS
 end
 

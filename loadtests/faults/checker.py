@@ -18,6 +18,7 @@ class Row(NamedTuple):
     quantity: int
     status: str
     sku: str = ""
+    was_revived: bool = False
 
 
 @dataclass
@@ -70,7 +71,7 @@ def check(
     stranded = (Counter(stock) - sold - Counter(on_sale)).total()
     unsure = {(seen.buyer, seen.key) for seen in history if seen.outcome == "unknown"}
     asked = unsure | set(ids_by_key)
-    expired = {row.id for row in rows if row.status == "expired"}
+    expired = {row.id for row in rows if row.status == "expired" or row.was_revived}
     in_time = {paid.order_id for paid in payments if paid.early_s >= IN_TIME_S}
     counts = {
         "timely payments lost their orders": len(in_time & expired),

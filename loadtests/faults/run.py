@@ -171,8 +171,9 @@ def _judge_sale(
         return scene.shop.result(crowd.sale_id, win.buyer, win.detail).json().get("state", "")
 
     rows = scene.sql(
-        """SELECT id::text, buyer, idempotency_key, quantity, status, sku FROM orders_order
-           WHERE sale_id = %s""",
+        """SELECT id::text, buyer, idempotency_key, quantity, status, sku,
+                  id IN (SELECT order_id FROM inventory_stockmovement WHERE kind = 'revived')
+           FROM orders_order WHERE sale_id = %s""",
         crowd.sale_id,
     )
     variants = scene.shop.sale(crowd.sale_id).get("variants", [])

@@ -89,7 +89,7 @@ class _Turn:
                 self._unsent += (
                     due_events().exclude(pk__in=in_hand).order_by("due_at", "pk")[:BATCH]
                 )
-            if not self._sending and not (self._unsent and self._may_send()):
+            if not self._sending and not (self._may_send() and self._has_more()):
                 return attempts
             ended = self._loop.run_until_complete(self._send_for_a_while())
             _save(ended)
@@ -98,6 +98,10 @@ class _Turn:
     def cancel(self) -> None:
         for task in self._sending:
             task.cancel()
+
+    def _has_more(self) -> bool:
+        """Batches from before the URL was set may stand in front of those to be sent."""
+        return bool(self._unsent) or unsent_batches().exists()
 
     def _may_send(self) -> bool:
         return not self._told_to_stop and time.monotonic() < self._deadline

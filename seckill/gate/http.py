@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
@@ -50,6 +50,8 @@ class Request:
     receive: Receive
     sale_id: int = 0
     order_id: str = ""
+    received: bytearray = field(default_factory=bytearray)
+    has_more: bool = True
 
     def buyer(self) -> str:
         return verify_buyer(self.headers.get(b"authorization", b""))
@@ -65,18 +67,18 @@ class Request:
         return int(self.headers.get(b"content-length", 0))
 
     async def body(self, limit: int = MAX_BODY_BYTES) -> bytes:
+        """After it has raised for the size, it can be called again with a higher limit."""
         # Each `receive` crosses threads in Granian, so a known length saves asking for the end.
-        body, length = bytearray(), self.length()
-        while len(body) != length:
+        length = self.length()
+        while self.has_more and len(self.received) != length and len(self.received) <= limit:
             message = await self.receive()
             if message["type"] != "http.request":
                 raise Disconnected
-            body += message.get("body", b"")
-            if len(body) > limit:
-                raise too_large(limit)
-            if not message.get("more_body"):
-                break
-        return bytes(body)
+            self.received += message.get("body", b"")
+            self.has_more = message.get("more_body", False)
+        if len(self.received) > limit:
+            raise too_large(limit)
+        return bytes(self.received)
 
     async def json(self) -> dict:
         """The body's object, which is empty if there is no body."""
@@ -95,10 +97,14 @@ class LargeBodies:
     @contextlib.asynccontextmanager
     async def read(self, request: Request) -> AsyncIterator[bytes]:
         limit = max_body_bytes(request.scope["path"])
-        if limit == MAX_BODY_BYTES or 0 <= request.length() <= MAX_BODY_BYTES:
-            yield await request.body()
-        elif self._room.locked():
-            raise Problem(Code.UNAVAILABLE)
-        else:
-            async with self._room:
-                yield await request.body(limit)
+        async with contextlib.AsyncExitStack() as holding:
+            try:
+                body = await request.body()
+            except Problem:
+                if limit == MAX_BODY_BYTES:
+                    raise
+                if self._room.locked():
+                    raise Problem(Code.UNAVAILABLE) from None
+                await holding.enter_async_context(self._room)
+                body = await request.body(limit)
+            yield body

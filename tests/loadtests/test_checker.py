@@ -44,6 +44,7 @@ def test_true_histories_pass():
         ([WON._replace(outcome="refused", detail="limit_reached")], [ROW], {}, "refused buyers"),
         ([SOLD_OUT], [], {"is_scarce": False}, "false refusals"),
         ([WON, SOLD_OUT], [ROW], {}, "winners' retries refused"),
+        ([WON], [ROW._replace(was_revived=True)], {"payments": [Paid(3, "1", 0.5, "")]}, "timely"),
         ([WON._replace(outcome="unknown")], [], {"is_unharmed": True}, "turned away"),
         ([WON], [ROW._replace(status="expired")], {"payments": [Paid(3, "1", 0.5, "")]}, "timely"),
         ([WON._replace(outcome="refused", detail="not_found", at=9)], [], {}, "false refusals"),

@@ -49,6 +49,7 @@ def test_expiry_does_not_overtake_callbacks_that_have_arrived(
         {"id": win(shop, sale, f"b{n}"), "amount": "9.90", "currency": "CNY"} for n in range(41)
     ]
     support.settle(sale)
+    shop.operate("POST", f"sales/{sale}/pause")  # Or an order that expired would be revived.
     wait_for(lambda: CallbackReceiver.objects.count() >= 2)
     answers = [in_thread(partial(shop.pay, order)) for order in orders[1:]]
     wait_for(lambda: len(arrived) == 40)
