@@ -76,10 +76,13 @@ def web_url(text: str) -> str:
     return text
 
 
-def checkout_url(text: str) -> str:
-    if "{order_id}" not in text:
-        raise ValueError("Put {order_id} where the order's ID belongs.")
-    return web_url(text)
+def url_with(blank: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if f"{{{blank}}}" not in text:
+            raise ValueError(f"Put {{{blank}}} where Seckill is to fill it in.")
+        return web_url(text)
+
+    return parse
 
 
 def webhook_secret(text: str) -> str:

@@ -40,7 +40,8 @@ SECKILL_PROCESSING_SECONDS = setting(
 )
 SECKILL_BLOOM_ERROR_RATE = setting("SECKILL_BLOOM_ERROR_RATE", env.between(1e-6, 0.5), "0.001")
 SECKILL_WEBHOOK_URL = setting("SECKILL_WEBHOOK_URL", env.web_url)
-SECKILL_CHECKOUT_URL = setting("SECKILL_CHECKOUT_URL", env.checkout_url)
+SECKILL_CHECKOUT_URL = setting("SECKILL_CHECKOUT_URL", env.url_with("order_id"))
+SECKILL_SIGN_IN_URL = setting("SECKILL_SIGN_IN_URL", env.url_with("return_to"))
 SECKILL_DEMO = setting("SECKILL_DEMO", env.boolean, "false")
 SECKILL_ID_LAYOUT = env.id_layout()
 SECKILL_ID_DATACENTER = setting(
@@ -121,7 +122,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "seckill.middleware.policy.ContentSecurityPolicyMiddleware",
+    "seckill.middleware.policy.BrowserPolicyMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",

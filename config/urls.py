@@ -10,5 +10,6 @@ urlpatterns = [
 ]
 
 handler400 = "seckill.api.errors.bad_request"
+handler403 = "seckill.api.errors.forbidden"
 handler404 = "seckill.api.errors.not_found"
 handler500 = "seckill.api.errors.server_error"

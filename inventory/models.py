@@ -12,7 +12,7 @@ from django.db.models import F, OuterRef, Q
 from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
-from inventory.common.money import MAX_DECIMALS, AmountField, format_amount
+from inventory.common.money import MAX_DECIMALS, AmountField, with_currency
 
 MAX_STOCK = 10_000_000
 MAX_QUANTITY = 10_000
@@ -216,7 +216,7 @@ class Sale(models.Model):
 
     @property
     def shown_price(self) -> str:
-        return f"{format_amount(self.price, self.currency)} {self.currency}"
+        return with_currency(self.price, self.currency)
 
     @cached_property
     def unsold_by_variant(self) -> list[int]:

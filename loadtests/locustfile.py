@@ -30,6 +30,7 @@ PATIENT = 0.1  # These keep trying for units that come back.
 FLEXIBLE = 0.3  # When their size is gone, these try the next one.
 CANCELLERS = ABANDONERS = 0.15
 PATIENCE_S = 20
+PATIENCE_IN_QUEUE_S = 60
 MAX_RETRIES = 10
 REFUSALS = (403, 409, 429)
 
@@ -63,7 +64,8 @@ class Buyer(FastHttpUser):
         self.kind = "script" if random.random() < SCRIPTS else "person"
         self.token = buyer_token(os.environ["SECKILL_JWT_SECRET"], f"buyer-{uuid.uuid4().hex}")
         self.base = f"/api/v1/sales/{crowd.sale['id']}"
-        self.leaves_at = max(time.time(), crowd.opens_at) + PATIENCE_S
+        patience_s = PATIENCE_IN_QUEUE_S if crowd.sale["entry"] == "queue" else PATIENCE_S
+        self.leaves_at = max(time.time(), crowd.opens_at) + patience_s
         self.skus = choose_sizes([variant["sku"] for variant in crowd.sale["variants"]])
         crowd.buyers[self.kind] += 1
         crowd.demand[self.skus[0]] += 1

@@ -2,8 +2,8 @@ import uuid
 from typing import Any
 
 from django.db import models
-from django.db.models import F, Q
-from django.db.models.functions import Now
+from django.db.models import F, Func, Q, Value
+from django.db.models.functions import Cast, Now
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.idempotency import MAX_KEY_LENGTH
@@ -40,7 +40,9 @@ class Order(models.Model):
         Sale, models.PROTECT, related_name="orders", db_index=False, verbose_name=_("sale")
     )
     buyer = models.CharField(_("buyer"), max_length=MAX_BUYER_LENGTH, db_collation="C")
-    idempotency_key = models.CharField(max_length=MAX_KEY_LENGTH, db_collation="C")
+    idempotency_key = models.CharField(
+        _("idempotency key"), max_length=MAX_KEY_LENGTH, db_collation="C"
+    )
     variant = models.IntegerField(default=0, db_default=0, editable=False)  # Its number.
     sku = models.CharField(_("SKU"), max_length=MAX_NAME_LENGTH, blank=True, db_default="")
     reference = models.CharField(
@@ -278,6 +280,16 @@ class EventBatch(models.Model):
         return f"{self.type} {self.pk}"
 
 
+# The order's ID is the first `id` in an event's body. An index on this also covers the events that
+# an older release writes, which a column would not.
+EVENT_ORDER = Cast(
+    Func(
+        F("body"), Value('"id": ?"([0-9]+)"'), function="substring", output_field=models.TextField()
+    ),
+    models.BigIntegerField(),
+)
+
+
 class Event(models.Model):
     """What happened to one order: a webhook for the shop, and an item of the feed."""
 
@@ -298,7 +310,10 @@ class Event(models.Model):
     class Meta:
         verbose_name = _("webhook")
         verbose_name_plural = _("webhooks")
-        indexes = [models.Index(name="event_due", fields=["state", "due_at"])]
+        indexes = [
+            models.Index(name="event_due", fields=["state", "due_at"]),
+            models.Index(EVENT_ORDER, name="event_by_order"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.type} {self.message_id}"

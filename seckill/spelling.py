@@ -61,6 +61,8 @@ def _parse_time(text: str, default: datetime, *, dayfirst: bool) -> datetime:
 def read_number(text: str, *, decimal_commas: bool = False) -> Decimal:
     """`decimal_commas` says that the writer may use them, so that 1,234 has two readings."""
     plain = unicodedata.normalize("NFKC", text).strip("¥$€£元 \t")
+    if re.fullmatch(r"\d(\.\d+)?[eE][+-]?\d\d?", plain):  # A spreadsheet's scientific format.
+        plain = f"{Decimal(plain):.30f}"
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", plain):
         if decimal_commas:
             message = _("This may be thousands or decimals. Write it as 1234, or as 1.2340.")

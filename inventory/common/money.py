@@ -42,6 +42,10 @@ def format_amount(amount: Decimal, currency: str) -> str:
     return f"{rounded if rounded == amount else trimmed(amount):f}"
 
 
+def with_currency(amount: Decimal, currency: str) -> str:
+    return f"{format_amount(amount, currency)} {currency}"
+
+
 def trimmed(amount: Decimal) -> Decimal:
     """Without any zeros past the second decimal."""
     cents = round(amount, 2)

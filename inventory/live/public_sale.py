@@ -80,6 +80,7 @@ class PublicSale(msgspec.Struct):
                 shown | {"remaining": remaining.get(number, 0)} for number, shown in self.variants
             ],
             "state": public_state(self, total, now),
+            "paused": self.paused,
             "remaining": total,
             "server_time": now,
             "seed_hash": seed_hash(self.seed) if drawn else None,

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from django.utils.translation import gettext as _
+
 from inventory.live import SaleMissing, contents
 from inventory.locks import SaleBusy
 from inventory.models import Sale
@@ -39,9 +41,9 @@ def audit_sale(sale_id: int, *, counters_only: bool = False) -> Report:
         sale = Sale.objects.get(pk=sale_id)
         if sale.is_in_redis and not sale.finished_at:
             # A finished sale is loaded again when someone asks for it.
-            broken.append("not_loaded: Redis does not hold this sale")
+            broken.append(_("not_loaded: Redis does not hold this sale"))
     except SaleBusy:
         sale = Sale.objects.get(pk=sale_id)
-        broken.append("busy: another process holds the sale's row, so Redis was not checked")
+        broken.append(_("busy: another process holds the sale's row, so Redis was not checked"))
     left, queued = (counters.left, counters.queued) if counters else (None, None)
     return Report(sale_id, sale.stock, sale.sold, sale.paid, sale.settled, left, queued, broken)

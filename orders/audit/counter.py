@@ -1,6 +1,7 @@
 """Redis's counter against PostgreSQL's. Holds the row lock for one batch's worth of work."""
 
 from django.db.models import Sum
+from django.utils.translation import gettext as _
 
 from inventory.live import claims, state
 from inventory.live.state import Counters, VariantCounters
@@ -29,20 +30,19 @@ def check_counter(sale_id: int) -> tuple[Sale, Counters | None, list[str]]:
     is_sum = counters.left == sum(each.left for each in counters.by_variant)
     # A new variant's units may reach Redis just before its settings do.
     if counters.revision == sale.revision and not is_sum:
-        broken.append("wrong_sum: Redis's units left are not the sum of its variants'")
+        broken.append(_("wrong_sum: Redis's units left are not the sum of its variants'"))
     settled = counters.settled + len(stored)
     if settled != sale.settled:
-        broken.append(f"lost_writes: Redis has settled {settled} claims, PostgreSQL {sale.settled}")
+        finding = _("lost_writes: Redis has settled %d claims, PostgreSQL %d")
+        broken.append(finding % (settled, sale.settled))
     if counters.revived != sale.revived:
-        broken.append(
-            f"lost_writes: Redis has revived {counters.revived} orders, PostgreSQL {sale.revived}"
-        )
+        finding = _("lost_writes: Redis has revived %d orders, PostgreSQL %d")
+        broken.append(finding % (counters.revived, sale.revived))
     if counters.cursor > sale.ledger_head:
-        broken.append(
-            f"ledger_ahead: Redis is at {counters.cursor}, of {sale.ledger_head} movements"
-        )
+        finding = _("ledger_ahead: Redis is at %d, of %d movements")
+        broken.append(finding % (counters.cursor, sale.ledger_head))
     if not counters.keys_intact:
-        broken.append("lost_keys: a key of this sale, or a queued claim, is gone from Redis")
+        broken.append(_("lost_keys: a key of this sale, or a queued claim, is gone from Redis"))
     return sale, counters, broken
 
 
@@ -50,5 +50,6 @@ def _check_variant(variant: Variant, left: int, queued: int) -> list[str]:
     if left + queued == variant.unsold:
         return []
     name = "stranded" if left + queued < variant.unsold else "phantom_stock"
-    units = f"{variant.unsold} units" + (f" of {variant.sku}" if variant.sku else "")
-    return [f"{name}: {units} are unsold, but Redis has {left} left and {queued} queued"]
+    finding = _("%d units are unsold, but Redis has %d left and %d queued")
+    which = f" ({variant.sku})" if variant.sku else ""
+    return [f"{name}: {finding % (variant.unsold, left, queued)}{which}"]

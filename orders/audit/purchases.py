@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from django.utils.translation import gettext as _
+
 from inventory.database import pages
 from inventory.live import claims, contents, state
 from inventory.live.claims import batches
@@ -37,7 +39,8 @@ def check_allowances(sale_id: int) -> list[str]:
         for batch in claims.read_all(sale_id, after=last_stream_id):
             moving |= {claim.buyer for claim in batch}
     wrong -= moving
-    return [f"wrong_allowance: Redis miscounts the units of {len(wrong)} buyers"] if wrong else []
+    finding = _("wrong_allowance: Redis miscounts the units of %d buyers")
+    return [finding % len(wrong)] if wrong else []
 
 
 def check_purchases(sale_id: int) -> list[str]:
@@ -57,10 +60,10 @@ def check_purchases(sale_id: int) -> list[str]:
                 unfiltered.append(key_digest(order.key))
     broken = []
     if forgotten:
-        broken.append(f"forgotten_orders: Redis would not replay or report {forgotten} orders")
+        broken.append(_("forgotten_orders: Redis would not replay or report %d orders") % forgotten)
     winners = read_filter(sale_id)  # Some orders are newer than the first copy.
     if missing := winners and sum(digest not in winners for digest in unfiltered):
-        broken.append(f"filter_gap: {missing} winning keys are not in the Bloom filter")
+        broken.append(_("filter_gap: %d winning keys are not in the Bloom filter") % missing)
     return broken
 
 

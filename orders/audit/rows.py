@@ -1,6 +1,7 @@
 """PostgreSQL against itself. Each check is one statement: it sees one moment, without a lock."""
 
 from django.db import connection
+from django.utils.translation import gettext_lazy as _
 
 from orders.models import HOLDS_UNITS
 
@@ -25,15 +26,15 @@ _COUNTERS = f"""
     WHERE sale.id = %(sale)s"""
 
 _EQUAL = (
-    ("sold", "live", "units in live orders"),
-    ("paid", "paid_units", "units in paid orders"),
-    ("returned", "released", "units that orders gave back"),
-    ("refunded", "kept", "units in refunded orders that were not returned"),
-    ("revived", "revivals", "revivals in the ledger"),
-    ("returned", "ledger_released", "units returned in the ledger"),
-    ("settled", "order_rows", "order rows"),
-    ("stock", "ledger_stock", "units of stock in the ledger"),
-    ("ledger_head", "movements", "ledger movements"),
+    ("sold", "live", _("units in live orders")),
+    ("paid", "paid_units", _("units in paid orders")),
+    ("returned", "released", _("units that orders gave back")),
+    ("refunded", "kept", _("units in refunded orders that were not returned")),
+    ("revived", "revivals", _("revivals in the ledger")),
+    ("returned", "ledger_released", _("units returned in the ledger")),
+    ("settled", "order_rows", _("order rows")),
+    ("stock", "ledger_stock", _("units of stock in the ledger")),
+    ("ledger_head", "movements", _("ledger movements")),
 )
 
 _BUYERS = f"""
@@ -79,15 +80,15 @@ _LOSSES = """
             WHERE sale_id = %(sale)s AND NOT reviewed) AS rejected_claims"""
 
 _NONE_OF = {
-    "expired_though_paid": "orders expired although their payment came in time",
-    "rejected_claims": "claims could not be stored, and await review in the admin",
-    "variant_sold": "variants' sold units differ from their live orders",
-    "variant_stock": "variants' stock differs from the ledger",
-    "over_limit": "buyers hold more than the limit",
-    "wrong_holding": "buyers' holdings differ from their orders",
-    "wrong_paid": "orders disagree with their payments on being paid",
-    "wrong_refunded": "refunded orders have no refunded payment",
-    "wrong_refund": "orders disagree with their payments on a refund",
+    "expired_though_paid": _("orders expired although their payment came in time"),
+    "rejected_claims": _("claims could not be stored, and await review in the admin"),
+    "variant_sold": _("variants' sold units differ from their live orders"),
+    "variant_stock": _("variants' stock differs from the ledger"),
+    "over_limit": _("buyers hold more than the limit"),
+    "wrong_holding": _("buyers' holdings differ from their orders"),
+    "wrong_paid": _("orders disagree with their payments on being paid"),
+    "wrong_refunded": _("refunded orders have no refunded payment"),
+    "wrong_refund": _("orders disagree with their payments on a refund"),
 }
 
 
@@ -99,12 +100,15 @@ def check_rows(sale_id: int) -> list[str]:
             names = [column.name for column in cursor.description]
             found.update(zip(names, cursor.fetchone() or [0] * len(names), strict=True))
     broken = [
-        f"{counter}: the counter is {found[counter]}, but there are {found[source]} {what}"
+        _("%s: the counter is %d, but there are %d %s")
+        % (counter, found[counter], found[source], what)
         for counter, source, what in _EQUAL
         if found[counter] != found[source]
     ]
     if found["live"] > found["stock"]:
-        broken.append(f"oversold: {found['live']} units in live orders, of {found['stock']}")
+        broken.append(
+            _("oversold: %d units in live orders, of %d") % (found["live"], found["stock"])
+        )
     return broken + [
         f"{name}: {found[name]} {what}" for name, what in _NONE_OF.items() if found[name]
     ]

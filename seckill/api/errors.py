@@ -3,7 +3,8 @@
 from django.core.exceptions import DisallowedHost, PermissionDenied, ValidationError
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
-from django.views import defaults
+from django.template.loader import render_to_string
+from django.utils.translation import gettext_lazy as _
 from redis import RedisError
 from rest_framework import exceptions
 from rest_framework.serializers import as_serializer_error
@@ -18,6 +19,13 @@ _BY_STATUS = {
     404: Code.NOT_FOUND,
     405: Code.METHOD_NOT_ALLOWED,
     415: Code.UNSUPPORTED_MEDIA_TYPE,
+}
+_TITLES = {
+    Code.FORBIDDEN: _("You may not open this page."),
+    Code.NOT_FOUND: _("Not found"),
+    Code.RATE_LIMITED: _("That was too many tries. Wait a moment, then try again."),
+    Code.INTERNAL_ERROR: _("Something went wrong on the server."),
+    Code.UNAVAILABLE: _("The shop is not answering just now. Reload this page in a moment."),
 }
 
 
@@ -73,11 +81,22 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     return problem_response(Problem(Code.INVALID_REQUEST, detail))
 
 
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return page_or_problem(request, Problem(Code.FORBIDDEN))
+
+
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    if "text/html" in request.headers.get("Accept", "") and not request.path.startswith("/api/"):
-        return defaults.page_not_found(request, exception)
-    return problem_response(Problem(Code.NOT_FOUND))
+    return page_or_problem(request, Problem(Code.NOT_FOUND))
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return problem_response(Problem(Code.INTERNAL_ERROR))
+    return page_or_problem(request, Problem(Code.INTERNAL_ERROR))
+
+
+def page_or_problem(request: HttpRequest, problem: Problem) -> HttpResponse:
+    """A person in a browser gets a page, in their language."""
+    is_browsing = "text/html" in request.headers.get("Accept", "")
+    if not is_browsing or request.path.startswith("/api/") or problem.code not in _TITLES:
+        return problem_response(problem)
+    content = render_to_string("seckill/problem.html", {"title": _TITLES[problem.code]}, request)
+    return HttpResponse(content, status=problem.code.status, headers=problem.headers)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.utils.translation import gettext_lazy as _
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, viewsets
 from rest_framework.authentication import TokenAuthentication
@@ -17,6 +18,7 @@ from inventory.goods import delete_goods, save_goods
 from inventory.models import Block, Goods, Sale
 from inventory.states import STATES, in_state
 from inventory.stock import adjust_stock
+from inventory.validation import settings_of
 from orders.report import sale_report
 from seckill.api.access import OperatorPermission
 from seckill.api.filters import Filter, by_text, by_word
@@ -27,7 +29,7 @@ from seckill.api.operator_serializers import (
     SaleSerializer,
     StockChangeSerializer,
 )
-from seckill.console.history import describe_stock_change, log_action
+from seckill.console.history import STOCK_CHANGED, log_action, log_changes, stock_change
 from seckill.middleware.idempotency import scoped_key
 from seckill.middleware.ratelimit import rate_limit
 
@@ -45,8 +47,8 @@ class OperatorView(viewsets.GenericViewSet):
         sent.is_valid(raise_exception=True)
         return sent.validated_data
 
-    def done(self, changed: Any, what: str) -> Response:
-        log_action(self.request.user, changed, what)
+    def done(self, changed: Any, text: Any, **values: object) -> Response:
+        log_action(self.request.user, changed, text, **values)
         return Response(self.get_serializer(changed).data)
 
 
@@ -58,7 +60,9 @@ class OperatorGoods(OperatorView, viewsets.ModelViewSet):
         serializer.instance = save_goods(goods=Goods(), values=serializer.validated_data)
 
     def perform_update(self, serializer: Any) -> None:
-        save_goods(goods=serializer.instance, values=serializer.validated_data)
+        goods, values = serializer.instance, serializer.validated_data
+        old = {name: getattr(goods, name) for name in values}
+        log_changes(self.request.user, save_goods(goods=goods, values=values), old, values)
 
     def perform_destroy(self, instance: Goods) -> None:
         delete_goods(goods=instance)
@@ -77,9 +81,10 @@ class OperatorSales(OperatorView, viewsets.ModelViewSet):
         )
 
     def perform_update(self, serializer: Any) -> None:
-        values = serializer.validated_data
-        serializer.instance = sales.update_sale(sale_id=serializer.instance.pk, values=values)
-        log_action(self.request.user, serializer.instance, f"Changed {', '.join(values)}.")
+        old = settings_of(serializer.instance)
+        sale = sales.update_sale(sale_id=serializer.instance.pk, values=serializer.validated_data)
+        serializer.instance = sale
+        log_changes(self.request.user, sale, old, settings_of(sale))
 
     def perform_destroy(self, instance: Sale) -> None:
         sales.delete_sale(sale_id=instance.pk)
@@ -91,7 +96,7 @@ class OperatorSales(OperatorView, viewsets.ModelViewSet):
         sale_id = self.get_object().pk
         change, key = self.valid(StockChangeSerializer), scoped_key(request._request)
         sale = adjust_stock(sale_id=sale_id, **change, idempotency_key=key)
-        return self.done(sale, describe_stock_change(**change))
+        return self.done(sale, STOCK_CHANGED, **stock_change(**change))
 
     @extend_schema(responses=ReportSerializer)
     @action(detail=True)
@@ -101,18 +106,20 @@ class OperatorSales(OperatorView, viewsets.ModelViewSet):
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def pause(self, request: Request, pk: str) -> Response:
-        return self.done(sales.set_paused(sale_id=self.get_object().pk, paused=True), "Paused.")
+        return self.done(sales.set_paused(sale_id=self.get_object().pk, paused=True), _("Paused."))
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def resume(self, request: Request, pk: str) -> Response:
-        return self.done(sales.set_paused(sale_id=self.get_object().pk, paused=False), "Resumed.")
+        return self.done(
+            sales.set_paused(sale_id=self.get_object().pk, paused=False), _("Resumed.")
+        )
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def end(self, request: Request, pk: str) -> Response:
         """End the sale for good. Purchases already accepted still become orders."""
-        return self.done(sales.end_sale(sale_id=self.get_object().pk), "Ended.")
+        return self.done(sales.end_sale(sale_id=self.get_object().pk), _("Ended."))
 
 
 class OperatorBlocks(
@@ -126,8 +133,8 @@ class OperatorBlocks(
 
     def perform_create(self, serializer: Any) -> None:
         serializer.instance = block_buyer(**serializer.validated_data)
-        log_action(self.request.user, serializer.instance, "Blocked.")
+        log_action(self.request.user, serializer.instance, _("Blocked."))
 
     def perform_destroy(self, instance: Block) -> None:
-        log_action(self.request.user, instance, "Unblocked.")
+        log_action(self.request.user, instance, _("Unblocked."))
         instance.delete()

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from django.utils.translation import gettext_lazy as _
 from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
@@ -113,7 +114,7 @@ class OperatorPayments(OperatorView, viewsets.ReadOnlyModelViewSet):
     @action(detail=True, methods=["post"])
     def refunded(self, request: Request, pk: str) -> Response:
         """Note that the shop has given this money back."""
-        return self.done(mark_refunded(payment=self.get_object()), "Marked as refunded.")
+        return self.done(mark_refunded(payment=self.get_object()), _("Marked as refunded."))
 
 
 class OperatorBuyers(OperatorView):

@@ -48,6 +48,7 @@ class PublicSaleSerializer(serializers.Serializer):
     entry = serializers.ChoiceField(Entry.values)
     admit_per_second = serializers.IntegerField()
     state = serializers.ChoiceField(PUBLIC_STATES)
+    paused = serializers.BooleanField(help_text="Also before the start, unlike `state`.")
     remaining = serializers.IntegerField()
     server_time = serializers.DateTimeField()
     seed_hash = serializers.CharField(allow_null=True)

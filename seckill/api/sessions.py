@@ -1,4 +1,5 @@
 import secrets
+from datetime import datetime
 
 from django.conf import settings
 from django.contrib.auth import authenticate
@@ -33,16 +34,16 @@ class Sessions(APIView):
         """A buyer token for a Django user's password. In demo mode, no body makes a guest."""
         login = LoginSerializer(data=request.data)
         login.is_valid(raise_exception=True)
-        token, buyer, expires_at = issue_session(_subject(login.validated_data))
+        token, buyer, expires_at = _session_for(login.validated_data)
         session = SessionSerializer({"token": token, "buyer": buyer, "expires_at": expires_at})
         return Response(session.data, status=201, headers={"Cache-Control": "no-store"})
 
 
-def _subject(login: dict[str, str]) -> str:
+def _session_for(login: dict[str, str]) -> tuple[str, str, datetime]:
     if not login and settings.SECKILL_DEMO:
-        return f"guest:{secrets.token_hex(8)}"
+        return issue_session(f"guest:{secrets.token_hex(8)}")
     username = User.normalize_username(login.get("username", ""))
     user = authenticate(username=username, password=login.get("password", ""))
     if user is None:
         raise Problem(Code.UNAUTHENTICATED, "The username or password is wrong.")
-    return f"user:{user.pk}"
+    return issue_session(f"user:{user.pk}", name=user.get_username())

@@ -49,10 +49,10 @@ def derived_keys(purpose: str) -> list[bytes]:
     ]
 
 
-def issue_session(subject: str) -> tuple[str, str, datetime]:
+def issue_session(subject: str, **claims: object) -> tuple[str, str, datetime]:
     """A token, the buyer that it names, and its end."""
     buyer, expires_at = SESSION_PREFIX + subject, timezone.now() + SESSION_LIFETIME
-    claims = {"sub": buyer, "aud": SESSION_AUDIENCE, "exp": expires_at}
+    claims |= {"sub": buyer, "aud": SESSION_AUDIENCE, "exp": expires_at}
     return jwt.encode(claims, derived_keys("sessions")[0], "HS256"), buyer, expires_at
 
 

@@ -3,17 +3,58 @@
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.models import LogEntry
 from django.contrib.auth import admin as auth_admin
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, Permission, User
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 from rest_framework.authtoken import admin as token_admin
-from rest_framework.authtoken.models import Token, TokenProxy
+from rest_framework.authtoken.models import TokenProxy
 
-admin.site.unregister([TokenProxy, User])
+from seckill.console.editing import CarefulAdmin
+from seckill.console.history import DELETED_MARK
+
+admin.site.unregister([Group, TokenProxy, User])
+
+_INTERNAL_MODELS = (
+    "callbackreceiver",
+    "holding",
+    "webhooksender",
+)  # No page or route asks for them.
+_VERBS = {
+    "add": _("Add"),
+    "change": _("Change"),
+    "delete": _("Delete"),
+    "view": _("View"),
+    "cancel": _("Cancel order"),
+    "extend": _("Extend"),
+    "refund": _("Record a refund"),
+    "erase": _("Erase a buyer"),
+}
+
+
+class _WithPermissions(CarefulAdmin):
+    def formfield_for_manytomany(self, db_field: Any, request: Any = None, **kwargs: Any) -> Any:
+        field: Any = super().formfield_for_manytomany(db_field, request, **kwargs)
+        if db_field.related_model is Permission:
+            field.queryset = field.queryset.exclude(content_type__model__in=_INTERNAL_MODELS)
+            field.label_from_instance = _name_of
+        return field
+
+
+def _name_of(permission: Permission) -> str:
+    """Django keeps a permission's own name in English only."""
+    verb = _VERBS.get(permission.codename.partition("_")[0], permission.name)
+    return f"{permission.content_type} | {verb}"
+
+
+@admin.register(Group)
+class GroupAdmin(_WithPermissions, auth_admin.GroupAdmin):
+    pass
 
 
 @admin.register(TokenProxy)
-class TokenAdmin(token_admin.TokenAdmin):
+class TokenAdmin(CarefulAdmin, token_admin.TokenAdmin):
     def has_module_permission(self, request: Any) -> bool:
         return request.user.is_superuser
 
@@ -27,21 +68,18 @@ class TokenAdmin(token_admin.TokenAdmin):
 
 
 @admin.register(User)
-class UserAdmin(auth_admin.UserAdmin):
+class UserAdmin(_WithPermissions, auth_admin.UserAdmin):
+    readonly_fields = ("last_login", "date_joined")
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).exclude(username__contains=DELETED_MARK)
+
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         """`?auth_token__key__startswith=` would spell out a token, one digit at a time."""
         return "auth_token" not in lookup and super().lookup_allowed(lookup, value, request)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """Django would list each user's token by its key."""
-        listed, *rest = super().get_deleted_objects(objs, request)
-        keys = list(Token.objects.filter(user__in=objs).values_list("key", flat=True))
-        return _without(keys, listed), *rest
-
-
-def _without(keys: list[str], nested: list[Any]) -> list[Any]:
-    return [
-        _without(keys, item) if isinstance(item, list) else item
-        for item in nested
-        if isinstance(item, list) or not any(key in item for key in keys)
-    ]
+        """Django would list each user's token by its key, and their History, which stays."""
+        _listed, counts, *rest = super().get_deleted_objects(objs, request)
+        counts.pop(LogEntry._meta.verbose_name_plural, None)  # type: ignore[arg-type]
+        return [str(user) for user in objs], counts, *rest

@@ -1,12 +1,12 @@
 """What an operator can do from the console. Each returns what happened, in words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
 from django.utils import timezone
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
 from inventory import sales, validation
 from inventory.models import Sale
@@ -14,13 +14,21 @@ from inventory.stock import adjust_stock
 from orders.audit import audit_sale
 from orders.reconciliation.repair import repair
 from seckill.console.forms import StockForm
-from seckill.console.history import describe_stock_change
+from seckill.console.history import STOCK_CHANGED, stock_change
+
+_REPAIRS = {
+    "mended": _("Reconciled: Redis's counter was corrected."),
+    "rebuilt": _("Reconciled: the sale was rebuilt in Redis."),
+    "loaded": _("Reconciled: the sale was rebuilt in Redis."),
+    "not": _("Not reconciled: the sale has ended, and Redis has no room for it."),
+}
 
 
 class Done(NamedTuple):
-    message: str
-    sale_id: int  # Whose console to show next.
-    is_bad: bool = False
+    text: Any  # For the History, with a blank for each value.
+    values: Mapping[str, object] = {}
+    findings: Sequence[str] = ()  # What is wrong.
+    next_sale_id: int | None = None  # Whose console to show, if not this sale's.
 
 
 class Action(NamedTuple):
@@ -30,40 +38,43 @@ class Action(NamedTuple):
 
 def _pause(sale: Sale, fields: dict[str, str], key: str) -> Done:
     sales.set_paused(sale_id=sale.pk, paused=True)
-    return Done(_("Paused."), sale.pk)
+    return Done(_("Paused."))
 
 
 def _resume(sale: Sale, fields: dict[str, str], key: str) -> Done:
     sales.set_paused(sale_id=sale.pk, paused=False)
-    return Done(_("Resumed."), sale.pk)
+    return Done(_("Resumed."))
 
 
 def _publish(sale: Sale, fields: dict[str, str], key: str) -> Done:
     sales.publish_sales(sales=Sale.objects.filter(pk=sale.pk))
-    return Done(_("Published."), sale.pk)
+    return Done(_("Published."))
 
 
 def _end(sale: Sale, fields: dict[str, str], key: str) -> Done:
     sales.end_sale(sale_id=sale.pk)
-    return Done(_("Ended."), sale.pk)
+    return Done(_("Ended."))
 
 
 def _stock(sale: Sale, fields: dict[str, str], key: str) -> Done:
     form = StockForm(sale, fields)
     if not form.is_valid():
-        raise ValidationError(form.errors.as_data())
+        raise ValidationError(
+            [f"{form[name].label}: {form.errors[name][0]}" for name in form.errors]
+        )
     adjust_stock(sale_id=sale.pk, **form.cleaned_data, idempotency_key=key)
-    return Done(describe_stock_change(**form.cleaned_data), sale.pk)
+    return Done(STOCK_CHANGED, stock_change(**form.cleaned_data))
 
 
 def _reconcile(sale: Sale, fields: dict[str, str], key: str) -> Done:
-    return Done(_("Reconciled: %s.") % repair(sale_id=sale.pk), sale.pk)
+    first_word = repair(sale_id=sale.pk).split()[0]
+    return Done(_REPAIRS.get(first_word, _("Reconciled: nothing had to change.")))
 
 
 def _audit(sale: Sale, fields: dict[str, str], key: str) -> Done:
     if broken := audit_sale(sale.pk).broken:
-        return Done(_("The audit failed: %s") % "; ".join(broken), sale.pk, is_bad=True)
-    return Done(_("The full audit holds."), sale.pk)
+        return Done(_("The audit failed."), findings=broken)
+    return Done(_("The full audit holds."))
 
 
 def _copy(sale: Sale, fields: dict[str, str], key: str) -> Done:
@@ -74,7 +85,8 @@ def _copy(sale: Sale, fields: dict[str, str], key: str) -> Done:
     values["starts_at"] = max(tomorrow, sale.starts_at + timedelta(days=1))
     values["ends_at"] = values["starts_at"] + (sale.ends_at - sale.starts_at)
     copy = sales.create_sale(values=values, idempotency_key=key)
-    return Done(_("Copied to sale %d. Check its times.") % copy.pk, copy.pk)
+    text = _("Copied to sale %(sale)s. Check its times.")
+    return Done(text, {"sale": copy.pk}, next_sale_id=copy.pk)
 
 
 ACTIONS = {

@@ -1,16 +1,14 @@
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, StreamingHttpResponse
+from redis import RedisError
 
 from inventory.common.errors import Problem
-from seckill.api.errors import as_problem
-
-MAX_COUNT = 10_000
+from seckill.console.editing import CarefulAdmin
+from seckill.console.refusals import in_plain_words
 
 
 def download(name: str, lines: Iterator[str]) -> StreamingHttpResponse:
@@ -21,20 +19,10 @@ def download(name: str, lines: Iterator[str]) -> StreamingHttpResponse:
     )
 
 
-class CappedPaginator(Paginator):
-    """Counts no further than anyone pages. Search and filters reach the rest."""
-
-    @cached_property
-    def count(self) -> int:
-        rows: Any = self.object_list
-        return rows[:MAX_COUNT].count()
-
-
 class RecordAdmin(admin.ModelAdmin):
     """A long list of rows that only the services write."""
 
     ordering = ["-pk"]
-    paginator = CappedPaginator
     show_facets = admin.ShowFacets.NEVER
     show_full_result_count = False
     sortable_by = ()
@@ -53,7 +41,7 @@ class RecordAdmin(admin.ModelAdmin):
         return super().has_change_permission(request)
 
 
-class ServiceAdmin(admin.ModelAdmin):
+class ServiceAdmin(CarefulAdmin):
     """Saves through a service, which may still refuse what a valid form asked a moment ago."""
 
     actions: Any = None
@@ -67,6 +55,6 @@ class ServiceAdmin(admin.ModelAdmin):
     def _showing_refusals(self, view: Any, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         try:
             return view(request, *args, **kwargs)
-        except (Problem, ValidationError) as error:
-            messages.error(request, str(as_problem(error)))
+        except (Problem, RedisError, ValidationError) as error:
+            messages.error(request, in_plain_words(error))
             return HttpResponseRedirect(request.get_full_path())

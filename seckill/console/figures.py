@@ -1,7 +1,12 @@
 """A sale's live figures. They come from counters, so their cost does not grow with the orders."""
 
+from collections import Counter
+from collections.abc import Mapping
+
 from django.core.cache import cache
-from django.utils.translation import gettext as _
+from django.utils import timezone
+from django.utils.translation import get_language
+from django.utils.translation import gettext_lazy as _
 from redis import RedisError
 
 from inventory.live import SaleMissing, state
@@ -13,6 +18,43 @@ from seckill.console.processes import missing_processes
 from seckill.pages.words import STATE_NAMES
 
 AUDIT_EVERY_S = 5  # It holds the sale's row for a moment.
+SERIES = {
+    "accepted": _("Accepted"),
+    "replayed": _("Replayed"),
+    "sold_out": _("Sold out"),
+    "not_started": _("Too early"),
+    "limit_reached": _("Limit reached"),
+    "rate_limited": _("Rate limited"),
+    "unavailable": _("Unavailable"),
+    "other": _("Other refusals"),
+}
+
+
+def by_series(counts: Mapping[str, int]) -> Counter[str]:
+    sums = Counter(dict.fromkeys(SERIES, 0))
+    for outcome, count in counts.items():
+        sums[outcome if outcome in (*SERIES, "ordered", "second") else "other"] += count
+    return sums
+
+
+def is_over(sale: Sale) -> bool:
+    return not sale.draft and timezone.now() >= sale.closes_at
+
+
+def version_of(sale: Sale) -> str:
+    """Changes with whatever the console's page shows besides its live figures."""
+    reported = (sale.settled, sale.paid, sale.sold, sale.refunded) if is_over(sale) else ()
+    return f"{sale.revision} {reported}"
+
+
+def state_in_words(sale: Sale, left: int) -> str:
+    state = state_of(sale, left)
+    starts_paused = sale.paused and state in ("scheduled", "draft")
+    return (
+        f"{STATE_NAMES[state]} · {STATE_NAMES['paused']}"
+        if starts_paused
+        else str(STATE_NAMES[state])
+    )
 
 
 def live_figures(sale: Sale) -> dict[str, object]:
@@ -35,7 +77,7 @@ def live_figures(sale: Sale) -> dict[str, object]:
         figures |= {f"left-{number}": each.left for number, each in enumerate(counters.by_variant)}
         figures["backlog"] = round(counters.backlog_age_ms / 1000, 1)
         broken = cache.get_or_set(
-            f"verdict:{sale.pk}:{sale.mended}:{sale.rebuilds}",
+            f"verdict:{sale.pk}:{sale.mended}:{sale.rebuilds}:{get_language()}",
             lambda: audit_sale(sale.pk, counters_only=True).broken,
             AUDIT_EVERY_S,
         )
@@ -48,9 +90,13 @@ def live_figures(sale: Sale) -> dict[str, object]:
         holds = _("Buyers cannot see a draft.")
     return {
         "figures": figures,
-        "state": STATE_NAMES[state_of(sale, left)],
-        "verdict": "; ".join(broken or [holds]),
+        "state": state_in_words(sale, left),
+        "version": version_of(sale),
+        "totals": by_series(
+            {**dict(sale.answers.values_list("outcome", "count")), "ordered": sale.settled}
+        ),
+        "verdict": "; ".join(map(str, broken or [holds])),
         "holds": not broken,
         "warnings": missing_processes(),
-        "traffic": traffic,
+        "traffic": [+by_series(second) for second in traffic],
     }

@@ -2,13 +2,12 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import Q
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from inventory.common.ids import parse_id
 from inventory.models import Sale
 from inventory.states import in_state
+from orders.models import Order
 from seckill.pages.words import STATE_NAMES
 
 RECENT_SALES = 20
@@ -26,9 +25,19 @@ class SaleFilter(admin.SimpleListFilter):
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
         try:
-            return queryset.filter(sale=self.value()) if self.value() else queryset
+            return self.of_sale(queryset, int(sale_id)) if (sale_id := self.value()) else queryset
         except ValueError as error:
             raise IncorrectLookupParameters from error
+
+    def of_sale(self, queryset: Any, sale_id: int) -> Any:
+        return queryset.filter(sale=sale_id)
+
+
+class SaleOfOrderFilter(SaleFilter):
+    """For rows that know only their order."""
+
+    def of_sale(self, queryset: Any, sale_id: int) -> Any:
+        return queryset.filter(order_id__in=Order.objects.filter(sale=sale_id).values("pk"))
 
 
 class StateFilter(admin.SimpleListFilter):
@@ -42,20 +51,3 @@ class StateFilter(admin.SimpleListFilter):
         if self.value() not in (None, *STATE_NAMES):
             raise IncorrectLookupParameters
         return in_state(queryset, str(self.value())) if self.value() else queryset
-
-
-class ExactSearch:
-    """Finds rows by order ID or by a text field, always through an index."""
-
-    order_field: str
-    text_fields: tuple[str, ...]
-
-    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
-        term = search_term.replace("\0", "").strip()
-        if not term:
-            return queryset, False
-        found = Q(*[(name, term) for name in self.text_fields], _connector=Q.OR)
-        order_id = parse_id("".join(term.lstrip("#'").split()))
-        if order_id is not None:
-            found |= Q(**{self.order_field: order_id})
-        return queryset.filter(found), False

@@ -1,5 +1,6 @@
 import csv
 import io
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -16,12 +17,33 @@ from seckill.spreadsheets.cells import read_cell
 SUGGESTED_MAX_HOLDS = 3
 
 
+_FORMATS: dict[str, Any] = {"date_format": "%Y-%m-%d", "time_format": "%H:%M:%S"}
+
+
+class _TimeWidget(AdminSplitDateTime):
+    """The same in every language. Chinese formats would drop the seconds."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        for widget, pattern in zip(self.widgets, _FORMATS.values(), strict=True):
+            widget.format = pattern
+
+
 class LocalTimeField(forms.SplitDateTimeField):
     """A date and a time in SECKILL_TIME_ZONE."""
 
     def __init__(self, **kwargs: Any) -> None:
-        kwargs.update(widget=AdminSplitDateTime, help_text=settings.TIME_ZONE)
+        kwargs.update(widget=_TimeWidget, help_text=settings.TIME_ZONE)
         super().__init__(**kwargs)
+        self.hidden_widget = partial(forms.SplitHiddenDateTimeWidget, **_FORMATS)  # type: ignore[assignment]
+
+    def to_python(self, value: Any) -> Any:
+        return value
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        if isinstance(initial, list):  # As the form showed it.
+            return initial != data
+        return super().has_changed(initial, data)
 
     def clean(self, value: Any) -> Any:
         if not all(value):
@@ -63,7 +85,6 @@ class SaleForm(forms.ModelForm):
     variants = VariantsField(
         label=_("Variants"),
         required=False,
-        show_hidden_initial=True,
         help_text=_("In place of price and stock. On each line: SKU, name, price, stock."),
     )
     required_claim = forms.CharField(
@@ -91,21 +112,13 @@ class SaleForm(forms.ModelForm):
         text = self.cleaned_data["required_claim"]
         return read_claim(text) if text else None
 
-    def changes(self) -> dict[str, Any]:
-        """Only what the operator edited, so that saving an old form undoes nothing else."""
-        names = self.changed_data if self.instance.pk else self.fields
-        return {name: self.cleaned_data[name] for name in names}
-
     def clean(self) -> None:
         if self.errors:
             return
         try:
-            validation.revised(self.instance if self.instance.pk else None, self.changes())
+            validation.revised(self.instance if self.instance.pk else None, self.cleaned_data)
         except ValidationError as error:
-            for (
-                name,
-                errors,
-            ) in error.error_dict.items():  # Some may be of a field that is not shown.
+            for name, errors in error.error_dict.items():
                 self.add_error(name if name in self.fields else None, errors)
 
 

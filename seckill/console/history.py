@@ -1,20 +1,126 @@
-from collections.abc import Sequence
+"""Who did what, in the admin's History. An entry is stored in English and translated when read."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from django.contrib.admin.models import CHANGE, LogEntry
-from django.db.models import Model
-from django.utils.translation import gettext as _
+from django.contrib.auth.models import User
+from django.db.models import Model, QuerySet
+from django.utils import timezone, translation
+from django.utils.text import capfirst
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from seckill.spelling import write_claim
+
+STOCK_CHANGED = _("Stock %(change)s: %(reason)s")
+DELETED_MARK = " ✝"  # No real username has a space.
 
 
-def log_action(user: Any, changed: Model, what: str) -> None:
-    """Add to the object's History in the admin."""
-    log_actions(user, [changed], what)
+def log_action(user: Any, changed: Model, text: Any, **values: object) -> None:
+    """`text` is lazily translated, and has a blank for each value."""
+    log_actions(user, [changed], text, **values)
 
 
-def log_actions(user: Any, changed: Sequence[Model], what: str) -> None:
-    LogEntry.objects.log_actions(user.pk, changed, CHANGE, what)
+def log_actions(user: Any, changed: Sequence[Model], text: Any, **values: object) -> None:
+    with translation.override(None):
+        did = {"text": str(text), "values": {name: _stored(each) for name, each in values.items()}}
+    LogEntry.objects.log_actions(user.pk, changed, CHANGE, _encode({"did": did}))
 
 
-def describe_stock_change(*, delta: int, reason: str, sku: str = "") -> str:
-    change = f"{delta:+d} {sku}".rstrip()
-    return _("Stock %(change)s: %(reason)s") % {"change": change, "reason": reason}
+def log_changes(user: Any, changed: Model, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+    LogEntry.objects.log_actions(user.pk, [changed], CHANGE, changes_message(old, new))
+
+
+def changes_message(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """Both are by field name."""
+    pairs = {name: [_stored(old.get(name)), _stored(value)] for name, value in new.items()}
+    return _encode({"set": {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}})
+
+
+def stock_change(*, delta: int, reason: str, sku: str = "") -> dict[str, str]:
+    """The values for STOCK_CHANGED."""
+    return {"change": f"{delta:+d} {sku}".rstrip(), "reason": reason}
+
+
+def forget_reasons(entries: QuerySet[LogEntry]) -> None:
+    for entry in entries:
+        if "reason" in (did := _decode(entry).get("did", {})).get("values", {}):
+            did["values"]["reason"] = "…"
+            entry.change_message = _encode({"did": did})
+            entry.save()
+
+
+def keep_history_of(instance: User, **signal: Any) -> None:
+    """Before a user is deleted, hands their entries to a stand-in who has only their name."""
+    entries = LogEntry.objects.filter(user=instance)
+    if entries.exists():
+        name = f"{instance.get_username()[:130]}{DELETED_MARK}{instance.pk}"
+        entries.update(user=User.objects.create_user(name, is_active=False))
+
+
+def actor_of(entry: LogEntry) -> str:
+    name, is_deleted, _pk = entry.user.get_username().partition(DELETED_MARK)
+    return gettext("%s (deleted)") % name if is_deleted else name
+
+
+def describe(entry: LogEntry) -> list[str]:
+    """Its lines, in the reader's language and time zone."""
+    content = _decode(entry)
+    if did := content.get("did"):
+        return [gettext(did["text"]) % {name: _shown(each) for name, each in did["values"].items()}]
+    if content.get("set"):
+        return list(_changes(entry, content["set"]))
+    return [gettext(entry.get_change_message())]
+
+
+def _changes(entry: Any, pairs: dict[str, list[Any]]) -> Iterator[str]:
+    for name, pair in pairs.items():
+        field = entry.content_type.model_class()._meta.get_field(name)
+        label = getattr(field, "verbose_name", None) or gettext("Variants")
+        choices = dict(getattr(field, "choices", None) or ())
+        old, new = (choices[each] if choices and each in choices else _shown(each) for each in pair)
+        yield f"{capfirst(label)}: {old} → {new}"
+
+
+def _stored(value: Any) -> object:
+    match value:
+        case None | "":
+            return None
+        case bool():
+            return value
+        case datetime():
+            return {"time": value.timestamp()}
+        case {"sku": _}:
+            return ", ".join(str(each) for each in value.values() if each != "")
+        case {"name": _, "value": _}:
+            return write_claim(value)
+        case list() | QuerySet():
+            return "; ".join(sorted(str(_stored(each)) for each in value)) or None
+    return str(value)
+
+
+def _shown(value: Any) -> str:
+    match value:
+        case None:
+            return "–"
+        case bool():
+            return gettext("Yes") if value else gettext("No")
+        case {"time": seconds}:
+            time = datetime.fromtimestamp(seconds, timezone.get_current_timezone())
+            return f"{time:%Y-%m-%d %H:%M:%S}"
+    return value
+
+
+def _encode(content: dict[str, Any]) -> str:
+    return json.dumps([content], ensure_ascii=False)
+
+
+def _decode(entry: LogEntry) -> dict[str, Any]:
+    """Empty for an entry in plain text, as release 0.1 wrote them."""
+    with contextlib.suppress(ValueError, IndexError):
+        return json.loads(entry.change_message)[0]
+    return {}

@@ -5,19 +5,23 @@ from typing import Any, NamedTuple
 
 from django import forms
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from inventory.common.money import format_amount
-from inventory.models import MAX_BUYER_LENGTH
-from orders.models import Order, Status
-from seckill.api.errors import as_problem
+from inventory.common.money import with_currency
+from inventory.models import MAX_BUYER_LENGTH, StockMovement
+from orders.models import Event, Order, Payment, Status
 from seckill.console import support
 from seckill.console.base import RecordAdmin, download
-from seckill.console.filters import ExactSearch, SaleFilter
+from seckill.console.filters import SaleFilter
+from seckill.console.links import Linked, related_lists
+from seckill.console.refusals import in_plain_words
+from seckill.console.search import OrderSearch
+from seckill.console.timeline import timeline
 from seckill.spelling import read_time
 from seckill.spreadsheets.export import orders_csv
 
@@ -78,34 +82,22 @@ ACTS = {
 
 
 @admin.register(Order)
-class OrderAdmin(ExactSearch, RecordAdmin):
+class OrderAdmin(OrderSearch, Linked, RecordAdmin):
     actions = ("export",)
     list_display = (
         "id",
-        "status",
+        "standing",
         "money",
         "buyer",
-        "sale",
+        "sale_link",
         "sku",
         "reference",
-        "refund_due",
         "created_at",
     )
-    fields = (
-        *list_display,
-        "quantity",
-        "failure",
-        "pay_by",
-        "paid_at",
-        "restocked",
-        "updated_at",
-        "idempotency_key",
-    )
-    list_filter = (SaleFilter, "status")
+    fields = (*list_display[1:-1], "quantity", "pay_by", "idempotency_key")
+    list_filter = (SaleFilter, "status", "refund_due")
     list_select_related = ()
-    order_field, text_fields = "pk", ("buyer", "reference")
-    search_fields = ("buyer",)
-    search_help_text = _("An order ID, a buyer's exact name, or a reference.")
+    order_field = "pk"
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return super().get_queryset(request).prefetch_related("sale__goods")
@@ -124,11 +116,25 @@ class OrderAdmin(ExactSearch, RecordAdmin):
             for name, act in ACTS.items()
             if act.fits(context["original"]) and request.user.has_perm(f"orders.{name}_order")
         }
+        order = context["original"]
+        context["timeline"] = timeline(order, request.user)
+        context["lists"] = related_lists(
+            request.user, f"?q={order.pk}", Payment, Event, StockMovement
+        )
         return super().render_change_form(request, context, *args, **kwargs)
 
     @admin.display(description=_("amount"))
     def money(self, order: Order) -> str:
-        return f"{format_amount(order.amount, order.currency)} {order.currency}"
+        return with_currency(order.amount, order.currency)
+
+    @admin.display(description=_("status"))
+    def standing(self, order: Order) -> str:
+        status = " · ".join(
+            map(str, filter(None, [order.get_status_display(), order.get_failure_display()]))
+        )
+        if not order.refund_due:
+            return status
+        return format_html('{} <strong class="owed">{}</strong>', status, _("Refund due"))
 
     @admin.action(description=_("Export as CSV"), permissions=["view"])
     def export(self, request: HttpRequest, queryset: Any) -> StreamingHttpResponse:
@@ -137,7 +143,7 @@ class OrderAdmin(ExactSearch, RecordAdmin):
     def act(self, request: HttpRequest, order_id: int, name: str) -> HttpResponse:
         if name not in ACTS:
             raise Http404
-        if not request.user.has_perm(f"orders.{name}_order"):
+        if not request.user.has_perms(["orders.view_order", f"orders.{name}_order"]):
             raise PermissionDenied
         act, order = ACTS[name], get_object_or_404(Order, pk=order_id)
         form = act.form(request.POST if request.method == "POST" else None)
@@ -177,10 +183,6 @@ def _run(form: forms.Form, work: Callable[[], object]) -> bool:
         return False
     try:
         work()
-    except ValidationError as error:
-        form.add_error(None, error)
     except Exception as error:
-        if (problem := as_problem(error)) is None:
-            raise
-        form.add_error(None, str(problem))
+        form.add_error(None, in_plain_words(error))
     return not form.errors

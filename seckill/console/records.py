@@ -1,35 +1,45 @@
 """The lists of what only the services write, such as payments and the ledger."""
 
 from typing import Any
+from uuid import UUID
 
 from django.contrib import admin, messages
-from django.db.models import OuterRef, Subquery
+from django.db.models import OuterRef, Q, Subquery
 from django.http import HttpRequest
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from inventory.common.money import format_amount
+from inventory.common.money import format_amount, with_currency
 from inventory.models import StockMovement, Variant
-from orders.models import Event, Payment, RefusedCallback, RejectedClaim
+from orders.models import EVENT_ORDER, Event, Payment, RefusedCallback, RejectedClaim
 from orders.payments.refunds import mark_refunded
 from orders.webhooks import outbox
 from orders.webhooks.delivery import is_gone, resend
 from seckill.console.base import RecordAdmin
-from seckill.console.filters import ExactSearch, SaleFilter
+from seckill.console.filters import SaleFilter, SaleOfOrderFilter
 from seckill.console.history import log_action
+from seckill.console.links import Linked
+from seckill.console.search import OrderSearch
 
 
 @admin.register(Payment)
-class PaymentAdmin(ExactSearch, RecordAdmin):
+class PaymentAdmin(OrderSearch, Linked, RecordAdmin):
     actions = ("refunded",)
-    list_display = ("payment_id", "order_id", "money", "state", "reason", "provider", "received_at")
+    list_display = (
+        "payment_id",
+        "order_link",
+        "money",
+        "state",
+        "reason",
+        "provider",
+        "received_at",
+    )
     fields = (*list_display, "shipping_and_tax", "given_back", "paid_at", "refunded_at")
-    list_filter = ("state",)
-    order_field, text_fields = "order_id", ("payment_id",)
-    search_fields = ("payment_id",)
+    list_filter = (SaleOfOrderFilter, "state")
 
     @admin.display(description=_("amount"))
     def money(self, payment: Payment) -> str:
-        return f"{format_amount(payment.amount, payment.currency)} {payment.currency}"
+        return with_currency(payment.amount, payment.currency)
 
     @admin.display(description=_("shipping and tax"))
     def shipping_and_tax(self, payment: Payment) -> str:
@@ -43,7 +53,7 @@ class PaymentAdmin(ExactSearch, RecordAdmin):
     def refunded(self, request: HttpRequest, queryset: Any) -> None:
         due = list(queryset.filter(state=Payment.State.REFUND_DUE))
         for payment in due:
-            log_action(request.user, mark_refunded(payment=payment), "Marked as refunded.")
+            log_action(request.user, mark_refunded(payment=payment), _("Marked as refunded."))
         self.message_user(request, _("Marked as refunded: %d") % len(due))
 
 
@@ -59,10 +69,25 @@ class RefusedCallbackAdmin(RecordAdmin):
 
 
 @admin.register(Event)
-class EventAdmin(RecordAdmin):
+class EventAdmin(OrderSearch, Linked, RecordAdmin):
     actions = ("send_again",)
-    list_display = ("message_id", "type", "state", "attempts", "due_at", "last_error")
-    list_filter = ("state",)
+    list_display = ("message_id", "type", "order_link", "state", "attempts", "due_at", "last_error")
+    fields = (*list_display, "content")
+    list_filter = (SaleOfOrderFilter, "state")
+    search_help_text = _("A webhook's ID, or anything that finds its order.")
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).annotate(order_id=EVENT_ORDER)
+
+    def also_matching(self, term: str) -> Q:
+        try:
+            return Q(message_id=UUID(term.lower().removeprefix("msg_")))
+        except ValueError:
+            return Q()
+
+    @admin.display(description=_("body"))
+    def content(self, event: Event) -> str:
+        return format_html("<code>{}</code>", event.body)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         outbox.unpack()
@@ -77,15 +102,15 @@ class EventAdmin(RecordAdmin):
 
 
 @admin.register(StockMovement)
-class MovementAdmin(RecordAdmin):
+class MovementAdmin(OrderSearch, Linked, RecordAdmin):
     fields = list_display = (
-        "sale",
         "number",
+        "sale_link",
         "kind",
         "sku",
         "stock_delta",
         "units",
-        "order_id",
+        "order_link",
         "reason",
         "created_at",
     )
@@ -102,14 +127,14 @@ class MovementAdmin(RecordAdmin):
 
 
 @admin.register(RejectedClaim)
-class RejectedClaimAdmin(RecordAdmin):
+class RejectedClaimAdmin(Linked, RecordAdmin):
     actions = ("mark_reviewed",)
-    fields = list_display = ("created_at", "sale", "reason", "content", "reviewed")
+    fields = list_display = ("created_at", "sale_link", "reason", "content", "reviewed")
     list_filter = ("reviewed",)
     list_select_related = ("sale__goods",)
 
     @admin.action(description=_("Mark as reviewed"), permissions=["act"])
     def mark_reviewed(self, request: HttpRequest, queryset: Any) -> None:
         for claim in queryset.filter(reviewed=False):
-            log_action(request.user, claim, "Marked as reviewed.")
+            log_action(request.user, claim, _("Marked as reviewed."))
         self.message_user(request, _("Marked as reviewed: %d") % queryset.update(reviewed=True))

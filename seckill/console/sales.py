@@ -5,29 +5,33 @@ from django.db import models
 from django.http import HttpRequest, StreamingHttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
-from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from inventory import sales, validation
 from inventory.goods import FIELDS, delete_goods, save_goods
 from inventory.locks import SaleBusy
 from inventory.models import Goods, Sale
-from inventory.states import state_of
 from seckill.console import upload, views
 from seckill.console.base import ServiceAdmin, download
+from seckill.console.figures import state_in_words
 from seckill.console.filters import StateFilter
 from seckill.console.forms import SUGGESTED_MAX_HOLDS, LocalTimeField, SaleForm, VariantsField
 from seckill.console.history import log_actions
-from seckill.pages.words import STATE_NAMES
+from seckill.console.links import anchor
+from seckill.console.search import typed_sale_id
 from seckill.spreadsheets.export import sales_csv
 
 
 @admin.register(Goods)
 class GoodsAdmin(ServiceAdmin):
     fields = FIELDS
-    list_display = ("name", "id")
+    list_display = ("name", "number")
     ordering = ["-pk"]
     search_fields = ("name",)
+
+    @admin.display(description="ID", ordering="pk")
+    def number(self, goods: Goods) -> int:
+        return goods.pk
 
     def save_model(self, request: HttpRequest, obj: Goods, form: Any, change: bool) -> None:
         save_goods(goods=obj, values=form.cleaned_data)
@@ -42,22 +46,44 @@ class SaleAdmin(ServiceAdmin):
     form = SaleForm
     fields = validation.SETTINGS
     formfield_overrides = {models.DateTimeField: {"form_class": LocalTimeField}}
-    list_display = ("__str__", "console", "state", "stock", "sold", "money", "starts_at", "ends_at")
+    list_display = ("__str__", "console", "state", "stock", "sold", "money", "starts_at")
     list_filter = (StateFilter,)
     list_select_related = ("goods",)
     ordering = ["-pk"]
-    search_fields = ("title", "goods__name", "=external_id")
+    search_fields = ("title", "goods__name", "external_id", "variants__sku")
+    search_help_text = _("A name, a SKU, an external ID, a sale's number or its link.")
+
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        may_watch = request.user.has_perm("inventory.view_sale")
+        return [name for name in self.list_display if may_watch or name != "console"]
+
+    def get_fields(self, request: HttpRequest, obj: Sale | None = None) -> Any:
+        """Django would link to the goods, whoever is looking."""
+        if (
+            not obj
+            or self.has_change_permission(request)
+            or request.user.has_perm("inventory.view_goods")
+        ):
+            return self.fields
+        return ["goods_name" if name == "goods" else name for name in self.fields]
+
+    @admin.display(description=_("goods"))
+    def goods_name(self, sale: Sale) -> str:
+        return sale.goods.name
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
+        named, _repeats = super().get_search_results(request, queryset, search_term)
+        found = models.Q(pk__in=named.values("pk")) | models.Q(pk=typed_sale_id(search_term))
+        return queryset.filter(found), False
 
     @admin.display(description=_("Console"))
     def console(self, sale: Sale) -> str:
         view, label = ("preview", _("Preview")) if sale.draft else ("console", _("Watch live"))
-        return format_html(
-            '<a href="{}">{}</a>', reverse(f"admin:sale_{view}", args=[sale.pk]), label
-        )
+        return anchor(reverse(f"admin:sale_{view}", args=[sale.pk]), label)
 
     @admin.display(description=_("state"))
     def state(self, sale: Sale) -> Any:
-        return STATE_NAMES[state_of(sale, sale.unsold)]
+        return state_in_words(sale, sale.unsold)
 
     @admin.display(description=_("price"), ordering="price")
     def money(self, sale: Sale) -> str:
@@ -75,7 +101,7 @@ class SaleAdmin(ServiceAdmin):
         except SaleBusy as busy:
             self.message_user(request, str(busy), messages.ERROR)
         else:
-            log_actions(request.user, published, "Published.")
+            log_actions(request.user, published, _("Published."))
             self.message_user(request, _("Published: %d") % len(published))
 
     @admin.action(description=_("Export as CSV"), permissions=["view"])
@@ -114,11 +140,13 @@ class SaleAdmin(ServiceAdmin):
 
     def save_model(self, request: HttpRequest, obj: Sale, form: Any, change: bool) -> None:
         if change:
-            sales.update_sale(sale_id=obj.pk, values=form.changes())
+            sales.update_sale(sale_id=obj.pk, values=form.cleaned_data)
         else:
-            obj.pk = sales.create_sale(values=form.changes()).pk
+            obj.pk = sales.create_sale(values=form.cleaned_data).pk
 
     def response_post_save_add(self, request: HttpRequest, obj: Sale) -> Any:
+        if not request.user.has_perm("inventory.view_sale"):
+            return super().response_post_save_add(request, obj)
         return redirect("admin:sale_console", obj.pk)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:

@@ -8,6 +8,14 @@ from django.utils.translation import gettext_lazy as _
 
 from seckill.console.processes import missing_processes
 
+# Django's own Chinese lacks these. Named here, they are in Seckill's.
+UNTRANSLATED_BY_DJANGO = (
+    _("Add link"),
+    _("After you’ve created a user, you’ll be able to edit more user options."),
+    _("Change or view list link"),
+    _("Model name"),
+)
+
 
 class Site(admin.AdminSite):
     site_header = site_title = "Seckill"

@@ -101,6 +101,6 @@ def template(request: HttpRequest) -> StreamingHttpResponse:
 
 def _done(request: HttpRequest, plan: Plan) -> HttpResponse:
     saved = [step.revision.sale for step in plan.steps if step.action in ("create", "update")]
-    log_actions(request.user, saved, "Imported.")
+    log_actions(request.user, saved, _("Imported."))
     messages.success(request, plan.summary())
     return redirect("admin:inventory_sale_changelist")

@@ -8,21 +8,21 @@ from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_POST
 
 from inventory.common.idempotency import Scope, fingerprint, idempotent
 from inventory.common.money import format_amount
-from inventory.models import Sale
-from orders.models import Status
+from inventory.live.traffic import HISTORY_SECONDS
+from inventory.models import Sale, StockMovement
+from orders.models import Event, Order, Payment, Status
 from orders.report import sale_report
-from seckill.api.errors import as_problem
 from seckill.api.public import public_document
-from seckill.console.actions import ACTIONS, Done
-from seckill.console.figures import live_figures
+from seckill.console.actions import ACTIONS
+from seckill.console.figures import SERIES, by_series, is_over, live_figures, version_of
 from seckill.console.forms import StockForm
 from seckill.console.history import log_action
+from seckill.console.links import related_lists
+from seckill.console.refusals import in_plain_words
 from seckill.pages.views import sale_page
 
 may_watch = permission_required("inventory.view_sale", raise_exception=True)
@@ -35,12 +35,19 @@ def console(request: HttpRequest, sale_id: int) -> HttpResponse:
         **admin.site.each_context(request),
         "title": str(sale),
         "sale": sale,
-        "is_over": timezone.now() >= sale.closes_at,
+        "is_over": is_over(sale),
+        "version": version_of(sale),
+        "lists": related_lists(
+            request.user, f"?sale={sale.pk}", Order, Payment, Event, StockMovement
+        ),
+        **(_report_of(sale) if is_over(sale) else {}),
         "nonce": secrets.token_hex(16),
         "variants": [
             (each, format_amount(each.price, sale.currency)) for each in sale.variants.all()
         ],
         "stock_form": StockForm(sale),
+        "series": SERIES,
+        "chart_minutes": HISTORY_SECONDS // 60,
         "tiles": {
             "left": _("Left"),
             "queued": _("Queued"),
@@ -69,38 +76,48 @@ def preview(request: HttpRequest, sale_id: int) -> HttpResponse:
 @may_watch
 def report(request: HttpRequest, sale_id: int) -> HttpResponse:
     sale = get_object_or_404(Sale, pk=sale_id)
-    context = {
-        "title": str(sale),
-        "sale": sale,
-        "report": sale_report(sale),
-        "statuses": Status.labels,
-    }
+    context = {"title": str(sale), "sale": sale, **_report_of(sale)}
     return render(request, "seckill/report.html", admin.site.each_context(request) | context)
 
 
-@require_POST
+def _report_of(sale: Sale) -> dict[str, object]:
+    report = sale_report(sale)
+    requests = by_series(report["requests"])
+    outcomes = [(SERIES[name], count) for name, count in requests.items() if count]
+    return {"report": report, "statuses": Status.labels, "outcomes": outcomes}
+
+
 def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:
     if action not in ACTIONS:
         raise Http404
     if not request.user.has_perm(ACTIONS[action].permission):
         raise PermissionDenied
+    if request.method != "POST":  # The login sends them here, after it has dropped their form.
+        messages.warning(request, _("Your sign-in had lapsed, so nothing was done."))
+        return redirect("admin:sale_console", sale_id)
     fields = {name: request.POST.get(name, "") for name in ("delta", "reason", "sku")}
     # Each showing of the page has its own nonce, so a form that is sent twice acts once.
     nonce = request.POST.get("nonce") or secrets.token_hex(16)
     key = fingerprint(request.user.pk, nonce, action, fields)
     try:
-        done = Done(*_perform(key, request.user.pk, sale_id, action, fields))
+        level, message, sale_id = _perform(key, request.user.pk, sale_id, action, fields)
     except Exception as error:
-        if (problem := as_problem(error)) is None:
-            raise
-        done = Done(str(problem), sale_id, is_bad=True)
-    messages.add_message(request, messages.ERROR if done.is_bad else messages.SUCCESS, done.message)
-    return redirect("admin:sale_console", done.sale_id)
+        level, message = messages.ERROR, in_plain_words(error)
+    messages.add_message(request, level, message)
+    return redirect("admin:sale_console", sale_id)
 
 
 @idempotent(Scope.CUSTOM, key=lambda key, *_: key, lifetime=timedelta(hours=1))
-def _perform(key: str, user_id: Any, sale_id: int, action: str, fields: dict[str, str]) -> Done:
+def _perform(
+    key: str, user_id: Any, sale_id: int, action: str, fields: dict[str, str]
+) -> tuple[int, str, int]:
+    """The message's level and text, and whose console to show next."""
     sale = Sale.objects.get(pk=sale_id)
     done = ACTIONS[action].run(sale, fields, key)
-    log_action(User(pk=user_id), sale, done.message)
-    return done
+    log_action(User(pk=user_id), sale, done.text, **done.values)
+    message = f"{done.text % done.values} {'; '.join(done.findings)}".strip()
+    return (
+        messages.ERROR if done.findings else messages.SUCCESS,
+        message,
+        done.next_sale_id or sale_id,
+    )

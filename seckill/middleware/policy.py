@@ -8,8 +8,12 @@ POLICY = (
 )
 
 
-class ContentSecurityPolicyMiddleware(MiddlewareMixin):
+class BrowserPolicyMiddleware(MiddlewareMixin):
+    """What a page may load, and that no answer of the API is kept."""
+
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if response.get("Content-Type", "").startswith("text/html"):
             response.setdefault("Content-Security-Policy", POLICY)
+        elif request.path.startswith("/api/v1/"):
+            response.setdefault("Cache-Control", "no-store")
         return response

@@ -2,7 +2,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
 from inventory.common.errors import Code
-from seckill.api.errors import as_problem, problem_response
+from seckill.api.errors import as_problem, page_or_problem
 
 
 class ProblemMiddleware(MiddlewareMixin):
@@ -11,5 +11,5 @@ class ProblemMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         problem = as_problem(error)
         if problem and (problem is error or problem.code is Code.UNAVAILABLE):
-            return problem_response(problem)
+            return page_or_problem(request, problem)
         return None

@@ -12,7 +12,7 @@ from redis import RedisError
 
 from inventory.common.errors import Code, Problem
 from inventory.common.rates import Rate
-from seckill.api.errors import problem_response
+from seckill.api.errors import page_or_problem
 from seckill.auth.callers import client_address, known_caller
 
 __all__ = ["rate_limit"]
@@ -59,7 +59,7 @@ class RateLimitMiddleware(MiddlewareMixin):
         except (RedisError, OperationalError):
             return None  # Cancelling and paying must go on without Redis.
         if usage and usage["should_limit"]:
-            return problem_response(
-                Problem(Code.RATE_LIMITED, retry_after_s=usage["time_left"] + 1)
+            return page_or_problem(
+                request, Problem(Code.RATE_LIMITED, retry_after_s=usage["time_left"] + 1)
             )
         return None

@@ -9,10 +9,10 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from inventory.models import Sale
-from seckill.api.pagination import NewestFirst
-from seckill.api.public import listed_sales, public_document
+from seckill.api.public import public_document
 from seckill.middleware.ratelimit import rate_limit
-from seckill.pages.words import STATE_NAMES, WORDS
+from seckill.pages.listing import page_of_sales
+from seckill.pages.words import WORDS
 
 CACHE_S = 1
 RATE = "200/s"
@@ -21,14 +21,7 @@ RATE = "200/s"
 @rate_limit(RATE)
 @require_safe
 def sales(request: HttpRequest) -> HttpResponse:
-    def read() -> list[dict[str, object]]:
-        newest = listed_sales().order_by("-pk")[: NewestFirst.page_size]
-        return [public_document(sale) for sale in newest]
-
-    documents: Any = cache.get_or_set("sales", read, CACHE_S)
-    rows = [(sale, STATE_NAMES[sale["state"]]) for sale in documents]
-    rows.sort(key=lambda row: row[0]["state"] == "ended")
-    return render(request, "seckill/sales.html", {"sales": rows})
+    return render(request, "seckill/sales.html", page_of_sales(request.GET.get("page")))
 
 
 @rate_limit(RATE)
@@ -44,9 +37,11 @@ def sale(request: HttpRequest, sale_id: int) -> HttpResponse:
 def sale_page(request: HttpRequest, document: Any, *, is_preview: bool = False) -> HttpResponse:
     page_data = {
         "saleId": document["id"],
-        "demo": settings.SECKILL_DEMO,
+        "hasGuests": settings.SECKILL_DEMO and not settings.SECKILL_SIGN_IN_URL,
+        "hasSandbox": settings.SECKILL_DEMO,
+        "signInUrl": settings.SECKILL_SIGN_IN_URL,
         "checkoutUrl": settings.SECKILL_CHECKOUT_URL,
+        "preview": document if is_preview else None,
         "words": WORDS,
     }
-    context = {"sale": document, "state": STATE_NAMES[document["state"]], "page_data": page_data}
-    return render(request, "seckill/sale.html", context | {"is_preview": is_preview})
+    return render(request, "seckill/sale.html", {"sale": document, "page_data": page_data})

@@ -19,12 +19,45 @@ def browser():
 
 
 @pytest.fixture
-def page(browser, demo_stack):
-    """Fails its test on a script error, or on anything that the Content-Security-Policy blocks."""
-    context = browser.new_context(base_url=demo_stack.url, locale="en-US", timezone_id="UTC")
-    page, faults = context.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-    yield page
-    context.close()
+def new_page(browser, demo_stack):
+    """Opens a page on a new device. A script error or a breach of the policy fails the test."""
+    contexts, faults = [], []
+
+    def open_page(**options):
+        options = {"locale": "en-US", "timezone_id": "UTC", **options}
+        context = browser.new_context(base_url=demo_stack.url, **options)
+        context.on("weberror", lambda error: faults.append(error.error))
+        context.on("console", lambda line: "Security Policy" in line.text and faults.append(line))
+        contexts.append(context)
+        return context.new_page()
+
+    yield open_page
+    for context in contexts:
+        context.close()
     assert faults == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+@pytest.fixture
+def link(live_shop):
+    """A sale's address, as the shop would give it to this buyer."""
+
+    def for_buyer(sale, buyer=None):
+        token = buyer and live_shop.as_buyer(buyer)["Authorization"].split()[1]
+        return f"/sales/{sale}/" + (f"#token={token}" if token else "")
+
+    return for_buyer
+
+
+@pytest.fixture
+def visit(page, live_shop, link):
+    def open_sale(stock=5, buyer=None, **terms):
+        sale = live_shop.create_sale(stock, **terms)
+        page.goto(link(sale, buyer))
+        return sale
+
+    return open_sale

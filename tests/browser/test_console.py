@@ -35,3 +35,45 @@ def test_an_operator_in_shanghai_creates_a_sale_and_runs_it(page, live_shop, dem
 def test_the_api_page_shows_the_gates_routes(page):
     page.goto("/api/docs")
     expect(page.locator('[data-path="/api/v1/sales/{id}/purchases"]')).to_be_visible()
+
+
+def open_console(page, demo_stack, sale):
+    page.goto(f"/admin/inventory/sale/{sale}/console/")
+    page.fill("#id_username", "admin")
+    page.fill("#id_password", demo_stack.settings["ADMIN_PASSWORD"])
+    page.keyboard.press("Enter")
+
+
+def test_the_console_follows_a_colleague(new_page, live_shop, demo_stack):
+    page = new_page(viewport={"width": 1280, "height": 800})
+    sale = live_shop.create_sale({"S": 1, "L": 2}, starts_in_s=600)
+    open_console(page, demo_stack, sale)
+    for name in ("Pause", "End"):
+        expect(page.get_by_role("button", name=name, exact=True)).to_be_in_viewport()
+    page.get_by_label("Reason").fill("Half typed")
+    live_shop.operate("POST", f"sales/{sale}/pause")
+    expect(page.locator("#state")).to_have_text("Coming soon · Paused")
+    expect(page.locator("#switches button")).to_have_text(["Resume", "End"])
+    live_shop.operate("POST", f"sales/{sale}/resume")
+    live_shop.operate("PATCH", f"sales/{sale}", {"title": "New", "starts_at": "2020-01-01T00:00Z"})
+    expect(page.locator("#name")).to_contain_text("New")
+    expect(page.locator("#terms")).to_contain_text("2020-01-01 08:00:00")
+    expect(page.locator("#switches button")).to_have_text(["Pause", "End"])
+    expect(page.get_by_label("Reason")).to_have_value("Half typed")
+    live_shop.operate("POST", f"sales/{sale}/end")
+    expect(page.locator("#report")).to_contain_text("Revenue")
+    expect(page.locator("#switches button")).to_have_count(0)
+
+
+def test_a_lapsed_login_is_named_and_does_nothing(page, live_shop, demo_stack):
+    sale = live_shop.create_sale(1)
+    open_console(page, demo_stack, sale)
+    expect(page.locator("#state")).to_have_text("On sale")
+    page.context.clear_cookies(name="sessionid")
+    expect(page.locator("#signed-out")).to_be_visible()
+    page.get_by_role("button", name="Pause").click()
+    page.fill("#id_username", "admin")
+    page.fill("#id_password", demo_stack.settings["ADMIN_PASSWORD"])
+    page.keyboard.press("Enter")
+    expect(page.locator(".messagelist")).to_contain_text("nothing was done")
+    assert live_shop.sale(sale)["state"] == "open"

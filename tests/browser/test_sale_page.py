@@ -17,16 +17,6 @@ from loadtests.shop import wait_for
 PURCHASES = re.compile(r"/purchases(\?.*)?$")
 
 
-@pytest.fixture
-def visit(page, live_shop):
-    def open_sale(stock=5, fragment="", **terms):
-        sale = live_shop.create_sale(stock, **terms)
-        page.goto(f"/sales/{sale}/{fragment}")
-        return sale
-
-    return open_sale
-
-
 def expect_one_order(page, live_shop, sale):
     expect(page.locator(".order .deadline")).to_contain_text("Pay within 00:1")
     (order,) = live_shop.orders(sale)
@@ -49,8 +39,11 @@ def test_a_guest_buys_and_pays(page, live_shop, visit, entry):
 
 def test_a_buyer_whose_size_is_gone_keeps_their_turn_and_chooses_another(page, live_shop, visit):
     sale = visit({"S": 0, "L": 5}, entry="queue")
-    for sku, message in (("S", "Sold out"), ("L", "You got it")):
-        page.select_option("#sku", sku)
+    expect(page.locator("#variants label")).to_have_text(["S Sold out", "L 5 left"])
+    page.click("#buy")
+    expect(page.locator("#message")).to_have_text("Choose one first.")
+    for sku, message in (("S", "Choose another"), ("L", "You got it")):
+        page.check(f"[value={sku}]")
         page.click("#buy")
         expect(page.locator("#message")).to_contain_text(message)
     assert expect_one_order(page, live_shop, sale)["sku"] == "L"
@@ -98,9 +91,7 @@ def test_a_reload_in_mid_purchase_finishes_that_purchase(page, live_shop, visit)
     sale = visit(per_buyer_limit=5, entry="ticket")
     page.click("#buy")
     assert wait_for(lambda: page.wait_for_timeout(50) or sent) == [202]
-    with page.expect_response(PURCHASES) as again:
-        page.reload()
-    assert again.value.headers["idempotent-replayed"] == "true"
+    page.reload()
     expect_one_order(page, live_shop, sale)
 
 
@@ -118,6 +109,7 @@ def test_a_lost_reply_and_a_503_are_retried_with_the_same_key(page, live_shop, v
             route.continue_()
 
     page.route(PURCHASES, sabotage)
+    page.route("**/orders?*", lambda route: route.fulfill(json={"results": []}))
     sale = visit(per_buyer_limit=5)
     page.click("#buy")
     expect(page.locator("#message")).to_contain_text("you will not buy twice")
@@ -144,19 +136,21 @@ def test_a_key_whose_purchase_failed_is_not_sent_again(page, live_shop, visit):
     assert len(set(keys)) == 2
 
 
-def test_a_shops_buyer_buys_and_cancels_by_keyboard_on_a_phone(page, live_shop, visit):
+def test_a_shops_buyer_buys_and_cancels_by_keyboard_on_a_phone(page, live_shop):
     token, urls = live_shop.as_buyer("shop-user-7")["Authorization"].split()[1], []
     page.on("request", lambda request: urls.append(request.url.partition("#")[0]))
     page.set_viewport_size({"width": 320, "height": 640})
-    sale = visit(fragment=f"#token={token}")
+    sale = live_shop.create_sale(5)
+    page.goto(f"/sales/{sale}/#token={token}")
     expect(page.locator("#buy")).to_be_enabled()
-    for key in ("Tab", "Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     assert expect_one_order(page, live_shop, sale)["buyer"] == "shop-user-7"
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
-    for key in ("Tab", "Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Enter", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.locator(".order .status")).to_have_text("Cancelled")
+    expect(page.locator(".order")).to_be_focused()
     assert not any(token in url for url in [page.url, *urls])
 
 
@@ -170,6 +164,8 @@ def test_a_refusal_is_explained_in_the_buyers_language(page, live_shop, visit):
     wait_for(lambda: live_shop.buy(sale, "quicker", "k").status_code == 202)
     held[0].continue_()
     expect(page.locator("#message")).to_contain_text("已售罄")
+    shown = page.inner_text("body").replace("Mechanical keyboard", "")
+    assert set(re.findall("[A-Za-z]+", shown)) == {"Seckill", "English"}
 
 
 def test_markup_in_goods_stays_text(page, live_shop, visit):
@@ -190,8 +186,10 @@ def test_the_countdown_ignores_a_clock_that_is_ten_minutes_fast(page, visit):
     expect(page.locator("#buy")).to_be_disabled()
 
 
-def test_a_shops_own_page_imports_the_client_and_buys(page, live_shop, demo_stack, tmp_path):
-    sale, token = live_shop.create_sale(1), live_shop.as_buyer("a")["Authorization"].split()[1]
+@pytest.mark.parametrize("entry", ["open", "queue"])
+def test_a_shops_own_page_imports_the_client_and_buys(page, live_shop, demo_stack, tmp_path, entry):
+    sale = live_shop.create_sale(1, entry=entry)
+    token = live_shop.as_buyer("a")["Authorization"].split()[1]
     guide = (Path(__file__).parents[2] / "docs/integration.md").read_text()
     example = re.search(r"```js\n(.*?)```", guide, re.DOTALL)[1]
     example = example.replace("https://seckill.example", demo_stack.url).replace("(7)", f"({sale})")
@@ -209,3 +207,36 @@ def test_a_shops_own_page_imports_the_client_and_buys(page, live_shop, demo_stac
             assert live_shop.orders(sale)[0]["reference"] == "cart-1"
         finally:
             server.shutdown()
+
+
+def test_the_client_keeps_its_key_over_a_lost_answer_and_reports_progress(page, live_shop, visit):
+    sale = visit(buyer="ann", entry="ticket", per_buyer_limit=2)
+    page.route(PURCHASES, lambda route: (route.fetch(), route.abort()), times=1)
+    steps, unfinished, code = page.evaluate(
+        """async (id) => {
+          const { SeckillClient, Refusal } = await import("/static/seckill/client.js");
+          const client = new SeckillClient({ token: localStorage["seckill:token"] });
+          const [sale, steps] = [await client.sale(id), []];
+          const onProgress = (step) => steps.push([step, client.unfinished(id)]);
+          await client.buy(sale, { onProgress });
+          const error = await client.buy(sale, { quantity: 2 }).catch((error) => error);
+          return [steps, client.unfinished(id), error instanceof Refusal && error.code];
+        }""",
+        sale,
+    )
+    assert steps == [["buying", 1], ["retrying", 1], ["queued", 1]]
+    assert (unfinished, code, len(live_shop.orders(sale))) == (0, "limit_reached", 1)
+
+
+def test_money_and_times_are_in_the_readers_format(new_page, live_shop):
+    terms = {"price": "1299.50", "list_price": "1500", "currency": "EUR"}
+    times = {"starts_at": "2099-03-04T20:00:00Z", "ends_at": "2099-03-05T20:00:00Z"}
+    goods = {"name": "Lamp", "picture_url": f"{live_shop.base_url}/no-such-picture.png"}
+    goods = live_shop.operate("POST", "goods", goods).json()["id"]
+    sale = live_shop.create_sale(1, goods=goods, **terms, **times)
+    page = new_page(locale="de-DE", timezone_id="Europe/Berlin")
+    page.goto(f"/sales/{sale}/")
+    expect(page.locator("#price")).to_have_text("1.299,50 €")
+    expect(page.locator("s")).to_have_text("1.500,00 €")
+    expect(page.locator("#moment")).to_have_text("04.03.2099, 21:00")
+    expect(page.locator(".picture")).to_have_attribute("src", re.compile("no-picture"))

@@ -5,6 +5,7 @@ from django.contrib.auth.models import Permission, User
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from inventory.models import Block, Goods, Sale
+from tests.console.browsing import Page
 from tests.support import assert_sound, code, left_by_variant, ordered, sale_row, win
 
 pytestmark = pytest.mark.usefixtures("stores")
@@ -12,20 +13,12 @@ SALES = "/admin/inventory/sale"
 
 
 def shown_form(client, path):
-    """What a browser would send of the form as it is shown."""
-    form, data = client.get(path).context["adminform"].form, {}
-    for field in form:
-        if field.name.endswith("_at"):
-            day, time = field.field.widget.decompress(field.value())
-            data |= {f"{field.name}_0": day or "", f"{field.name}_1": time or ""}
-        else:
-            data[field.name] = "" if field.value() is None else field.value()
-    return data | {"initial-variants": data["variants"]}
+    return {name: value for name, (value,) in Page(client.get(path)).fields.items()}
 
 
 def test_variants_are_typed_or_pasted_and_one_is_added_later(admin_client, shop):
     form = shown_form(admin_client, f"{SALES}/add/")
-    assert form["max_holds_per_buyer"] == 3
+    assert form["max_holds_per_buyer"] == "3"
     form |= {"goods": Goods.objects.create(name="Shoe").pk, "currency": "CNY"}
     form |= {
         "starts_at_0": "2020-01-01",

@@ -245,7 +245,7 @@ def test_a_writer_that_knows_no_variants_is_followed_or_refused(shop, sale):
 @pytest.mark.parametrize(
     ("drift", "named"),
     [
-        ({"left:1": 2, "left:rest": 2}, "3 units of 0042"),
+        ({"left:1": 2, "left:rest": 2}, "(0042)"),
         ({"left:rest": 4, "left": 5}, "wrong_sum"),
     ],
 )

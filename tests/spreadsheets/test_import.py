@@ -107,6 +107,7 @@ SAVED_AS = {
     "merged cells": CLEAN.replace(
         f"drop-1,跑鞋,0042,EU 42,9.90,3,CNY,{TIMES},2", ",,0042,EU 42,9.90,3"
     ),
+    "scientific": CLEAN.replace("1299.50,1200", "1.2995E+03,1.200E+03"),
     "formatted": CLEAN.replace("1299.50,1200", '"¥1,299.50","1,200"')
     .replace("CNY", " ｃｎｙ")
     .replace("0041", "'0041"),

@@ -12,12 +12,8 @@ function add(svg, name, attributes, text = "") {
 /** `rows` are `{second, [series]: count}`. The figure's legend names the series to draw. */
 export function drawChart(figure, rows, { clock, emptyText }) {
   const svg = figure.querySelector("svg");
-  const legend = [...figure.querySelectorAll("li")];
-  const names = legend.map((item) => item.dataset.series);
+  const names = [...figure.querySelectorAll("li")].map((item) => item.dataset.series);
   const sum = (numbers) => numbers.reduce((total, number) => total + (number ?? 0), 0);
-  for (const item of legend) {
-    item.dataset.total = sum(rows.map((row) => row[item.dataset.series])).toLocaleString();
-  }
   const { width, height } = svg.getBoundingClientRect();
   svg.replaceChildren();
   if (!rows.length) {

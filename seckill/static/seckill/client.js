@@ -1,8 +1,9 @@
-// A client for Seckill's buyer routes. It has no dependencies, and a shop may use it on its own pages.
+// A client for Seckill's buyer routes. A shop may use it on its own pages.
+import { afterAnswer, afterSolving, backoffMs, beginAttempt, requestOf } from "./attempt.js";
 
 const TIMEOUT_MS = 10_000;
 const MAX_TRIES = 30;
-const MAX_BACKOFF_MS = 8000;
+const CACHED_MS = 1500; // How old a sale's answer may be when nginx sends it.
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -14,23 +15,33 @@ export class Refusal extends Error {
   }
 }
 
+/** Whom a token names, or null if it cannot be read. Only the server checks it. */
+export function buyerOf(token) {
+  try {
+    const payload = atob(token.split(".")[1].replace(/-/g, "+").replace(/_/g, "/"));
+    const claims = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
+    const id = String(claims.sub);
+    return { id, name: String(claims.name ?? claims.preferred_username ?? claims.email ?? id), token };
+  } catch {
+    return null;
+  }
+}
+
 export class SeckillClient {
   #clockOffset = -Infinity;
+  #leftRooms = new Set();
 
   constructor({ baseUrl = "", token = null, storage = localStorage } = {}) {
     Object.assign(this, { baseUrl, token, storage });
   }
 
-  /** The server's time in ms, once `sale` has answered. The device's own clock plays no part. */
+  /** The server's time in ms, once `sale` has answered, however wrong the device's clock is. */
   now() {
-    return performance.now() + this.#clockOffset;
+    return Date.now() + this.#clockOffset;
   }
 
-  async sale(id) {
-    const sale = await this.request("GET", `/api/v1/sales/${id}`, { anonymous: true });
-    // Every answer is a little old when it arrives, so the latest estimate is the best one.
-    this.#clockOffset = Math.max(this.#clockOffset, Date.parse(sale.server_time) - performance.now());
-    return sale;
+  sale(id) {
+    return this.request("GET", `/api/v1/sales/${id}`, { anonymous: true });
   }
 
   async orders(saleId) {
@@ -41,14 +52,16 @@ export class SeckillClient {
     return this.request("POST", `/api/v1/orders/${orderId}/cancel`);
   }
 
+  /** A `buy` that is waiting in this room rejects with the code "no_place". */
   leaveQueue(saleId) {
+    this.#leftRooms.add(Number(saleId));
     return this.request("DELETE", `/api/v1/sales/${saleId}/queue`);
   }
 
   /** The quantity of a purchase that a reload interrupted, or 0. Call `buy` again to finish it. */
   unfinished(saleId) {
-    const attempt = this.#attempt(saleId);
-    return attempt?.running ? attempt.quantity : 0;
+    const wanted = this.#recall(saleId);
+    return wanted?.running ? wanted.quantity : 0;
   }
 
   /**
@@ -59,134 +72,107 @@ export class SeckillClient {
    */
   async buy(sale, { quantity = 1, sku, reference, onProgress = () => {}, solveCaptcha } = {}) {
     // The key outlives a refusal too: an earlier try that timed out may still win with it.
-    let attempt = this.#attempt(sale.id);
-    if (attempt?.running) [sku, reference] = [sku ?? attempt.sku, reference ?? attempt.reference];
-    if (attempt?.quantity !== quantity || attempt.sku !== sku || attempt.reference !== reference) {
-      attempt = { key: crypto.getRandomValues(new Uint32Array(4)).join("-"), quantity, sku, reference };
-    }
-    this.#remember(sale.id, Object.assign(attempt, { running: true }));
+    const earlier = this.#recall(sale.id);
+    if (earlier?.running) [sku, reference] = [sku ?? earlier.sku, reference ?? earlier.reference];
+    const isSame = earlier?.quantity === quantity && earlier.sku === sku && earlier.reference === reference;
+    const key = isSame ? earlier.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
+    const wanted = { key, quantity, sku, reference, sent: isSame && earlier.sent, running: true };
+    this.#leftRooms.delete(sale.id);
+    this.#remember(sale.id, wanted);
     try {
-      const order = await this.#purchase(sale, attempt, { onProgress, solveCaptcha });
+      const order = await this.#run(sale, wanted, { onProgress, solveCaptcha });
       this.#remember(sale.id, null);
       return order;
     } catch (error) {
-      attempt.running = ["unavailable", "unauthenticated"].includes(error.code);
-      this.#remember(sale.id, error.spent ? null : attempt);
+      wanted.running = ["unavailable", "unauthenticated"].includes(error.code);
+      this.#remember(sale.id, error.spent ? null : wanted);
       throw error;
     }
   }
 
   /** One call, repeated under jittered backoff after a 429, a 5xx or a dropped connection. */
   async request(method, path, { body, key, anonymous, onRetry, tries = MAX_TRIES } = {}) {
+    for (let tried = 1; ; tried++) {
+      const answer = await this.send({ method, path, body, key, anonymous });
+      if (!answer.code) return answer.body;
+      if (!answer.mayRetry || tried >= tries) throw asRefusal(answer);
+      onRetry?.();
+      await sleep(backoffMs(tried, answer));
+    }
+  }
+
+  /** Internal. One call, which never rejects. The answer has a `code` unless it succeeded. */
+  async send({ method, path, body, key, anonymous }) {
     const headers = {};
     if (this.token && !anonymous) headers.Authorization = `Bearer ${this.token}`;
     if (key) headers["Idempotency-Key"] = key;
     if (body) headers["Content-Type"] = "application/json";
-    for (let tried = 1; ; tried++) {
-      let response, answer;
-      try {
-        const signal = AbortSignal.timeout(TIMEOUT_MS);
-        response = await fetch(this.baseUrl + path, { method, headers, signal, body: JSON.stringify(body) });
-        answer = response.status === 204 ? null : await response.json();
-      } catch {
-        response = null;
-      }
-      if (response?.ok) return answer;
-      if (response?.status < 500 && response.status !== 429) {
+    const [sentAt, jitter] = [Date.now(), Math.random()];
+    let response;
+    try {
+      const signal = AbortSignal.timeout(TIMEOUT_MS);
+      // After Back, a browser would answer from its cache, with what it fetched for another buyer.
+      const options = { method, headers, signal, body: JSON.stringify(body), cache: "no-store" };
+      response = await fetch(this.baseUrl + path, options);
+      const content = response.status === 204 ? null : await response.json();
+      if (content?.server_time) this.#setClock(Date.parse(content.server_time), sentAt);
+      if (response.ok) return { body: content, jitter };
+      if (response.status < 500 && response.status !== 429 && content.code) {
         // A refusal with a Location is of a purchase that was accepted and then failed.
-        throw Object.assign(new Refusal(answer.code, answer.detail), { spent: response.headers.has("Location") });
+        return { code: content.code, detail: content.detail, isSpent: response.headers.has("Location"), jitter };
       }
-      if (tried >= tries) throw new Refusal(response?.status === 429 ? "rate_limited" : "unavailable");
-      onRetry?.();
-      const floorMs = 1000 * Number(response?.headers.get("Retry-After") ?? 0);
-      await sleep(floorMs + Math.random() * Math.min(MAX_BACKOFF_MS, 250 * 2 ** tried));
+    } catch {
+      // No answer, or a proxy's own page.
     }
+    const code = response?.status === 429 ? "rate_limited" : "unavailable";
+    return { code, mayRetry: true, retryAfterMs: 1000 * Number(response?.headers.get("Retry-After")) || 0, jitter };
   }
 
-  async #purchase(sale, attempt, hooks) {
-    const bare = `/api/v1/sales/${sale.id}/purchases`;
-    const { key, quantity, sku, reference } = attempt;
-    const onRetry = () => hooks.onProgress("retrying");
-    // A key that was sent before may have won, and a replay needs no ticket.
-    let url = sale.entry === "open" || attempt.sent ? bare : null;
-    for (let round = 0; round < MAX_TRIES; round++) {
-      url ??= await this.#enter(sale, hooks);
-      this.#remember(sale.id, Object.assign(attempt, { sent: true }));
-      hooks.onProgress("buying");
-      try {
-        const accepted = await this.request("POST", url, { key, body: { quantity, sku, reference }, onRetry });
-        hooks.onProgress("queued");
-        const order = await this.#settled(`${bare}/${accepted.order_id}`);
-        if (order) return order;
-      } catch (error) {
-        // When only this variant is gone, the buyer keeps their turn, and may choose another.
-        const isSoldOut = error.code === "sold_out" && !(sku && (await this.sale(sale.id)).remaining);
-        const keepsPlace = sale.entry === "queue" && (isSoldOut || ["paused", "not_started"].includes(error.code));
-        if (error.spent || !(keepsPlace || error.code?.startsWith("ticket_"))) throw error;
-        if (url !== bare) await sleep(1000);
-        url = null;
-      }
-    }
-    throw new Refusal("unavailable");
+  /** Every answer is a little old, so the highest offset is best, unless the device's clock was moved. */
+  #setClock(serverTime, sentAt) {
+    const atLeast = serverTime - Date.now();
+    this.#clockOffset = Math.max(atLeast, Math.min(this.#clockOffset, serverTime + CACHED_MS - sentAt));
   }
 
-  /** The order, or null if the purchase must be sent again to learn the truth. */
-  async #settled(path) {
-    for (let waitMs = 150; ; waitMs = Math.min(2000, waitMs * 1.5)) {
-      await sleep(waitMs);
-      let result;
-      try {
-        result = await this.request("GET", path);
-      } catch (error) {
-        if (error.code === "not_found") return null;
-        throw error;
+  async #run(sale, wanted, { onProgress, solveCaptcha }) {
+    let attempt = beginAttempt(sale, wanted);
+    for (let purchases = 0; attempt.step !== "won"; await sleep(attempt.waitMs)) {
+      if (attempt.step === "solve") {
+        const typed = await solveCaptcha(attempt.challenge.image, attempt.lastChallenge === "wrong");
+        attempt = afterSolving(attempt, typed, Date.now());
       }
-      if (result.state === "ordered") return this.request("GET", `/api/v1/orders/${result.order_id}`);
-      if (result.code === "duplicate") return null;
-      if (result.state === "failed") throw Object.assign(new Refusal(result.code), { spent: true });
+      if (attempt.step === "buy" && !attempt.failures) {
+        if (++purchases > MAX_TRIES) throw new Refusal("unavailable");
+        this.#remember(sale.id, Object.assign(wanted, { sent: true }));
+        onProgress("buying");
+      }
+      const [step, answer] = [attempt.step, await this.send(requestOf(attempt))];
+      attempt = afterAnswer(attempt, answer, sale, Date.now());
+      // If this client did not leave, Redis has lost the room.
+      if (attempt.refusal?.code === "no_place" && !this.#leftRooms.has(sale.id)) attempt = beginAttempt(sale, wanted);
+      if (attempt.refusal || attempt.failures >= MAX_TRIES) throw asRefusal(attempt.refusal ?? answer);
+      if (step === "buy" && attempt.failures) onProgress("retrying");
+      else if (step === "buy" && attempt.step === "settle") onProgress("queued");
+      else if (attempt.step === "wait" && !answer.code) onProgress("waiting", attempt.place);
     }
+    return attempt.order;
   }
 
-  async #enter(sale, { onProgress, solveCaptcha }) {
-    const base = `/api/v1/sales/${sale.id}`;
-    while (sale.entry === "queue") {
-      const place = await this.request("PUT", `${base}/queue`);
-      if (place.purchase_url) return place.purchase_url;
-      if (place.state === "limit_reached") throw new Refusal(place.state);
-      onProgress("waiting", place);
-      await sleep(place.poll_after_seconds * 1000 * (0.9 + Math.random() / 5));
-    }
-    for (let wasWrong = false; ; wasWrong = true) {
-      let body;
-      if (sale.entry === "captcha") {
-        const { challenge_id, image } = await this.request("POST", `${base}/challenges`);
-        body = { challenge_id, answer: await solveCaptcha(image, wasWrong) };
-      }
-      try {
-        return (await this.request("POST", `${base}/tickets`, { body })).purchase_url;
-      } catch (error) {
-        if (!body || error.code !== "captcha_failed") throw error;
-      }
-    }
-  }
-
-  #attempt(saleId) {
+  #recall(saleId) {
     return JSON.parse(this.storage.getItem(this.#slot(saleId)));
   }
 
-  #remember(saleId, attempt) {
-    if (attempt) this.storage.setItem(this.#slot(saleId), JSON.stringify(attempt));
+  #remember(saleId, wanted) {
+    if (wanted) this.storage.setItem(this.#slot(saleId), JSON.stringify(wanted));
     else this.storage.removeItem(this.#slot(saleId));
   }
 
   /** Named after the buyer, so that the next person at this device does not resume the purchase. */
   #slot(saleId) {
-    let buyer = "";
-    try {
-      buyer = JSON.parse(atob(this.token.split(".")[1].replace(/-/g, "+").replace(/_/g, "/"))).sub;
-    } catch {
-      // The server will refuse this token, and say why.
-    }
-    return `seckill:${saleId}:${buyer}`;
+    return `seckill:${saleId}:${buyerOf(this.token)?.id ?? ""}`;
   }
+}
+
+function asRefusal({ code, detail, isSpent }) {
+  return Object.assign(new Refusal(code, detail), { spent: Boolean(isSpent) });
 }

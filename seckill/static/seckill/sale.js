@@ -1,103 +1,116 @@
-import { SeckillClient } from "./client.js";
-import { OrderList } from "./orders.js";
-import { ask, clock, element, page, say, setText, words } from "./page.js";
+// Runs the sale page. Clicks, answers and the clock become events; each new state is shown, and its requests sent.
+import { dueCalls } from "./calls.js";
+import { SeckillClient, buyerOf } from "./client.js";
+import { checkDraw } from "./draw.js";
+import { markOf } from "./facts.js";
+import { replaceBrokenPictures } from "./format.js";
+import { element, page, render } from "./render.js";
 import { keepToken, keptToken } from "./session.js";
+import { initialState, transition } from "./state.js";
 
-const POLL_MS = 2000;
-const client = new SeckillClient({ token: keptToken() });
-const orders = new OrderList(client, explain);
-let sale = null;
-let buying = false;
+const TICK_MS = 100;
+const TAB_SLOT = `seckill:page:${page.saleId}`;
+const client = new SeckillClient();
+const otherTabs = new BroadcastChannel(TAB_SLOT);
+let current = initialState(page);
+let lastCallId = 0;
+let drawChecked = "";
 
-function explain(error) {
-  if (error.code === "unauthenticated") keepToken((client.token = null));
-  say(words(`refused_${error.code}`), { bad: true });
+function apply(event) {
+  current = transition(current, { ...event, now: Number.isFinite(client.now()) ? client.now() : Date.now() });
 }
 
-/** Opens and ends on the second, between two polls. */
-function stateNow() {
-  if (client.now() >= Date.parse(sale.ends_at)) return "ended";
-  const opened = sale.state === "scheduled" && client.now() >= Date.parse(sale.starts_at);
-  return opened ? "open" : sale.state;
+function dispatch(event) {
+  // Read before every event, so that no tab, however long it slept, acts for an earlier buyer.
+  const token = keptToken();
+  if (token !== client.token) apply({ type: "identified", buyer: buyerOf(token) });
+  const before = current;
+  apply(event);
+  client.token = current.buyer?.token ?? null;
+  if (client.token !== token) keepToken(client.token);
+  if (before.orders && newsOf(before) !== newsOf(current)) otherTabs.postMessage(null);
+  for (const [channel, request] of dueCalls(current)) send(channel, request);
+  checkDrawOnce();
+  render(current);
 }
 
-function render() {
-  if (!sale) return;
-  const state = stateNow();
-  const [label, until] = state === "scheduled" ? ["starts_in", sale.starts_at] : ["ends_in", sale.ends_at];
-  element("state").dataset.state = state;
-  setText(element("state"), words(`state_${state}`));
-  setText(element("countdown-label"), state === "ended" ? "" : words(label));
-  setText(element("countdown"), state === "ended" ? "" : clock(Date.parse(until) - client.now()));
-  setText(element("remaining"), words("remaining", sale));
-  setText(element("price"), `${sale.price} ${sale.currency}`);
-  Object.assign(element("stock"), { max: Math.max(1, sale.stock), value: sale.remaining });
-  const mayTry = state === "open" || (sale.entry === "queue" && state !== "ended");
-  element("buy").disabled = buying || !mayTry;
-  element("purchase").hidden = orders.unitsHeld >= sale.per_buyer_limit;
-  orders.tick();
+const newsOf = (state) => [markOf(state), state.orders?.map(({ status }) => status), Boolean(state.place)].join();
+
+async function send(channel, request) {
+  const id = ++lastCallId;
+  apply({ type: "sent", channel, id, request });
+  const answer = await client.send(request);
+  dispatch({ type: "answered", channel, id, answer: { ...answer, buyer: buyerOf(answer.body?.token) } });
 }
 
-function showProgress(step, place) {
-  if (step !== "waiting") return say(words(step));
-  if (place.position === null) return say(words("waiting_for_draw"));
-  const time = clock(place.estimated_wait_seconds * 1000);
-  say(words(place.state === "sold_out" ? "waiting_sold_out" : "waiting", { ...place, time }));
+/** A browser offers its hash functions only over HTTPS, and on this device. */
+async function checkDrawOnce() {
+  const facts = { seed: current.sale?.seed, seedHash: current.sale?.seed_hash, buyerId: current.buyer?.id };
+  const name = JSON.stringify(facts);
+  if (name === drawChecked) return;
+  drawChecked = name;
+  const check = facts.seed && crypto.subtle && (await checkDraw(facts));
+  if (check && name === drawChecked) dispatch({ type: "checkedDraw", check });
 }
 
-async function solveCaptcha(image, wasWrong) {
-  element("captcha-image").src = image;
-  say(wasWrong ? words("refused_captcha_failed") : "", { bad: wasWrong });
-  return (await ask(element("captcha"))).answer;
+const command = (name, stage, more) => dispatch({ type: "commanded", command: { name, stage, ...more } });
+
+function signIn() {
+  if (page.signInUrl) location.assign(page.signInUrl.replaceAll("{return_to}", encodeURIComponent(location.href)));
+  else command("signIn", page.hasGuests ? "send" : "confirm");
 }
 
-async function signIn() {
-  while (!client.token) {
-    const body = page.demo ? {} : await ask(element("sign-in"));
-    try {
-      const session = await client.request("POST", "/api/v1/sessions", { body, tries: 1 });
-      keepToken((client.token = session.token));
-    } catch (error) {
-      if (page.demo || error.code !== "unauthenticated") throw error;
-      say(words("wrong_password"), { bad: true });
-    }
-  }
+const CLICKS = {
+  "#sign-in": signIn,
+  "#sign-out": () => dispatch({ type: "identified", buyer: null }),
+  "#more": () => dispatch({ type: "wantedMore" }),
+  "#leave": () => command("leave", "send"),
+  "#another": () => dispatch({ type: "skippedCaptcha" }),
+  ".sandbox": (orderId) => command("pay", "send", { orderId }),
+  ".cancel": (orderId) => command("cancel", "confirm", { orderId }),
+  ".keep": () => dispatch({ type: "commanded", command: null }),
+  ".give-up": (orderId) => command("cancel", "send", { orderId }),
+};
+
+const SUBMITS = {
+  purchase: () => (current.buyer || page.hasGuests ? dispatch({ type: "bought" }) : signIn()),
+  captcha: ({ answer }) => dispatch({ type: "solved", answer }),
+  login: (login) => command("signIn", "send", { login }),
+};
+
+function listen() {
+  addEventListener("click", ({ target }) => {
+    const selector = Object.keys(CLICKS).find((each) => target.matches(each));
+    CLICKS[selector]?.(target.closest(".order")?.dataset.key);
+  });
+  document.querySelector("main").addEventListener("submit", (event) => {
+    event.preventDefault();
+    SUBMITS[event.target.id](Object.fromEntries(new FormData(event.target)));
+  });
+  element("choice").addEventListener("input", () => {
+    const sku = element("variants").querySelector(":checked")?.value;
+    dispatch({ type: "chose", choice: { sku, quantity: Number(element("quantity").value) } });
+  });
+  const wake = () => dispatch({ type: document.hidden ? "slept" : "woke" });
+  for (const name of ["visibilitychange", "pageshow", "online", "focus"]) addEventListener(name, wake);
+  otherTabs.onmessage = wake;
+  // Only this tab's own reload carries a purchase on. Any other visit needs a new click.
+  addEventListener("pagehide", () => {
+    const { attempt, choice, buyer } = current;
+    sessionStorage.setItem(TAB_SLOT, JSON.stringify({ attempt, choice, buyerId: buyer?.id, leftAt: Date.now() }));
+  });
+  setInterval(() => dispatch({ type: "tick" }), TICK_MS);
 }
 
-async function buy(quantity, sku) {
-  if (buying) return;
-  buying = true;
-  render();
-  try {
-    await signIn();
-    const order = await client.buy(sale, { quantity, sku, onProgress: showProgress, solveCaptcha });
-    orders.show(order).focus();
-    say(words("won"));
-  } catch (error) {
-    explain(error);
-    if (client.token) await orders.refresh().catch(() => {});
-  }
-  buying = false;
-  render();
+function start() {
+  const saved = JSON.parse(sessionStorage.getItem(TAB_SLOT));
+  sessionStorage.removeItem(TAB_SLOT);
+  apply({ type: "identified", buyer: buyerOf(keptToken()) });
+  if (saved) apply({ type: "reloaded", ...saved, awayMs: Date.now() - saved.leftAt });
+  listen();
+  dispatch({ type: "tick" });
 }
 
-async function poll(isFirst = false) {
-  try {
-    if (isFirst || !document.hidden) {
-      sale = await client.sale(page.saleId);
-      if (client.token && (isFirst || orders.awaitingPayment)) await orders.refresh();
-    }
-  } catch (error) {
-    explain(error);
-  }
-  render();
-  if (isFirst && sale && client.token && client.unfinished(sale.id)) buy(client.unfinished(sale.id));
-  setTimeout(poll, POLL_MS * (0.75 + Math.random() / 2), isFirst && !sale);
-}
-
-element("purchase").addEventListener("submit", (event) => {
-  event.preventDefault();
-  buy(Number(element("quantity")?.value ?? 1), element("sku")?.value);
-});
-setInterval(render, 100);
-poll(true);
+replaceBrokenPictures();
+if (page.preview) render({ ...current, sale: page.preview, now: Date.parse(page.preview.server_time) });
+else start();

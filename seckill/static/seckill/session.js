@@ -1,21 +1,20 @@
-// The buyer's token. A shop hands it over in the URL's fragment, which a browser sends to no server.
-const SLOT = "seckill:token";
+// The buyer's token, which all tabs share. A shop hands it over in the URL's fragment, which a browser
+// sends to no server.
+const TOKEN_SLOT = "seckill:token";
 
-function takeFromUrl() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (token) {
-    keepToken(token.trim());
-    history.replaceState(null, "", location.pathname + location.search);
-  }
-  return token;
-}
-
-export const keptToken = () => sessionStorage.getItem(SLOT);
+export const keptToken = () => localStorage.getItem(TOKEN_SLOT);
 
 export function keepToken(token) {
-  if (token) sessionStorage.setItem(SLOT, token);
-  else sessionStorage.removeItem(SLOT);
+  if (token) localStorage.setItem(TOKEN_SLOT, token);
+  else localStorage.removeItem(TOKEN_SLOT);
 }
 
-takeFromUrl();
-addEventListener("hashchange", () => takeFromUrl() && location.reload());
+function takeTokenFromUrl() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token === null) return;
+  keepToken(token.trim());
+  history.replaceState(null, "", location.pathname + location.search);
+}
+
+takeTokenFromUrl();
+addEventListener("hashchange", takeTokenFromUrl);

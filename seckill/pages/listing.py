@@ -1,0 +1,53 @@
+"""The sales of `/`: by their start, those under way first."""
+
+from datetime import datetime
+from itertools import groupby
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import Case, F, When
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from inventory.models import Sale
+from seckill.api.public import listed_sales, public_document
+from seckill.pages.words import STATE_NAMES
+
+PAGE_SIZE = 48
+UNDER_WAY, COMING, OVER = range(3)
+_TITLES = {UNDER_WAY: _("Started"), COMING: _("Coming soon"), OVER: _("Ended")}
+
+
+def page_of_sales(number: str | None) -> dict[str, object]:
+    """The template's context. A number that is no page's gives the nearest page."""
+    now = timezone.now()
+    staged = (
+        listed_sales()
+        .alias(closes=Coalesce("closed_at", "ends_at"))
+        .annotate(
+            stage=Case(
+                When(closes__lte=now, then=OVER),
+                When(starts_at__gt=now, then=COMING),
+                default=UNDER_WAY,
+            )
+        )
+    )
+    soonest_if_coming = Case(When(stage=COMING, then=F("starts_at")))
+    ordered = staged.order_by("stage", soonest_if_coming, "-starts_at", "pk")
+    page = Paginator(ordered, PAGE_SIZE).get_page(number)
+    groups = [
+        {"title": _TITLES[stage], "starts_at": starts_at, "sales": list(map(_card, sales))}
+        for (stage, starts_at), sales in groupby(page, _group_of)
+    ]
+    return {"page": page, "groups": groups}
+
+
+def _group_of(sale: Any) -> tuple[int, datetime]:
+    return sale.stage, sale.starts_at.replace(second=0, microsecond=0)
+
+
+def _card(sale: Sale) -> dict[str, object]:
+    document = public_document(sale)
+    is_reduced = sale.list_price is not None and sale.list_price > sale.price
+    return document | {"state_name": STATE_NAMES[str(document["state"])], "is_reduced": is_reduced}

@@ -1,0 +1,100 @@
+// One try at buying, from the entry rule to the order: which request is next, and what its answer means.
+// It has no clock and no network. SeckillClient.buy and the sale page both run it.
+//
+//   join, wait | challenge, solve, ticket | ticket  ->  buy  ->  settle  ->  read  ->  won | refused
+
+const FIRST_STEP = { open: "buy", ticket: "ticket", captcha: "challenge", queue: "join" };
+const CHALLENGE_LASTS_MS = 115_000; // A little less than on the server.
+const AGAIN_MS = 1000;
+
+/** How long to wait after this many answers that said nothing. */
+export function backoffMs(failures, answer) {
+  return answer.retryAfterMs + answer.jitter * Math.min(8000, 250 * 2 ** failures);
+}
+
+/** `wanted` has the key, quantity, sku and reference. One that was `sent` may have won, and needs no ticket. */
+export function beginAttempt(sale, wanted) {
+  return { ...wanted, saleId: sale.id, step: wanted.sent ? "buy" : FIRST_STEP[sale.entry], waitMs: 0, failures: 0 };
+}
+
+/** Undefined while a captcha waits for its buyer, and at the end. */
+export function requestOf({ saleId, step, key, quantity, sku, reference, url, orderId, solution }) {
+  const sale = `/api/v1/sales/${saleId}`;
+  return {
+    join: { method: "PUT", path: `${sale}/queue` },
+    wait: { method: "GET", path: `${sale}/queue` },
+    challenge: { method: "POST", path: `${sale}/challenges` },
+    ticket: { method: "POST", path: `${sale}/tickets`, body: solution },
+    buy: { method: "POST", path: url ?? `${sale}/purchases`, key, body: { quantity, sku, reference } },
+    settle: { method: "GET", path: `${sale}/purchases/${orderId}` },
+    read: { method: "GET", path: `/api/v1/orders/${orderId}` },
+  }[step];
+}
+
+export function afterSolving(attempt, answer, now) {
+  if (now - attempt.challenge.at > CHALLENGE_LASTS_MS) return anotherChallenge(attempt, "expired");
+  return { ...attempt, step: "ticket", solution: { challenge_id: attempt.challenge.challenge_id, answer } };
+}
+
+export function anotherChallenge(attempt, because) {
+  return { ...attempt, step: "challenge", lastChallenge: because };
+}
+
+/** `answer` is what SeckillClient.send gave for `requestOf(attempt)`. */
+export function afterAnswer(attempt, answer, sale, now) {
+  if (answer.mayRetry) {
+    const failures = attempt.failures + 1;
+    return { ...attempt, failures, waitMs: backoffMs(failures, answer) };
+  }
+  const answered = { ...attempt, failures: 0, waitMs: 0 };
+  return answer.code ? afterRefusal(answered, answer, sale) : afterSuccess(answered, answer, now, attempt.waitMs);
+}
+
+function afterSuccess(attempt, { body, jitter }, now, waitedMs) {
+  switch (attempt.step) {
+    case "join":
+    case "wait":
+      return afterPlace({ ...attempt, place: body }, body, jitter);
+    case "challenge":
+      return { ...attempt, step: "solve", challenge: { ...body, at: now } };
+    case "ticket":
+      return { ...attempt, step: "buy", url: body.purchase_url };
+    case "buy":
+      return { ...attempt, step: "settle", orderId: body.order_id, waitMs: 150 };
+    case "settle":
+      if (body.state === "queued") return { ...attempt, waitMs: Math.min(2000, waitedMs * 1.5) };
+      if (body.state === "ordered") return { ...attempt, step: "read" };
+      if (body.code === "duplicate") return { ...attempt, step: "buy", waitMs: AGAIN_MS };
+      return refused(attempt, { code: body.code, isSpent: true });
+    case "read":
+      return { ...attempt, step: "won", order: body };
+  }
+}
+
+function afterPlace(attempt, place, jitter) {
+  if (place.state === "limit_reached") return refused(attempt, { code: place.state });
+  if (!place.purchase_url) {
+    return { ...attempt, step: "wait", goneSku: null, waitMs: place.poll_after_seconds * (900 + 200 * jitter) };
+  }
+  // Still their turn, so only this variant is gone. They may choose another.
+  if (attempt.sku && attempt.goneSku === attempt.sku) return refused(attempt, { code: "sold_out" });
+  return { ...attempt, step: "buy", url: place.purchase_url };
+}
+
+function afterRefusal(attempt, answer, sale) {
+  const { code } = answer;
+  if (answer.isSpent) return refused(attempt, answer);
+  if (code === "captcha_failed") return anotherChallenge(attempt, attempt.solution ? "wrong" : null);
+  if (code === "not_found" && attempt.step === "wait") return refused(attempt, { code: "no_place" });
+  // Redis has lost the claim. Sent again, the key finds its order or wins anew.
+  if (code === "not_found" && attempt.step === "settle") return { ...attempt, step: "buy" };
+  const keepsPlace = sale.entry === "queue" && ["sold_out", "paused", "not_started"].includes(code);
+  if (!keepsPlace && !code.startsWith("ticket_")) return refused(attempt, answer);
+  const step = sale.entry === "queue" && attempt.place ? "wait" : FIRST_STEP[sale.entry];
+  const goneSku = code === "sold_out" ? attempt.sku : null;
+  return { ...attempt, step, goneSku, url: null, waitMs: attempt.url || step === "buy" ? AGAIN_MS : 0 };
+}
+
+function refused(attempt, { code, detail, isSpent = false }) {
+  return { ...attempt, step: "refused", refusal: { code, detail, isSpent } };
+}

@@ -1,0 +1,82 @@
+// The requests that a state of the sale page needs now. Each channel has one open at a time.
+import { requestOf } from "./attempt.js";
+import { chosenVariant, hasValidQuantity, isBuying, markOf, phaseOf, standingRefusal, timetableOf } from "./facts.js";
+
+const SALE_EVERY_MS = 2000;
+const ORDERS_SOON_MS = 4000;
+const ORDERS_SETTLED_MS = 10_000;
+const ORDERS_UNLIKELY_MS = 30_000;
+const MAY_HAVE_AN_ORDER = ["unanswered", "idempotency_key_reused", "limit_reached"];
+
+/** Pairs of a channel and its request. */
+export function dueCalls(state) {
+  const wanted = Object.entries(CHANNELS).map(([channel, next]) => [channel, next(state), state.calls[channel]]);
+  // `abs`, since the estimate of the server's time may step back.
+  const isDue = ([, next, last]) => next && (!last || (!last.isOpen && Math.abs(state.now - last.sentAt) >= next.afterMs));
+  return wanted.filter(isDue).map(([channel, { request }]) => [channel, request]);
+}
+
+const CHANNELS = {
+  sale(state) {
+    const request = { method: "GET", path: `/api/v1/sales/${state.saleId}`, anonymous: true };
+    const afterMs = SALE_EVERY_MS * (0.75 + (state.calls.sale?.jitter ?? 0) / 2);
+    return (state.isVisible || state.attempt) && { request, afterMs };
+  },
+
+  orders(state) {
+    const request = { method: "GET", path: `/api/v1/orders?sale=${state.saleId}` };
+    return state.buyer && (state.isVisible || state.attempt) && { request, afterMs: ordersEveryMs(state) };
+  },
+
+  /** Looks for a place that was taken elsewhere, or earlier. Looking buys nothing. */
+  place(state) {
+    const { sale, place, attempt, orders, command } = state;
+    if (sale?.entry !== "queue" || phaseOf(state) === "ended" || !state.isVisible) return null;
+    if (attempt || command?.stage === "send" || !(place || orders?.length === 0)) return null;
+    const request = { method: "GET", path: `/api/v1/sales/${state.saleId}/queue` };
+    if (state.calls.place?.hasFailed) return { request, afterMs: ORDERS_SOON_MS };
+    if (!place) return !state.calls.place?.sentAt && { request, afterMs: 0 };
+    return { request, afterMs: place.timetable === timetableOf(state) ? 1000 * place.poll_after_seconds : 1000 };
+  },
+
+  attempt(state) {
+    const { attempt, buyer, sale, place } = state;
+    if (!attempt || !buyer || !sale) return null;
+    const variant = chosenVariant(state);
+    if (attempt.step === "buy" && !isBuying(state) && !(variant && hasValidQuantity(state))) return null;
+    // What is sent is what the page shows at that moment.
+    const wanted = { key: keyOf(state), sku: variant?.sku || undefined, quantity: state.choice.quantity };
+    const request = requestOf({ ...attempt, ...wanted });
+    const isOutdated = attempt.step === "wait" && !attempt.failures && place?.timetable !== timetableOf(state);
+    return request && { request, afterMs: isOutdated ? Math.min(attempt.waitMs, 500) : attempt.waitMs };
+  },
+
+  command({ command, saleId }) {
+    if (command?.stage !== "send") return null;
+    const request = {
+      signIn: { method: "POST", path: "/api/v1/sessions", body: command.login ?? {} },
+      leave: { method: "DELETE", path: `/api/v1/sales/${saleId}/queue` },
+      cancel: { method: "POST", path: `/api/v1/orders/${command.orderId}/cancel` },
+      pay: { method: "POST", path: `/api/v1/sandbox/orders/${command.orderId}/pay` },
+    }[command.name];
+    return { request, afterMs: 0 };
+  },
+};
+
+function ordersEveryMs(state) {
+  const { orders, place, attempt, calls } = state;
+  const isExpected = attempt?.isUnsure || MAY_HAVE_AN_ORDER.includes(standingRefusal(state)?.code);
+  const isNext = place?.position && place.ahead === 0; // Another device may be buying.
+  const isPending = orders?.some((order) => order.status === "pending_payment");
+  if (isExpected || isNext || isPending || calls.orders?.hasFailed) return ORDERS_SOON_MS;
+  return orders?.length ? ORDERS_SETTLED_MS : ORDERS_UNLIKELY_MS;
+}
+
+/**
+ * The same in every tab and on every device, until the buyer has seen a new order. So the server
+ * takes all their tries for one purchase. The hash keeps buyers apart in the sold-out filter.
+ */
+function keyOf(state) {
+  const hash = [...state.buyer.id].reduce((sum, letter) => Math.imul(sum ^ letter.codePointAt(0), 16777619) >>> 0, 1);
+  return `page-${hash}-${state.attempt.mark ?? markOf(state)}-${state.spentKeys}`;
+}

@@ -1,0 +1,93 @@
+// What follows from the sale page's state. The transitions and the view both ask here.
+
+const CLOSED = { sold_out: "sold_out", paused: "paused", ended: "ended", not_started: "scheduled" };
+const SALE_REFUSALS = [...Object.keys(CLOSED), "not_enough_stock"];
+const STALE_AFTER_MS = 8000;
+
+/** The sale's state now. It opens and ends on the second, between two polls. */
+export function phaseOf(state) {
+  const { sale, now } = state;
+  if (!sale) return null;
+  if (now >= Date.parse(sale.ends_at)) return "ended";
+  const code = standingRefusal(state)?.code;
+  if (CLOSED[code] && !(code === "sold_out" && sale.variants.length > 1)) return CLOSED[code];
+  if (sale.state !== "scheduled" || now < Date.parse(sale.starts_at)) return sale.state;
+  return sale.paused ? "paused" : sale.remaining ? "open" : "sold_out";
+}
+
+/** The last refusal, for as long as nothing that it rested on has been read again or changed. */
+export function standingRefusal(state) {
+  const { refusal, sale } = state;
+  if (!refusal || refusal.grounds !== groundsOf(state)) return null;
+  return SALE_REFUSALS.includes(refusal.code) && Date.parse(sale.server_time) > refusal.at ? null : refusal;
+}
+
+export function groundsOf(state) {
+  const { per_buyer_limit, max_holds_per_buyer, presale, entry } = state.sale ?? {};
+  return [per_buyer_limit, max_holds_per_buyer, presale, entry, markOf(state), unitsHeld(state)].join();
+}
+
+/** Changes with each new order of this buyer, and with nothing else. */
+export function markOf({ orders }) {
+  return `${orders?.length ?? 0}.${orders?.[0]?.id ?? 0}`;
+}
+
+/** A refunded order may count as well. Only the server knows, and then refuses. */
+export function unitsHeld({ orders }) {
+  const live = (orders ?? []).filter((order) => ["pending_payment", "paid"].includes(order.status));
+  return live.reduce((units, order) => units + order.quantity, 0);
+}
+
+export function isPayable(order, now) {
+  return order.status === "pending_payment" && now < Date.parse(order.pay_by);
+}
+
+/** Which limit stops this buyer, if any: "units" or "orders". */
+export function limitReached(state) {
+  const { sale, orders } = state;
+  if (unitsHeld(state) >= sale.per_buyer_limit) return "units";
+  const placed = (orders ?? []).filter((order) => order.status !== "failed").length;
+  return placed >= (sale.max_holds_per_buyer ?? Infinity) ? "orders" : null;
+}
+
+/** One who holds an order must ask for more first, so that a second tap buys nothing. */
+export function mustAskForMore(state) {
+  return unitsHeld(state) > 0 && state.wantsMoreAt !== markOf(state);
+}
+
+export function chosenVariant({ sale, choice }) {
+  return sale.variants.length === 1 ? sale.variants[0] : sale.variants.find(({ sku }) => sku === choice.sku);
+}
+
+export function mostUnits(state) {
+  return Math.max(1, state.sale.per_buyer_limit - unitsHeld(state));
+}
+
+export function hasValidQuantity(state) {
+  const { quantity } = state.choice;
+  return Number.isInteger(quantity) && quantity >= 1 && quantity <= mostUnits(state);
+}
+
+/** From the purchase's first sending until its end. */
+export function isBuying({ attempt }) {
+  return Boolean(attempt?.isUnsure || attempt?.orderId);
+}
+
+export function mayBuy(state) {
+  const phase = phaseOf(state);
+  if (!phase || phase === "ended" || state.isGone || state.attempt || state.command?.stage === "send") return false;
+  if (limitReached(state) || mustAskForMore(state) || !hasValidQuantity(state)) return false;
+  const isShort = chosenVariant(state)?.remaining < state.choice.quantity;
+  if (state.sale.entry !== "queue") return phase === "open" && !isShort;
+  return !(isShort && phase === "open" && state.place?.state === "admitted");
+}
+
+/** A place is out of date once this has changed. */
+export function timetableOf(state) {
+  return `${phaseOf(state)} ${state.sale?.starts_at}`;
+}
+
+export function isOutOfTouch({ calls, now, place, attempt }) {
+  const isSilent = now - calls.sale?.heardAt > STALE_AFTER_MS;
+  return Boolean(isSilent || calls.sale?.hasFailed || (place && !attempt && calls.place?.hasFailed));
+}

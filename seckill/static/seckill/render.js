@@ -1,0 +1,178 @@
+// Writes a view into the sale page. All text goes in as text, never as markup.
+import { chosenVariant, mostUnits } from "./facts.js";
+import { formatMoney, formatTime, locale } from "./format.js";
+import { viewOf } from "./view.js";
+
+export const page = JSON.parse(document.getElementById("page-data").textContent);
+export const element = (id) => document.getElementById(id);
+let shownSale = null;
+let lastSaid = "";
+
+function words(word, values = {}) {
+  const text = page.words[word] ?? page.words.unknown;
+  return text.replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(locale));
+}
+
+function clock(ms) {
+  const seconds = Math.max(0, Math.ceil(ms / 1000));
+  const parts = [Math.floor(seconds / 3600) % 24, Math.floor(seconds / 60) % 60, seconds % 60];
+  const time = parts.map((part) => String(part).padStart(2, "0")).join(":");
+  return seconds < 86400 ? time : words("days", { days: Math.floor(seconds / 86400), time });
+}
+
+/** Leaves equal text alone, so that a screen reader does not announce it again. */
+function setText(target, text) {
+  if (target.textContent !== text) target.textContent = text;
+}
+
+function say(target, sentence) {
+  setText(target, sentence ? words(sentence.word, sentence) : "");
+  target.dataset.tone = sentence?.tone ?? "";
+}
+
+/** Gives `list` one copy of the template for each key, in order, and keeps those that it has. */
+function childrenFor(list, template, keys) {
+  const known = new Map([...list.children].map((child) => [child.dataset.key, child]));
+  const children = keys.map((key) => known.get(key) ?? element(template).content.firstElementChild.cloneNode(true));
+  children.forEach((child, index) => (child.dataset.key = keys[index]));
+  if (children.length !== known.size || children.some((child, index) => child !== list.children[index])) {
+    list.replaceChildren(...children);
+  }
+  return children;
+}
+
+export function render(state) {
+  const [view, focused] = [viewOf(state), document.activeElement];
+  renderAccount(state, view);
+  say(element("message"), view.message);
+  say(element("trouble"), view.trouble);
+  if (state.sale) renderSale(state, view);
+  setText(element("buy"), words(view.button.word));
+  element("buy").disabled = !view.button.isEnabled || Boolean(page.preview);
+  element("more").hidden = !view.mayWantMore;
+  element("leave").hidden = !view.mayLeave;
+  say(element("limit-note"), view.limitNote || null);
+  renderCaptcha(view.captcha);
+  renderOrders(state, view.orders);
+  keepInView(view.message?.word ?? "", focused);
+}
+
+function renderAccount({ buyer, command }, view) {
+  const name = buyer?.id.startsWith("seckill:guest:") ? words("guest") : buyer?.name;
+  setText(element("buyer"), name ?? "");
+  element("sign-in").hidden = Boolean(buyer || page.preview);
+  element("sign-out").hidden = !buyer;
+  const form = element("login");
+  form.querySelector("button").disabled = command?.stage === "send";
+  if (form.hidden !== view.isSigningIn) return;
+  form.reset();
+  form.hidden = !view.isSigningIn;
+  form.elements.username.focus();
+}
+
+function renderSale(state, view) {
+  const { sale, now, choice, buyer } = state;
+  if (sale !== shownSale) renderSettings((shownSale = sale));
+  const [label, until] = view.phase === "scheduled" ? ["starts_in", sale.starts_at] : ["ends_in", sale.ends_at];
+  const msLeft = Date.parse(until) - now;
+  element("state").dataset.state = view.phase;
+  setText(element("state"), words(`state_${view.phase}`));
+  element("timing").hidden = view.phase === "ended" || msLeft <= 0;
+  setText(element("countdown-label"), words(label));
+  setText(element("countdown"), clock(msLeft));
+  setText(element("moment"), formatTime(until));
+
+  const variant = chosenVariant(state);
+  const price = formatMoney((variant ?? sale).price, sale.currency);
+  const pricesDiffer = !variant && sale.variants.some((each) => each.price !== sale.price);
+  setText(element("price"), pricesDiffer ? words("from_price", { price }) : price);
+  element("list-price").hidden = !(Number(sale.list_price) > Number((variant ?? sale).price));
+
+  element("choice").disabled = !view.mayChoose;
+  for (const radio of element("variants").querySelectorAll("input")) radio.checked = radio.value === choice.sku;
+  const quantity = element("quantity");
+  quantity.max = mostUnits(state);
+  quantity.parentElement.hidden = sale.per_buyer_limit === 1 && choice.quantity === 1;
+  if (Number(quantity.value) !== choice.quantity) quantity.value = choice.quantity;
+
+  element("draw-for").hidden = !buyer;
+  setText(element("draw-buyer"), buyer?.id ?? "");
+  setText(element("draw-number"), String(state.check?.number ?? "–"));
+  say(element("draw-verdict"), view.verdictOnDraw);
+}
+
+function renderSettings(sale) {
+  document.title = `${sale.name} · Seckill`;
+  const texts = {
+    name: sale.name,
+    description: sale.description,
+    "list-price": sale.list_price ? formatMoney(sale.list_price, sale.currency) : "",
+    remaining: words("remaining", sale),
+    limit: words("limit", sale),
+    "seed-hash": sale.seed_hash ?? "",
+    seed: sale.seed ?? "–",
+  };
+  for (const [id, text] of Object.entries(texts)) setText(element(id), text);
+  const picture = document.querySelector(".picture");
+  if (picture.dataset.url !== sale.picture_url) picture.src = sale.picture_url || document.body.dataset.noPicture;
+  picture.dataset.url = sale.picture_url;
+  Object.assign(element("stock"), { max: Math.max(1, sale.stock), value: sale.remaining });
+  element("presale").hidden = !sale.presale;
+  element("draw").hidden = !sale.seed_hash;
+  element("draw-is-open").hidden = Boolean(sale.seed);
+
+  const variants = sale.variants.length > 1 ? sale.variants : [];
+  element("picker").hidden = !variants.length;
+  childrenFor(element("variants"), "variant", variants.map(({ sku }) => sku)).forEach((label, index) => {
+    const { sku, name, remaining } = variants[index];
+    label.querySelector("input").value = sku;
+    label.classList.toggle("gone", !remaining);
+    setText(label.querySelector("b"), name || sku);
+    setText(label.querySelector("small"), remaining ? words("left", { remaining }) : words("state_sold_out"));
+  });
+}
+
+function renderCaptcha(image) {
+  const form = element("captcha");
+  form.hidden = !image;
+  if (!image || element("captcha-image").src === image) return;
+  element("captcha-image").src = image;
+  form.reset();
+  form.elements.answer.focus();
+  form.scrollIntoView({ block: "nearest" });
+}
+
+function renderOrders({ now, sale }, views) {
+  const cards = childrenFor(element("orders"), "order-card", views.map(({ order }) => order.id));
+  views.forEach(({ order, status, ...view }, index) => {
+    const card = cards[index];
+    const part = (name) => card.querySelector(`.${name}`);
+    const isNews = !card.dataset.status && view.mayCancel;
+    const variant = sale?.variants.find(({ sku }) => sku === order.sku)?.name || order.sku;
+    const total = words("total", { quantity: order.quantity, amount: formatMoney(order.amount, order.currency) });
+    card.dataset.status = status;
+    setText(part("order-id"), order.id);
+    setText(part("total"), [variant, total].filter(Boolean).join(" · "));
+    setText(part("status"), words(status) + (order.refund_due ? ` ${words("refund_due")}` : ""));
+    setText(part("deadline"), view.mayPay && sale ? words("pay_within", { time: clock(Date.parse(order.pay_by) - now) }) : "");
+    part("checkout")?.setAttribute("href", page.checkoutUrl.replaceAll("{order_id}", order.id));
+    for (const control of card.querySelectorAll(".checkout, .sandbox")) control.hidden = !view.mayPay;
+    for (const button of card.querySelectorAll("button")) button.disabled = view.isBusy;
+    part("cancel").hidden = !view.mayCancel;
+    say(part("failure"), view.failure);
+    const opensQuestion = view.isConfirming && part("question").hidden;
+    part("question").hidden = !view.isConfirming;
+    if (opensQuestion) part("keep").focus();
+    if (isNews) card.focus();
+  });
+}
+
+/** The keyboard's place must not vanish with a control, and news must not arrive out of sight. */
+function keepInView(said, focused) {
+  if (focused.matches(":disabled, [hidden], [hidden] *") && [focused, document.body].includes(document.activeElement)) {
+    (focused.closest(".order") ?? element("message")).focus({ preventScroll: true });
+  }
+  const isAboutChoice = ["refused_no_choice", "variant_gone", "bad_quantity"].includes(said);
+  if (said && said !== lastSaid) element(isAboutChoice ? "purchase" : "message").scrollIntoView({ block: "nearest" });
+  lastSaid = said;
+}

@@ -1,0 +1,162 @@
+// The sale page's one state, and every way in which it changes. No DOM, clock or network is touched here.
+// An event has a `type` and `now`, the server's time. calls.js says which requests a state needs.
+import { afterAnswer, afterSolving, anotherChallenge, beginAttempt } from "./attempt.js";
+import { chosenVariant, groundsOf, isBuying, markOf, mayBuy, phaseOf, timetableOf } from "./facts.js";
+
+// A click stands while the server answers. After this much silence or sleep, the buyer is asked again.
+const CLICK_LASTS_MS = 90_000;
+const RELOAD_TAKES_MS = 15_000;
+
+const NOBODY = {
+  buyer: null,
+  orders: null, // Newest first. Null until they are known.
+  attempt: null, // See attempt.js. Only a click makes one.
+  place: null,
+  refusal: null,
+  command: null, // What else was clicked: {name, stage: "confirm", "send" or a refusal's code, ...}
+  wantsMoreAt: null,
+  spentKeys: 0,
+  drawNumber: null, // As the server last gave it.
+  check: null, // This browser's own result of the draw.
+};
+
+export function initialState({ saleId, hasGuests }) {
+  const choice = { sku: undefined, quantity: 1 };
+  return { ...NOBODY, saleId, hasGuests, choice, sale: null, isGone: false, isVisible: true, calls: {}, now: 0 };
+}
+
+export function transition(before, event) {
+  const state = withoutOldClick({ ...before, now: event.now });
+  return withoutVainAttempt(EVENTS[event.type](state, event));
+}
+
+const EVENTS = {
+  tick: (state) => state,
+  checkedDraw: (state, { check }) => ({ ...state, check }),
+  slept: (state) => ({ ...state, isVisible: false }),
+  woke: (state) => askAgain({ ...state, isVisible: true }, "sale", "orders", "place"),
+  identified: (state, { buyer }) => withBuyer(state, buyer),
+  reloaded(state, { attempt, choice, buyerId, awayMs }) {
+    const goesOn = buyerId && buyerId === state.buyer?.id && awayMs >= 0 && awayMs < RELOAD_TAKES_MS;
+    return { ...state, choice, attempt: goesOn ? attempt : null };
+  },
+
+  chose(state, { choice }) {
+    if (isBuying(state)) return state;
+    return { ...state, choice, refusal: null, attempt: state.attempt && { ...state.attempt, goneSku: null } };
+  },
+  wantedMore: (state) => ({ ...state, wantsMoreAt: markOf(state) }),
+  bought(state) {
+    if (!mayBuy(state) || !(state.buyer || state.hasGuests)) return state;
+    if (!chosenVariant(state)) return withRefusal(state, "no_choice");
+    const attempt = beginAttempt(state.sale, { heardAt: state.now, mark: state.orders && markOf(state) });
+    const command = state.buyer ? null : { name: "signIn", stage: "send" };
+    return { ...state, attempt, command, refusal: null };
+  },
+  solved: (state, { answer }) => withCaptcha(state, (attempt) => afterSolving(attempt, answer, state.now)),
+  skippedCaptcha: (state) => withCaptcha(state, (attempt) => anotherChallenge(attempt, null)),
+  commanded(state, { command }) {
+    if (state.command?.stage === "send" || (command?.name === "leave" && isBuying(state))) return state;
+    return { ...state, command, refusal: null, attempt: command?.name === "leave" ? null : state.attempt };
+  },
+
+  sent(state, { channel, id, request }) {
+    const call = { ...state.calls[channel], id, isOpen: true, sentAt: state.now, timetable: timetableOf(state) };
+    const isPurchase = channel === "attempt" && state.attempt.step === "buy";
+    const purchase = isPurchase && { isUnsure: true, mark: state.attempt.mark ?? markOf(state), sku: request.body.sku };
+    const attempt = state.attempt && { ...state.attempt, ...purchase };
+    return { ...state, attempt, calls: { ...state.calls, [channel]: call } };
+  },
+  answered(before, { channel, id, answer }) {
+    const call = before.calls[channel];
+    if (call?.id !== id) return before; // It was asked for another buyer, or another attempt.
+    const heardAt = answer.mayRetry ? call.heardAt : before.now;
+    const ended = { ...call, isOpen: false, heardAt, hasFailed: answer.mayRetry, jitter: answer.jitter };
+    const state = { ...before, calls: { ...before.calls, [channel]: ended } };
+    if (answer.code === "unauthenticated" && state.buyer) return withRefusal(withBuyer(state, null), answer.code);
+    return ANSWERS[channel](state, answer);
+  },
+};
+
+const ANSWERS = {
+  sale(state, { body: sale, code }) {
+    if (!sale) return code === "not_found" ? { ...state, isGone: true } : state;
+    if (Date.parse(sale.server_time) < Date.parse(state.sale?.server_time)) return state;
+    return { ...state, sale, isGone: false };
+  },
+  orders: (state, { body }) => (body ? withOrders(state, body.results) : state),
+  place: (state, { body, mayRetry }) => (mayRetry ? state : withPlace(state, body, "place")),
+  attempt(before, answer) {
+    const attempt = afterAnswer(before.attempt, answer, before.sale, before.now);
+    let state = { ...before, attempt };
+    if (answer.mayRetry) return state;
+    state.attempt = { ...attempt, heardAt: state.now, isUnsure: false };
+    if (answer.code) state = askAgain(state, "sale");
+    if (attempt.place !== before.attempt.place) state = withPlace(state, attempt.place, "attempt");
+    if (attempt.order) return askAgain(withOrders({ ...state, attempt: null, place: null }, [attempt.order]), "sale");
+    if (!attempt.refusal) return state;
+    const { code, isSpent } = attempt.refusal;
+    const place = code === "sold_out" ? state.place : null;
+    return withRefusal({ ...state, attempt: null, place, spentKeys: state.spentKeys + isSpent }, code);
+  },
+  command(state, { body, code, buyer }) {
+    const { command, attempt } = state;
+    if (code) return askAgain({ ...state, command: { ...command, stage: code }, attempt: state.buyer && attempt }, "orders");
+    if (command.name === "signIn") return { ...withBuyer(state, buyer), attempt, orders: command.login ? null : [] };
+    if (command.name === "leave") return { ...state, command: null, place: null, calls: without(state.calls, "place") };
+    return askAgain(withOrders({ ...state, command: null }, [body]), "sale");
+  },
+};
+
+function withBuyer(state, buyer) {
+  if (buyer && buyer.id === state.buyer?.id) return { ...state, buyer, calls: without(state.calls, "orders") };
+  return { ...state, ...NOBODY, buyer, calls: state.calls.sale ? { sale: state.calls.sale } : {} };
+}
+
+function withOrders(before, found) {
+  const byAge = [...(before.orders ?? []), ...found].sort((a, b) => Date.parse(a.updated_at) - Date.parse(b.updated_at));
+  const latest = new Map(byAge.map((order) => [order.id, order]));
+  const state = { ...before, orders: [...latest.values()].sort((a, b) => (BigInt(a.id) < BigInt(b.id) ? 1 : -1)) };
+  const { attempt } = state;
+  const earlierMark = attempt ? (attempt.mark ?? markOf(state)) : markOf(before);
+  // A new order ends the attempt, in whichever tab or on whichever device it was won.
+  if (markOf(state) !== earlierMark) return { ...state, attempt: null, place: null };
+  return { ...state, attempt: attempt && { ...attempt, mark: earlierMark } };
+}
+
+function withPlace(state, found, channel) {
+  const place = found ? { ...found, at: state.now, timetable: state.calls[channel].timetable } : null;
+  return { ...state, place, drawNumber: found?.draw_number ?? state.drawNumber };
+}
+
+function withRefusal(state, code) {
+  return { ...state, refusal: { code, at: state.now, grounds: groundsOf(state) } };
+}
+
+function withCaptcha(state, change) {
+  return state.attempt?.step === "solve" ? { ...state, attempt: { ...change(state.attempt), heardAt: state.now } } : state;
+}
+
+function withoutOldClick(state) {
+  const { attempt } = state;
+  if (!attempt || !state.sale || attempt.step === "solve" || state.now - attempt.heardAt < CLICK_LASTS_MS) return state;
+  if (isBuying(state)) return withRefusal({ ...state, attempt: null }, "unanswered");
+  return state.place ? { ...state, attempt: null } : withRefusal({ ...state, attempt: null }, "interrupted");
+}
+
+/** Ends an attempt that cannot win, unless it may have won already. No later one may hear its answers. */
+function withoutVainAttempt(state) {
+  const phase = phaseOf(state);
+  const isClosed = state.isGone || phase === "ended" || (phase && phase !== "open" && state.sale.entry !== "queue");
+  if (state.attempt && (!isClosed || isBuying(state))) return state;
+  return { ...state, attempt: null, calls: without(state.calls, "attempt") };
+}
+
+function askAgain(state, ...channels) {
+  const due = channels.filter((name) => state.calls[name]).map((name) => [name, { ...state.calls[name], sentAt: 0 }]);
+  return { ...state, calls: { ...state.calls, ...Object.fromEntries(due) } };
+}
+
+function without(calls, channel) {
+  return Object.fromEntries(Object.entries(calls).filter(([name]) => name !== channel));
+}

@@ -1,0 +1,41 @@
+"""Reads the admin's pages as a browser would."""
+
+from html.parser import HTMLParser
+
+
+class Page(HTMLParser):
+    """Its links, its visible text, and what its main form would send untouched."""
+
+    def __init__(self, response):
+        super().__init__()
+        self.links, self.texts, self.fields = [], [], {}
+        self._open, self._name, self._is_in_form = "", "", False
+        self.feed(response.text)
+
+    def handle_starttag(self, tag, pairs):
+        attributes, self._open = dict(pairs), tag
+        self._name = attributes.get("name", self._name)
+        if tag == "a" and "href" in attributes:
+            self.links.append(attributes["href"])
+        elif tag == "form":
+            self._is_in_form = attributes.get("id", "").endswith("_form")
+        elif tag == "option" and "selected" in attributes:
+            self._send(attributes["value"])
+        elif tag == "input" and attributes.get("type") == "checkbox":
+            if "checked" in attributes:
+                self._send("on")
+        elif tag == "input" and attributes.get("type") != "submit":
+            self._send(attributes.get("value") or "")
+
+    def handle_endtag(self, tag):
+        self._open = ""
+
+    def handle_data(self, text):
+        if self._open == "textarea":
+            self._send(text.removeprefix("\n"))
+        elif self._open not in ("script", "style", "code") and text.strip():
+            self.texts.append(text.strip())
+
+    def _send(self, value):
+        if self._is_in_form:
+            self.fields.setdefault(self._name, []).append(value)

@@ -1,0 +1,38 @@
+import re
+
+import pytest
+
+from inventory.models import Goods
+from inventory.saving import save_revisions
+from inventory.validation import revised
+from tests.support import later
+
+pytestmark = pytest.mark.usefixtures("stores")
+
+
+def listed(shop, query=""):
+    return [int(found) for found in re.findall(r'href="/sales/(\d+)/"', shop.get(f"/{query}").text)]
+
+
+def test_open_sales_come_first_then_the_coming_ones_by_their_start(shop, monkeypatch):
+    monkeypatch.setattr("inventory.saving.LOADED_AT_ONCE", 0)
+    ended, under_way = shop.create_sale(1), shop.create_sale(1, starts_in_s=-3000)
+    shop.operate("POST", f"sales/{ended}/end")
+    shop.create_sale(1, draft=True)
+    terms = {"goods": Goods.objects.get(), "price": 1, "currency": "CNY", "stock": 1}
+    starts = [later(days=3 - day) for day in range(3)]
+    coming = [
+        revised(None, terms | {"starts_at": start, "ends_at": later(days=9)})
+        for start in starts
+        for _ in range(40)
+    ]
+    save_revisions(coming)
+    by_start = sorted(coming, key=lambda revision: revision.sale.starts_at)
+    pages = [listed(shop, f"?page={number}") for number in (1, 2, 3)]
+    assert [sale for page in pages for sale in page] == [
+        under_way,
+        *(revision.sale.pk for revision in by_start),
+        ended,
+    ]
+    assert shop.get("/").text.count("<time") == 3
+    assert (listed(shop, "?page=x"), listed(shop, "?page=" + "9" * 30)) == (pages[0], pages[2])

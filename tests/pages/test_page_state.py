@@ -1,0 +1,50 @@
+"""The sale page's state and view, without a browser. Playwright brings a Node.js."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import playwright
+import pytest
+
+from seckill.pages.words import WORDS
+
+NODE = Path(playwright.__file__).parent / "driver" / "node"
+SCRIPTS = Path(__file__).parents[2] / "seckill/static/seckill"
+WALKS = 60
+
+
+def walk(folder):
+    command = [NODE, Path(__file__).with_name("walk.mjs"), folder, str(WALKS)]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def test_random_walks_find_no_false_sentence_and_no_purchase_without_a_click():
+    result = walk(SCRIPTS)
+    assert result.returncode == 0, result.stderr
+    shown = set(json.loads(result.stdout))
+    assert shown <= WORDS.keys()
+    assert len(shown) >= 22
+
+
+@pytest.mark.parametrize(
+    ("script", "old", "new", "finding"),
+    [
+        (
+            "facts",
+            "> refusal.at ? null : refusal",
+            "> refusal.at ? refusal : refusal",
+            "false|is not",
+        ),
+        ("state", "CLICK_LASTS_MS = 90_000", "CLICK_LASTS_MS = Infinity", "old click"),
+        ("state", "...state, ...NOBODY, buyer", "...state, buyer", "another buyer|without a click"),
+        ("calls", "page-${hash}", "page-${state.attempt.heardAt}", "bought twice|had not seen"),
+    ],
+)
+def test_the_walks_catch_a_broken_page(tmp_path, script, old, new, finding):
+    path = shutil.copytree(SCRIPTS, tmp_path / "scripts") / f"{script}.js"
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    complaint = walk(path.parent).stderr
+    assert any(words in complaint for words in finding.split("|")), complaint

@@ -1,0 +1,117 @@
+// A small model of the server, which knows the truth that the page must not contradict.
+
+const iso = (ms) => new Date(ms).toISOString();
+const HOLDING = ["pending_payment", "paid"];
+
+export class World {
+  now = 1_800_000_000_000;
+  startsAt = this.now + 8000;
+  endsAt = this.now + 3_600_000;
+  hasOpened = false;
+  isPaused = false;
+  orders = []; // Newest first. Each has its key, and the time from which it is stored.
+  rooms = new Map(); // A buyer's turn comes at this time.
+  challenges = new Map();
+
+  constructor({ entry, limit, skus }) {
+    Object.assign(this, { entry, limit, left: new Map(skus.map((sku) => [sku, 3])) });
+  }
+
+  get remaining() {
+    return [...this.left.values()].reduce((sum, units) => sum + units);
+  }
+
+  get state() {
+    if (this.now >= this.endsAt) return "ended";
+    return this.now < this.startsAt ? "scheduled" : this.stateOnceStarted;
+  }
+
+  get stateOnceStarted() {
+    return this.isPaused ? "paused" : this.remaining ? "open" : "sold_out";
+  }
+
+  ordersOf(buyer) {
+    return this.orders.filter((order) => order.buyer === buyer);
+  }
+
+  heldBy(buyer) {
+    const held = this.ordersOf(buyer).filter((order) => HOLDING.includes(order.status));
+    return held.reduce((units, order) => units + order.quantity, 0);
+  }
+
+  advance(ms) {
+    this.now += ms;
+    this.hasOpened ||= this.now >= this.startsAt;
+    for (const order of this.orders) {
+      if (order.status === "pending_payment" && this.now > Date.parse(order.pay_by) + 2000) this.end(order, "expired");
+    }
+  }
+
+  end(order, status) {
+    Object.assign(order, { status, updated_at: iso(this.now) });
+    if (status !== "paid") this.left.set(order.sku, this.left.get(order.sku) + order.quantity);
+  }
+
+  answer(buyer, { method, path, key, body }) {
+    const [route, query] = path.replace(/^\/api\/v1(\/sales\/1)?\/?/, "").split("?");
+    const [name, id, verb] = route.split("/");
+    if (!name) return { body: this.#sale() };
+    const stored = this.ordersOf(buyer).filter((order) => order.storedAt <= this.now);
+    const order = stored.find((each) => each.id === id);
+    if (verb === "cancel" && order.status === "pending_payment") this.end(order, "cancelled");
+    if (verb === "cancel" && order.status !== "cancelled") return { code: "invalid_transition" };
+    if (name === "orders") return { body: structuredClone(order ?? { results: stored }) };
+    if (name === "purchases" && id) return { body: { state: order ? "ordered" : "queued" } };
+    if (name === "purchases") return this.#buy(buyer, key, body, query);
+    return name === "queue" ? this.#room(buyer, method) : this.#ticket(buyer, name, body);
+  }
+
+  #sale() {
+    const variants = [...this.left].map(([sku, remaining]) => ({ sku, remaining }));
+    const times = { starts_at: iso(this.startsAt), ends_at: iso(this.endsAt), server_time: iso(this.now) };
+    const rules = { entry: this.entry, per_buyer_limit: this.limit, seed: this.hasOpened ? "seed" : null };
+    return { id: 1, state: this.state, paused: this.isPaused, remaining: this.remaining, variants, ...times, ...rules };
+  }
+
+  #closed() {
+    return this.state !== "open" && { code: this.state === "scheduled" ? "not_started" : this.state };
+  }
+
+  #buy(buyer, key, { sku = "", quantity }, ticket) {
+    const earlier = this.ordersOf(buyer).find((order) => order.key === key);
+    if (earlier && (earlier.sku !== sku || earlier.quantity !== quantity)) return { code: "idempotency_key_reused" };
+    if (earlier) return { body: { order_id: earlier.id } };
+    if (this.#closed()) return this.#closed();
+    if (this.entry !== "open" && !ticket) return { code: "ticket_required" };
+    if (this.heldBy(buyer) + quantity > this.limit) return { code: "limit_reached" };
+    if (this.left.get(sku) < quantity) return { code: this.left.get(sku) ? "not_enough_stock" : "sold_out" };
+    this.left.set(sku, this.left.get(sku) - quantity);
+    const id = String(900 + this.orders.length);
+    const times = { storedAt: this.now + 700, pay_by: iso(this.now + 40_000), updated_at: iso(this.now) };
+    this.orders.unshift({ id, buyer, key, sku, quantity, amount: "1.00", status: "pending_payment", ...times });
+    return { body: { order_id: id } };
+  }
+
+  #room(buyer, method) {
+    if (this.state === "ended") return this.#closed();
+    if (method === "DELETE") return this.rooms.delete(buyer), { body: null };
+    if (method === "PUT" && !this.rooms.has(buyer)) this.rooms.set(buyer, this.now + 25_000);
+    if (!this.rooms.has(buyer)) return { code: "not_found" };
+    const waitS = Math.max(0, Math.ceil((this.rooms.get(buyer) - this.now) / 1000));
+    const place = { position: this.state === "scheduled" ? null : 7, ahead: waitS, estimated_wait_seconds: 5 * waitS };
+    if (this.heldBy(buyer) >= this.limit) return { body: { ...place, ahead: 0, state: "limit_reached", poll_after_seconds: 20 } };
+    if (this.state !== "open" || waitS) {
+      return { body: { ...place, state: this.remaining ? "waiting" : "sold_out", poll_after_seconds: waitS ? 8 : 1 } };
+    }
+    const turn = { purchase_url: "/api/v1/sales/1/purchases?ticket", turn_seconds_left: 10 };
+    return { body: { ...place, ...turn, state: "admitted", poll_after_seconds: 1 } };
+  }
+
+  #ticket(buyer, name, body) {
+    if (this.#closed()) return this.#closed();
+    if (name === "challenges") return this.challenges.set(buyer, this.now), { body: { challenge_id: "c", image: "i" } };
+    const isRight = body?.answer === "right" && this.now - this.challenges.get(buyer) < 120_000;
+    if (this.entry === "captcha" && !isRight) return { code: "captcha_failed" };
+    return { body: { purchase_url: "/api/v1/sales/1/purchases?ticket" } };
+  }
+}
