@@ -5,8 +5,10 @@ from django.urls import get_resolver
 from config import celery_app
 from config.wsgi import application as django_application
 from seckill.gate.app import Gate
+from seckill.server.asgi import AsgiApplication
 
-application = Gate(django_application)
+gate = Gate(django_application)
+application = AsgiApplication(gate)
 
 # Both load on first use, which would be the busiest second of the first sale.
 get_resolver().check()

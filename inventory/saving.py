@@ -1,6 +1,7 @@
 """Writes sales whose rows the caller holds, and tells Redis after the commit."""
 
 import contextlib
+import time
 from collections import Counter
 from functools import partial
 
@@ -66,7 +67,7 @@ def _next_revision(sale: Sale) -> None:
 
     def push() -> None:
         with state.or_left_to_the_sweep(sale.pk):
-            state.push_settings(sale)
+            time.sleep(state.push_settings(sale))  # Whoever is told "resumed" can buy.
 
     if sale.is_in_redis:
         transaction.on_commit(push)

@@ -1,12 +1,14 @@
 """Runs real nginx on loopback."""
 
+import contextlib
 import os
 import socket
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from seckill.devstack import programs
-from seckill.devstack.ports import LOOPBACK
-from seckill.devstack.supervisor import Program
+from seckill.devstack.ports import LOOPBACK, free_port
+from seckill.devstack.supervisor import Program, Supervisor
 
 
 def nginx_program(folder: Path, configuration: str, port: int, version: str = "*") -> Program:
@@ -21,3 +23,23 @@ def nginx_program(folder: Path, configuration: str, port: int, version: str = "*
 def listens(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((LOOPBACK, port)) == 0
+
+
+@contextlib.contextmanager
+def shipped_nginx(
+    folder: Path, *upstreams: str, changes: Sequence[tuple[str, str]] = (), version: str = "*"
+) -> Iterator[str]:
+    """Yields the URL of deploy/nginx.conf, with only its addresses and folders changed."""
+    port, text = free_port(), (Path(__file__).parents[1] / "deploy/nginx.conf").read_text()
+    servers = "; ".join(f"server {url.removeprefix('http://')}" for url in upstreams)
+    for old, new in [
+        ("/tmp/", f"{folder}/"),
+        ("listen 8080", f"listen {LOOPBACK}:{port}"),
+        ("server web:8000 resolve", servers),
+        *changes,
+    ]:
+        if old not in text:
+            raise ValueError(f"deploy/nginx.conf no longer has {old!r}.")
+        text = text.replace(old, new)
+    with Supervisor(folder, [nginx_program(folder, text, port, version)]):
+        yield f"http://{LOOPBACK}:{port}"

@@ -18,6 +18,8 @@ from seckill.home import Home
 
 T = TypeVar("T")
 
+RELEASE = "00313f0b5423088f9481dc6ed901a49f944979c6"  # The last released commit.
+
 
 def wait_for(condition: Callable[[], T], seconds: float = 30, *, every: float = 0.02) -> T:
     deadline = time.monotonic() + seconds

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
 from inventory.common.keyring import signing_secrets
+from inventory.redis.health import warn_about_redis
 from seckill.auth.tokens import verifying_keys
 from seckill.providers import PROVIDERS
 
@@ -16,6 +17,12 @@ logger = logging.getLogger(__name__)
 MIN_KEY_BYTES = 32  # RFC 7518, for HS256.
 MIN_WEBHOOK_KEY_BYTES = 24  # Standard Webhooks.
 MIN_RSA_BITS = 2048
+
+
+def check_before_serving() -> None:
+    check_configuration()
+    warn_about_secrets()
+    warn_about_redis()
 
 
 def check_configuration() -> None:

@@ -11,7 +11,6 @@ import httpx
 import psycopg
 import pytest
 
-from loadtests.nginx import nginx_program
 from loadtests.shop import Shop
 from seckill.devstack.ports import free_port
 from seckill.devstack.postgres import local_postgres
@@ -121,20 +120,3 @@ print(Token.objects.create(user=User.objects.create_superuser("admin", password=
         with contextlib.suppress(httpx.TransportError):
             return httpx.get(f"{self.url}/readyz", trust_env=False, verify=False).is_success
         return False
-
-
-@contextlib.contextmanager
-def shipped_nginx(folder, *upstreams, changes=(), version="*"):
-    """Yields the URL of deploy/nginx.conf, with only its addresses and folders changed."""
-    port, text = free_port(), (ROOT / "deploy/nginx.conf").read_text()
-    servers = "; ".join(f"server {url.removeprefix('http://')}" for url in upstreams)
-    for old, new in [
-        ("/tmp/", f"{folder}/"),
-        ("listen 8080", f"listen 127.0.0.1:{port}"),
-        ("server web:8000 resolve", servers),
-        *changes,
-    ]:
-        assert old in text
-        text = text.replace(old, new)
-    with Supervisor(folder, [nginx_program(folder, text, port, version)]):
-        yield f"http://127.0.0.1:{port}"

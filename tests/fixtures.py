@@ -1,6 +1,7 @@
 import contextlib
 import functools
 import os
+import time
 
 import pytest
 from django.conf import settings as django_settings
@@ -10,11 +11,13 @@ from django.db import connection, transaction
 from rest_framework.authtoken.models import Token
 
 from inventory import locks
+from inventory.models import Block
 from inventory.redis.topology import connect
 from loadtests.shop import Shop, throwaway_stack
 from seckill.auth import tokens
 from seckill.devstack.ports import free_port
 from seckill.gate import tickets
+from seckill.gate.eligibility import READ_BLOCKS_EVERY_S
 from seckill.home import Home
 from seckill.providers import PROVIDERS
 from tests.support import running_gate
@@ -58,6 +61,8 @@ def redis():
 @pytest.fixture
 def stores(db, redis):
     yield
+    if Block.objects.all().delete()[0]:  # The gates outlive the test, and must see it go.
+        time.sleep(3 * READ_BLOCKS_EVERY_S)
     cache.clear()
     for key in [*redis.scan_iter("seckill:*", count=1000), "settlement", "webhooks"]:
         redis.delete(key)

@@ -18,8 +18,8 @@ from django.utils import timezone
 
 from inventory.common.errors import Problem
 from inventory.live import SaleMissing
+from inventory.live.flags import WHOLE_SALE
 from inventory.live.keys import sale_client, sale_key
-from inventory.live.sold_out import WHOLE_SALE
 from inventory.models import Sale, Variant
 from inventory.redis.scripts import Script
 from inventory.sales import update_sale
@@ -239,7 +239,9 @@ class History:
                 flag.until = time.monotonic()
         if sale_client(self.sale).exists(sale_key(self.sale)):
             leases = {f"lease_ms:{number}": 0 for number in range(len(PRICES))}
-            support.tamper(self.sale, lease_ms=0, ready_ms=0, loading_until_ms=0, **leases)
+            support.tamper(
+                self.sale, lease_ms=0, closed_ms=0, ready_ms=0, loading_until_ms=0, **leases
+            )
         self.leased = set()
 
     def copy_redis(self):

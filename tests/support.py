@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import httpx
+import uvloop
 from django.db import connection
 from django.utils import timezone
 from granian.server.embed import Server
@@ -23,23 +24,31 @@ from orders.reconciliation.sweep import Sweep
 from orders.settlement import store
 from seckill.devstack.ports import free_port
 from seckill.gate.app import Gate
-from seckill.server import OPTIONS
+from seckill.server.asgi import AsgiApplication
+from seckill.server.listener import listen
 
 
 @contextlib.contextmanager
-def running_gate():
-    port = free_port()
-    keep_logging = {"incremental": True, "handlers": {}, "loggers": {}}
-    server = Server(Gate(application), port=port, log_dictconfig=keep_logging, **OPTIONS)
-    loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_until_complete, args=[server.serve()])
+def running_gate(way_in="own"):
+    """By Seckill's own connections, or by an ASGI server."""
+    port, gate, loop = free_port(), Gate(application), uvloop.new_event_loop()
+    if way_in == "own":
+        stopped = asyncio.Event()
+        serving, stop = listen(gate, "127.0.0.1", port, stopped), stopped.set
+    else:
+        keep_logging = {"incremental": True, "handlers": {}, "loggers": {}}
+        server = Server(
+            AsgiApplication(gate), port=port, interface="asgi", log_dictconfig=keep_logging
+        )
+        serving, stop = server.serve(), server.stop
+    thread = threading.Thread(target=loop.run_until_complete, args=[serving])
     thread.start()
     url = f"http://127.0.0.1:{port}"
     try:
         wait_for(lambda: listens(port) and httpx.get(f"{url}/readyz", verify=False).is_success)
         yield url
     finally:
-        loop.call_soon_threadsafe(server.stop)
+        loop.call_soon_threadsafe(stop)
         thread.join()
         loop.close()
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from inventory.common.idempotency import MAX_KEY_LENGTH
 from inventory.common.ids import MAX_ID
+from inventory.live.flags import key_digest
 from inventory.live.keys import SaleScript, sale_client, sale_key
-from inventory.live.sold_out import key_digest
 from inventory.live.traffic import HISTORY_SECONDS
 from inventory.models import MAX_BUYER_LENGTH, MAX_NAME_LENGTH, MAX_QUANTITY, MAX_VARIANTS
 

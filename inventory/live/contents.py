@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from inventory.live.claims import BATCH, key_field
+from inventory.live.flags import DIGEST_BYTES
 from inventory.live.keys import sale_client, sale_key
-from inventory.live.sold_out import DIGEST_BYTES
 from inventory.redis.topology import connect
 
 SCAN_KEYS = 2000

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from inventory.live import state
 from inventory.live.claims import Claim, batches, key_field
+from inventory.live.flags import empty_filter, key_digest
 from inventory.live.keys import SaleScript
-from inventory.live.sold_out import empty_filter, key_digest
 from inventory.locks import SaleBusy
 from inventory.models import Sale
 

@@ -46,12 +46,18 @@ local function delete_claim(stream_id, order_id)
   return true
 end
 
--- Why nobody may buy now, whatever the stock. Needs ends_ms, starts_ms, paused and ready_ms.
-local function closed_reason(sale, now)
+-- Why nobody may buy now, whatever the stock. Needs ends_ms, starts_ms and paused.
+local function closed_by_settings(sale, now)
   if now >= sale.ends_ms then return 'ended' end
   if now < sale.starts_ms then return 'not_started' end
   if sale.paused == 1 then return 'paused' end
-  if now < sale.ready_ms then return 'unavailable' end
+end
+
+-- The same, but a sale also stays closed while a flag may say so. Also needs ready_ms,
+-- closed_ms and closed_as.
+local function closed_reason(sale, now)
+  return closed_by_settings(sale, now) or (now < (sale.closed_ms or 0) and sale.closed_as)
+    or (now < sale.ready_ms and 'unavailable')
 end
 
 -- Units that came back wait until the last sold-out lease has run out.

@@ -5,13 +5,13 @@
 --          A ticket is its round, or 0 for none, or -1 for a bad one.
 --          order_ids: one for each request. rate, lease_ms, max_backlog, replicated
 --          flags: the SKUs to ask a sold-out lease for, '' being the whole sale, each with the
---          version of the filter that the caller holds
+--          version of the filter that the caller holds. crowded: ask for one if the sale is closed
 -- Returns  {answers, trigger settlement?} and, if it grants leases,
---          {..., lease in ms, {{SKU, version}, ...}, filter size, the filter unless the caller has it}
+--          {..., their code, lease in ms, {{SKU, version}, ...}, filter size, the filter unless the caller has it}
 --          An answer is "accepted ID", "replayed ID", or a refusal's code and perhaps a detail.
 local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'limit',
   'entry', 'round', 'claims', NEXT_TRIGGER, 'filter_bits', 'filter_build', 'last_winner',
-  'reopened_ms', 'variants', 'skus', 'max_holds', 'required_claim')
+  'reopened_ms', 'variants', 'skus', 'max_holds', 'required_claim', 'closed_ms', 'closed_as')
 if not sale then return 'missing' end
 local requests, now = args.requests, now_ms()
 
@@ -103,7 +103,7 @@ if #winners > 0 then
     keys[2 * n - 1], keys[2 * n] = field, new_keys[field]
     counts[2 * n - 1], counts[2 * n] = buyer, new_units[buyer]
     results[2 * n - 1], results[2 * n] = order_id, 'queued ' .. buyer
-    for at = 1, 25, 8 do  -- The same four positions as sold_out.py.
+    for at = 1, 25, 8 do  -- The same four positions as flags.py.
       local word, last = tonumber(string.sub(digest, at, at + 7), 16), #bits
       bits[last + 1], bits[last + 2] = 'SET', 'u1'
       bits[last + 3], bits[last + 4] = HEADER_BITS + word % sale.filter_bits, '1'
@@ -131,11 +131,18 @@ end
 
 -- A version changes with each winner that its flag must know. A count alone would repeat, if a
 -- failover lost one winner and another buyer won instead.
-local leases = {}
+local leases, code = {}, closed_by_settings(sale, now)
+local lease_ms = math.min(args.lease_ms, sale.ends_ms - now)
+local function all_winners() return redis.call('HLEN', prefix .. 'keys') .. (sale.last_winner or '') end
 -- No lease while units wait, or renewals would keep them off sale for ever.
-if sale.left <= 0 then
-  leases[1] = {'', LEASED_UNTIL, redis.call('HLEN', prefix .. 'keys') .. (sale.last_winner or '')}
-elseif has_several then
+if code and args.crowded then
+  -- It ends before the clock changes the answer. A sale opens on time.
+  if code == 'not_started' then lease_ms = math.min(lease_ms, sale.starts_ms - now - 1) end
+  if code == 'ended' then lease_ms = args.lease_ms end
+  leases[1] = {'', 'closed_ms', all_winners()}
+elseif sale.left <= 0 and not closed then
+  leases[1] = {'', LEASED_UNTIL, all_winners()}
+elseif has_several and not closed then
   for sku in pairs(args.flags) do
     local variant = skus[sku]
     if variant and count_of('left', variant) <= 0 then
@@ -144,10 +151,11 @@ elseif has_several then
     end
   end
 end
-if closed or #leases == 0 or redis.call('GETBIT', prefix .. 'filter', COMPLETE) == 0 then
+if #leases == 0 or lease_ms <= 0 or redis.call('GETBIT', prefix .. 'filter', COMPLETE) == 0 then
   return {answers, trigger}
 end
-local lease_ms, granted, is_news = math.min(args.lease_ms, sale.ends_ms - now), {}, false
+if code then redis.call('HSET', state_key, 'closed_as', code) end
+local granted, is_news = {}, false
 for n, lease in ipairs(leases) do
   local sku, name, winners_so_far = unpack(lease)
   local leased_until = tonumber(redis.call('HGET', state_key, name)) or 0
@@ -155,4 +163,5 @@ for n, lease in ipairs(leases) do
   granted[n] = {sku, sale.filter_build .. ':' .. winners_so_far}
   is_news = is_news or granted[n][2] ~= args.flags[sku]
 end
-return {answers, trigger, lease_ms, granted, sale.filter_bits, is_news and redis.call('GET', prefix .. 'filter')}
+local filter = is_news and redis.call('GET', prefix .. 'filter')
+return {answers, trigger, code or 'sold_out', lease_ms, granted, sale.filter_bits, filter}

@@ -1,6 +1,7 @@
 """The gate's side of reserve.lua."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -8,10 +9,12 @@ from django.conf import settings
 
 from idgen import IdError, IdGenerator
 from inventory.common.errors import Code, Problem, invalid
+from inventory.live.flags import LEASE_MS, WHOLE_SALE, Flag, Flags
 from inventory.live.keys import SaleOperation, SaleScript
-from inventory.live.sold_out import LEASE_MS, WHOLE_SALE, Flags
 from inventory.redis.batcher import Batcher
 
+# Below this, a closed sale gets no flag: each refusal is exact, and an operator's change instant.
+CROWD_PER_S = 10
 NO_TICKET = 0
 BAD_TICKET = -1
 BLOCKED = "blocked"  # A buyer's standing. Any other is the required claim that they meet, or "".
@@ -51,6 +54,7 @@ class Reservations(SaleOperation):
         self._batcher = batcher
         self._ids = ids
         self._trigger = trigger
+        self._asked: Counter[int] = Counter()  # By sale, in this second.
         self._renewal = _Renewal(self)
         self._options = {
             "rate": settings.SECKILL_PURCHASE_RATE,
@@ -59,17 +63,20 @@ class Reservations(SaleOperation):
             "replicated": settings.SECKILL_REDIS_MIN_REPLICAS > 0,
         }
 
-    def never_won(self, sale_id: int, sku: str, digest: bytes) -> bool | None:
-        """While this flag is up, whether the key surely has not won. Otherwise None."""
+    def flag(self, sale_id: int, sku: str) -> Flag | None:
+        """The flag that is up for this sale or variant, if any."""
         now = time.monotonic()
         flag = self.flags.live(sale_id, sku, now)
-        if flag is None:
-            return None
-        if now >= flag.renew_at:
+        if flag and now >= flag.renew_at:
             # Renewing ahead keeps the crowd from falling through to Redis between two leases.
             flag.renew_at = flag.until
             self._batcher.notify(self._renewal, sale_id, sku)
-        return digest not in self.flags.filters[sale_id]
+        return flag
+
+    def tidy(self) -> None:
+        """Call it once a second."""
+        self.flags.forget_old()
+        self._asked.clear()
 
     async def reserve(
         self,
@@ -96,14 +103,16 @@ class Reservations(SaleOperation):
         except IdError as error:
             raise Problem(Code.UNAVAILABLE) from error
         skus = {request[-2] for request in requests}
+        self._asked[sale_id] += len(requests)
         return self.asking_for_leases(sale_id, skus) | {
+            "crowded": self._asked[sale_id] > CROWD_PER_S,
             "requests": requests,
             "order_ids": order_ids,
         }
 
     def asking_for_leases(self, sale_id: int, skus: Iterable[str]) -> dict[str, object]:
         versions = {sku: self.flags.version(sale_id, sku) for sku in (WHOLE_SALE, *skus)}
-        return {"requests": [], "flags": versions, **self._options}
+        return {"requests": [], "flags": versions, "crowded": True, **self._options}
 
     def answers(self, sale_id: int, reply: Any, sent_at: float) -> list[Any]:
         answers, needs_worker, *lease = reply

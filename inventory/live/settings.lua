@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
 -- Stores a sale's settings, unless a later revision got here first.
 -- args     settings: {fields, public}
-local sale = read_sale('revision', 'paused', 'ends_ms')
+-- Returns  for how many ms a flag may still say that the sale is closed
+local sale = read_sale('revision', 'paused', 'ends_ms', 'closed_ms')
 if not sale then return 'missing' end
 if args.settings.fields.revision >= sale.revision then
   write_settings(args.settings)
@@ -10,3 +11,4 @@ if args.settings.fields.revision >= sale.revision then
     redis.call('HSET', state_key, 'reopened_ms', now)
   end
 end
+return math.max(0, (sale.closed_ms or 0) - now_ms())

@@ -11,9 +11,9 @@ from redis import RedisError
 
 from inventory.live import SaleMissing
 from inventory.live.claims import Claim, key_field, parse_claims
+from inventory.live.flags import LEASE_MS
 from inventory.live.keys import SaleScript, sale_client, sale_key
 from inventory.live.public_sale import PublicSale
-from inventory.live.sold_out import LEASE_MS
 from inventory.models import Sale, sku_key
 from inventory.presale import RequiredClaim
 from inventory.redis.topology import topology
@@ -107,8 +107,9 @@ def encode_settings(sale: Sale) -> dict[str, object]:
     return {"fields": fields, "public": msgspec.json.encode(public_sale).decode()}
 
 
-def push_settings(sale: Sale) -> None:
-    _SETTINGS(sale.pk, settings=encode_settings(sale))
+def push_settings(sale: Sale) -> float:
+    """Returns the seconds until every web process answers by them."""
+    return _SETTINGS(sale.pk, settings=encode_settings(sale)) / 1000
 
 
 def apply_movements(sale_id: int, movements: Sequence[tuple[object, ...]]) -> int:

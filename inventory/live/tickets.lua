@@ -4,7 +4,7 @@
 --          rate, challenge_seconds
 -- Returns  for each, "ok" or a refusal
 local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'entry',
-  'required_claim')
+  'required_claim', 'closed_ms', 'closed_as')
 if not sale then return 'missing' end
 local now = now_ms()
 local closed = closed_reason(sale, now)

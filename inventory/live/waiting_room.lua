@@ -4,7 +4,7 @@
 -- args     requests: {{'join', 'look' or 'leave', buyer, standing, draw number}, ...}, rate
 -- Returns  for each, a refusal, 'ok' for one who left, or the fields of waiting_room.py's Place
 local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'limit',
-  'admit_rate', 'draw_closes_ms', 'reopened_ms', 'max_holds', 'required_claim')
+  'admit_rate', 'draw_closes_ms', 'reopened_ms', 'max_holds', 'required_claim', 'closed_ms', 'closed_as')
 if not sale then return 'missing' end
 local LATE = 2 ^ 52  -- Above every draw number, and exact in a score.
 local SECOND_TURN = 2 ^ 40  -- In `returned`, scores below this are places, and those above are times.

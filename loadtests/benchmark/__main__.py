@@ -5,28 +5,37 @@ import tempfile
 from pathlib import Path
 
 from loadtests.benchmark.chart import chart
+from loadtests.benchmark.committing import committed, durability
 from loadtests.benchmark.crowds import expiry, repeats, stampede, waiting_room
 from loadtests.benchmark.drops import imports
 from loadtests.benchmark.figures import Figures
-from loadtests.benchmark.head_to_head import head_to_head
+from loadtests.benchmark.head_to_head import closed, head_to_head
 from loadtests.benchmark.ids import ids
-from loadtests.benchmark.safety import durability, emptied
-from loadtests.benchmark.scale import many_sales, million
+from loadtests.benchmark.journey import paid, visitors
+from loadtests.benchmark.recovery import emptied
+from loadtests.benchmark.scale import finished_sales, many_sales, million
+from loadtests.benchmark.steps import orders, pages
 from loadtests.benchmark.wrk import Wrk
 from seckill.devstack.signals import stop_on_signals
 from seckill.management.arguments import number
 from seckill.sockets import allow_many_connections
 
-BUYERS = 1_000_000
 SCENARIOS = {
     scenario.__name__.replace("_", "-"): scenario
     for scenario in (
         head_to_head,
+        closed,
+        pages,
+        orders,
+        committed,
+        paid,
+        visitors,
         stampede,
         repeats,
         expiry,
         million,
         many_sales,
+        finished_sales,
         waiting_room,
         durability,
         emptied,
@@ -40,7 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("scripts/benchmark", description="Needs Linux and two cores.")
     parser.add_argument("scenarios", nargs="*", help=f"default: {', '.join(SCENARIOS)}")
     parser.add_argument("--rounds", type=number(1, 100), default=3)
-    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw head-to-head here")
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the headline figures here")
     options = parser.parse_args()
     if unknown := set(options.scenarios) - set(SCENARIOS):
         parser.error(f"no such scenario: {', '.join(unknown)}")
@@ -52,7 +61,6 @@ def main() -> None:
     figures = Figures()
     with tempfile.TemporaryDirectory(prefix="seckill-") as folder:
         wrk = Wrk(Path(folder), cores[-1])
-        wrk.sign_for(BUYERS)
         for name in options.scenarios or SCENARIOS:
             print(name, file=sys.stderr, flush=True)
             SCENARIOS[name](wrk, figures, options.rounds)

@@ -1,16 +1,17 @@
 """The headline figures as an SVG of bars."""
 
+from loadtests.benchmark.committing import COMMITTED
 from loadtests.benchmark.figures import Figures, number
-from loadtests.benchmark.head_to_head import ACCEPTED, COMMITTED, SOLD_OUT
+from loadtests.benchmark.head_to_head import ACCEPTED, SOLD_OUT
 
-WIDTH, LABELS, BARS, ROW = 720, 150, 480, 24
+WIDTH, LABELS, BARS, ROW = 740, 170, 480, 24
 
 
 def chart(figures: Figures) -> str:
     parts, y = [], 6
     for measure in (ACCEPTED, SOLD_OUT, COMMITTED):
         medians = figures.medians(measure)
-        medians.pop("nginx, fixed answer", None)  # It would flatten the others.
+        medians = {name: value for name, value in medians.items() if "," not in name}
         parts.append(f'<text x="12" y="{y + 20}" font-weight="bold">{measure}</text>')
         y += ROW + 6
         for name, value in medians.items():

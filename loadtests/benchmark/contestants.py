@@ -2,6 +2,9 @@
 
 import contextlib
 import itertools
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,16 +13,19 @@ import psycopg
 
 from inventory.live.keys import sale_key
 from inventory.redis.topology import connect
+from loadtests.benchmark.wrk import Wrk
 from loadtests.nginx import listens, nginx_program
 from loadtests.redis_groups import servers
-from loadtests.shop import Shop, throwaway_stack, wait_for
+from loadtests.shop import RELEASE, Shop, throwaway_stack, wait_for
 from seckill.devstack.ports import LOOPBACK, free_port
-from seckill.devstack.stack import PYTHON, Stack
+from seckill.devstack.stack import PYTHON, Stack, unconfigured_environment
 from seckill.devstack.supervisor import Program, Supervisor
+from seckill.home import Home
 
 TEXTBOOK = "loadtests.benchmark.textbook"
 WSGI_SERVER = ("granian", "--interface=wsgi", "--blocking-threads=1", "--backpressure=1024")
-FIXED_ANSWER = """
+PEER_NEEDS = "nginx-light libnginx-mod-http-lua lua-nginx-redis lua-cjson"
+QUICK_SHOP = """
 pid nginx.pid;
 events { worker_connections 1024; }
 http {
@@ -27,16 +33,12 @@ http {
     keepalive_requests 100000000;
     client_body_temp_path body; proxy_temp_path proxy; fastcgi_temp_path fastcgi;
     uwsgi_temp_path uwsgi; scgi_temp_path scgi;
-    server {
-        listen %s:%d;
-        location / { return 202 '{"order_id":"261234567890123456","state":"queued"}'; }
-        location = /healthz { return 405; }
-    }
+    server { listen %s:%d; location / { return 204; } }
 }"""
 
 
 class Seckill:
-    route = "POST purchases"
+    route = "purchases"
 
     def __init__(self, stack: Stack, shop: Shop, postgres: psycopg.Connection[Any]) -> None:
         self.stack, self.shop, self.postgres, self.url = stack, shop, postgres, stack.url
@@ -49,8 +51,24 @@ class Seckill:
     def stored(self, sale_id: int) -> int:
         return self.count("SELECT count(*) FROM orders_order WHERE sale_id = %s", sale_id)
 
+    def claims(self, sale_id: int) -> int:
+        return self.redis.xlen(sale_key(sale_id, "claims"))
+
     def is_drained(self, sale_id: int) -> bool:
-        return not self.redis.xlen(sale_key(sale_id, "claims"))
+        return not self.claims(sale_id)
+
+    def discard(self, sale_id: int) -> None:
+        """So that no worker spends later rounds on its claims."""
+        self.redis.delete(
+            *(sale_key(sale_id, name) for name in ("claims", "keys", "buyers", "results"))
+        )
+        self.shop.operate("DELETE", f"sales/{sale_id}").raise_for_status()
+
+    def undelivered(self) -> int:
+        return self.count(
+            """SELECT (SELECT count(*) FROM orders_eventbatch)
+                   + (SELECT count(*) FROM orders_event WHERE state = 'pending')"""
+        )
 
     def used_memory(self) -> int:
         """Of data alone, once the rate counters have expired."""
@@ -64,9 +82,10 @@ class Seckill:
         return sum(stats.get(f"cmdstat_{name}", {}).get("calls", 0) for name in ("eval", "evalsha"))
 
     @contextlib.contextmanager
-    def working(self) -> Iterator[Supervisor]:
+    def working(self, *, webhooks: bool = True) -> Iterator[Supervisor]:
         logs = self.stack.home.directory("logs")
-        with Supervisor(logs, self.stack.workers(2), self.stack.env) as supervisor:
+        programs = [each for each in self.stack.workers(2) if webhooks or each.name != "webhooks"]
+        with Supervisor(logs, programs, self.stack.env) as supervisor:
             # Beat would settle it too. Only the worker empties the broker's queue.
             sale_id = self.open_sale(1)
             wait_for(lambda: self.shop.buy(sale_id, "first", "first").is_success, 120)
@@ -75,7 +94,7 @@ class Seckill:
 
 
 class Textbook:
-    route = "POST purchases"
+    route = "purchases"
     _sale_ids = itertools.count(1)
 
     def __init__(self, seckill: Seckill, url: str, env: dict[str, str]) -> None:
@@ -106,7 +125,7 @@ class Textbook:
 
 
 class PostgresAlone(Textbook):
-    route = "POST direct"
+    route = "direct"
 
 
 @contextlib.contextmanager
@@ -121,10 +140,79 @@ def seckill(secret: str, **settings: str) -> Iterator[Seckill]:
 
 
 @contextlib.contextmanager
-def rivals(ours: Seckill) -> Iterator[tuple[Textbook, PostgresAlone, str]]:
-    """The two baselines, on Seckill's PostgreSQL and a Redis of their own, and nginx's URL."""
+def released(secret: str, **settings: str) -> Iterator[Seckill]:
+    """The last release, from git history, as its own `up` runs it: with its workers."""
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[2])
+    with tempfile.TemporaryDirectory(prefix="seckill-") as folder:
+        subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
+        env = unconfigured_environment() | settings
+        env |= {"SECKILL_JWT_SECRET": secret, "PYTHONPATH": folder}
+        port = free_port()
+        stack = Stack(Home(Path(folder, "home")), env, port=port, web=1, workers=2)  # Not entered.
+        command = [sys.executable, "-P", f"{folder}/manage.py", "up", "--port", str(port)]
+        with (
+            Supervisor(Path(folder), [Program("up", command, lambda: listens(port))], stack.env),
+            Shop(stack.url, stack.settings) as shop,
+            psycopg.connect(stack.settings["DATABASE_URL"], autocommit=True) as postgres,
+        ):
+            wait_for(lambda: shop.get("/readyz").is_success, 60, every=0.5)
+            yield Seckill(stack, shop, postgres)
+
+
+class Peer:
+    route = "purchases"
+    _sale_ids = itertools.count(1)
+
+    def __init__(self, url: str, redis_url: str) -> None:
+        self.url = url
+        self._redis: Any = connect(redis_url)
+
+    def open_sale(self, stock: int) -> int:
+        sale_id = next(self._sale_ids)
+        self._redis.set(f"stock:{sale_id}", stock)
+        return sale_id
+
+    def claims(self, sale_id: int) -> int:
+        return self._redis.xlen(f"stock:{sale_id}:claims")
+
+    def discard(self, sale_id: int) -> None:
+        self._redis.delete(*self._redis.keys(f"stock:{sale_id}:*"))
+
+
+@contextlib.contextmanager
+def peer(wrk: Wrk) -> Iterator[Peer]:
+    """nginx with Lua, on a Redis of its own that syncs before each answer, as Seckill's does."""
+    if not Path("/usr/lib/nginx/modules/ngx_http_lua_module.so").exists():
+        raise SystemExit(f"The peer needs these Debian packages: {PEER_NEEDS}")
+    port, text = free_port(), Path(__file__).with_name("peer.conf").read_text()
+    with servers() as group, tempfile.TemporaryDirectory(prefix="seckill-") as folder:
+        (redis_port,) = group.start(["appendonly yes", "appendfsync always", 'save ""'])
+        secrets = {"secret": wrk.secret, "password": group.password}
+        for name, value in {"redis_port": redis_port, "port": port, **secrets}.items():
+            text = text.replace(f"@{name}", str(value))
+        Path(folder, "peer.conf").write_text(text)
+        command = ["/usr/sbin/nginx", "-p", folder, "-e", "stderr", "-c", "peer.conf"]
+        with Supervisor(Path(folder), [Program("peer", command, lambda: listens(port))]):
+            yield Peer(f"http://{LOOPBACK}:{port}", group.url(redis_port))
+
+
+@contextlib.contextmanager
+def quick_shop(wrk: Wrk) -> Iterator[str]:
+    """A webhook URL that answers at once, from the load's core."""
+    port = free_port()
+    with contextlib.ExitStack() as running:
+        folder = Path(running.enter_context(tempfile.TemporaryDirectory(prefix="seckill-")))
+        with wrk.on_its_core():
+            program = nginx_program(folder, QUICK_SHOP % (LOOPBACK, port), port)
+            running.enter_context(Supervisor(folder, [program]))
+        yield f"http://{LOOPBACK}:{port}/"
+
+
+@contextlib.contextmanager
+def baselines(ours: Seckill) -> Iterator[tuple[Textbook, PostgresAlone]]:
+    """On Seckill's PostgreSQL, and a Redis of their own."""
     ours.postgres.execute(Path(__file__).with_name("textbook").joinpath("schema.sql").read_bytes())
-    port, nginx_port, logs = free_port(), free_port(), ours.stack.home.directory("logs")
+    port, logs = free_port(), ours.stack.home.directory("logs")
     with servers() as group:
         (redis_port,) = group.start(["appendonly yes", "appendfsync everysec", 'save ""'])
         env = ours.stack.settings | {
@@ -132,11 +220,7 @@ def rivals(ours: Seckill) -> Iterator[tuple[Textbook, PostgresAlone, str]]:
             "REDIS_URL": group.url(redis_port),
         }
         server = [*PYTHON, *WSGI_SERVER, "--factory", "django.core.wsgi:get_wsgi_application"]
-        programs = [
-            Program("textbook", [*server, f"--port={port}"], lambda: listens(port)),
-            nginx_program(logs, FIXED_ANSWER % (LOOPBACK, nginx_port), nginx_port),
-        ]
-        with Supervisor(logs, programs, env):
+        program = Program("textbook", [*server, f"--port={port}"], lambda: listens(port))
+        with Supervisor(logs, [program], env):
             url = f"http://{LOOPBACK}:{port}"
-            nginx_url = f"http://{LOOPBACK}:{nginx_port}"
-            yield Textbook(ours, url, env), PostgresAlone(ours, url, env), nginx_url
+            yield Textbook(ours, url, env), PostgresAlone(ours, url, env)

@@ -1,14 +1,17 @@
 """Seckill alone, under crowds of several shapes."""
 
+import random
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
 
 from inventory.live.keys import sale_key
-from loadtests.benchmark import contestants
+from loadtests.benchmark import contestants, requests
+from loadtests.benchmark.committing import wait_until_stored
 from loadtests.benchmark.figures import Figures
-from loadtests.benchmark.head_to_head import PLENTY, SECONDS, wait_until_stored
-from loadtests.benchmark.wrk import Wrk, require
+from loadtests.benchmark.head_to_head import PLENTY, accept
+from loadtests.benchmark.wrk import GIVE_UP_S, Wrk, require
 from loadtests.shop import audit, wait_for
 
 CROWD = 100_000
@@ -22,7 +25,7 @@ def stampede(wrk: Wrk, figures: Figures, rounds: int) -> None:
                 "From a lone purchase to its order, ms", "Seckill", _time_lone_purchase(ours)
             )
             sale_id = ours.open_sale(1000)
-            sent = wrk.send(ours.url, sale_id, requests=CROWD, connections=10_000)
+            sent = wrk.buy(ours.url, sale_id, buyers=CROWD, seconds=GIVE_UP_S, connections=10_000)
             require(sent.statuses == {202: 1000, 409: CROWD - 1000} and not sent.dropped, str(sent))
             wait_until_stored(ours, sale_id, 1000)
             require(not audit(ours.stack, sale_id)["broken"], "The audit failed.")
@@ -44,18 +47,25 @@ def repeats(wrk: Wrk, figures: Figures, rounds: int) -> None:
         for _ in range(rounds):
             sale_id = ours.open_sale(CROWD)
             before = ours.script_calls()
-            sent = wrk.send(ours.url, sale_id, requests=CROWD, repeats=0.2)
-            sent.rate(202)
-            require(sent.distinct == 0.8 * CROWD, str(sent))
-            wait_until_stored(ours, sale_id, sent.distinct)
+            wrk.send(ours.url, _with_repeats(wrk, sale_id), seconds=GIVE_UP_S).rate(202)
+            wait_until_stored(ours, sale_id, CROWD * 4 // 5)
             figures.add(measure, "Seckill", ours.script_calls() - before)
+
+
+def _with_repeats(wrk: Wrk, sale_id: int) -> Iterator[bytes]:
+    """Every fifth request is one of the thousand before it."""
+    dice, distinct = random.Random(1), list(requests.purchases(wrk.tokens(CROWD * 4 // 5), sale_id))
+    for sent, request in enumerate(distinct, 1):
+        yield request
+        if sent % 4 == 0:
+            yield distinct[dice.randrange(max(0, sent - 1000), sent)]
 
 
 def expiry(wrk: Wrk, figures: Figures, rounds: int) -> None:
     with contestants.seckill(wrk.secret) as ours, ours.working():
         for _ in range(rounds):
             sale_id = ours.open_sale(CROWD)
-            wrk.send(ours.url, sale_id, requests=CROWD).rate(202)
+            wrk.buy(ours.url, sale_id, buyers=CROWD, seconds=GIVE_UP_S).rate(202)
             wait_until_stored(ours, sale_id, CROWD)
             ours.postgres.execute(
                 "UPDATE orders_order SET pay_by = now() WHERE sale_id = %s", [sale_id]
@@ -72,11 +82,12 @@ def _is_restocked(ours: contestants.Seckill, sale_id: int) -> bool:
 
 
 def waiting_room(wrk: Wrk, figures: Figures, rounds: int) -> None:
-    measure = "Requests a second, beside 1,000,000 waiting buyers"
     with contestants.seckill(wrk.secret) as ours:
         room = ours.open_sale(100, entry="queue", admit_per_second=1, starts_in_s=3600)
         before = ours.used_memory()
-        wrk.send(ours.url, room, route="PUT queue", requests=PLENTY).rate(200)
+        path = f"/api/v1/sales/{room}/queue"
+        joins = (requests.as_buyer(token, path, "PUT") for token in wrk.tokens(PLENTY))
+        wrk.send(ours.url, joins, seconds=GIVE_UP_S).rate(200)
         require(ours.redis.zcard(sale_key(room, "line")) == PLENTY, "Not all of them have a place.")
         figures.add(
             "Redis bytes per waiting buyer", "Seckill", (ours.used_memory() - before) / PLENTY
@@ -84,7 +95,7 @@ def waiting_room(wrk: Wrk, figures: Figures, rounds: int) -> None:
         start = {"starts_at": datetime.now(UTC).isoformat()}
         ours.shop.operate("PATCH", f"sales/{room}", start).raise_for_status()
         for _ in range(rounds):
-            purchases = wrk.send(ours.url, ours.open_sale(PLENTY), seconds=SECONDS)
-            figures.add(measure, "Accepted purchases", purchases.rate(202))
-            polls = wrk.send(ours.url, room, route="GET queue", seconds=SECONDS)
-            figures.add(measure, "Polls", polls.rate(200))
+            purchases = accept(wrk, ours).rate(202)
+            polls = wrk.send(ours.url, (requests.as_buyer(token, path) for token in wrk.tokens()))
+            measure = "Polls a second of 1,000,000 waiting buyers, to accepted purchases"
+            figures.add(measure, "Seckill", polls.rate(200), beside=purchases)

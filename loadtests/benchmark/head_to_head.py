@@ -1,76 +1,145 @@
-"""Seckill and its rivals take turns at the same load."""
+"""Purchases, with no worker running. Seckill and nginx with Lua take turns at the same load."""
 
 import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
-from loadtests.benchmark import contestants
-from loadtests.benchmark.contestants import Seckill, Textbook
+import jwt
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+
+from loadtests.benchmark import contestants, requests
+from loadtests.benchmark.contestants import Peer, Seckill
 from loadtests.benchmark.figures import Figures
-from loadtests.benchmark.wrk import Wrk, require
-from loadtests.shop import wait_for
+from loadtests.benchmark.wrk import Load, Wrk, require
+from loadtests.nginx import shipped_nginx
 
-SECONDS = 4
 PLENTY = 1_000_000
-ACCEPTED = "Purchases accepted a second, workers stopped"
+PEER = "nginx with Lua"
+ACCEPTED = "Purchases accepted a second"
 SOLD_OUT = "Sold-out answers a second"
-COMMITTED = "Orders committed a second, end to end"
-P99 = "p99 of those purchases at 128 connections, ms"
+CLOSED = "Refusals of a closed sale a second"
+P99 = "p99 of an accepted purchase, ms"
+SIZES = [f"EU-{size}" for size in range(36, 48)]
+SIGNED_TOKENS = 6000  # For each algorithm that has a private key.
+# One address sends the whole load, which the shipped limits are there to stop.
+NO_FLOOD_LIMITS = [("rate=1000r/s", "rate=1000000r/s"), ("rate=30000r/s", "rate=1000000r/s")]
 
 
-def wait_until_stored(contestant: Seckill | Textbook, sale_id: int, accepted: int) -> None:
-    wait_for(lambda: contestant.is_drained(sale_id), 900, every=0.05)
-    wait_for(lambda: contestant.stored(sale_id) >= accepted, every=0.05)
-    require(contestant.stored(sale_id) == accepted, f"Sale {sale_id} has more orders than 202s.")
-
-
-def sell_and_store(wrk: Wrk, contestant: Seckill | Textbook, stock: int, **load: Any) -> float:
-    """Orders a second, from the first request to the last commit."""
-    sale_id = contestant.open_sale(stock)
-    sent = wrk.send(contestant.url, sale_id, route=contestant.route, **load)
-    answered_at = time.monotonic()
+def accept(
+    wrk: Wrk,
+    contestant: Seckill | Peer,
+    sale_ids: Sequence[int] = (),
+    *,
+    url: str = "",
+    tokens: Sequence[str] = (),
+    skus: Sequence[str] = ("",),
+    **load: Any,
+) -> Load:
+    """A run in which every answer is a 202, and has its claim."""
+    sale_ids = sale_ids or [contestant.open_sale(PLENTY)]
+    prepared = requests.purchases(tokens or wrk.tokens(), *sale_ids, skus=skus)
+    sent = wrk.send(url or contestant.url, prepared, **load)
     sent.rate(202)
-    wait_until_stored(contestant, sale_id, sent.answers)
-    return sent.answers / (sent.seconds + time.monotonic() - answered_at)
+    require(sum(map(contestant.claims, sale_ids)) == sent.answers, "The 202s and claims differ.")
+    for sale_id in sale_ids:
+        contestant.discard(sale_id)
+    return sent
+
+
+def beside_the_peer(
+    wrk: Wrk, figures: Figures, peer: Peer, runs: Iterable[tuple[str, str, Callable[[], float]]]
+) -> None:
+    """The machine's speed drifts, so each run is compared with the peer's before and after it."""
+    before = accept(wrk, peer, seconds=1.5).rate(202)
+    for measure, of, run in runs:
+        rate, after = run(), accept(wrk, peer, seconds=1.5).rate(202)
+        figures.add(measure, of, rate, beside=(before + after) / 2)
+        before = after
 
 
 def head_to_head(wrk: Wrk, figures: Figures, rounds: int) -> None:
-    with contestants.seckill(wrk.secret) as ours, contestants.rivals(ours) as rivals:
-        textbook, postgres, nginx_url = rivals
-        field: dict[str, Seckill | Textbook]
-        field = {"Textbook": textbook, "PostgreSQL alone": postgres, "Seckill": ours}
-        sold_out = {name: rival.open_sale(1000) for name, rival in field.items()}
-        backlog = []
-        for name, rival in field.items():  # Also the warm-up.
-            sent = wrk.send(rival.url, sold_out[name], route=rival.route, requests=2000)
-            require(sent.statuses == {202: 1000, 409: 1000}, str(sent))
-            backlog.append((rival, sold_out[name], 1000))
+    with (
+        contestants.seckill(wrk.secret) as ours,
+        contestants.peer(wrk) as peer,
+        shipped_nginx(wrk.folder, ours.url, changes=NO_FLOOD_LIMITS) as proxy,
+    ):
+        gone = {each.url: _sell_out(wrk, each) for each in (peer, ours)}
+        gone[proxy] = gone[ours.url]
+        refuse = partial(_refuse, wrk, wrk.tokens(20_000))
         for _ in range(rounds):
-            for name, rival in field.items():
-                sale_id = rival.open_sale(PLENTY)
-                sent = wrk.send(rival.url, sale_id, route=rival.route, seconds=SECONDS)
-                figures.add(ACCEPTED, name, sent.rate(202))
-                figures.add(P99, name, sent.p99_ms)
-                backlog.append((rival, sale_id, sent.answers))
-            ceiling = wrk.send(nginx_url, 1, seconds=SECONDS).rate(202)
-            figures.add(ACCEPTED, "nginx, fixed answer", ceiling)
-            for name, rival in field.items():
-                sent = wrk.send(rival.url, sold_out[name], route=rival.route, seconds=SECONDS)
-                figures.add(SOLD_OUT, name, sent.rate(409))
-            _count_sold_out_calls(wrk, figures, ours, sold_out["Seckill"])
-        with ours.working(), textbook.working():
-            for rival, sale_id, accepted in backlog:
-                wait_until_stored(rival, sale_id, accepted)
-            for _ in range(rounds):
-                for name, rival in field.items():
-                    figures.add(
-                        COMMITTED, name, sell_and_store(wrk, rival, PLENTY, seconds=SECONDS)
-                    )
+            theirs = accept(wrk, peer)
+            figures.add(ACCEPTED, PEER, theirs.rate(202))
+            figures.add(P99, PEER, theirs.p99_ms)
+            for name, sent in (
+                ("Seckill", accept(wrk, ours)),
+                ("Seckill, 12 variants", accept(wrk, ours, [_in_sizes(ours)], skus=SIZES)),
+                ("Seckill behind nginx", accept(wrk, ours, url=proxy)),
+            ):
+                figures.add(ACCEPTED, name, sent.rate(202), beside=theirs.rate(202))
+                figures.add(P99, name, sent.p99_ms, beside=theirs.p99_ms)
+            fastest = refuse(peer.url, gone[peer.url])
+            figures.add(SOLD_OUT, PEER, fastest)
+            for name, url in (("Seckill", ours.url), ("Seckill behind nginx", proxy)):
+                figures.add(SOLD_OUT, name, refuse(url, gone[url]), beside=fastest)
 
 
-def _count_sold_out_calls(wrk: Wrk, figures: Figures, ours: Seckill, sale_id: int) -> None:
-    for connections, label in ((1, "1 connection"), (128, "128 connections")):
-        before = ours.script_calls()
-        sent = wrk.send(ours.url, sale_id, seconds=SECONDS, connections=connections)
-        figures.add("Sold out: answers a second, by load", label, sent.rate(409))
-        calls = (ours.script_calls() - before) / sent.seconds
-        figures.add("Sold out: Redis calls a second, by load", label, calls)
+def closed(wrk: Wrk, figures: Figures, rounds: int) -> None:
+    keys: dict[str, Any] = {
+        "RS256": rsa.generate_private_key(65537, 2048),
+        "ES256": ec.generate_private_key(ec.SECP256R1()),
+    }
+    tokens = {name: _signed_by(key, name) for name, key in keys.items()}
+    form = serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+    public = "".join(key.public_key().public_bytes(*form).decode() for key in keys.values())
+    with (
+        contestants.seckill(wrk.secret, SECKILL_JWT_PUBLIC_KEY=public) as ours,
+        contestants.peer(wrk) as peer,
+    ):
+        early, paused = ours.open_sale(100, starts_in_s=3600), ours.open_sale(100)
+        ours.shop.operate("POST", f"sales/{paused}/pause").raise_for_status()
+        late, plain = ours.open_sale(100, starts_in_s=-3 * 3600), wrk.tokens(20_000)
+        refusals = {
+            "Too early, HS256": (plain, early),
+            "Paused, RS256": (tokens["RS256"], paused),
+            "Too late, ES256": (tokens["ES256"], late),
+        }
+        runs: list[Any] = [
+            (CLOSED, name, partial(_refuse, wrk, signed, ours.url, sale_id))
+            for name, (signed, sale_id) in refusals.items()
+        ]
+        for number in range(rounds):
+            for name, signed in tokens.items():
+                run = partial(_accept_rate, wrk, ours, signed[number::rounds])
+                runs += [(ACCEPTED, f"{name}, {kind} tokens", run) for kind in ("new", "known")]
+            beside_the_peer(wrk, figures, peer, runs)
+            del runs[len(refusals) :]
+
+
+def _accept_rate(wrk: Wrk, ours: Seckill, tokens: list[str]) -> float:
+    return accept(wrk, ours, tokens=tokens).rate(202)
+
+
+def _signed_by(key: Any, algorithm: str) -> list[str]:
+    claims = {"aud": "seckill", "exp": int(time.time()) + 86400}
+    return [
+        jwt.encode(claims | {"sub": f"{algorithm}-{n}"}, key, algorithm)
+        for n in range(SIGNED_TOKENS)
+    ]
+
+
+def _in_sizes(ours: Seckill) -> int:
+    return ours.open_sale(dict.fromkeys(SIZES, PLENTY // len(SIZES)))
+
+
+def _sell_out(wrk: Wrk, contestant: Seckill | Peer) -> int:
+    """Also the warm-up."""
+    sale_id = contestant.open_sale(1000)
+    sent = wrk.buy(contestant.url, sale_id, buyers=2000, seconds=60)
+    require(sent.statuses == {202: 1000, 409: 1000}, str(sent))
+    return sale_id
+
+
+def _refuse(wrk: Wrk, tokens: list[str], url: str, sale_id: int) -> float:
+    return wrk.send(url, requests.purchases(tokens, sale_id), again=True).rate(409)

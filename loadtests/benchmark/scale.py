@@ -1,22 +1,21 @@
 """Whether anything gets slower or larger with more units, or with more sales."""
 
-import time
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from inventory.live.keys import sale_key
-from loadtests.benchmark import contestants
+from loadtests.benchmark import contestants, requests
+from loadtests.benchmark.committing import sell_and_store
 from loadtests.benchmark.figures import Figures
-from loadtests.benchmark.head_to_head import PLENTY, sell_and_store
-from loadtests.benchmark.wrk import Wrk, require
+from loadtests.benchmark.head_to_head import accept
+from loadtests.benchmark.wrk import ENOUGH, GIVE_UP_S, Wrk, require
 from loadtests.shop import wait_for
 
 LIVE_SALES = 200
 FINISHED_SALES = 10_000
 IDLE_S = 5
-LOAD_S = 20
 UNFINISHED = "SELECT count(*) FROM inventory_sale WHERE finished_at IS NULL"
 
 
@@ -26,7 +25,7 @@ def million(wrk: Wrk, figures: Figures, rounds: int) -> None:
             label = f"{units:,} units"
             with contestants.seckill(wrk.secret) as ours, ours.working():
                 before = ours.used_memory()
-                rate = sell_and_store(wrk, ours, units, requests=units)
+                rate = sell_and_store(wrk, ours, units, buyers=units, seconds=GIVE_UP_S)
                 figures.add("Microseconds per order, end to end", label, 1e6 / rate)
                 figures.add(
                     "Redis bytes per settled order", label, (ours.used_memory() - before) / units
@@ -59,15 +58,28 @@ def _peak_mb(pid: int) -> float:
 
 
 def many_sales(wrk: Wrk, figures: Figures, rounds: int) -> None:
+    with contestants.seckill(wrk.secret) as ours:
+        for _ in range(rounds):
+            sales = [ours.open_sale(5000) for _ in range(LIVE_SALES)]
+            for turn, connections in enumerate((128, 4096)):
+                load: dict[str, Any] = {"connections": connections, "seconds": 4}
+                one = accept(wrk, ours, **load).rate(202)
+                tokens = wrk.tokens(2 * ENOUGH)[turn * ENOUGH :][:ENOUGH]
+                before = sum(map(ours.claims, sales))
+                sent = wrk.send(ours.url, requests.purchases(tokens, *sales), **load)
+                require(
+                    sum(map(ours.claims, sales)) == before + sent.answers, "Claims are missing."
+                )
+                measure = "Purchases a second over 200 live sales, to one sale's"
+                figures.add(measure, f"{connections:,} connections", sent.rate(202), beside=one)
+
+
+def finished_sales(wrk: Wrk, figures: Figures, rounds: int) -> None:
     with contestants.seckill(wrk.secret) as ours, ours.working() as workers:
         beat = psutil.Process(workers.pid("beat"))
         _measure_idle_beat(figures, beat, "No finished sale", rounds)
         _add_finished_sales(ours)
         _measure_idle_beat(figures, beat, "10,000 finished sales", rounds)
-        measure = "Orders committed a second, beside 10,000 finished sales"
-        for _ in range(rounds):
-            figures.add(measure, "1 live sale", sell_and_store(wrk, ours, PLENTY, seconds=LOAD_S))
-            figures.add(measure, "200 live sales", _sell_in_many(wrk, ours))
 
 
 def copy_sale_row(ours: contestants.Seckill, original: int, count: int) -> list[int]:
@@ -98,18 +110,3 @@ def _add_finished_sales(ours: contestants.Seckill) -> None:
 def _measure_idle_beat(figures: Figures, beat: psutil.Process, label: str, rounds: int) -> None:
     for _ in range(rounds):
         figures.add("The sweeps' share of a core, %", label, beat.cpu_percent(IDLE_S))
-
-
-def _sell_in_many(wrk: Wrk, ours: contestants.Seckill) -> float:
-    sales = [ours.open_sale(5000) for _ in range(LIVE_SALES)]
-    sent = wrk.send(ours.url, sales[0], sales=LIVE_SALES, seconds=LOAD_S)
-    answered_at = time.monotonic()
-    sent.rate(202)
-    for sale_id in sales:
-        wait_for(partial(ours.is_drained, sale_id), 120, every=0.05)
-    seconds = sent.seconds + time.monotonic() - answered_at
-    require(sum(map(ours.stored, sales)) == sent.answers, "The orders and the 202s differ.")
-    for sale_id in sales:
-        ours.shop.operate("POST", f"sales/{sale_id}/end").raise_for_status()
-    wait_for(lambda: ours.count(UNFINISHED + " AND closed_at IS NOT NULL") == 0, every=1)
-    return sent.answers / seconds

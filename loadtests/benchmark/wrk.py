@@ -1,15 +1,19 @@
+import contextlib
 import os
 import secrets
 import subprocess
-import uuid
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from loadtests.signing import buyer_token
+from loadtests.benchmark import requests
 from seckill.devstack import programs
 
 GIVE_UP_S = 900
+SECONDS = 3
+ENOUGH = 100_000  # Buyers, for one run of SECONDS.
 
 
 class InvalidRun(Exception):
@@ -24,7 +28,6 @@ def require(condition: object, what: str) -> None:
 class Load(msgspec.Struct):
     statuses: dict[int, int]
     seconds: float
-    distinct: int
     p99_ms: float
     dropped: int
 
@@ -40,34 +43,48 @@ class Load(msgspec.Struct):
 
 class Wrk:
     def __init__(self, folder: Path, core: int) -> None:
-        self.secret = secrets.token_hex(32)
+        self.secret, self.folder = secrets.token_hex(32), folder
         self._program = programs.fetched("wrk") / "bin" / "wrk"
-        self._tokens, self._core = folder / "tokens", core
+        self._core = core
+        self._tokens: list[str] = []
 
-    def sign_for(self, buyers: int) -> None:
-        with self._tokens.open("w") as file:
-            for _ in range(buyers):
-                file.write(buyer_token(self.secret, str(uuid.uuid4())) + "\n")
+    def tokens(self, count: int = ENOUGH) -> list[str]:
+        self._tokens += (requests.new_token(self.secret) for _ in range(count - len(self._tokens)))
+        return self._tokens[:count]
+
+    @contextlib.contextmanager
+    def on_its_core(self) -> Iterator[None]:
+        """For what this process runs or starts meanwhile."""
+        before = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {self._core})
+        try:
+            yield
+        finally:
+            os.sched_setaffinity(0, before)
+
+    def buy(self, url: str, *sale_ids: int, buyers: int = ENOUGH, **load: Any) -> Load:
+        return self.send(url, requests.purchases(self.tokens(buyers), *sale_ids), **load)
 
     def send(
         self,
         url: str,
-        sale_id: int,
+        prepared: Iterable[bytes],
         *,
-        requests: int = 10**7,
-        seconds: float = GIVE_UP_S,
+        seconds: float = SECONDS,
         connections: int = 128,
-        route: str = "POST purchases",
-        repeats: float = 0,
-        sales: int = 1,
+        again: bool = False,
     ) -> Load:
-        method, path = route.split()
-        command = [
-            *(self._program, "-t1", f"-c{connections}", f"-d{GIVE_UP_S}s", "--timeout", "60s"),
-            *("-s", Path(__file__).with_name("crowd.lua"), url, "--", self._tokens, method),
-            *(requests, seconds, repeats, sale_id, sales, path),
-        ]
-        output = subprocess.check_output(
-            list(map(str, command)), preexec_fn=lambda: os.sched_setaffinity(0, {self._core})
-        )
+        """Sends each once, or `again` and again, until the time is up."""
+        path, count = self.folder / "requests", 0
+        with self.on_its_core():
+            with path.open("wb") as file:
+                for each in prepared:
+                    file.write(b"%d\n%b" % (len(each), each))
+                    count += 1
+                file.flush()
+                os.fsync(file.fileno())  # Or Redis's own fsyncs would wait for it.
+            options = ["-t1", f"-c{connections}", f"-d{GIVE_UP_S}s", "--timeout", "60s"]
+            script = ["-s", Path(__file__).with_name("crowd.lua"), url, "--", path]
+            command = [self._program, *options, *script, 10**9 if again else count, seconds]
+            output = subprocess.check_output(list(map(str, command)))
         return msgspec.json.decode(output.splitlines()[-1], type=Load)

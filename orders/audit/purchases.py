@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from inventory.database import pages
 from inventory.live import claims, contents, state
 from inventory.live.claims import batches
-from inventory.live.sold_out import key_digest, read_filter
+from inventory.live.flags import key_digest, read_filter
 from inventory.locks import locked_sale
 from inventory.models import Sale
 from orders import batch_sql

@@ -12,8 +12,8 @@ from redis.exceptions import OutOfMemoryError
 from inventory import ledger
 from inventory.database import pages
 from inventory.live import claims, state
+from inventory.live.flags import LEASE_MS
 from inventory.live.load import Load, Purchase
-from inventory.live.sold_out import LEASE_MS
 from inventory.locks import locked_sale
 from inventory.models import Sale
 from inventory.redis.health import has_room

@@ -4,7 +4,7 @@ import logging
 
 from inventory import ledger
 from inventory.live import SaleMissing, state
-from inventory.live.sold_out import rebuild_filter
+from inventory.live.flags import rebuild_filter
 from inventory.live.state import Counters
 from inventory.locks import locked_sale
 from inventory.models import Sale

@@ -1,18 +1,22 @@
 """One try at one webhook, by the rules of Standard Webhooks."""
 
 import asyncio
-import contextlib
+import functools
 from email.utils import parsedate_to_datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
+import aiohttp
 import httpx
+from aiohttp.http import HttpProcessingError
 from django.conf import settings
 from django.utils import timezone
 
 from inventory.common.keyring import signers_of
-from orders.models import Event
 
-DEADLINE_S = 5  # For all of it. httpx's own timeouts start again with each byte.
+DEADLINE_S = 5  # For all of it, however slowly the bytes come.
+KEEP_ALIVE_S = 30
 MAX_BODY_BYTES = 64 * 1024
 MAX_RETRY_AFTER_S = 3600
 
@@ -23,39 +27,57 @@ class Outcome(NamedTuple):
     retry_after_s: float = 0
 
 
-async def attempt(client: httpx.AsyncClient, event: Event) -> Outcome:
-    outcome = None
-    try:
-        async with asyncio.timeout(DEADLINE_S), _post(client, event) as response:
-            error = "" if response.is_success else f"HTTP {response.status_code}"
-            outcome = Outcome(error, response.status_code, _retry_after_s(response))
-            # The status decides. The body is read only because that keeps the connection open.
-            async for _ in response.aiter_raw():
-                if response.num_bytes_downloaded > MAX_BODY_BYTES:
-                    break
-    except TimeoutError:
-        return outcome or Outcome(f"Timeout: no answer in {DEADLINE_S} s")
-    except httpx.HTTPError as failure:
-        return outcome or Outcome(f"{type(failure).__name__}: {failure}"[:200])
-    return outcome
+class Sender:
+    """Keeps its connections open between attempts. Make it inside its event loop."""
+
+    def __init__(self, *, connections: int) -> None:
+        connector = aiohttp.TCPConnector(
+            limit=connections, keepalive_timeout=KEEP_ALIVE_S, ssl=httpx.create_ssl_context()
+        )
+        self._session = aiohttp.ClientSession(
+            connector=connector, cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False
+        )
+
+    async def attempt(self, message_id: str, body: str) -> Outcome:
+        outcome = None
+        try:
+            async with asyncio.timeout(DEADLINE_S), self._post(message_id, body) as response:
+                error = "" if 200 <= response.status < 300 else f"HTTP {response.status}"
+                outcome = Outcome(error, response.status, _retry_after_s(response) if error else 0)
+                # The status decides. The body is read only because that keeps the connection open.
+                while response.content.total_bytes <= MAX_BODY_BYTES:
+                    if not await response.content.readany():
+                        break
+        except TimeoutError:
+            return outcome or Outcome(f"Timeout: no answer in {DEADLINE_S} s")
+        except (aiohttp.ClientError, HttpProcessingError, OSError) as failure:
+            # Its own text may quote the URL, and with it a secret.
+            reason = getattr(failure, "strerror", None) or getattr(failure, "message", "")
+            return outcome or Outcome(f"{type(failure).__name__}: {ascii(str(reason))[1:-1]}"[:200])
+        return outcome
+
+    def _post(self, message_id: str, body: str) -> Any:
+        url, now = settings.SECKILL_WEBHOOK_URL, timezone.now()
+        signers = signers_of(settings.SECKILL_WEBHOOK_SECRET)
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": message_id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": " ".join(each.sign(message_id, now, body) for each in signers),
+        }
+        return self._session.post(
+            url, data=body.encode(), headers=headers, proxy=_proxy_for(url), allow_redirects=False
+        )
 
 
-def _post(
-    client: httpx.AsyncClient, event: Event
-) -> contextlib.AbstractAsyncContextManager[httpx.Response]:
-    message_id, now = event.webhook_id, timezone.now()
-    signers = signers_of(settings.SECKILL_WEBHOOK_SECRET)
-    signature = " ".join(signer.sign(message_id, now, event.body) for signer in signers)
-    headers = {
-        "content-type": "application/json",
-        "webhook-id": message_id,
-        "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": signature,
-    }
-    return client.stream("POST", settings.SECKILL_WEBHOOK_URL, content=event.body, headers=headers)
+@functools.cache
+def _proxy_for(url: str) -> str | None:
+    """By HTTPS_PROXY and its relatives. aiohttp would read them again for every request."""
+    parts, proxies = urlsplit(url), getproxies()
+    return None if proxy_bypass(parts.netloc) else proxies.get(parts.scheme) or proxies.get("all")
 
 
-def _retry_after_s(response: httpx.Response) -> float:
+def _retry_after_s(response: aiohttp.ClientResponse) -> float:
     text = response.headers.get("retry-after", "").strip()
     try:
         if text.isdecimal():

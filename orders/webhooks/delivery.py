@@ -12,18 +12,17 @@ from collections import deque
 from datetime import timedelta
 from functools import cache
 
-import httpx
+import uvloop
 from django.conf import settings
 from django.db.models import F, QuerySet
 from django.db.models.functions import Greatest, Now
 
 from orders.models import Event, EventBatch, WebhookSender
 from orders.webhooks import attempt, outbox
-from orders.webhooks.attempt import Outcome
+from orders.webhooks.attempt import Outcome, Sender
 
 PARALLEL = 16
 BATCH = 256
-KEEP_ALIVE_S = 30
 SAVE_EVERY_S = 0.1  # A worker that dies repeats what it had not saved.
 BACKOFF_S = (1, 5, 15, 60, 300, 1800, 7200, 18000, 36000, 36000)
 GONE = 410
@@ -75,7 +74,7 @@ class _Turn:
 
     def __init__(self, deadline: float) -> None:
         self._deadline = deadline
-        self._loop, self._client = _loop_and_client()
+        self._loop, self._sender = _loop_and_sender()
         self._unsent: deque[Event] = deque()
         self._sending: dict[asyncio.Task[Outcome], Event] = {}
         self._told_to_stop = False
@@ -111,7 +110,8 @@ class _Turn:
         while (left_s := until - time.monotonic()) > 0:
             while self._unsent and len(self._sending) < PARALLEL and self._may_send():
                 event = self._unsent.popleft()
-                self._sending[asyncio.create_task(attempt.attempt(self._client, event))] = event
+                sending = self._sender.attempt(event.webhook_id, event.body)
+                self._sending[asyncio.create_task(sending)] = event
             if not self._sending:
                 break
             done, _ = await asyncio.wait(
@@ -160,7 +160,11 @@ def _free_sender() -> QuerySet[WebhookSender]:
 
 
 @cache
-def _loop_and_client() -> tuple[asyncio.AbstractEventLoop, httpx.AsyncClient]:
+def _loop_and_sender() -> tuple[asyncio.AbstractEventLoop, Sender]:
     """They outlive a turn, and so do their connections."""
-    limits = httpx.Limits(max_connections=PARALLEL, keepalive_expiry=KEEP_ALIVE_S)
-    return asyncio.new_event_loop(), httpx.AsyncClient(timeout=None, limits=limits)
+
+    async def make() -> Sender:
+        return Sender(connections=PARALLEL)
+
+    loop = uvloop.new_event_loop()
+    return loop, loop.run_until_complete(make())

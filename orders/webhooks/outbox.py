@@ -7,7 +7,6 @@ events get their IDs in the order in which they become visible: none can turn up
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
-from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -18,7 +17,7 @@ from inventory.database import PAGE_ROWS
 from inventory.locks import bounded_transaction
 from orders import batch_sql
 from orders.models import Event, EventBatch, Payment
-from orders.serializers import OrderSerializer, PaymentSerializer
+from orders.serializers import OrderFacts, order_document, payment_document
 
 TYPES = {
     "order.created": "A purchase became an order.",
@@ -32,29 +31,16 @@ TYPES = {
 KEEP = timedelta(days=7)
 
 
-class _Order(msgspec.Struct):
-    id: int
-    sale_id: int
-    buyer: str
-    sku: str
-    reference: str
-    quantity: int
-    amount: Decimal
-    currency: str
-    status: str
-    refund_due: bool
-    pay_by: datetime
-    paid_at: datetime | None
-    created_at: datetime
-    updated_at: datetime
-
-
 _ANNOUNCE = f"""
     INSERT INTO orders_eventbatch (type, orders, more, is_for_webhook)
     SELECT %(type)s, coalesce(json_agg(found)::text, '[]'), %(more)s, %(is_for_webhook)s
     FROM jsonb_array_elements_text(%(rows)s::jsonb) AS wanted, LATERAL (
-        SELECT {", ".join(_Order.__struct_fields__)} FROM orders_order
+        SELECT {", ".join(OrderFacts.__struct_fields__)} FROM orders_order
         WHERE id = wanted::bigint LIMIT 1) AS found"""
+_INSERT_EVENTS = """
+    INSERT INTO orders_event (message_id, type, body, state, due_at, attempts, last_error)
+    SELECT gen_random_uuid(), event->>0, event->>1, event->>2, (event->>3)::timestamptz, 0, ''
+    FROM jsonb_array_elements(%(rows)s::jsonb) AS event"""
 
 
 def announce(event_type: str, order_ids: list[int], more: Mapping[str, Any] | None = None) -> None:
@@ -69,9 +55,7 @@ def announce(event_type: str, order_ids: list[int], more: Mapping[str, Any] | No
 
 
 def announce_refund(payment: Payment) -> None:
-    announce(
-        "order.refund_due", [payment.order_id], {"payment": dict(PaymentSerializer(payment).data)}
-    )
+    announce("order.refund_due", [payment.order_id], {"payment": payment_document(payment)})
 
 
 def hold_off_unpacking() -> None:
@@ -86,15 +70,11 @@ def unpack(*, at_least: int = PAGE_ROWS) -> None:
         return
     with bounded_transaction():
         hold_off_unpacking()
-        events: list[Event] = []
-        unpacked = []
-        for batch_id in EventBatch.objects.order_by("pk").values_list("pk", flat=True)[:at_least]:
-            events += _events_of(EventBatch.objects.get(pk=batch_id))
-            unpacked.append(batch_id)
-            if len(events) >= at_least:
-                break
-        Event.objects.bulk_create(events)
-        EventBatch.objects.filter(pk__in=unpacked).delete()
+        events: list[tuple[object, ...]] = []
+        while len(events) < at_least and (batches := list(EventBatch.objects.order_by("pk")[:8])):
+            events += [event for batch in batches for event in _events_of(batch)]
+            EventBatch.objects.filter(pk__in=[batch.pk for batch in batches]).delete()
+        batch_sql.query(_INSERT_EVENTS, events)
 
 
 def forget_old_events(*, now: datetime) -> None:
@@ -106,16 +86,11 @@ def forget_old_events(*, now: datetime) -> None:
         EventBatch.objects.filter(is_for_webhook=False, created_at__lt=now - KEEP).delete()
 
 
-def _events_of(batch: EventBatch) -> Iterator[Event]:
+def _events_of(batch: EventBatch) -> Iterator[tuple[object, ...]]:
     more = msgspec.json.decode(batch.more)
-    orders: Any = msgspec.json.decode(batch.orders, type=list[_Order])
+    orders = msgspec.json.decode(batch.orders, type=list[OrderFacts])
+    state = Event.State.PENDING if batch.is_for_webhook else Event.State.UNSENT
     # Only a payment can name an order that does not exist.
-    documents = OrderSerializer(orders, many=True).data or [{"id": more["payment"]["order_id"]}]
-    for document in documents:
-        body = {"type": batch.type, "timestamp": batch.created_at, "data": {**document, **more}}
-        yield Event(
-            type=batch.type,
-            body=msgspec.json.encode(body).decode(),
-            state=Event.State.PENDING if batch.is_for_webhook else Event.State.UNSENT,
-            due_at=batch.created_at,
-        )
+    for document in list(map(order_document, orders)) or [{"id": more["payment"]["order_id"]}]:
+        body = {"type": batch.type, "timestamp": batch.created_at, "data": document | more}
+        yield batch.type, msgspec.json.encode(body).decode(), state.value, batch.created_at

@@ -10,6 +10,7 @@ from inventory.common.idempotency import MAX_KEY_LENGTH
 from inventory.common.ids import ID_PATTERN
 from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY
 from seckill.api.access import BuyerAuthentication
+from seckill.api.orders import OrderReading
 from seckill.api.payments import PREFIX, PaymentCallback, ProviderNotification
 from seckill.api.public import PublicSaleSerializer
 from seckill.providers import PROVIDERS
@@ -80,7 +81,18 @@ def _route(method: str, suffix: str, name: str, text: str, *more: Any, **schema:
     return path, path, method, view.as_view()
 
 
+class _BuyerOrders(OrderReading):
+    authentication_classes = [BuyerAuthentication]
+
+
 ROUTES = [
+    ("/api/v1/orders", "/api/v1/orders", "GET", _BuyerOrders.as_view({"get": "list"})),
+    (
+        "/api/v1/orders/{id}",
+        "/api/v1/orders/{id}",
+        "GET",
+        _BuyerOrders.as_view({"get": "retrieve"}),
+    ),
     *(
         (
             PREFIX + name,

@@ -1,4 +1,4 @@
-"""A buyer's own orders."""
+"""Cancelling one's own order. Reading it is the gate's."""
 
 from typing import Any
 
@@ -31,8 +31,12 @@ class OrderReading(viewsets.ReadOnlyModelViewSet):
 
 
 @rate_limit("30/s")
-class BuyerOrders(OrderReading):
+class BuyerOrders(viewsets.GenericViewSet):
     authentication_classes = [BuyerAuthentication]
+    filter_backends = ()
+    queryset = Order.objects.none()
+    serializer_class = OrderSerializer
+    lookup_value_regex = ID_PATTERN
 
     def get_queryset(self) -> Any:
         return Order.objects.filter(buyer=str(self.request.auth))

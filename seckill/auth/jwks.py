@@ -32,13 +32,15 @@ def known_keys(url: str) -> list[ProviderKey] | None:
 
 async def follow_keys(url: str, has_tried: asyncio.Event) -> None:
     """While the provider is down, or answers nonsense, the last keys stand."""
-    last_error = ""
+    last_error, last_body = "", None
     client = await asyncio.to_thread(httpx.AsyncClient, follow_redirects=True, timeout=None)
     async with client:
         while True:
             try:
                 async with asyncio.timeout(DEADLINE_S):
-                    _fetched[url] = await _fetch(client, url)
+                    body = await _fetch(client, url)
+                if body != last_body:  # New keys make every token be verified again.
+                    _fetched[url], last_body = _keys_in(body), body
                 last_error = ""
             except (httpx.HTTPError, TimeoutError, ValueError) as error:
                 if type(error).__name__ != last_error:
@@ -52,13 +54,17 @@ class _KeySet(msgspec.Struct):
     keys: list[dict[str, Any]]
 
 
-async def _fetch(client: httpx.AsyncClient, url: str) -> list[ProviderKey]:
+async def _fetch(client: httpx.AsyncClient, url: str) -> bytearray:
     body = bytearray()
     async with client.stream("GET", url) as response:
         async for piece in response.raise_for_status().aiter_bytes():
             body += piece
             if len(body) > MAX_BYTES:
                 raise ValueError("The answer is larger than 1 MiB.")
+    return body
+
+
+def _keys_in(body: bytearray) -> list[ProviderKey]:
     keys = list(filter(None, map(_usable, msgspec.json.decode(body, type=_KeySet).keys)))
     if not keys:
         raise ValueError("The answer has no public key for signatures.")

@@ -4,17 +4,20 @@ PyJWT takes longer over one token than the rest of the gate does over a purchase
 ever accepts. Whatever it is not sure of goes to PyJWT, which alone refuses.
 """
 
-import base64
+import binascii
 import hmac
 import time
 
 import msgspec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 
 EARLY_S = 30  # A token may be used this long before its `nbf`, since clocks differ.
+_TO_URL, _FROM_URL = bytes.maketrans(b"+/", b"-_"), bytes.maketrans(b"-_", b"+/")
 
 
 def _encode(data: bytes) -> bytes:
-    return base64.urlsafe_b64encode(data).rstrip(b"=")
+    return binascii.b2a_base64(data).translate(_TO_URL, b"=\n")
 
 
 _HEADERS = {
@@ -41,7 +44,7 @@ _decode_claims = msgspec.json.Decoder(_Claims).decode
 
 class PlainTokens:
     def __init__(self, secret: bytes, audiences: list[str], issuer: str | None) -> None:
-        self._keyed = hmac.new(secret, digestmod="sha256")
+        self._keyed = HMAC(secret, SHA256())  # Its copy is quicker than the standard library's.
         self._audiences = [*audiences, *([audience] for audience in audiences)]
         self._issuer = issuer
 
@@ -50,10 +53,10 @@ class PlainTokens:
         header, _, payload = signed.partition(b".")
         mac = self._keyed.copy()
         mac.update(signed)
-        if header not in _HEADERS or not hmac.compare_digest(_encode(mac.digest()), signature):
+        if header not in _HEADERS or not hmac.compare_digest(_encode(mac.finalize()), signature):
             return None
         try:
-            claims = _decode_claims(base64.urlsafe_b64decode(payload + b"=="))
+            claims = _decode_claims(binascii.a2b_base64(payload.translate(_FROM_URL) + b"=="))
         except (ValueError, RecursionError):
             return None
         is_ours = claims.aud in self._audiences and self._issuer in (None, claims.iss)

@@ -22,6 +22,7 @@ from inventory.common.text import is_storable
 from inventory.models import MAX_BUYER_LENGTH
 from seckill.auth.jwks import known_keys
 from seckill.auth.plain_tokens import EARLY_S, PlainTokens
+from seckill.auth.verified import VerifiedTokens
 
 SESSION_AUDIENCE = "seckill"
 SESSION_PREFIX = "seckill:"  # No token of the shop may name such a buyer.
@@ -32,6 +33,7 @@ _CURVES = {"secp256r1": "ES256", "secp384r1": "ES384", "secp521r1": "ES512", "se
 _DECODER = jwt.PyJWT(
     {"require": ["exp", "sub"], "verify_iat": False, "verify_sub": False, "verify_aud": False}
 )
+_verified = VerifiedTokens()
 
 
 class Key(NamedTuple):
@@ -61,13 +63,23 @@ def verify_buyer(authorization: bytes) -> str:
     scheme, _, token = authorization.strip().partition(b" ")
     if scheme.lower() != b"bearer" or len(token) > MAX_TOKEN_BYTES:
         raise Problem(Code.UNAUTHENTICATED, "Send the header Authorization: Bearer <token>.")
-    for shortcut in _shortcuts():
+    for shortcut, is_session in _shortcuts():
         if (subject := shortcut.subject(token)) is not None:
-            return _buyer(subject, is_session=False)
+            return _buyer(subject, is_session)
+    keys = verifying_keys(), known_keys(settings.SECKILL_JWKS_URL)
+    if (buyer := _verified.buyer(token, keys)) is None:
+        buyer, expires = _verify_fully(token.lstrip())
+        _verified.add(token, keys, buyer, expires)
+    return buyer
+
+
+def _verify_fully(token: bytes) -> tuple[str, int]:
+    """Its buyer, and its end."""
     try:
-        for key in _candidates(token := token.lstrip()):
+        for key in _candidates(token):
             with contextlib.suppress(jwt.InvalidSignatureError):
-                return _buyer(_decode(token, key)["sub"], key.is_session)
+                claims = _decode(token, key)
+                return _buyer(claims["sub"], key.is_session), int(claims["exp"])
     except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
         raise Problem(Code.UNAUTHENTICATED, f"The token is not valid: {error!a}") from error
     raise Problem(Code.UNAUTHENTICATED, "The token's signature is not valid.")
@@ -92,8 +104,7 @@ def _decode(token: bytes, key: Key) -> dict[str, Any]:
         raise jwt.ExpiredSignatureError("Signature has expired")
     # Some providers' access tokens name no audience, but only the client that asked for them.
     named = claims.get("aud", claims.get("client_id"))
-    accepted = [SESSION_AUDIENCE] if key.is_session else settings.SECKILL_JWT_AUDIENCE
-    if not any(each in accepted for each in (named if isinstance(named, list) else [named])):
+    if not any(each in _audiences(key) for each in (named if isinstance(named, list) else [named])):
         raise jwt.InvalidAudienceError("Its aud is not in SECKILL_JWT_AUDIENCE")
     return claims
 
@@ -104,9 +115,17 @@ def claims_of(verified: bytes) -> dict[str, Any]:
 
 
 @functools.cache
-def _shortcuts() -> list[PlainTokens]:
-    shared = [key for key in verifying_keys() if key.algorithm == "HS256" and not key.is_session]
-    return [PlainTokens(key.key, settings.SECKILL_JWT_AUDIENCE, key.issuer) for key in shared]
+def _shortcuts() -> list[tuple[PlainTokens, bool]]:
+    """For each shared secret, and whether it is that of the sessions."""
+    return [
+        (PlainTokens(key.key, _audiences(key), key.issuer), key.is_session)
+        for key in verifying_keys()
+        if key.algorithm == "HS256"
+    ]
+
+
+def _audiences(key: Key) -> list[str]:
+    return [SESSION_AUDIENCE] if key.is_session else settings.SECKILL_JWT_AUDIENCE
 
 
 def _buyer(subject: object, is_session: bool) -> str:

@@ -59,8 +59,8 @@ class EditedOnly(forms.ModelForm):
 
 
 class CarefulAdmin(admin.ModelAdmin):
-    def get_form(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
-        form = super().get_form(request, obj, **kwargs)
+    def get_form(self, request: HttpRequest, obj: Any = None, *args: Any, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, *args, **kwargs)
         return type(form.__name__, (EditedOnly, form), {}) if obj else form
 
     def changeform_view(

@@ -143,7 +143,7 @@ class OrderAdmin(OrderSearch, Linked, RecordAdmin):
     def act(self, request: HttpRequest, order_id: int, name: str) -> HttpResponse:
         if name not in ACTS:
             raise Http404
-        if not request.user.has_perms(["orders.view_order", f"orders.{name}_order"]):
+        if not request.user.has_perm(f"orders.{name}_order"):
             raise PermissionDenied
         act, order = ACTS[name], get_object_or_404(Order, pk=order_id)
         form = act.form(request.POST if request.method == "POST" else None)

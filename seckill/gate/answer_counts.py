@@ -1,8 +1,8 @@
 """Counts answers in memory, and passes the sums on: to Prometheus, the chart and the report."""
 
 import asyncio
+import bisect
 import contextlib
-import functools
 import itertools
 import time
 from collections import Counter, defaultdict, deque
@@ -15,9 +15,8 @@ from inventory.common.errors import Problem
 from inventory.live.traffic import RecordTraffic
 from inventory.redis.batcher import LATENCY_BUCKETS_S, Batcher
 from seckill.gate.database import Database
-from seckill.gate.http import Answer
 
-FLAG_HIT = "flag_hit"  # The outcome of a `sold_out` that came from memory.
+FROM_FLAG = "flag:"  # Before the outcome of a refusal that came from memory.
 # Charting these would cost a Redis call for each sale ID that a stranger makes up.
 _OF_ANY_SALE_ID = ("not_found", "unauthenticated", "method_not_allowed")
 INTERVAL_S = 0.1
@@ -42,14 +41,11 @@ class AnswerCounts:
         self._for_report: Counter[tuple[int, str]] = Counter()
         self._batcher = batcher
         self._record = RecordTraffic()
-        self._answers: defaultdict[tuple[str, int, str], int] = defaultdict(int)
+        self._answers: defaultdict[tuple[str, int, str], list[float]] = defaultdict(list)
         self._chart: defaultdict[int, Counter[str]] = defaultdict(Counter)
-        self._timers = functools.cache(lambda route: _ANSWER_SECONDS.labels(route).observe)
 
-    def count(self, route: str, sale_id: int, answer: Answer, started: float) -> None:
-        self._answers[route, sale_id, answer.outcome] += 1
-        if answer.outcome != FLAG_HIT:
-            self._timers(route)(time.monotonic() - started)
+    def count(self, route: str, sale_id: int, outcome: str, started: float) -> None:
+        self._answers[route, sale_id, outcome].append(time.monotonic() - started)
 
     async def run(self) -> None:
         for interval in itertools.count(1):
@@ -82,10 +78,14 @@ class AnswerCounts:
 
     def _flush_answers(self) -> None:
         totals: Counter[tuple[str, str]] = Counter()
-        for (route, sale_id, outcome), count in self._answers.items():
-            if outcome == FLAG_HIT:
+        seconds: defaultdict[str, list[float]] = defaultdict(list)
+        for (route, sale_id, outcome), times in self._answers.items():
+            count = len(times)
+            if outcome.startswith(FROM_FLAG):
                 _FLAG_HITS.inc(count)
-                outcome = "sold_out"
+                outcome = outcome.removeprefix(FROM_FLAG)
+            else:
+                seconds[route] += times
             totals[route, outcome] += count
             if route == "purchases" and outcome not in _OF_ANY_SALE_ID:
                 self._chart[sale_id][outcome] += count
@@ -93,3 +93,16 @@ class AnswerCounts:
         self._answers.clear()
         for labels, count in totals.items():
             _ANSWERS.labels(*labels).inc(count)
+        for route, times in seconds.items():
+            _observe_all(_ANSWER_SECONDS.labels(route), sorted(times))
+
+
+def _observe_all(histogram: Histogram, ascending: list[float]) -> None:
+    """The library takes only one value at a time, at a tenth of what a purchase costs."""
+    histogram._sum.inc(sum(ascending))
+    below = 0
+    for bound, bucket in zip(histogram._upper_bounds, histogram._buckets, strict=True):
+        up_to = bisect.bisect_right(ascending, bound)
+        if up_to > below:
+            bucket.inc(up_to - below)
+        below = up_to

@@ -1,9 +1,16 @@
+"""The gate: it finds a request's route, and hands what is not its own to Django.
+
+A route may run without a task, so it awaits only futures. One that needs a task, as for
+`asyncio.timeout`, starts its own.
+"""
+
+import asyncio
+import functools
 import logging
 import re
 import time
 from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from inventory.common.errors import Code, Problem
 from inventory.common.ids import ID_PATTERN
@@ -14,105 +21,121 @@ from seckill.gate.bridge import DjangoBridge
 from seckill.gate.entry import EntryRoutes
 from seckill.gate.headers import PREFLIGHT, CommonHeaders
 from seckill.gate.health import HealthRoutes
-from seckill.gate.http import Answer, Disconnected, Message, Receive, Request, Send, problem_answer
+from seckill.gate.http import Answer, Disconnected, Request, path_of, problem_answer
+from seckill.gate.orders import OrderRoutes
 from seckill.gate.purchases import PurchaseRoutes
 from seckill.gate.runtime import Runtime
 from seckill.gate.sales import SaleRoutes
+from seckill.gate.shared import SharedRoutes
 from seckill.providers import PROVIDERS
 from seckill.startup import check_configuration
 
 logger = logging.getLogger(__name__)
 
 Handler = Callable[[Request], Awaitable[Answer]]
-_SALE_PATH = re.compile(
-    r"/api/v1/sales/([0-9]{1,9})"
-    rf"(?:/(purchases|challenges|tickets|queue)|/purchases/({ID_PATTERN}))?/?"
-)
-_PAYMENT_ROUTES = {PAYMENTS + name: each.name or "payments" for name, each in PROVIDERS.items()}
+MAX_REMEMBERED_PATH = 200
+_SALE = "/api/v1/sales/(?P<sale>[0-9]{1,9})"
+_ORDER = f"(?P<order>{ID_PATTERN})"
+
+
+class _Route(NamedTuple):
+    name: str  # For metrics. Django's own routes have none.
+    handlers: dict[bytes, Handler]
+    sale_id: int = 0
+    order_id: str = ""
 
 
 class Gate:
     def __init__(self, django_application: Any) -> None:
         check_configuration()
+        self.runtime = runtime = Runtime()
         self._django = DjangoBridge(django_application)
-        self._common_headers = CommonHeaders()
-        self._runtime = runtime = Runtime()
-        sales, purchases = SaleRoutes(runtime), PurchaseRoutes(runtime)
-        entry, health = EntryRoutes(runtime), HealthRoutes(runtime)
-        self._routes: dict[str, dict[str, Handler]] = {
-            "sale": {"GET": sales.show, "HEAD": sales.show},
-            "purchases": {"POST": purchases.buy},
-            "result": {"GET": purchases.result},
-            "challenges": {"POST": entry.challenge},
-            "tickets": {"POST": entry.ticket},
-            "queue": {"GET": entry.place, "PUT": entry.place, "DELETE": entry.leave},
-            "/healthz": {"GET": health.alive, "HEAD": health.alive},
-            "/readyz": {"GET": health.ready, "HEAD": health.ready},
-            "/metrics": {"GET": health.metrics, "HEAD": health.metrics},
-        }
-        for name, provider in PROVIDERS.items():
-            self._routes[_PAYMENT_ROUTES[PAYMENTS + name]] = {
-                "POST": partial(runtime.payments.notify, provider)
-            }
+        self._headers = CommonHeaders()
+        self.common_headers = self._headers.lines
+        self._count = runtime.answer_counts.count
+        self._routes = _routes(runtime, SharedRoutes(self._django))
+        self._remembered_route = functools.lru_cache(4096)(self._find_route)
 
-    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._lifespan(receive, send)
-            return
-        started = time.monotonic()
-        request = Request(scope, dict(scope["headers"]), receive)
-        route = _route(request)
-        common = self._common_headers.headers(request)
+    async def answer(self, request: Request) -> Answer:
+        """Raises only Disconnected."""
+        started, path = time.monotonic(), request.target.partition(b"?")[0]
+        find = self._remembered_route if len(path) <= MAX_REMEMBERED_PATH else self._find_route
+        name, handlers, request.sale_id, request.order_id = find(path)
         try:
-            length = request.length()
-            if length > MAX_BODY_BYTES and length > (limit := max_body_bytes(scope["path"])):
-                raise too_large(limit)
-            if self._common_headers.is_preflight(request):
-                answer = PREFLIGHT
-            elif methods := self._routes.get(route):
-                answer = await self._answer(methods, request)
-                self._runtime.answer_counts.count(route, request.sale_id, answer, started)
-            else:
-                await self._django(request, send, common)
-                return
+            if request.has_more or len(request.received) > MAX_BODY_BYTES:
+                _check_length(request)
+            handler = handlers.get(request.method) or self._fallback(request, name, handlers)
+            answer = await handler(request)
         except Problem as problem:
             answer = problem_answer(problem)
-        except Disconnected:
-            return
-        headers = [*answer.headers, *common, (b"content-length", b"%d" % len(answer.body))]
-        await send({"type": "http.response.start", "status": answer.status, "headers": headers})
-        await send({"type": "http.response.body", "body": answer.body})
-
-    async def _answer(self, methods: dict[str, Handler], request: Request) -> Answer:
-        try:
-            handler = methods.get(request.scope["method"])
-            if handler is None:
-                raise Problem(Code.METHOD_NOT_ALLOWED, headers={"Allow": ", ".join(methods)})
-            return await handler(request)
-        except Problem as problem:
-            return problem_answer(problem)
         except SaleMissing:
-            return problem_answer(await self._runtime.missing_sales.explain(request.sale_id))
+            answer = problem_answer(await self.runtime.missing_sales.explain(request.sale_id))
         except Disconnected:
             raise
         except Exception:
-            logger.exception("The gate failed on %s", request.scope["path"])
-            return problem_answer(Problem(Code.INTERNAL_ERROR))
+            logger.exception("The gate failed on %s", request.path)
+            answer = problem_answer(Problem(Code.INTERNAL_ERROR))
+        if name and answer is not PREFLIGHT:
+            self._count(name, request.sale_id, answer.outcome, started)
+        return answer
 
-    async def _lifespan(self, receive: Receive, send: Send) -> None:
-        await receive()
-        async with self._runtime:
-            await send({"type": "lifespan.startup.complete"})
-            await receive()
-        await send({"type": "lifespan.shutdown.complete"})
+    def _find_route(self, target: bytes) -> _Route:
+        path = path_of(target)
+        for pattern, route in self._routes:
+            if found := pattern.fullmatch(path):
+                ids = found.groupdict()
+                return _Route(
+                    route.name, route.handlers, int(ids.get("sale", 0)), ids.get("order", "")
+                )
+        return _Route("", {})
+
+    def _fallback(self, request: Request, name: str, handlers: dict[bytes, Handler]) -> Handler:
+        if request.method == b"OPTIONS" and self._headers.is_preflight(request):
+            return _preflight
+        if name:
+            allowed = b", ".join(handlers).decode()
+            raise Problem(Code.METHOD_NOT_ALLOWED, headers={"Allow": allowed})
+        return self._django.answer
 
 
-def _route(request: Request) -> str:
-    """The name of a sale's route, whose IDs are put into the request. Otherwise the path."""
-    path = request.scope["path"]
-    match = _SALE_PATH.fullmatch(path)
-    if match is None:
-        return _PAYMENT_ROUTES.get(path.removesuffix("/"), path if path.startswith("/") else "/")
-    sale_id, route, order_id = match.groups()
-    request.sale_id, request.order_id = int(sale_id), order_id
-    return route or ("result" if order_id else "sale")
+def _routes(runtime: Runtime, shared: SharedRoutes) -> list[tuple[re.Pattern[str], _Route]]:
+    def reads(handler: Handler) -> dict[bytes, Handler]:
+        return {b"GET": handler, b"HEAD": handler}
+
+    def in_task(handler: Callable[..., Any], *arguments: Any) -> Handler:
+        return lambda request: asyncio.create_task(handler(*arguments, request))
+
+    sales, purchases, orders = SaleRoutes(runtime), PurchaseRoutes(runtime), OrderRoutes(runtime)
+    entry, health = EntryRoutes(runtime), HealthRoutes(runtime)
+    queue = {b"GET": entry.place, b"PUT": entry.place, b"DELETE": entry.leave}
+    table: list[tuple[str, str, Any]] = [
+        (f"{_SALE}/purchases/{_ORDER}/?", "result", {b"GET": purchases.result}),
+        (f"/api/v1/orders/{_ORDER}/?", "order", reads(orders.show)),
+        (f"{_SALE}/purchases/?", "purchases", {b"POST": purchases.buy}),
+        (f"{_SALE}/?", "sale", reads(sales.show)),
+        (f"{_SALE}/challenges/?", "challenges", {b"POST": in_task(entry.challenge)}),
+        (f"{_SALE}/tickets/?", "tickets", {b"POST": entry.ticket}),
+        (f"{_SALE}/queue/?", "queue", queue),
+        ("/api/v1/orders/?", "orders", reads(orders.list)),
+        ("/api/v1/sales/?", "", reads(shared.list_of_sales)),
+        ("/", "", reads(shared.first_page)),
+        ("/sales/[0-9]{1,9}/", "", reads(shared.sale_page)),
+        ("/static/.*", "", reads(shared.static_file)),
+        ("/healthz", "/healthz", reads(health.alive)),
+        ("/readyz", "/readyz", reads(health.ready)),
+        ("/metrics", "/metrics", reads(health.metrics)),
+    ]
+    for path, provider in PROVIDERS.items():
+        handlers = {b"POST": in_task(runtime.payments.notify, provider)}
+        table.append((f"{PAYMENTS}{path}/?", provider.name or "payments", handlers))
+    return [(re.compile(pattern), _Route(name, handlers)) for pattern, name, handlers in table]
+
+
+def _check_length(request: Request) -> None:
+    length = request.length()
+    if length > MAX_BODY_BYTES and length > (limit := max_body_bytes(request.path)):
+        raise too_large(limit)
+
+
+async def _preflight(request: Request) -> Answer:
+    return PREFLIGHT

@@ -6,24 +6,23 @@ A thread never waits for a client: it makes one piece of the answer, and the eve
 
 import asyncio
 import io
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from string import punctuation
 from typing import Any
 from urllib.parse import quote_from_bytes
 
 from a2wsgi.wsgi import build_environ
-from django.conf import settings
-from granian.utils.proxies import wrap_asgi_with_proxy_headers
 
 from inventory.common.errors import Code, Problem
-from seckill.gate.http import Headers, LargeBodies, Request, Send
+from seckill.gate.http import Answer, LargeBodies, Request, header_line
+from seckill.gate.proxies import address_of, scheme_of
 
 THREADS = 3  # For each kind of caller. Each keeps one PostgreSQL connection.
 MAX_WAITING = 512  # For each kind of caller.
 MAX_LARGE_BODIES = 8
 PIECE_BYTES = 64 * 1024
-_FRAMING = (b"content-length", b"transfer-encoding")
+_FRAMING = ("content-length", "transfer-encoding")
 
 
 class _Threads:
@@ -65,50 +64,31 @@ class _Response:
 
     def _start_response(self, status: str, headers: list[tuple[str, str]]) -> None:
         self.status = int(status[:3])
-        self.headers = [
-            (name.lower().encode(), value.strip().encode("latin-1")) for name, value in headers
-        ]
+        kept = (header for header in headers if header[0].lower() not in _FRAMING)
+        self.headers = b"".join(header_line(name, value) for name, value in kept)
 
 
 class DjangoBridge:
     def __init__(self, django_application: Any) -> None:
         self._django = django_application
-        self._https = settings.SECKILL_HTTPS
         self._strangers, self._buyers, self._staff = map(_Threads, ("strangers", "buyers", "staff"))
         self._bodies = LargeBodies(MAX_LARGE_BODIES)
-        self._apply_proxy_headers: Any = wrap_asgi_with_proxy_headers(
-            lambda *_: None, settings.SECKILL_TRUSTED_PROXIES
-        )
 
-    async def __call__(self, request: Request, send: Send, common: Headers) -> None:
+    async def answer(self, request: Request) -> Answer:
+        """The body is read first, so that a slow sender holds no thread."""
         async with self._bodies.read(request) as body:
-            await self._serve(request, body, send, common)
-
-    async def _serve(self, request: Request, body: bytes, send: Send, common: Headers) -> None:
-        """The body is read already, so that a slow sender holds no thread."""
-        threads = self._threads_for(request)
-        if threads.waiting >= MAX_WAITING:
-            raise Problem(Code.UNAVAILABLE)
-        response = _Response(self._django, self._environ(request, body))
-        piece = await threads.run(response.next_piece)
-        headers = [*response.headers, *common]
-        await send({"type": "http.response.start", "status": response.status, "headers": headers})
-        if response.is_complete:
-            await send({"type": "http.response.body", "body": piece})
-            return
-        left = asyncio.create_task(_until_client_leaves(request))
-        try:
-            while await _sent(send, piece, more=not response.is_complete, unless=left):
-                if response.is_complete:
-                    return
-                piece = await threads.run(response.next_piece)
-        finally:
-            left.cancel()
-            if not response.is_complete:
-                await threads.run(response.close)
+            threads = self._threads_for(request)
+            if threads.waiting >= MAX_WAITING:
+                raise Problem(Code.UNAVAILABLE)
+            response = _Response(self._django, _environ(request, body))
+            piece = await threads.run(response.next_piece)
+        if request.method == b"HEAD" and not response.is_complete:
+            await threads.run(response.close)
+        rest = None if response.is_complete else _rest_of(response, threads)
+        return Answer(response.status, response.headers, piece, rest=rest)
 
     def _threads_for(self, request: Request) -> _Threads:
-        path, headers = request.scope["path"], request.headers
+        path, headers = request.path, request.headers
         if path.startswith("/api/v1/operator/") and b"authorization" in headers:
             return self._staff
         if path.startswith("/admin/") and b"sessionid=" in headers.get(b"cookie", b""):
@@ -119,31 +99,30 @@ class DjangoBridge:
             return self._strangers
         return self._buyers
 
-    def _environ(self, request: Request, body: bytes) -> Any:
-        scope: Any = request.scope
-        scope["headers"] = [header for header in scope["headers"] if header[0] not in _FRAMING]
-        scope["headers"].append((b"content-length", b"%d" % len(body)))
-        scope["client"] = (request.client_host(), 0)
+
+async def _rest_of(response: _Response, threads: _Threads) -> AsyncGenerator[bytes]:
+    try:
+        while not response.is_complete:
+            if piece := await threads.run(response.next_piece):
+                yield piece
+    finally:
+        if not response.is_complete:
+            await threads.run(response.close)
+
+
+def _environ(request: Request, body: bytes) -> Any:
+    path = request.path
+    headers = [(name, value.strip()) for name, value in request.headers.items()]
+    headers = [header for header in headers if header[0].decode() not in _FRAMING]
+    scope: Any = {
+        "method": request.method.decode(),
+        "path": path.removesuffix("/") if path.startswith("/api/") else path,
         # Some clients send other scripts unescaped, which a2wsgi cannot decode.
-        scope["query_string"] = quote_from_bytes(scope["query_string"], punctuation).encode()
-        if scope["path"].startswith("/api/"):
-            scope["path"] = scope["path"].removesuffix("/")
-        self._apply_proxy_headers(scope, None, None)
-        if self._https:
-            scope["scheme"] = "https"
-        stream: Any = io.BytesIO(body)
-        return build_environ(scope, stream)
-
-
-async def _until_client_leaves(request: Request) -> None:
-    while (await request.receive())["type"] != "http.disconnect":
-        pass
-
-
-async def _sent(send: Send, piece: bytes, *, more: bool, unless: asyncio.Task[None]) -> bool:
-    if unless.done():
-        return False
-    message = {"type": "http.response.body", "body": piece, "more_body": more}
-    sending = asyncio.ensure_future(send(message))
-    await asyncio.wait([sending, unless], return_when=asyncio.FIRST_COMPLETED)
-    return not sending.cancel() and not sending.exception()
+        "query_string": quote_from_bytes(request.query, punctuation).encode(),
+        "headers": [*headers, (b"content-length", b"%d" % len(body))],
+        "client": (address_of(request), 0),
+        "scheme": scheme_of(request),
+        "http_version": "1.1",
+    }
+    stream: Any = io.BytesIO(body)
+    return build_environ(scope, stream)

@@ -13,7 +13,7 @@ from seckill.gate.http import NO_STORE, Answer, Request, json_answer
 from seckill.gate.runtime import Runtime
 from seckill.gate.tickets import purchase_url
 
-_LEFT = Answer(204, [NO_STORE], b"", "left")
+_LEFT = Answer(204, NO_STORE, b"", "left")
 
 
 class EntryRoutes:
@@ -40,7 +40,7 @@ class EntryRoutes:
     async def place(self, request: Request) -> Answer:
         buyer = request.buyer()
         number = draw_number((await self._sale_with(Entry.QUEUE, request)).seed, buyer)
-        if request.scope["method"] == "PUT":
+        if request.method == b"PUT":
             place = await self._ask(self._room.join, request, buyer, number=number)
         else:
             place = await self._ask(self._room.look, request, buyer)

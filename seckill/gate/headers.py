@@ -2,50 +2,46 @@
 
 from django.conf import settings
 
-from seckill.gate.http import Answer, Headers, Request
+from seckill.gate.http import Answer, Request
 
 PREFLIGHT = Answer(
     204,
-    [
-        (b"access-control-allow-methods", b"GET, POST, PUT, PATCH, DELETE"),
-        (b"access-control-allow-headers", b"Authorization, Content-Type, Idempotency-Key"),
-        (b"access-control-max-age", b"86400"),
-    ],
+    b"access-control-allow-methods: GET, POST, PUT, PATCH, DELETE\r\n"
+    b"access-control-allow-headers: Authorization, Content-Type, Idempotency-Key\r\n"
+    b"access-control-max-age: 86400\r\n",
     b"",
-    "ok",
+)
+_FOR_AN_ORIGIN = (
+    b"%baccess-control-allow-origin: %b\r\n"
+    b"access-control-expose-headers: Idempotent-Replayed, Location, Retry-After\r\n"
 )
 
 
 class CommonHeaders:
     def __init__(self) -> None:
         self._origins = {origin.encode() for origin in settings.SECKILL_CORS_ORIGINS}
-        self._always = [
-            (b"x-content-type-options", b"nosniff"),
-            (b"x-frame-options", b"DENY"),
-            (b"referrer-policy", b"same-origin"),
-            (b"cross-origin-opener-policy", b"same-origin"),
-        ]
+        self._always = (
+            b"x-content-type-options: nosniff\r\n"
+            b"x-frame-options: DENY\r\n"
+            b"referrer-policy: same-origin\r\n"
+            b"cross-origin-opener-policy: same-origin\r\n"
+        )
         if settings.SECKILL_HTTPS:
-            self._always.append((b"strict-transport-security", b"max-age=31536000"))
+            self._always += b"strict-transport-security: max-age=31536000\r\n"
         if self._origins:
-            self._always.append((b"vary", b"Origin"))
+            self._always += b"vary: Origin\r\n"
 
-    def headers(self, request: Request) -> Headers:
-        if not self._allows(request):
-            return self._always
-        return [
-            *self._always,
-            (b"access-control-allow-origin", request.headers[b"origin"]),
-            (b"access-control-expose-headers", b"Idempotent-Replayed, Location, Retry-After"),
-        ]
+    def lines(self, request: Request) -> bytes:
+        if b"origin" in request.headers and self._allows(request):
+            return _FOR_AN_ORIGIN % (self._always, request.headers[b"origin"])
+        return self._always
 
     def is_preflight(self, request: Request) -> bool:
-        asks = b"access-control-request-method" in request.headers
-        return asks and request.scope["method"] == "OPTIONS" and self._allows(request)
+        headers = request.headers
+        asks = b"access-control-request-method" in headers and b"origin" in headers
+        return asks and self._allows(request)
 
     def _allows(self, request: Request) -> bool:
-        origin = request.headers.get(b"origin")
+        is_listed = request.headers[b"origin"] in self._origins or b"*" in self._origins
         # WhiteNoise opens static files to all origins. A browser refuses a second such header.
-        if origin is None or not request.scope["path"].startswith("/api/"):
-            return False
-        return origin in self._origins or b"*" in self._origins
+        return is_listed and request.target.startswith(b"/api/")

@@ -1,7 +1,6 @@
 """The routes for load balancers and monitors."""
 
 import asyncio
-import ipaddress
 
 from django.conf import settings
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -11,7 +10,8 @@ from idgen import IdError
 from inventory.common.errors import Code, Problem
 from inventory.redis.health import require_writable
 from inventory.redis.topology import topology
-from seckill.gate.http import NO_STORE, Answer, Request, json_answer
+from seckill.gate.http import NO_STORE, Answer, Request, header_line, json_answer
+from seckill.gate.proxies import is_within, peer_of
 from seckill.gate.runtime import Runtime
 from seckill.monitoring.scrape import render_metrics
 
@@ -43,7 +43,7 @@ class HealthRoutes:
         if not _is_monitor(request):
             raise Problem(Code.NOT_FOUND)
         body = await asyncio.wrap_future(self._scraper.submit(render_metrics))
-        return Answer(200, [(b"content-type", CONTENT_TYPE_LATEST.encode()), NO_STORE], body, "ok")
+        return Answer(200, header_line("content-type", CONTENT_TYPE_LATEST) + NO_STORE, body)
 
 
 def _why_no_primary_is_writable() -> str:
@@ -62,5 +62,4 @@ def _is_monitor(request: Request) -> bool:
     # What came through a proxy is public, however near the proxy itself is.
     if b"x-forwarded-for" in request.headers or b"forwarded" in request.headers:
         return False
-    address = ipaddress.ip_address(request.client_host())
-    return any(address in ipaddress.ip_network(net) for net in settings.SECKILL_METRICS_NETWORKS)
+    return is_within(peer_of(request), *settings.SECKILL_METRICS_NETWORKS)

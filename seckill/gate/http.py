@@ -1,10 +1,10 @@
-"""Just enough HTTP for the gate's routes."""
+"""A request and an answer, as the gate's routes see them. seckill/server/ carries them."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import Protocol
+from urllib.parse import unquote
 
 import msgspec
 
@@ -12,53 +12,75 @@ from inventory.common.errors import Code, Problem
 from seckill.auth.tokens import verify_buyer
 from seckill.bodies import MAX_BODY_BYTES, max_body_bytes, parse_json, too_large
 
-Message = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
-Headers = list[tuple[bytes, bytes]]
-
-JSON = (b"content-type", b"application/json")
-NO_STORE = (b"cache-control", b"no-store")
+NO_STORE = b"cache-control: no-store\r\n"
+JSON = b"content-type: application/json\r\n"
+PRIVATE_JSON = JSON + NO_STORE
+NO_BODY = (204, 304)
 
 
-class Answer(NamedTuple):
+class Answer(msgspec.Struct):
     status: int
-    headers: Headers
+    headers: bytes  # Whole lines, with their names in lower case.
     body: bytes
-    outcome: str  # For metrics: a problem's code, or a word for the success.
+    outcome: str = "ok"  # For metrics: a problem's code, or a word for the success.
+    rest: AsyncGenerator[bytes] | None = None  # Of a body that is sent as it is made.
 
 
 class Disconnected(Exception):
     pass
 
 
-def json_answer(status: int, document: object, outcome: str = "ok", *headers: Any) -> Answer:
-    return Answer(status, [JSON, NO_STORE, *headers], msgspec.json.encode(document), outcome)
+def header_line(name: str, value: str) -> bytes:
+    return f"{name.lower()}: {value.strip()}\r\n".encode("latin-1")
+
+
+def json_answer(status: int, document: object, outcome: str = "ok") -> Answer:
+    return Answer(status, PRIVATE_JSON, msgspec.json.encode(document), outcome)
 
 
 def problem_answer(problem: Problem) -> Answer:
-    headers = [(b"content-type", b"application/problem+json"), NO_STORE]
-    headers += [(name.lower().encode(), value.encode()) for name, value in problem.headers.items()]
+    headers = b"content-type: application/problem+json\r\n" + NO_STORE
+    headers += b"".join(header_line(name, value) for name, value in problem.headers.items())
     body = msgspec.json.encode(problem.document(), enc_hook=str)  # DRF has a subclass of str.
     return Answer(problem.code.status, headers, body, problem.code.value)
 
 
-@dataclass(slots=True)
-class Request:
-    scope: Message
+def path_of(target: bytes) -> str:
+    path = unquote(target.partition(b"?")[0])
+    if "://" in path and not path.startswith("/"):  # As it is sent to a proxy.
+        return "/" + path.partition("://")[2].partition("/")[2]
+    return path
+
+
+class Client(Protocol):
+    host: str
+    scheme: str
+
+    async def read_more(self, request: "Request") -> None:
+        """Returns when `request.received` may have grown, or raises Disconnected."""
+
+
+class Request(msgspec.Struct):
+    method: bytes
+    target: bytes
     headers: dict[bytes, bytes]
-    receive: Receive
+    client: Client
+    received: bytearray = msgspec.field(default_factory=bytearray)
+    has_more: bool = True  # Of its body.
+    is_last: bool = False  # Of its connection.
     sale_id: int = 0
     order_id: str = ""
-    received: bytearray = field(default_factory=bytearray)
-    has_more: bool = True
+
+    @property
+    def path(self) -> str:
+        return path_of(self.target)
+
+    @property
+    def query(self) -> bytes:
+        return self.target.partition(b"?")[2]
 
     def buyer(self) -> str:
         return verify_buyer(self.headers.get(b"authorization", b""))
-
-    def client_host(self) -> str:
-        """On a socket for both families, an IPv4 peer has an IPv6 spelling that no list names."""
-        return self.scope["client"][0].removeprefix("::ffff:")
 
     def length(self) -> int:
         """Of the body, or -1 if it comes in chunks."""
@@ -68,24 +90,19 @@ class Request:
 
     async def body(self, limit: int = MAX_BODY_BYTES) -> bytes:
         """After it has raised for the size, it can be called again with a higher limit."""
-        # Each `receive` crosses threads in Granian, so a known length saves asking for the end.
-        length = self.length()
-        while self.has_more and len(self.received) != length and len(self.received) <= limit:
-            message = await self.receive()
-            if message["type"] != "http.request":
-                raise Disconnected
-            self.received += message.get("body", b"")
-            self.has_more = message.get("more_body", False)
+        while self.has_more and len(self.received) <= limit:
+            await self.client.read_more(self)
         if len(self.received) > limit:
             raise too_large(limit)
         return bytes(self.received)
 
     async def json(self) -> dict:
-        """The body's object, which is empty if there is no body."""
-        body = await self.body()
-        if not body.strip():
-            return {}
-        return parse_json(body, self.headers.get(b"content-type", b"").decode("latin-1"))
+        return json_object(await self.body(), self.headers.get(b"content-type", b""))
+
+
+def json_object(body: bytes, content_type: bytes) -> dict:
+    """Empty if there is no body."""
+    return parse_json(body, content_type.decode("latin-1")) if body.strip() else {}
 
 
 class LargeBodies:
@@ -96,7 +113,7 @@ class LargeBodies:
 
     @contextlib.asynccontextmanager
     async def read(self, request: Request) -> AsyncIterator[bytes]:
-        limit = max_body_bytes(request.scope["path"])
+        limit = max_body_bytes(request.path)
         async with contextlib.AsyncExitStack() as holding:
             try:
                 body = await request.body()

@@ -164,9 +164,8 @@ def _read(provider: Provider, headers: Any, body: bytes) -> list[Callback]:
 
 
 def _answer(status: int, reply: Reply, outcome: str) -> Answer:
-    return Answer(
-        status, [(b"content-type", reply.content_type), NO_STORE], reply.body, str(outcome)
-    )
+    headers = b"content-type: %b\r\n%b" % (reply.content_type, NO_STORE)
+    return Answer(status, headers, reply.body, str(outcome))
 
 
 def _apply_and_read(rows: list[Recorded]) -> list[Recorded]:

@@ -1,5 +1,6 @@
 """The two routes of a purchase: trying to buy, and asking for the result."""
 
+import functools
 from typing import Any
 
 from django.conf import settings
@@ -8,26 +9,40 @@ from prometheus_client import Counter
 from inventory.common.errors import Code, Problem, invalid
 from inventory.common.idempotency import parse_key
 from inventory.common.text import is_storable
+from inventory.live.flags import WHOLE_SALE, key_digest
 from inventory.live.reserve import Wanted
 from inventory.live.results import Results
-from inventory.live.sold_out import WHOLE_SALE, key_digest
 from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY, sku_key
-from seckill.gate.answer_counts import FLAG_HIT
-from seckill.gate.http import JSON, NO_STORE, Answer, Request, json_answer, problem_answer
+from seckill.gate.answer_counts import FROM_FLAG
+from seckill.gate.http import (
+    PRIVATE_JSON,
+    Answer,
+    Request,
+    json_answer,
+    json_object,
+    problem_answer,
+)
 from seckill.gate.runtime import Runtime
 from seckill.gate.tickets import read_ticket
 from seckill.slips import slips
 
-_FROM_FLAG = problem_answer(Problem(Code.SOLD_OUT))._replace(outcome=FLAG_HIT)
+_FROM_FLAG = {
+    code: Answer(code.status, answer.headers, answer.body, FROM_FLAG + code)
+    for code in (Code.SOLD_OUT, Code.NOT_STARTED, Code.PAUSED, Code.ENDED)
+    for answer in [problem_answer(Problem(code))]
+}
 _ONE, _FIELDS = Wanted(), frozenset(Wanted._fields)
-_RESULT_PATH = b"/api/v1/sales/%d/purchases/%s"
-_REPLAYED = (b"idempotent-replayed", b"true")
+_RESULT_PATH = b"/api/v1/sales/%d/purchases/%b"
+_ACCEPTED = PRIVATE_JSON + b"location: " + _RESULT_PATH + b"\r\n"
+_REPLAYED = _ACCEPTED + b"idempotent-replayed: true\r\n"
+MAX_REMEMBERED_BODY = 80
 _FALSE_POSITIVES = Counter("seckill_bloom_false_positives", "Losers that the filter sent to Redis")
 
 
 class PurchaseRoutes:
     def __init__(self, runtime: Runtime) -> None:
         self._reservations = runtime.reservations
+        self._flag = runtime.reservations.flag
         self._ask = runtime.eligibility.ask
         self._results = Results(runtime.batcher)
         commits_first = settings.SECKILL_DURABILITY == "postgres"
@@ -44,33 +59,34 @@ class PurchaseRoutes:
             request.buyer()  # A stranger hears 401 first.
             raise
         digest = key_digest(key)
-        never_won = self._reservations.never_won(sale_id, WHOLE_SALE, digest)
-        if never_won:
-            return _FROM_FLAG
+        flag = self._flag(sale_id, WHOLE_SALE)
+        if flag and digest not in flag.winners:
+            return _FROM_FLAG[flag.code]
         try:
-            wanted = _read_wanted(await request.json())
+            body = await request.body()
+            read = _remembered_wanted if len(body) <= MAX_REMEMBERED_BODY else _read_wanted
+            wanted = read(body, request.headers.get(b"content-type", b"")[:200])
         except Problem:
             request.buyer()
             raise
-        if wanted.sku and never_won is None:
-            never_won = self._reservations.never_won(sale_id, wanted.sku, digest)
-            if never_won:
-                return _FROM_FLAG
+        if wanted.sku and not flag:
+            flag = self._flag(sale_id, wanted.sku)
+            if flag and digest not in flag.winners:
+                return _FROM_FLAG[flag.code]
         buyer = request.buyer()
-        ticket = read_ticket(request.scope["query_string"], sale_id, buyer)
+        ticket = read_ticket(request.target, sale_id, buyer)
         try:
             order_id, replayed = await self._ask(
                 self._reserve, request, buyer, key=key, digest=digest, ticket=ticket, wanted=wanted
             )
         except Problem as problem:
-            if never_won is False and problem.code is Code.SOLD_OUT:
+            if flag and problem.code is flag.code:
                 _FALSE_POSITIVES.inc()
             raise
-        location = (b"location", _RESULT_PATH % (sale_id, order_id))
-        body = b'{"order_id":"%s","state":"%s"}' % (order_id, self._accepted_state)
+        body = b'{"order_id":"%b","state":"%b"}' % (order_id, self._accepted_state)
         if replayed:
-            return Answer(202, [JSON, NO_STORE, location, _REPLAYED], body, "replayed")
-        return Answer(202, [JSON, NO_STORE, location], body, "accepted")
+            return Answer(202, _REPLAYED % (sale_id, order_id), body, "replayed")
+        return Answer(202, _ACCEPTED % (sale_id, order_id), body, "accepted")
 
     async def _reserve_and_await_order(
         self, sale_id: int, buyer: str, standing: str, **purchase: Any
@@ -100,7 +116,8 @@ class PurchaseRoutes:
         return json_answer(200, document)
 
 
-def _read_wanted(body: dict) -> Wanted:
+def _read_wanted(content: bytes, content_type: bytes) -> Wanted:
+    body = json_object(content, content_type)
     if not body:
         return _ONE
     if not body.keys() <= _FIELDS:
@@ -111,6 +128,9 @@ def _read_wanted(body: dict) -> Wanted:
         detail = f"quantity must be a JSON integer from 1 to {MAX_QUANTITY}."
         raise Problem(Code.INVALID_REQUEST, detail)
     return Wanted(quantity, sku_key(_text(body, "sku")), _text(body, "reference"))
+
+
+_remembered_wanted = functools.lru_cache(1024)(_read_wanted)  # A crowd sends a few bodies.
 
 
 def _text(body: dict, name: str) -> str:

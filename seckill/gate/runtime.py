@@ -23,6 +23,7 @@ from seckill.gate.missing_sales import MissingSales
 from seckill.gate.payments import PaymentRoutes
 
 TIDY_INTERVAL_S = 1
+ORDERS_WAIT_S = 5
 FIRST_KEYS_S = 2  # How long a start waits for the identity provider.
 
 
@@ -32,7 +33,8 @@ class Runtime:
         self.batcher = Batcher()
         self.trigger = SettlementTrigger()
         self.reservations = Reservations(self.batcher, self.ids, self.trigger.fire)
-        self._database = Database()
+        self._database = Database("gate-queries")
+        self.order_database = Database("orders", ORDERS_WAIT_S)
         self.missing_sales = MissingSales(self._database, self.trigger.fire)
         self.eligibility = Eligibility(self._database)
         self.snapshots = Snapshots(self.batcher)
@@ -70,6 +72,7 @@ class Runtime:
         for close in (
             self.trigger.close,
             self._database.close,
+            self.order_database.close,
             self.scraper.shutdown,
             self.ids.close,
         ):
@@ -78,7 +81,7 @@ class Runtime:
     async def _tidy(self) -> None:
         while True:
             await asyncio.sleep(TIDY_INTERVAL_S)
-            self.reservations.flags.forget_old()
+            self.reservations.tidy()
             self.snapshots.clear()
             # A process whose parent was killed would keep the port from the parent's successor.
             if (parent := multiprocessing.parent_process()) and not parent.is_alive():

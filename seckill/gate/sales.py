@@ -9,6 +9,8 @@ from inventory.models import Entry
 from seckill.gate.http import JSON, Answer, Request, json_answer
 from seckill.gate.runtime import Runtime
 
+_HEADERS = JSON + b"cache-control: no-cache\r\nx-accel-expires: @%d\r\n"
+
 
 class SaleRoutes:
     def __init__(self, runtime: Runtime) -> None:
@@ -22,9 +24,8 @@ class SaleRoutes:
         if snapshot.sale.entry == Entry.CAPTCHA:
             self._runtime.puzzles.prepare()  # The crowd looks before it buys: draw meanwhile.
         # nginx may repeat this answer until the end of the second in which Redis was read.
-        expires = (b"x-accel-expires", b"@%d" % (time.time() - snapshot.age_s))
-        headers = [JSON, (b"cache-control", b"no-cache"), expires]
-        return Answer(200, headers, msgspec.json.encode(snapshot.document()), "ok")
+        headers = _HEADERS % (time.time() - snapshot.age_s)
+        return Answer(200, headers, msgspec.json.encode(snapshot.document()))
 
     async def _show_archived(self, sale_id: int) -> Answer:
         problem = await self._runtime.missing_sales.explain(sale_id)

@@ -10,7 +10,7 @@ from seckill.auth.tokens import derived_keys
 
 TICKET_SECONDS = 60
 ROUND = 1  # Only release 0.1's waiting room issued others.
-_PARAMETER = re.compile(rb"(?:^|&)ticket=([^&]*)")
+_PARAMETER = re.compile(rb"[?&]ticket=([^&]*)")
 _TICKET = re.compile(rb"([0-9]{1,12})\.([0-9]{1,14})\.([0-9a-f]{32})")
 _keys = functools.cache(lambda: derived_keys("tickets"))
 
@@ -21,9 +21,9 @@ def purchase_url(sale_id: int, buyer: str) -> str:
     return f"/api/v1/sales/{sale_id}/purchases?ticket={expires}.{ROUND}.{signature}"
 
 
-def read_ticket(query: bytes, sale_id: int, buyer: str) -> int:
+def read_ticket(target: bytes, sale_id: int, buyer: str) -> int:
     """The ticket's round, NO_TICKET or BAD_TICKET. reserve.lua judges it, after any replay."""
-    parameter = _PARAMETER.search(query)
+    parameter = _PARAMETER.search(target) if b"?" in target else None
     if parameter is None:
         return NO_TICKET
     ticket = _TICKET.fullmatch(parameter[1])

@@ -1,4 +1,5 @@
 from django.urls import path
+from django.views.decorators.csrf import csrf_exempt
 from django.views.i18n import set_language
 
 from seckill.pages import views
@@ -6,5 +7,7 @@ from seckill.pages import views
 urlpatterns = [
     path("", views.sales, name="sales"),
     path("sales/<int:sale_id>/", views.sale, name="sale"),
-    path("language", set_language, name="set_language"),
+    path("static/seckill/<slug:version>/<str:name>", views.asset),
+    # A token would make each page one reader's own. All that this changes is the language.
+    path("language", csrf_exempt(set_language), name="set_language"),
 ]

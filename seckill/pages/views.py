@@ -1,37 +1,51 @@
-"""The pages hold nothing of one buyer, so each process reads PostgreSQL once a second for all."""
+"""The pages hold nothing of one buyer. seckill/gate/shared.py repeats them to a crowd."""
 
 from typing import Any
 
 from django.conf import settings
-from django.core.cache import cache
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
 from inventory.models import Sale
 from seckill.api.public import public_document
 from seckill.middleware.ratelimit import rate_limit
+from seckill.pages import assets
 from seckill.pages.listing import page_of_sales
 from seckill.pages.words import WORDS
 
-CACHE_S = 1
 RATE = "200/s"
+# A browser asks each time, by the ETag. nginx or a CDN may keep it for a second.
+_briefly_shared = cache_control(public=True, max_age=0, s_maxage=1)
 
 
 @rate_limit(RATE)
 @require_safe
+@_briefly_shared
 def sales(request: HttpRequest) -> HttpResponse:
     return render(request, "seckill/sales.html", page_of_sales(request.GET.get("page")))
 
 
 @rate_limit(RATE)
 @require_safe
+@_briefly_shared
 def sale(request: HttpRequest, sale_id: int) -> HttpResponse:
-    def read() -> dict[str, object]:
-        published = Sale.objects.published().for_display()
-        return public_document(get_object_or_404(published, pk=sale_id))
+    published = Sale.objects.published().for_display()
+    return sale_page(request, public_document(get_object_or_404(published, pk=sale_id)))
 
-    return sale_page(request, cache.get_or_set(f"sale:{sale_id}", read, CACHE_S))
+
+@require_safe
+def asset(request: HttpRequest, version: str, name: str) -> HttpResponse:
+    if name not in assets.TYPES:
+        raise Http404
+    # During an upgrade, a page may ask one release for the other's file.
+    is_own = version == assets.version_of(name)
+    return HttpResponse(
+        assets.content_of(name),
+        content_type=f"{assets.TYPES[name]}; charset=utf-8",
+        headers={"Cache-Control": "public, max-age=31536000, immutable" if is_own else "no-store"},
+    )
 
 
 def sale_page(request: HttpRequest, document: Any, *, is_preview: bool = False) -> HttpResponse:

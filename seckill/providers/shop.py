@@ -7,7 +7,7 @@ from inventory.common.errors import Code, Problem, invalid
 from inventory.common.keyring import signers_of
 from orders.models import Notice, Payment
 from orders.payments.record import Callback
-from orders.serializers import PaymentSerializer
+from orders.serializers import payment_document
 from seckill.api.payments import KINDS, read_facts
 from seckill.bodies import parse_json
 from seckill.providers.base import Headers, Provider, Reply, json_reply
@@ -17,9 +17,6 @@ class Shop(Provider):
     name = ""
     settings = ("SECKILL_PAYMENT_SECRET",)
     answers_within_s = 5
-
-    def __init__(self) -> None:
-        self._writer = PaymentSerializer()
 
     def verify(self, headers: Headers, body: bytes) -> None:
         for signer in signers_of(settings.SECKILL_PAYMENT_SECRET):
@@ -44,5 +41,5 @@ class Shop(Provider):
 
     def success(self, recorded: Payment | Notice | None) -> Reply:
         if isinstance(recorded, Payment):
-            return json_reply(self._writer.to_representation(recorded))
+            return json_reply(payment_document(recorded))
         return json_reply({"state": recorded.state if recorded else "ignored"})

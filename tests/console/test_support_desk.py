@@ -107,13 +107,13 @@ def test_nobody_is_offered_a_link_that_they_may_not_open(client, order, codename
 def test_nothing_is_left_in_english_on_a_chinese_page(admin_client, order):
     names = "Seckill Redis PostgreSQL UTC ID SKU CSV XLSX URL CNY English Shopify UTF GBK Windows"
     names += " JavaScript Control Command Mac LDAP md"
-    data = "admin operator Mechanical keyboard tier gold"
+    data = "admin example com operator Mechanical keyboard tier gold"
     pages = crawl(admin_client, **{"Accept-Language": "zh-CN"})
     english = {
         text
         for page in pages.values()
         for text in page.texts
-        if set(re.findall("[A-Za-z]{2,}", re.sub(r"order\.\w+|[0-9a-f*-]{32,}", "", text)))
+        if set(re.findall("[A-Za-z]{2,}", re.sub(r"order\.\w+|[0-9a-f-]{32,}|\w+\*+", "", text)))
         - set(f"{names} {data}".split())
     }
     assert len(pages) > 40

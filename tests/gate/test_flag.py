@@ -5,8 +5,8 @@ import pytest
 from prometheus_client import REGISTRY
 
 from inventory.live import reserve
+from inventory.live.flags import BloomFilter, key_digest, read_filter, size_in_bits
 from inventory.live.keys import sale_key
-from inventory.live.sold_out import BloomFilter, key_digest, read_filter, size_in_bits
 from loadtests.shop import wait_for
 from tests.support import (
     assert_sound,

@@ -8,8 +8,8 @@ from django.db.models import F
 
 from inventory.live import reserve
 from inventory.live.claims import key_field
+from inventory.live.flags import Flags
 from inventory.live.keys import sale_key
-from inventory.live.sold_out import Flags
 from inventory.models import Sale, Variant
 from loadtests.shop import audit, wait_for
 from orders.audit import audit_sale

@@ -23,9 +23,9 @@ BREAKS = {
         "return now + MARGIN",
     ),
     "winners' retries refused": (
-        "inventory/live/reserve.py",
-        "return digest not in self.flags.filters[sale_id]",
-        "return True",
+        "seckill/gate/purchases.py",
+        "if flag and digest not in flag.winners:",
+        "if flag:",
     ),
 }
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from inventory.live.sold_out import Flags
+from inventory.live.flags import Flags
 from tests.state_machine import Crashes, History
 
 PER_TEST = 20

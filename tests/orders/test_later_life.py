@@ -110,7 +110,7 @@ def test_the_admin_offers_what_fits_and_shows_a_refusal(shop, admin_client):
         "within 30 days"
         in admin_client.post(f"{page}/act/extend/", WHY | {"pay_by": "2020-01-01 8:00"}).text
     )
-    assert "pending_payment" in admin_client.post(f"{page}/act/refund/", WHY).text
+    assert "awaiting payment" in admin_client.post(f"{page}/act/refund/", WHY).text
     admin_client.post(f"{page}/act/cancel/", WHY)
     assert status(shop, order) == "cancelled"
 

@@ -3,9 +3,8 @@ import sys
 
 import pytest
 
+from loadtests.shop import RELEASE
 from tests.deployment import ROOT, uv
-
-RELEASE = "00313f0b5423088f9481dc6ed901a49f944979c6"
 
 
 @pytest.fixture(scope="session")

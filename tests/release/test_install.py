@@ -11,7 +11,7 @@ import tomllib
 import httpx
 import pytest
 
-from loadtests.nginx import listens
+from loadtests.nginx import listens, shipped_nginx
 from loadtests.shop import wait_for
 from seckill.devstack.ports import free_port
 from tests.deployment import (
@@ -19,7 +19,6 @@ from tests.deployment import (
     Deployment,
     debian_program,
     empty_stores,
-    shipped_nginx,
     uv,
 )
 from tests.support import sell_pay_and_expire

@@ -11,9 +11,10 @@ import pytest
 from redis import Redis
 
 from loadtests.faults.crowd import Crowd
+from loadtests.nginx import shipped_nginx
 from loadtests.shop import wait_for
 from loadtests.webhook_endpoint import WebhookEndpoint
-from tests.deployment import Deployment, empty_stores, shipped_nginx
+from tests.deployment import Deployment, empty_stores
 from tests.support import code, place, stored, win
 
 WAITERS = [f"waiter-{n}" for n in range(8)]

@@ -11,10 +11,10 @@ import httpx
 import pytest
 
 from inventory.common.errors import Code, Problem
-from loadtests.nginx import nginx_program
+from loadtests.nginx import nginx_program, shipped_nginx
 from loadtests.shop import Shop, wait_for
 from seckill.devstack.ports import free_port
-from tests.deployment import ROOT, shipped_nginx
+from tests.deployment import ROOT
 from tests.support import code, win
 
 

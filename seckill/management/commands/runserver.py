@@ -4,7 +4,8 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from seckill.management import arguments
-from seckill.server import serve
+from seckill.server.processes import serve
+from seckill.startup import check_before_serving
 
 
 class Command(BaseCommand):
@@ -15,6 +16,7 @@ class Command(BaseCommand):
         parser.add_argument("--noreload", action="store_true")
 
     def handle(self, *args: str, addrport: str, noreload: bool, **options: Any) -> None:
+        check_before_serving()
         host, _, port = addrport.rpartition(":")
         try:
             serve(host.strip("[]") or "127.0.0.1", arguments.port(port), reload=not noreload)

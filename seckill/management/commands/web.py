@@ -3,7 +3,8 @@ from typing import Any
 from django.core.management import BaseCommand, CommandParser
 
 from seckill.management import arguments
-from seckill.server import serve
+from seckill.server.processes import serve
+from seckill.startup import check_before_serving
 
 
 class Command(BaseCommand):
@@ -16,4 +17,5 @@ class Command(BaseCommand):
         parser.add_argument("--web", type=arguments.number(1, 64), default=1, help="web processes")
 
     def handle(self, *args: str, host: str, port: int, web: int, **options: Any) -> None:
+        check_before_serving()
         serve(host, port, processes=web)

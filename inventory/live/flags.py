@@ -1,4 +1,4 @@
-"""The sold-out flag: a short lease on answering "sold out" from memory.
+"""The flag: a short lease on refusing from memory, since a sale is sold out or closed.
 
 With it comes a Bloom filter of the sale's winning idempotency keys, so that a winner who retries
 is never refused. Redis admits no new winner while any lease lasts, so that copy is complete.
@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
+from inventory.common.errors import Code
 from inventory.live.keys import SaleScript, sale_client, sale_key
 
 WHOLE_SALE = ""  # In place of a SKU.
@@ -39,7 +40,7 @@ def size_in_bits(capacity: int, false_positive_rate: float) -> int:
     return 8 * math.ceil(bits / 8)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class BloomFilter:
     """A Redis bitmap: one header byte, then `bits` bits, the highest of each byte first."""
 
@@ -88,6 +89,8 @@ def read_filter(sale_id: int) -> BloomFilter | None:
 
 @dataclass(slots=True)
 class Flag:
+    code: Code
+    winners: BloomFilter
     version: str
     until: float
     renew_at: float
@@ -98,7 +101,7 @@ class Flags:
 
     def __init__(self) -> None:
         self._flags: dict[tuple[int, str], Flag] = {}
-        self.filters: dict[int, BloomFilter] = {}
+        self._filters: dict[int, BloomFilter] = {}
 
     def live(self, sale_id: int, sku: str, now: float) -> Flag | None:
         flag = self._flags.get((sale_id, sku))
@@ -112,6 +115,7 @@ class Flags:
         self,
         sale_id: int,
         sent_at: float,
+        code: bytes,
         lease_ms: int,
         versions: list[tuple[bytes, bytes]],
         bits: int,
@@ -120,13 +124,18 @@ class Flags:
         """Timed from before the call was sent, the lease ends here before it does in Redis."""
         if bitmap is not None:
             whole = bytearray(bitmap.ljust(1 + bits // 8, b"\xff"))
-            self.filters[sale_id] = BloomFilter(whole, bits)
+            winners = self._filters.setdefault(sale_id, BloomFilter(whole, bits))
+            winners.bitmap, winners.bits = whole, bits  # For the sale's other flags as well.
         until = sent_at + lease_ms / 1000
+        # A lease that the clock cut short has no successor.
+        renew_at = until - RENEW_BEFORE_S if lease_ms >= LEASE_MS else until
         for sku, version in ((sku.decode(), version.decode()) for sku, version in versions):
             if bitmap is not None or self.version(sale_id, sku) == version:
-                self._flags[sale_id, sku] = Flag(version, until, until - RENEW_BEFORE_S)
+                self._flags[sale_id, sku] = Flag(
+                    Code(code.decode()), self._filters[sale_id], version, until, renew_at
+                )
 
     def forget_old(self) -> None:
         oldest = time.monotonic() - FORGET_AFTER_S
         self._flags = {key: flag for key, flag in self._flags.items() if flag.until > oldest}
-        self.filters = {sale_id: self.filters[sale_id] for sale_id, _ in self._flags}
+        self._filters = {sale_id: self._filters[sale_id] for sale_id, _ in self._flags}

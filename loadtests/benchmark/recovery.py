@@ -1,35 +1,15 @@
-"""What the stronger promises cost, and how soon an emptied Redis sells again."""
+"""How soon an emptied Redis sells again."""
 
-import contextlib
 import time
 
 from inventory.live.keys import sale_key
 from loadtests.benchmark import contestants
 from loadtests.benchmark.figures import Figures
-from loadtests.benchmark.head_to_head import PLENTY, SECONDS, wait_until_stored
 from loadtests.benchmark.scale import copy_sale_row
 from loadtests.benchmark.wrk import Wrk, require
 from loadtests.shop import wait_for
 
 SALES = 2000
-
-
-def durability(wrk: Wrk, figures: Figures, rounds: int) -> None:
-    with contextlib.ExitStack() as running:
-        modes = {}
-        for mode in ("redis", "postgres"):
-            ours = running.enter_context(contestants.seckill(wrk.secret, SECKILL_DURABILITY=mode))
-            running.enter_context(ours.working())
-            modes[f"`{mode}`"] = ours
-        for _ in range(rounds):
-            for connections in (1, 128, 1024):
-                load = f"{connections:,} at a time, workers running"
-                for mode, ours in modes.items():
-                    sale_id = ours.open_sale(PLENTY)
-                    sent = wrk.send(ours.url, sale_id, seconds=SECONDS, connections=connections)
-                    figures.add(f"202s a second, {load}", mode, sent.rate(202))
-                    figures.add(f"p99 in ms, {load}", mode, sent.p99_ms)
-                    wait_until_stored(ours, sale_id, sent.answers)
 
 
 def emptied(wrk: Wrk, figures: Figures, rounds: int) -> None:

@@ -1,0 +1,37 @@
+"""Many buyers' orders in one statement."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from orders import batch_sql
+from orders.serializers import OrderFacts
+
+
+class Lookup(NamedTuple):
+    buyer: str
+    sale_id: int | None
+    lowest_id: int
+    highest_id: int
+
+
+# A range for the buyer, and a sum for the sale, leave the planner only the index on (buyer, id).
+_FIND = f"""
+    SELECT coalesce(json_agg(json_build_array(number - 1, found) ORDER BY id DESC)::text, '[]')
+    FROM jsonb_array_elements(%(rows)s::jsonb) WITH ORDINALITY AS lookups(asked, number), LATERAL (
+        SELECT {", ".join(OrderFacts.__struct_fields__)} FROM orders_order
+        WHERE buyer BETWEEN asked->>0 AND asked->>0
+            AND id BETWEEN (asked->2)::bigint AND (asked->3)::bigint
+            AND sale_id + 0 = coalesce((asked->>1)::bigint, sale_id)
+        ORDER BY buyer DESC, id DESC LIMIT %(limit)s) AS found"""
+_decode = msgspec.json.Decoder(list[tuple[int, OrderFacts]]).decode
+
+
+def find_own_orders(lookups: Sequence[Lookup], *, limit: int) -> list[list[OrderFacts]]:
+    """For each lookup, its newest orders."""
+    ((found,),) = batch_sql.query(_FIND, lookups, limit=limit)
+    orders: list[list[OrderFacts]] = [[] for _ in lookups]
+    for index, order in _decode(found):
+        orders[index].append(order)
+    return orders

@@ -1,0 +1,75 @@
+"""A buyer reads their own orders. All who ask at one moment share one query."""
+
+import functools
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+from inventory.common.errors import Code, Problem, invalid
+from inventory.common.ids import MAX_ID, parse_id
+from inventory.common.rates import Rate
+from inventory.redis.rates import RateCounter
+from orders.lookups import Lookup, find_own_orders
+from orders.serializers import order_document
+from seckill.api.pagination import NewestFirst
+from seckill.gate.http import Answer, Request, json_answer
+from seckill.gate.proxies import scheme_of
+from seckill.gate.runtime import Runtime
+from seckill.slips import slips
+
+RATE = Rate.parse("30/s")
+PAGE_SIZE = NewestFirst.page_size
+_FILTERS = ("sale", "cursor")
+_NONE = json_answer(200, {"results": [], "next": None})
+
+
+class OrderRoutes:
+    def __init__(self, runtime: Runtime) -> None:
+        self._rate = RateCounter(runtime.batcher, "orders", RATE)
+        self._find = runtime.order_database.batched(
+            functools.partial(find_own_orders, limit=PAGE_SIZE + 1)
+        )
+
+    async def list(self, request: Request) -> Answer:
+        buyer = request.buyer()
+        await self._rate.count(buyer)
+        sale_id, cursor = _read_filters(request.query)
+        orders = await self._find(
+            Lookup(buyer, sale_id, 0, MAX_ID if cursor is None else cursor - 1)
+        )
+        if not orders:
+            return _NONE
+        page = orders[:PAGE_SIZE]
+        link = _link(request, sale_id, page[-1].id) if len(orders) > PAGE_SIZE else None
+        return json_answer(200, {"results": list(map(order_document, page)), "next": link})
+
+    async def show(self, request: Request) -> Answer:
+        buyer, order_id = request.buyer(), parse_id(request.order_id)
+        await self._rate.count(buyer)
+        orders = order_id and await self._find(Lookup(buyer, None, order_id, order_id))
+        if not orders:
+            raise Problem(Code.NOT_FOUND)
+        return json_answer(200, order_document(orders[0]))
+
+
+def _read_filters(query: bytes) -> tuple[int | None, int | None]:
+    return (_remembered_filters if len(query) < 100 else _parse_filters)(query)
+
+
+def _parse_filters(query: bytes) -> Any:
+    sent = dict(parse_qsl(query.decode(errors="replace")))
+    for name, (message,) in slips(sent, _FILTERS).items():
+        raise invalid(name, message)
+    texts = {name: sent.get(name, "").strip() for name in _FILTERS}
+    for name, text in texts.items():
+        if text and parse_id(text) is None:
+            raise invalid(name, "This is not an ID.")
+    return tuple(map(parse_id, texts.values()))
+
+
+_remembered_filters = functools.lru_cache(1024)(_parse_filters)
+
+
+def _link(request: Request, sale_id: int | None, cursor: int) -> str:
+    host = request.headers.get(b"host", b"localhost").decode("latin-1")
+    query = urlencode({"cursor": cursor} | ({} if sale_id is None else {"sale": sale_id}))
+    return f"{scheme_of(request)}://{host}/api/v1/orders?{query}"
