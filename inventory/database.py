@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+import msgspec
 from django.db import connection
-from django.db.models import Model, QuerySet
+from django.db.models import Field, IntegerField, Lookup, Model, QuerySet
 
 PAGE_ROWS = 1000
 
@@ -43,3 +44,17 @@ def skip_ids(model: type[Model], *, through: int) -> None:
         with connection.cursor() as cursor:
             sql = "SELECT setval(pg_get_serial_sequence(%s, 'id'), %s)"
             cursor.execute(sql, [model._meta.db_table, through])
+
+
+@Field.register_lookup
+class AnyOf(Lookup):
+    """`pk__any=values` is `pk__in=values` as one parameter, which costs Python a tenth as much."""
+
+    lookup_name = "any"
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
+        column, params = self.process_lhs(compiler, connection)
+        kind = "bigint" if isinstance(self.lhs.output_field, IntegerField) else "text"
+        values = f"ARRAY(SELECT jsonb_array_elements_text(%s::jsonb)::{kind})"
+        return f"{column} = ANY({values})", (*params, msgspec.json.encode(list(self.rhs)).decode())

@@ -165,7 +165,7 @@ def lose(sale_id):
 def backup(sale_id):
     """Returns a function that puts Redis back to this moment, for this sale."""
     redis = sale_client(sale_id)
-    dumps = {key: redis.dump(key) for key in keys_of(sale_id) if b":rate:" not in key}
+    dumps = {key: redis.dump(key) for key in keys_of(sale_id) if b":rates:" not in key}
 
     def restore():
         with redis.pipeline() as at_once:  # A gate may be writing its counts for the chart.

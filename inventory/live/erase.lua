@@ -24,5 +24,5 @@ redis.call('HDEL', prefix .. 'holds', buyer)
 local place = redis.call('ZRANK', line, buyer)
 if place then give_up_place(buyer, place, sale and now_ms() < sale.draw_closes_ms) end
 for _, route in ipairs({'buy', 'room', 'ticket', 'challenge'}) do
-  redis.call('DEL', prefix .. 'rate:' .. route .. ':' .. buyer)
+  for turn = 0, 1 do redis.call('HDEL', prefix .. 'rates:' .. route .. ':' .. turn, buyer) end
 end

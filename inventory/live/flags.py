@@ -10,6 +10,7 @@ import math
 import secrets
 import struct
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.conf import settings
@@ -28,11 +29,18 @@ HASHES = 4
 HEADER_BITS = 8
 DIGEST_BYTES = 4 * HASHES
 _WORDS = struct.Struct(f">{HASHES}I")
+_BLAKE = hashlib.blake2b(digest_size=DIGEST_BYTES)
 _FILTER = SaleScript("build_filter")
 
 
 def key_digest(key: str) -> bytes:
-    return hashlib.blake2b(key.encode(), digest_size=DIGEST_BYTES).digest()
+    digest = _BLAKE.copy()  # Twice as quick as making one.
+    digest.update(key.encode())
+    return digest.digest()
+
+
+def words_of(digests: Sequence[bytes]) -> tuple[int, ...]:
+    return struct.unpack(f">{HASHES * len(digests)}I", b"".join(digests))
 
 
 def size_in_bits(capacity: int, false_positive_rate: float) -> int:

@@ -155,13 +155,43 @@ local function purchase_text(quantity, variant, reference)
   return string.format('%d %d %.16s', quantity, variant, redis.sha1hex(reference))
 end
 
--- Counts an attempt against args.rate, in a window that starts at the buyer's first.
-local function rate_refusal(route, buyer)
-  local key = prefix .. 'rate:' .. route .. ':' .. buyer
-  if redis.call('SET', key, '1', 'NX', 'EX', args.rate[2]) then return nil end
-  if redis.call('INCR', key) > args.rate[1] then
-    return 'rate_limited ' .. redis.call('PTTL', key)
+-- Counts these buyers' attempts against args.rate, each in a window that starts at their first.
+-- Returns one function that counts the i-th and may give a refusal, and one that stores the counts.
+-- Two hashes take turns, a window's length each, and hold buyer -> "END COUNT".
+local function attempts_of(route, buyers, now)
+  local window_ms = args.rate[2] * 1000
+  local period = math.floor(now / window_ms)
+  local hash = prefix .. 'rates:' .. route .. ':' .. period % 2
+  local recent = redis.call('HMGET', hash, unpack(buyers))
+  local older = redis.call('HMGET', prefix .. 'rates:' .. route .. ':' .. (period + 1) % 2, unpack(buyers))
+  local first, counted, changes, size = string.format('%d 1', now + window_ms), {}, {}, 0
+
+  local function rate_refusal(i)
+    local buyer, value, refusal = buyers[i], first, nil
+    local earlier = counted[buyer] or recent[i] or older[i]
+    if earlier then
+      local ends_ms, count = string.match(earlier, '(%d+) (%d+)')
+      if now < tonumber(ends_ms) then
+        value = ends_ms .. ' ' .. count + 1
+        if count + 1 > args.rate[1] then refusal = 'rate_limited ' .. ends_ms - now end
+      end
+    end
+    counted[buyer], changes[size + 1], changes[size + 2], size = value, buyer, value, size + 2
+    return refusal
   end
+
+  return rate_refusal, function()
+    if size == 0 then return end
+    redis.call('HSET', hash, unpack(changes))
+    redis.call('PEXPIREAT', hash, (period + 2) * window_ms - 1)
+  end
+end
+
+-- The second value of each request.
+local function buyers_of(requests)
+  local buyers = {}
+  for i, request in ipairs(requests) do buyers[i] = request[2] end
+  return buyers
 end
 
 -- Adds to this second's slot among args.history_seconds slots, which are used in turn.

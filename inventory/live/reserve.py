@@ -1,5 +1,7 @@
 """The gate's side of reserve.lua."""
 
+import asyncio
+import operator
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -9,7 +11,7 @@ from django.conf import settings
 
 from idgen import IdError, IdGenerator
 from inventory.common.errors import Code, Problem, invalid
-from inventory.live.flags import LEASE_MS, WHOLE_SALE, Flag, Flags
+from inventory.live.flags import LEASE_MS, WHOLE_SALE, Flag, Flags, words_of
 from inventory.live.keys import SaleOperation, SaleScript
 from inventory.redis.batcher import Batcher
 
@@ -57,6 +59,11 @@ class Reservations(SaleOperation):
         self._asked: Counter[int] = Counter()  # By sale, in this second.
         self._renewal = _Renewal(self)
         self._options = {
+            "order_ids": [],
+            "wanted": [],
+            "buyers": [""],
+            "fields": [""],
+            "crowded": True,
             "rate": settings.SECKILL_PURCHASE_RATE,
             "lease_ms": LEASE_MS,
             "max_backlog": settings.SECKILL_MAX_BACKLOG,
@@ -78,41 +85,43 @@ class Reservations(SaleOperation):
         self.flags.forget_old()
         self._asked.clear()
 
-    async def reserve(
+    def reserve(
         self,
         sale_id: int,
         buyer: str,
         standing: str,
-        *,
         key: str,
         digest: bytes,
         ticket: int,
         wanted: Wanted,
-    ) -> tuple[bytes, bool]:
-        """The order ID and whether it is a replay. Raises the refusal otherwise."""
-        request = (digest.hex(), key, buyer, standing, ticket, *wanted)
-        answer = await self._batcher.submit(self, sale_id, request)
-        word, _, order_id = answer.partition(b" ")
-        if word not in (b"accepted", b"replayed"):
-            raise refusal(answer)
-        return order_id, word == b"replayed"
+    ) -> asyncio.Future[tuple[bytes, bool]]:
+        """The order ID and whether it is a replay. It fails with the refusal otherwise."""
+        return self._batcher.submit(
+            self, sale_id, (key, digest, buyer, (standing, ticket, *wanted))
+        )
 
     def arguments(self, sale_id: int, requests: list[Any]) -> dict[str, object]:
         try:
             order_ids = list(map(str, self._ids.take(len(requests))))
         except IdError as error:
             raise Problem(Code.UNAVAILABLE) from error
-        skus = {request[-2] for request in requests}
+        keys, digests, buyers, kinds = zip(*requests, strict=True)
+        numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds), 1)}
         self._asked[sale_id] += len(requests)
-        return self.asking_for_leases(sale_id, skus) | {
+        return self.asking_for_leases(sale_id, (sku for *_, sku, _ in numbers)) | {
             "crowded": self._asked[sale_id] > CROWD_PER_S,
-            "requests": requests,
+            "keys": keys,
             "order_ids": order_ids,
+            "kinds": list(map(numbers.__getitem__, kinds)),
+            "wanted": list(numbers),
+            "words": words_of(digests),
+            "buyers": [*buyers, ""],
+            "fields": [*map(operator.add, map(bytes.hex, digests), buyers), ""],
         }
 
     def asking_for_leases(self, sale_id: int, skus: Iterable[str]) -> dict[str, object]:
         versions = {sku: self.flags.version(sale_id, sku) for sku in (WHOLE_SALE, *skus)}
-        return {"requests": [], "flags": versions, "crowded": True, **self._options}
+        return {**self._options, "flags": versions}
 
     def answers(self, sale_id: int, reply: Any, sent_at: float) -> list[Any]:
         answers, needs_worker, *lease = reply
@@ -120,7 +129,12 @@ class Reservations(SaleOperation):
             self._trigger(sale_id)
         if lease:
             self.flags.grant(sale_id, sent_at, *lease)
-        return answers
+        return [(each, False) if each.isdigit() else _other_answer(each) for each in answers]
+
+
+def _other_answer(answer: bytes) -> tuple[bytes, bool] | Problem:
+    word, _, order_id = answer.partition(b" ")
+    return (order_id, True) if word == b"replayed" else refusal(answer)
 
 
 class _Renewal(SaleOperation):

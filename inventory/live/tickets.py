@@ -1,6 +1,6 @@
 """The gate's side of tickets.lua: who may have a captcha, or a purchase URL."""
 
-from typing import Any
+from typing import Any, Literal
 
 from django.conf import settings
 
@@ -11,29 +11,21 @@ from inventory.redis.batcher import Batcher
 CHALLENGE_SECONDS = 120
 
 
-class TicketChecks(SaleOperation):
-    """Both methods raise the refusal, if there is one."""
-
+class TicketCheck(SaleOperation):
     script = SaleScript("tickets")
 
-    def __init__(self, batcher: Batcher) -> None:
-        self._batcher = batcher
+    def __init__(self, batcher: Batcher, kind: Literal["challenge", "ticket"]) -> None:
+        self._batcher, self._kind = batcher, kind
         self._rate = settings.SECKILL_PURCHASE_RATE
-
-    async def keep_challenge(
-        self, sale_id: int, buyer: str, standing: str, *, challenge: str, answer: str
-    ) -> None:
-        await self._ask(sale_id, ("challenge", buyer, standing, challenge, answer))
-
-    async def allow_ticket(
-        self, sale_id: int, buyer: str, standing: str, *, challenge: str, answer: str
-    ) -> None:
-        await self._ask(sale_id, ("ticket", buyer, standing, challenge, answer))
 
     def arguments(self, sale_id: int, requests: list[Any]) -> dict[str, object]:
         return {"requests": requests, "rate": self._rate, "challenge_seconds": CHALLENGE_SECONDS}
 
-    async def _ask(self, sale_id: int, request: tuple[str, ...]) -> None:
+    async def ask(
+        self, sale_id: int, buyer: str, standing: str, challenge: str, answer: str
+    ) -> None:
+        """Keeps a challenge's answer, or allows a ticket. Otherwise it raises the refusal."""
+        request = (self._kind, buyer, standing, challenge, answer)
         answer = await self._batcher.submit(self, sale_id, request)
         if answer == b"forbidden":
             raise refusal(answer, "This sale admits buyers through its waiting room.")

@@ -29,6 +29,7 @@ if stored[5] and not stored[1] then  -- A room of release 0.1, whose buyers ask 
   all_due_ms = now + 30000
 end
 local anyone_waited = count_waiting(frontier) > 0
+local rate_refusal, store_attempts = attempts_of('room', buyers_of(args.requests), now)
 local here = {}  -- The places of this call's buyers.
 
 local function is_at_limit(buyer)
@@ -52,8 +53,8 @@ local function come_back(buyer, place)
 end
 
 -- Returns the final answer, or nil if that is the buyer's place.
-local function receive(action, buyer, standing, number)
-  local refused = action ~= 'leave' and eligibility_refusal(sale, standing) or rate_refusal('room', buyer)
+local function receive(i, action, buyer, standing, number)
+  local refused = action ~= 'leave' and eligibility_refusal(sale, standing) or rate_refusal(i)
   if refused then return refused end
   if closed == 'ended' or closed == 'unavailable' then return closed end
   local place = redis.call('ZRANK', line, buyer)
@@ -111,7 +112,8 @@ local function fill_seats()
 end
 
 local answers, places = {}, {}
-for i, request in ipairs(args.requests) do answers[i], places[i] = receive(unpack(request)) end
+for i, request in ipairs(args.requests) do answers[i], places[i] = receive(i, unpack(request)) end
+store_attempts()
 local is_skipping = selling and fill_seats()
 local seats, free_seats = count_seats(sale), math.max(0, count_free_seats(sale))
 local drawn = draw_is_open and 0 or redis.call('ZCOUNT', line, 0, string.format('(%.0f', LATE))

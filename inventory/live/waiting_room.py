@@ -33,7 +33,7 @@ class WaitingRoom(SaleOperation):
         self._batcher = batcher
         self._rate = settings.SECKILL_PURCHASE_RATE
 
-    async def join(self, sale_id: int, buyer: str, standing: str, *, number: int) -> Place:
+    async def join(self, sale_id: int, buyer: str, standing: str, number: int) -> Place:
         return _place(await self._ask(sale_id, "join", buyer, standing, str(number)))
 
     async def look(self, sale_id: int, buyer: str, standing: str) -> Place:

@@ -59,7 +59,7 @@ class Operation:
         raise NotImplementedError
 
     def answers(self, target: int, reply: Any, sent_at: float, /) -> list[Any]:
-        """One answer for each request."""
+        """One answer for each request. One that is a Problem is raised."""
         return reply
 
 
@@ -79,7 +79,11 @@ class _Batch:
 
     def answer(self, answers: list[Any]) -> None:
         for future, answer in zip(self.futures, answers, strict=False):
-            if not future.done():  # Its client may have hung up.
+            if future.done():  # Its client may have hung up.
+                continue
+            if isinstance(answer, Problem):
+                future.set_exception(answer)
+            else:
                 future.set_result(answer)
 
     def fail(self, new_error: Callable[[], Any] = lambda: Problem(Code.UNAVAILABLE)) -> None:

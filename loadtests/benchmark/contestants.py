@@ -146,10 +146,11 @@ def released(secret: str, **settings: str) -> Iterator[Seckill]:
     with tempfile.TemporaryDirectory(prefix="seckill-") as folder:
         subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
         env = unconfigured_environment() | settings
-        env |= {"SECKILL_JWT_SECRET": secret, "PYTHONPATH": folder}
+        env["SECKILL_JWT_SECRET"] = secret
         port = free_port()
         stack = Stack(Home(Path(folder, "home")), env, port=port, web=1, workers=2)  # Not entered.
-        command = [sys.executable, "-P", f"{folder}/manage.py", "up", "--port", str(port)]
+        command = ["env", f"PYTHONPATH={folder}", sys.executable, f"{folder}/manage.py"]
+        command += ["up", "--port", str(port)]
         with (
             Supervisor(Path(folder), [Program("up", command, lambda: listens(port))], stack.env),
             Shop(stack.url, stack.settings) as shop,

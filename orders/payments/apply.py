@@ -3,6 +3,7 @@
 import contextlib
 from collections import defaultdict
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from redis import RedisError
@@ -61,24 +62,27 @@ def apply_waiting_payments(*, now: datetime) -> None:
 
 def _apply_batch(sale_id: int, pks: list[int]) -> dict[int, Payment]:
     with locked_sale(sale_id) as sale:
-        payments = Payment.objects.select_for_update().order_by("pk").in_bulk(pks)
+        payments = Payment.objects.select_for_update().filter(pk__any=pks).order_by("pk").in_bulk()
         waiting = [payment for payment in payments.values() if payment.state == State.WAITING]
-        orders = Order.objects.in_bulk([payment.order_id for payment in waiting])
+        theirs = Order.objects.filter(pk__any=[payment.order_id for payment in waiting])
+        facts = theirs.values_list("pk", "status", "amount", "currency", named=True)
+        orders = {order.pk: order for order in facts}
         applied, others = [], []
         for payment in waiting:
-            order = orders[payment.order_id]
-            if order.status == Status.PENDING and not _mismatch(payment, order):
-                order.status, payment.state = Status.PAID, State.APPLIED
+            order = orders.get(payment.order_id)
+            if order and order.status == Status.PENDING and not _mismatch(payment, order):
+                del orders[order.pk]  # A second payment for it is one of the others.
+                payment.state = State.APPLIED
                 applied.append(payment)
             else:
                 others.append(payment)
-        Payment.objects.filter(pk__in=[each.pk for each in applied]).update(state=State.APPLIED)
+        Payment.objects.filter(pk__any=[each.pk for each in applied]).update(state=State.APPLIED)
         lifecycle.mark_paid(sale, [payment.order_id for payment in applied])
-        _judge_others(sale, others, orders)
+        _judge_others(sale, others, Order.objects.in_bulk([each.order_id for each in others]))
     return payments
 
 
-def _mismatch(payment: Payment, order: Order) -> Payment.Reason | None:
+def _mismatch(payment: Payment, order: Any) -> Payment.Reason | None:
     if not same_currency(payment.currency, order.currency):
         return Reason.WRONG_CURRENCY
     return Reason.WRONG_AMOUNT if payment.amount - payment.extra_amount != order.amount else None

@@ -39,6 +39,7 @@ class Refused(NamedTuple):
 
 Report = Callback | Refused
 Outcome = Payment | Notice | Problem | None  # None if there was nothing to keep, or to answer.
+_STORED = ("payment_id", "order_id", "amount", "currency", "extra_amount", "paid_at", "provider")
 _Identity = tuple[str, bool]  # A failure and a success may share a `payment_id`.
 
 
@@ -81,8 +82,9 @@ def _record(callbacks: list[tuple[Callback, datetime]]) -> list[Outcome]:
         if _identity(callback) not in known:
             new.setdefault(_identity(callback), (callback, received_at))
     if new:
-        _insert([new[identity] for identity in sorted(new)])  # Sorted, or batches could deadlock.
-        known |= _find(set(new))
+        known |= _insert({each: new[each] for each in sorted(new)})  # Or batches could deadlock.
+    if raced := new.keys() - known.keys():
+        known |= _find(raced)
     return [_checked(each, known[_identity(each)], received_at) for each, received_at in callbacks]
 
 
@@ -95,25 +97,34 @@ def _find(identities: set[_Identity]) -> dict[_Identity, Payment]:
     successes = [payment_id for payment_id, succeeded in identities if succeeded]
     failures = [payment_id for payment_id, succeeded in identities if not succeeded]
     failed = Q(state=State.FAILED)
-    found = Payment.objects.filter(
-        Q(~failed, payment_id__in=successes) | Q(failed, payment_id__in=failures)
-    )
+    found = [
+        *(Payment.objects.filter(~failed, payment_id__any=successes) if successes else ()),
+        *(Payment.objects.filter(failed, payment_id__any=failures) if failures else ()),
+    ]
     return {(payment.payment_id, payment.state != State.FAILED): payment for payment in found}
 
 
-def _insert(callbacks: list[tuple[Callback, datetime]]) -> None:
+def _insert(new: dict[_Identity, tuple[Callback, datetime]]) -> dict[_Identity, Payment]:
     """One statement, in no transaction: a process that freezes holds up no other's retry."""
-    batch_sql.query(
+    rows = {
+        identity: {name: getattr(callback, name) for name in _STORED}
+        | {"received_at": received_at, "state": "waiting" if identity[1] else "failed"}
+        for identity, (callback, received_at) in new.items()
+    }
+    inserted = batch_sql.query(
         """INSERT INTO orders_payment (payment_id, order_id, amount, currency, extra_amount,
                                        paid_at, provider, received_at, state, reason)
-           SELECT payment_id, order_id, amount, currency, extra_amount, paid_at, provider,
-                  received_at, CASE kind WHEN 'succeeded' THEN 'waiting' ELSE 'failed' END, ''
-           FROM json_to_recordset(%(rows)s::json) AS told(
-               kind text, payment_id text, order_id bigint, amount numeric, currency text,
-               extra_amount numeric, paid_at timestamptz, provider text, received_at timestamptz)
-           ON CONFLICT DO NOTHING""",
-        [callback._asdict() | {"received_at": received_at} for callback, received_at in callbacks],
+           SELECT *, '' FROM json_to_recordset(%(rows)s::json) AS told(
+               payment_id text, order_id bigint, amount numeric, currency text,
+               extra_amount numeric, paid_at timestamptz, provider text, received_at timestamptz,
+               state text)
+           ON CONFLICT DO NOTHING RETURNING id, payment_id, state <> 'failed'""",
+        list(rows.values()),
     )
+    return {
+        (name, succeeded): Payment(pk, refunded_amount=Decimal(0), **rows[name, succeeded])
+        for pk, name, succeeded in inserted
+    }
 
 
 def _checked(callback: Callback, payment: Payment, received_at: datetime) -> Outcome:

@@ -124,7 +124,7 @@ class _Turn:
 
 
 def _save(ended: list[tuple[Event, Outcome]]) -> None:
-    delivered = Event.objects.filter(pk__in=[event.pk for event, each in ended if not each.error])
+    delivered = Event.objects.filter(pk__any=[event.pk for event, each in ended if not each.error])
     delivered.update(state=State.DELIVERED, attempts=F("attempts") + 1, last_error="")
     for event, outcome in ended:
         if outcome.error:

@@ -102,8 +102,8 @@ def _routes(runtime: Runtime, shared: SharedRoutes) -> list[tuple[re.Pattern[str
     def reads(handler: Handler) -> dict[bytes, Handler]:
         return {b"GET": handler, b"HEAD": handler}
 
-    def in_task(handler: Callable[..., Any], *arguments: Any) -> Handler:
-        return lambda request: asyncio.create_task(handler(*arguments, request))
+    def in_task(handler: Any) -> Handler:
+        return lambda request: asyncio.create_task(handler(request))
 
     sales, purchases, orders = SaleRoutes(runtime), PurchaseRoutes(runtime), OrderRoutes(runtime)
     entry, health = EntryRoutes(runtime), HealthRoutes(runtime)
@@ -126,7 +126,7 @@ def _routes(runtime: Runtime, shared: SharedRoutes) -> list[tuple[re.Pattern[str
         ("/metrics", "/metrics", reads(health.metrics)),
     ]
     for path, provider in PROVIDERS.items():
-        handlers = {b"POST": in_task(runtime.payments.notify, provider)}
+        handlers = {b"POST": functools.partial(runtime.payments.notify, provider)}
         table.append((f"{PAYMENTS}{path}/?", provider.name or "payments", handlers))
     return [(re.compile(pattern), _Route(name, handlers)) for pattern, name, handlers in table]
 

@@ -32,19 +32,19 @@ class Eligibility:
         self._required_claims: dict[int, str] = {}  # By sale, as Redis last named them.
 
     async def ask(
-        self, script: Callable[..., Awaitable[T]], request: Request, buyer: str, **more: Any
+        self, script: Callable[..., Awaitable[T]], request: Request, buyer: str, *more: Any
     ) -> T:
-        """Calls `script(sale ID, buyer, standing, **more)`."""
+        """Calls `script(sale ID, buyer, standing, *more)`."""
         sale_id = request.sale_id
         known = self._required_claims.get(sale_id, "")
         try:
-            return await script(sale_id, buyer, self._standing(request, buyer, known), **more)
+            return await script(sale_id, buyer, self._standing(request, buyer, known), *more)
         except NotEligible as refusal:
             required = refusal.required_claim
             if required in ("", known):
                 raise
         self._required_claims[sale_id] = required  # Once for each presale, and each change of it.
-        return await script(sale_id, buyer, self._standing(request, buyer, required), **more)
+        return await script(sale_id, buyer, self._standing(request, buyer, required), *more)
 
     async def read_blocks(self) -> None:
         """While PostgreSQL is down, the last list stands."""

@@ -5,7 +5,7 @@ import secrets
 
 from inventory.common.errors import Code, Problem
 from inventory.live.public_sale import PublicSale
-from inventory.live.tickets import TicketChecks
+from inventory.live.tickets import TicketCheck
 from inventory.live.waiting_room import WaitingRoom, draw_number
 from inventory.models import Entry
 from seckill.gate.captcha import read_answer
@@ -20,28 +20,29 @@ class EntryRoutes:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._ask = runtime.eligibility.ask
-        self._tickets = TicketChecks(runtime.batcher)
+        self._keep_challenge = TicketCheck(runtime.batcher, "challenge").ask
+        self._allow_ticket = TicketCheck(runtime.batcher, "ticket").ask
         self._room = WaitingRoom(runtime.batcher)
 
     async def challenge(self, request: Request) -> Answer:
         buyer = request.buyer()
         await self._sale_with(Entry.CAPTCHA, request)
-        challenge_id, keep = secrets.token_hex(16), self._tickets.keep_challenge
+        challenge_id = secrets.token_hex(16)
         async with self._runtime.puzzles.one() as puzzle:
-            await self._ask(keep, request, buyer, challenge=challenge_id, answer=puzzle.answer)
+            await self._ask(self._keep_challenge, request, buyer, challenge_id, puzzle.answer)
         return json_answer(201, {"challenge_id": challenge_id, "image": puzzle.image})
 
     async def ticket(self, request: Request) -> Answer:
-        buyer, allow = request.buyer(), self._tickets.allow_ticket
+        buyer = request.buyer()
         challenge_id, answer = read_answer(await request.json())
-        await self._ask(allow, request, buyer, challenge=challenge_id, answer=answer)
+        await self._ask(self._allow_ticket, request, buyer, challenge_id, answer)
         return json_answer(201, {"purchase_url": purchase_url(request.sale_id, buyer)})
 
     async def place(self, request: Request) -> Answer:
         buyer = request.buyer()
         number = draw_number((await self._sale_with(Entry.QUEUE, request)).seed, buyer)
         if request.method == b"PUT":
-            place = await self._ask(self._room.join, request, buyer, number=number)
+            place = await self._ask(self._room.join, request, buyer, number)
         else:
             place = await self._ask(self._room.look, request, buyer)
         wait_s = math.ceil(place.wait_ms / 1000)

@@ -24,6 +24,8 @@ class Answer(msgspec.Struct):
     body: bytes
     outcome: str = "ok"  # For metrics: a problem's code, or a word for the success.
     rest: AsyncGenerator[bytes] | None = None  # Of a body that is sent as it is made.
+    written: bytes = b""  # How a connection last sent it, and what that depended on.
+    written_for: object = None
 
 
 class Disconnected(Exception):
@@ -113,15 +115,16 @@ class LargeBodies:
 
     @contextlib.asynccontextmanager
     async def read(self, request: Request) -> AsyncIterator[bytes]:
-        limit = max_body_bytes(request.path)
-        async with contextlib.AsyncExitStack() as holding:
-            try:
-                body = await request.body()
-            except Problem:
-                if limit == MAX_BODY_BYTES:
-                    raise
-                if self._room.locked():
-                    raise Problem(Code.UNAVAILABLE) from None
-                await holding.enter_async_context(self._room)
-                body = await request.body(limit)
+        try:
+            body, is_large = await request.body(), False
+        except Problem:
+            if max_body_bytes(request.path) == MAX_BODY_BYTES:
+                raise
+            is_large = True
+        if not is_large:
             yield body
+        elif self._room.locked():
+            raise Problem(Code.UNAVAILABLE)
+        else:
+            async with self._room:
+                yield await request.body(max_body_bytes(request.path))

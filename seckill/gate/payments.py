@@ -89,28 +89,27 @@ class PaymentRoutes:
             thread.shutdown()
 
     async def _record(self, report: Report) -> Recorded | None:
-        outcome: Outcome = Problem(Code.UNAVAILABLE)
-        if len(self._arrived) < MAX_WAITING:
-            recorded = asyncio.get_running_loop().create_future()
-            self._arrived.append((report, time.monotonic(), recorded))
-            self._has_arrived.set()
-            with contextlib.suppress(TimeoutError):
-                outcome = await asyncio.wait_for(recorded, RECORD_WAIT_S)
-        else:
+        if len(self._arrived) >= MAX_WAITING:
             self._receiver.note_outage()
+            raise Problem(Code.UNAVAILABLE)
+        recorded = asyncio.get_running_loop().create_future()
+        self._arrived.append((report, time.monotonic(), recorded))
+        self._has_arrived.set()
+        outcome = await _within(RECORD_WAIT_S, recorded, otherwise=Code.UNAVAILABLE)
+        if outcome is Code.UNAVAILABLE:
+            raise Problem(outcome)
         if isinstance(outcome, Problem):
             raise outcome
         return outcome
 
     async def _apply(self, recorded: Recorded, wait_s: float) -> Recorded:
         """If that takes longer, it is still `waiting`, and beat applies it."""
-        if len(self._recorded) < MAX_WAITING:
-            applied = asyncio.get_running_loop().create_future()
-            self._recorded.append((recorded, applied))
-            self._has_recorded.set()
-            with contextlib.suppress(TimeoutError):
-                return await asyncio.wait_for(applied, wait_s)
-        return recorded
+        if len(self._recorded) >= MAX_WAITING:
+            return recorded
+        applied = asyncio.get_running_loop().create_future()
+        self._recorded.append((recorded, applied))
+        self._has_recorded.set()
+        return await _within(wait_s, applied, otherwise=recorded)
 
     async def _keep_recording(self) -> None:
         while True:
@@ -156,6 +155,20 @@ class PaymentRoutes:
         return await asyncio.wrap_future(thread.submit(run))
 
 
+async def _within(seconds: float, future: asyncio.Future[Any], *, otherwise: object) -> Any:
+    """Unlike `asyncio.wait_for`, it needs no task."""
+
+    def give_up() -> None:
+        if not future.done():
+            future.set_result(otherwise)
+
+    timer = future.get_loop().call_later(seconds, give_up)
+    try:
+        return await future
+    finally:
+        timer.cancel()
+
+
 def _read(provider: Provider, headers: Any, body: bytes) -> list[Callback]:
     try:
         return provider.read(headers, body)
@@ -172,7 +185,7 @@ def _apply_and_read(rows: list[Recorded]) -> list[Recorded]:
     """Each row as it then is. For a notice about a payment, that payment."""
     connection.close_if_unusable_or_obsolete()  # It may have been idle for long.
     pks = {row.pk for row in rows if isinstance(row, Payment)}
-    done = apply_payments(payments=Payment.objects.filter(pk__in=pks))
+    done = apply_payments(payments=Payment.objects.filter(pk__any=pks))
     done |= Payment.objects.in_bulk(pks - done.keys())  # Another process may have applied them.
     return [
         done.get(row.pk, row) if isinstance(row, Payment) else apply_notice(row) for row in rows

@@ -46,7 +46,7 @@ class PurchaseRoutes:
         self._ask = runtime.eligibility.ask
         self._results = Results(runtime.batcher)
         commits_first = settings.SECKILL_DURABILITY == "postgres"
-        self._reserve = (
+        self._reserve: Any = (
             self._reserve_and_await_order if commits_first else self._reservations.reserve
         )
         self._accepted_state = b"ordered" if commits_first else b"queued"
@@ -77,7 +77,7 @@ class PurchaseRoutes:
         ticket = read_ticket(request.target, sale_id, buyer)
         try:
             order_id, replayed = await self._ask(
-                self._reserve, request, buyer, key=key, digest=digest, ticket=ticket, wanted=wanted
+                self._reserve, request, buyer, key, digest, ticket, wanted
             )
         except Problem as problem:
             if flag and problem.code is flag.code:
@@ -89,9 +89,9 @@ class PurchaseRoutes:
         return Answer(202, _ACCEPTED % (sale_id, order_id), body, "accepted")
 
     async def _reserve_and_await_order(
-        self, sale_id: int, buyer: str, standing: str, **purchase: Any
+        self, sale_id: int, buyer: str, standing: str, *purchase: Any
     ) -> tuple[bytes, bool]:
-        order_id, replayed = await self._reservations.reserve(sale_id, buyer, standing, **purchase)
+        order_id, replayed = await self._reservations.reserve(sale_id, buyer, standing, *purchase)
         which = {"buyer": buyer, "order_id": order_id.decode()}
         # A replay's order is usually there already, and need not wait behind newer claims.
         state = await self._results.read(sale_id, **which) if replayed else None

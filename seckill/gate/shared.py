@@ -43,7 +43,7 @@ class _Copy(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(self.plain.body) + len(self.compressed.body) + 4096
+        return 2 * (len(self.plain.body) + len(self.compressed.body)) + 4096  # And as written.
 
 
 class SharedRoutes:

@@ -52,9 +52,10 @@ class Connection(asyncio.Protocol):
     def __init__(self, connections: Connections, host: str) -> None:
         self.host, self.active_at = host, connections.second
         self._connections, self._gate = connections, connections.gate
-        self._parser: Any = HttpRequestParser(self)  # None once nothing more will be parsed.
         self._target, self._head_bytes, self._unparsed = b"", 0, b""
-        self._headers: dict[bytes, bytes] = {}
+        self._headers: dict[bytes, bytes] = {}  # As they are spelled.
+        self.on_header = self._headers.__setitem__  # The parser then calls no Python for each.
+        self._parser: Any = HttpRequestParser(self)  # None once nothing more will be parsed.
         self._reading: Request | None = None  # The one whose body is coming.
         self._unanswered: list[Request] = []
         self._fault: Problem | None = None  # Answered after the requests that came before it.
@@ -125,17 +126,16 @@ class Connection(asyncio.Protocol):
     def on_url(self, part: bytes) -> None:
         self._target += part
 
-    def on_header(self, name: bytes, value: bytes) -> None:
-        self._headers[name.lower()] = value
-
     def on_headers_complete(self) -> None:
         parser = self._parser
         if parser.should_upgrade():
             return
-        request = self._reading = Request(parser.get_method(), self._target, self._headers, self)
-        request.is_last = not parser.should_keep_alive() or parser.get_http_version() != "1.1"
+        headers = dict(zip(map(bytes.lower, self._headers), self._headers.values()))  # noqa: B905
+        request = self._reading = Request(parser.get_method(), self._target, headers, self)
+        if not parser.should_keep_alive() or (b"connection" in headers and _is_old(parser)):
+            request.is_last = True
         self._unanswered.append(request)
-        self._target, self._headers, self._head_bytes = b"", {}, 0
+        self._target, self._head_bytes = b"", 0
 
     def on_body(self, part: bytes) -> None:
         self._reading.received += part  # type: ignore[union-attr]
@@ -144,7 +144,7 @@ class Connection(asyncio.Protocol):
     def on_message_complete(self) -> None:
         if self._reading:
             self._reading.has_more, self._reading = False, None
-            self._headers.clear()  # Trailers are not the next request's headers.
+            self._headers.clear()  # With any trailers.
 
     # From the gate
 
@@ -170,12 +170,14 @@ class Connection(asyncio.Protocol):
 
     def _decline_upgrade(self, rest: bytes) -> None:
         """Java and curl offer HTTP/2 this way. The parser would skip the body, so start anew."""
-        if self._headers.pop(b"upgrade", None) is None:
+        kept = [header for header in self._headers.items() if header[0].lower() != b"upgrade"]
+        if len(kept) == len(self._headers):
             self._refuse("This is no proxy.")
             return
         line = b"%b %b HTTP/1.1\r\n" % (self._parser.get_method(), self._target)
-        headers = b"".join(b"%b: %b\r\n" % header for header in self._headers.items())
-        self._parser, self._target, self._headers = HttpRequestParser(self), b"", {}
+        headers = b"".join(b"%b: %b\r\n" % header for header in kept)
+        self._headers.clear()
+        self._parser, self._target = HttpRequestParser(self), b""
         self._parse(line + headers + b"\r\n" + rest)
 
     def _refuse(self, detail: str) -> None:
@@ -243,18 +245,25 @@ class Connection(asyncio.Protocol):
         is_last = request.is_last or connections.is_draining
         if request.has_more:  # A small body can be skipped as it comes, if it will come.
             is_last |= b"expect" in request.headers or not 0 <= request.length() <= MAX_BODY_BYTES
-        head = _STATUS_LINES[answer.status] + answer.headers + self._gate.common_headers(request)
-        head += connections.date + _CLOSE if is_last else connections.date
+        common = self._gate.common_headers(request)
+        setting = common, connections.date, is_last, request.method
+        if setting == answer.written_for:  # A crowd gets the same few answers.
+            self._transport.write(answer.written)
+            return
+        close = _CLOSE if is_last else b""
+        head = b"".join(
+            (_STATUS_LINES[answer.status], answer.headers, common, connections.date, close)
+        )
         if answer.rest:
             self._route = self._stream(head, answer.body, answer.rest, is_last=is_last)
             return
         if answer.status in NO_BODY:
-            self._transport.write(head + b"\r\n")
+            answer.written = head + b"\r\n"
         else:
             body = b"" if request.method == b"HEAD" else answer.body
-            self._transport.write(
-                b"%bcontent-length: %d\r\n\r\n%b" % (head, len(answer.body), body)
-            )
+            answer.written = b"%bcontent-length: %d\r\n\r\n%b" % (head, len(answer.body), body)
+        answer.written_for = None if is_last else setting
+        self._transport.write(answer.written)
         if is_last:
             self._hang_up()
 
@@ -301,6 +310,11 @@ class Connection(asyncio.Protocol):
         if self._news:
             self._news.set_result(None)
             self._news = None
+
+
+def _is_old(parser: HttpRequestParser) -> bool:
+    """HTTP/1.0 gets one answer for each connection, even if it asks for more."""
+    return parser.get_http_version() != "1.1"
 
 
 class _Lost:

@@ -1,3 +1,4 @@
+import re
 import time
 from collections import Counter
 from datetime import datetime
@@ -76,8 +77,8 @@ def test_a_lost_reply_is_unknown_and_its_retry_gets_the_same_unit(shop, monkeypa
 
     async def lose_first_win(connection):
         reply = await read(connection)
-        if "accepted" in str(reply) and not lost:
-            lost.append(reply[0][0].split()[1].decode())
+        if (won := re.match(r"\[\[b'(\d+)'", str(reply))) and not lost:
+            lost.append(won[1])
             raise redis_py.ConnectionError
         return reply
 

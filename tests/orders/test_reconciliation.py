@@ -182,7 +182,7 @@ def test_a_finished_sale_is_archived_after_the_replay_period_and_never_reloaded(
     archive_sales(now=support.later(hours=28))
     sweep(hours=29)
     assert reconcile(sale_id=sale) == "archived"
-    assert [key for key in support.keys_of(sale) if b":rate:" not in key] == []
+    assert [key for key in support.keys_of(sale) if b":rates:" not in key] == []
     assert code(shop.buy(sale, "a", "k")) == "ended"
     assert other_shop.sale(sale)["id"] == sale
     assert shop.order("a", order["id"]).json()["status"] == "paid"
