@@ -1,13 +1,12 @@
 -- wrk's script: sends the requests of a file, and counts the answers by status. When the time or
--- the count is used up, it sends only fillers until every real request is answered, so that the
--- answers can be compared exactly with what was stored.
+-- the count is used up, each connection begins a request that it never ends, until all the real ones
+-- are answered. So the answers can be compared exactly with what was stored.
 -- Arguments: the file, which has a line with its length before each request; requests; seconds
 local ffi = require('ffi')
 ffi.cdef [[
   typedef struct { long seconds, nanos; } timespec;
   int clock_gettime(int, timespec *); int getpid(void); int kill(int, int);
 ]]
-local FILLER, FILLER_STATUS = 'DELETE /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n', 405
 local clock, threads, prepared = ffi.new('timespec'), {}, {}
 local limit, seconds
 local sent, answered, started, closed, checked = 0, 0, nil, false, false
@@ -27,19 +26,18 @@ function init(args)
 end
 
 function request()
-  if not checked then checked = true return FILLER end  -- wrk parses one request before it starts.
+  if not checked then checked = true return prepared[1] end  -- wrk parses one request before it starts.
   started = started or now()
   closed = closed or sent >= limit or now() - started >= seconds
-  if closed then return FILLER end
+  if closed then return 'G' end
   sent = sent + 1
   return prepared[(sent - 1) % #prepared + 1]
 end
 
 function response(status)
-  if status ~= FILLER_STATUS then
-    statuses[status], answered = (statuses[status] or 0) + 1, answered + 1
-    elapsed = now() - started
-  end
+  statuses[status], answered = (statuses[status] or 0) + 1, answered + 1
+  elapsed = now() - started
+  closed = closed or sent >= limit or elapsed >= seconds
   if closed and answered == sent then
     answered = -1
     wrk.thread:stop()

@@ -61,7 +61,7 @@ class Connection(asyncio.Protocol):
         self._fault: Problem | None = None  # Answered after the requests that came before it.
         self._route: Coroutine[Any, None, Answer | None] | None = None
         self._news: asyncio.Future[None] | None = None
-        self._is_paused = self._is_blocked = self._is_over = False
+        self._is_paused = self._is_blocked = self._is_over = self._is_lost = False
 
     # For the listener
 
@@ -87,7 +87,7 @@ class Connection(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         """A purchase whose buyer has hung up is still decided."""
-        self._parser, self._is_over, self._transport = None, True, _LOST
+        self._parser, self._is_over, self._is_lost = None, True, True
         if self._route:
             self._wake()
         else:
@@ -149,6 +149,8 @@ class Connection(asyncio.Protocol):
     # From the gate
 
     async def read_more(self, request: Request) -> None:
+        if self._transport.is_closing():
+            raise Disconnected
         if request.headers.pop(b"expect", b"").lower() == b"100-continue":
             self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         if self._fault:
@@ -201,7 +203,7 @@ class Connection(asyncio.Protocol):
             self.data_received(b"")
 
     def _set_paused(self, is_paused: bool) -> None:
-        if is_paused != self._is_paused:
+        if is_paused != self._is_paused and not self._transport.is_closing():
             self._is_paused = is_paused
             (self._transport.pause_reading if is_paused else self._transport.resume_reading)()
 
@@ -217,7 +219,7 @@ class Connection(asyncio.Protocol):
                 future = self._route.send(None)
             except StopIteration as end:
                 self._route = None
-                if end.value:
+                if end.value and not self._transport.is_closing():
                     self._send(end.value)
             except Exception as error:
                 if not isinstance(error, Disconnected):
@@ -234,7 +236,7 @@ class Connection(asyncio.Protocol):
             self._finish()
 
     def _finish(self) -> None:
-        if self._transport is _LOST:
+        if self._is_lost:
             self._connections.open.discard(self)
         elif self._fault and not (self._is_over or self._unanswered):
             self._request = Request(b"GET", b"/", {}, self, is_last=True)
@@ -273,6 +275,8 @@ class Connection(asyncio.Protocol):
         is_chunked = not self._request.is_last  # HTTP/1.0 knows no chunks.
 
         def write(piece: bytes) -> None:
+            if self._transport.is_closing():
+                raise Disconnected
             self._transport.write(b"%x\r\n%b\r\n" % (len(piece), piece) if is_chunked else piece)
 
         self._transport.write(
@@ -315,13 +319,3 @@ class Connection(asyncio.Protocol):
 def _is_old(parser: HttpRequestParser) -> bool:
     """HTTP/1.0 gets one answer for each connection, even if it asks for more."""
     return parser.get_http_version() != "1.1"
-
-
-class _Lost:
-    """In place of a transport whose client is gone. uvloop's own would raise."""
-
-    def __getattr__(self, name: str) -> Any:
-        return lambda *data: None
-
-
-_LOST = _Lost()

@@ -240,3 +240,11 @@ def test_money_and_times_are_in_the_readers_format(new_page, live_shop):
     expect(page.locator("s")).to_have_text("1.500,00 €")
     expect(page.locator("#moment")).to_have_text("04.03.2099, 21:00")
     expect(page.locator(".picture")).to_have_attribute("src", re.compile("no-picture"))
+
+
+def test_a_visit_takes_five_requests(page, visit):
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    visit(buyer="ann")
+    expect(page.locator("#buy")).to_be_enabled()
+    assert len({url for url in asked if url.startswith("http")}) == 5

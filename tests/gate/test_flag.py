@@ -1,5 +1,6 @@
 import random
 import threading
+from types import SimpleNamespace
 
 import pytest
 from prometheus_client import REGISTRY
@@ -14,9 +15,11 @@ from tests.support import (
     code,
     in_thread,
     is_flagged,
+    later,
     left,
     ordered,
     sweep,
+    tamper,
     win,
     win_soon,
 )
@@ -136,3 +139,64 @@ def test_a_winner_who_replaced_one_lost_in_a_failover_is_replayed(shop, other_sh
     order_id = win(shop, sale, "instead")
     raise_flag(other_shop, sale)
     assert win(other_shop, sale, "instead") == order_id
+
+
+@pytest.fixture
+def crowded(shop_with, monkeypatch):
+    monkeypatch.setattr(reserve, "CROWD_PER_S", 0)
+    return shop_with()
+
+
+def refusal_from_memory(shop, sale):
+    """Only a flag refuses a request that has no token."""
+    shop.buy(sale, "loser", "l")
+    found = code(shop.post(f"/api/v1/sales/{sale}/purchases", headers={"Idempotency-Key": "probe"}))
+    return found != "unauthenticated" and found
+
+
+CLOSINGS = {
+    "not_started": ("PATCH", "", {"starts_at": later(hours=1).isoformat()}),
+    "paused": ("POST", "/pause", None),
+    "ended": ("POST", "/end", None),
+}
+
+
+@pytest.mark.parametrize("reason", CLOSINGS)
+def test_a_closed_sale_refuses_from_memory_and_still_replays(shop, crowded, reason):
+    sale, (method, path, body) = shop.create_sale(5), CLOSINGS[reason]
+    order_id = win(shop, sale, "a", "k")
+    shop.operate(method, f"sales/{sale}{path}", body).raise_for_status()
+    assert wait_for(lambda: refusal_from_memory(crowded, sale)) == reason
+    assert win(crowded, sale, "a", "k") == order_id
+    assert shop.sale(sale)["remaining"] == 4
+
+
+def test_a_few_early_buyers_raise_no_flag(shop):
+    assert not refusal_from_memory(shop, shop.create_sale(5, starts_in_s=600))
+
+
+def test_no_lease_outlasts_the_start(shop_with, redis, monkeypatch):
+    monkeypatch.setattr(reserve, "LEASE_MS", 3_600_000)
+    monkeypatch.setattr(reserve, "CROWD_PER_S", 0)
+    shop = shop_with()
+    sale = shop.create_sale(5, starts_in_s=600)
+    assert refusal_from_memory(shop, sale) == "not_started"
+    assert len(set(redis.hmget(sale_key(sale), "closed_ms", "starts_ms"))) == 1
+
+
+def test_nobody_wins_under_a_closed_flag_and_the_operator_waits_for_it(shop, crowded, monkeypatch):
+    sale, waits = shop.create_sale(5), []
+    shop.operate("POST", f"sales/{sale}/pause")
+    wait_for(lambda: refusal_from_memory(crowded, sale))
+    tamper(sale, closed_ms=int(later(minutes=1).timestamp() * 1000))
+    monkeypatch.setattr("inventory.saving.time", SimpleNamespace(sleep=waits.append))
+    shop.operate("POST", f"sales/{sale}/resume")
+    assert (code(shop.buy(sale, "a", "k")), 30 < waits[0] <= 60) == ("paused", True)
+
+
+def test_whoever_is_told_resumed_can_buy_on_any_gate(shop, crowded):
+    sale = shop.create_sale(5)
+    shop.operate("POST", f"sales/{sale}/pause")
+    wait_for(lambda: refusal_from_memory(crowded, sale))
+    shop.operate("POST", f"sales/{sale}/resume")
+    assert code(crowded.buy(sale, "a", "k")) == 202

@@ -17,6 +17,11 @@ JSON = {"Content-Type": "application/json"}
 
 
 @pytest.fixture
+def shop(either_shop):
+    return either_shop
+
+
+@pytest.fixture
 def post(shop):
     sale = shop.create_sale(100, per_buyer_limit=100)
 

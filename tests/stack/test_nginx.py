@@ -1,5 +1,6 @@
 import contextlib
 import json
+import re
 import socket
 import subprocess
 import threading
@@ -126,3 +127,13 @@ def test_the_shipped_file_loads_and_an_older_nginx_needs_one_word_less(tmp_path,
     assert loads(text.replace(" resolve ", " "), "1.22.*")
     with shipped_nginx(tmp_path, *gate_urls, version="1.22.*") as url:
         assert httpx.get(f"{url}/readyz").status_code == 200
+
+
+def test_it_keeps_a_pages_files_and_each_language_apart(nginx, shop):
+    proxy = nginx(str(shop.base_url))
+    page = f"/sales/{shop.create_sale(1)}/"
+    for language in ("en", "zh-hans", "en"):
+        html = proxy.get(page, headers={"Accept-Language": language}).text
+        assert f'<html lang="{language}"' in html
+    script = re.search(r'src="(/static/[^"]+)"', html)[1]
+    assert [proxy.get(script).headers["x-cache"] for _ in range(2)] == ["MISS", "HIT"]
