@@ -183,7 +183,7 @@ local function attempts_of(route, buyers, now)
   return rate_refusal, function()
     if size == 0 then return end
     redis.call('HSET', hash, unpack(changes))
-    redis.call('PEXPIREAT', hash, (period + 2) * window_ms - 1)
+    redis.call('PEXPIRE', hash, (period + 2) * window_ms - now - 1)
   end
 end
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from inventory.common.errors import Code, Problem
 from inventory.live import SaleMissing
@@ -69,19 +69,32 @@ class Results(SaleOperation):
 
     async def _answer(self, sale_id: int, waiters: list[_Waiter]) -> None:
         """Answers those whose wait is over."""
-        asked = []
         try:
-            for waiter in waiters:
-                asked.append(self._batcher.submit(self, sale_id, waiter.order_id))
-            results = await asyncio.gather(*asked)
+            order_ids = [waiter.order_id for waiter in waiters]
+            results = await self._batcher.submit(_MANY, sale_id, order_ids)
         except (Problem, SaleMissing):
-            await asyncio.gather(*asked, return_exceptions=True)
             results = [None] * len(waiters)
         now = time.monotonic()
         for waiter, result in zip(waiters, results, strict=True):
             state = _state(result, waiter.buyer)
             if not waiter.future.done() and (state != "queued" or now >= waiter.deadline):
                 waiter.future.set_result(state)
+
+
+class _ManyResults(SaleOperation):
+    """Its one request is a list of order IDs. A sale's poller sends one at a time."""
+
+    script = Results.script
+
+    def arguments(self, sale_id: int, requests: list[Any]) -> dict[str, object]:
+        (order_ids,) = requests
+        return {"requests": order_ids}
+
+    def answers(self, sale_id: int, reply: Any, sent_at: float) -> list[Any]:
+        return [reply]
+
+
+_MANY = _ManyResults()
 
 
 def _state(result: bytes | None, buyer: str) -> str | None:

@@ -1,5 +1,6 @@
 """A limit for each caller, over all processes, on a gate route that concerns no one sale."""
 
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,10 @@ class RateCounter(Operation):
         return self._keys
 
     def arguments(self, target: int, requests: list[Any]) -> dict[str, object]:
-        return {"requests": requests, "seconds": self._seconds}
+        callers = [
+            blake2b(each.encode(), digest_size=8).hexdigest() for each in requests
+        ]  # No names.
+        return {"requests": callers, "seconds": self._seconds}
 
     def error(self, target: int, reply: Any) -> None:
         return None

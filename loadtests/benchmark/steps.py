@@ -57,10 +57,12 @@ def orders(wrk: Wrk, figures: Figures, rounds: int) -> None:
                 "SELECT buyer, id::text FROM orders_order WHERE sale_id = %s", [sale_id]
             )
             order_ids = dict(found.fetchall())
+            unpaid = list(order_ids.values())
             steps = {
                 "`GET /orders?sale=`, with none": partial(_read_none, wrk, ours, sale_id),
                 "`GET /orders/{id}`": partial(_read_own, wrk, ours, order_ids),
-                "Payment callbacks, applied": partial(_pay, wrk, ours, order_ids),
+                "Payment callbacks, applied": partial(_pay, wrk, ours, unpaid[::2], 128),
+                "The same, 1,024 connections": partial(_pay, wrk, ours, unpaid[1::2], 1024),
                 "Webhooks, delivered": partial(_deliver, ours),
             }
             beside_the_peer(wrk, figures, peer, [(STEPS, *step) for step in steps.items()])
@@ -83,11 +85,13 @@ def _buyer_of(token: str) -> str:
     return jwt.decode(token, options={"verify_signature": False})["sub"]
 
 
-def _pay(wrk: Wrk, ours: Seckill, order_ids: dict[str, str]) -> float:
+def _pay(wrk: Wrk, ours: Seckill, order_ids: list[str], connections: int) -> float:
     paid = "SELECT count(*) FROM orders_order WHERE status = 'paid'"
     secret, before = ours.stack.settings["SECKILL_PAYMENT_SECRET"], ours.count(paid)
-    due = ({"id": each, "amount": "9.90", "currency": "CNY"} for each in order_ids.values())
-    sent = wrk.send(ours.url, (requests.callback(secret, order) for order in due))
+    due = ({"id": each, "amount": "9.90", "currency": "CNY"} for each in order_ids)
+    sent = wrk.send(
+        ours.url, (requests.callback(secret, order) for order in due), connections=connections
+    )
     require(ours.count(paid) - before == sent.answers, "Not every callback was applied.")
     return sent.rate(200)
 

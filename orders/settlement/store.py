@@ -30,7 +30,7 @@ def gathering_seconds(sales: int) -> float:
     A batch has a fixed cost of about a hundred orders, and each sale needs a batch of its own.
     """
     if settings.SECKILL_DURABILITY == "postgres":
-        return 0  # Their buyers are waiting for an answer.
+        return 0.25  # Their buyers are waiting for an answer.
     return min(5.0, 0.25 + 0.025 * sales)
 
 

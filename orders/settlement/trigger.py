@@ -13,7 +13,7 @@ from orders.tasks import send, settle_sale
 
 logger = logging.getLogger(__name__)
 
-PAUSE_S = 0.05
+PAUSE_S = 0.01
 PAUSE_AFTER_FAILURE_S = 1.0
 BUSY = 0.25  # Of a core.
 

@@ -56,6 +56,9 @@ class Sender:
             return outcome or Outcome(f"{type(failure).__name__}: {ascii(str(reason))[1:-1]}"[:200])
         return outcome
 
+    async def close(self) -> None:
+        await self._session.close()
+
     def _post(self, message_id: str, body: str) -> Any:
         url, now = settings.SECKILL_WEBHOOK_URL, timezone.now()
         signers = signers_of(settings.SECKILL_WEBHOOK_SECRET)

@@ -5,6 +5,7 @@ process busy and no more.
 """
 
 import asyncio
+import atexit
 import hashlib
 import random
 import time
@@ -167,4 +168,6 @@ def _loop_and_sender() -> tuple[asyncio.AbstractEventLoop, Sender]:
         return Sender(connections=PARALLEL)
 
     loop = uvloop.new_event_loop()
-    return loop, loop.run_until_complete(make())
+    sender = loop.run_until_complete(make())
+    atexit.register(lambda: loop.run_until_complete(sender.close()))
+    return loop, sender

@@ -27,7 +27,7 @@ _REFUSALS = {
     "idempotency_key_reused": _("An earlier try of yours went through. Fetching its order…"),
     # These are the page's own.
     "no_choice": _("Choose one first."),
-    "no_place": _("You are no longer in the waiting room."),
+    "no_place": _("Your wait was stopped: its place had been given up, or lost."),
     "interrupted": _("We lost touch for a while, and stopped. Press the button to go on."),
     "unanswered": _(
         "Your last try got no answer. If it won, its order will show here. "

@@ -42,8 +42,8 @@ def test_buyers_at_one_address_are_counted_apart(shop, monkeypatch):
     monkeypatch.setattr(
         BuyerOrders, "rate_limit", BuyerOrders.rate_limit._replace(rate=Rate(2, 86400))
     )
-    answers = [shop.get("/api/v1/orders", headers=shop.as_buyer(buyer)) for buyer in "aaab"]
-    assert list(map(code, answers)) == [200, 200, "rate_limited", 200]
+    answers = [shop.cancel(buyer, "1") for buyer in "aaab"]
+    assert list(map(code, answers)) == ["not_found", "not_found", "rate_limited", "not_found"]
     assert int(answers[2].headers["retry-after"]) >= 1
 
 

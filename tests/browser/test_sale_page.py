@@ -239,7 +239,7 @@ def test_money_and_times_are_in_the_readers_format(new_page, live_shop):
     expect(page.locator("#price")).to_have_text("1.299,50 €")
     expect(page.locator("s")).to_have_text("1.500,00 €")
     expect(page.locator("#moment")).to_have_text("04.03.2099, 21:00")
-    expect(page.locator(".picture")).to_have_attribute("src", re.compile("no-picture"))
+    expect(page.locator(".picture")).to_have_attribute("src", re.compile("^data:image/svg"))
 
 
 def test_a_visit_takes_five_requests(page, visit):

@@ -131,7 +131,7 @@ def test_head_has_a_length_and_no_body(wire, path):
         b"\x16\x03\x01\x02\x00\x01\x00\r\n\r\n",
         b"POST /healthz HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab",
         b"POST /healthz HTTP/1.1\r\nContent-Length: -1\r\n\r\n",
-        b"GET /healthz HTTP/1.1\r\nX: " + b"x" * 500_000 + b"\r\n\r\n",
+        b"GET /healthz HTTP/1.1\r\nX: " + b"x" * 2_000_000 + b"\r\n\r\n",
     ],
     ids=["tls", "two lengths", "no length", "huge header"],
 )

@@ -109,7 +109,7 @@ function claims(device, ever) {
     refused_limit_reached: () => atLimit(state.choice.quantity),
     at_limit_of_units: () => atLimit(1),
     refused_idempotency_key_reused: () => world.ordersOf(buyer).length > 0,
-    refused_no_place: () => ever((then) => !then.inRoom.includes(buyer), ORDERS_LAG_MS),
+    refused_no_place: isTrying,
     refused_no_choice: () => !state.choice.sku,
     refused_unauthenticated: () => !buyer,
     refused_unanswered: isTrying,
@@ -159,7 +159,8 @@ function judge(device, past) {
   }
 }
 
-function eventsFor(world, device, pick) {
+function eventsFor(world, devices, pick) {
+  const device = pick(devices);
   const { orders } = viewOf(device.state);
   const command = (name, more) => device.dispatch({ type: "commanded", command: { name, stage: "send", ...more } });
   const [sku, unpaid] = [pick([...world.left.keys()]), world.orders.find(({ status }) => status === "pending_payment")];
@@ -170,6 +171,8 @@ function eventsFor(world, device, pick) {
   }
   const reconnect = () => Object.assign(device, { isOnline: true, losesAnswers: false });
   return [
+    () => (press(), (device.isOnline = false)),
+    () => devices.forEach((each) => each.press()),
     ...[press, press, press, press, reconnect, reconnect],
     () => device.dispatch({ type: "chose", choice: { sku: sku || undefined, quantity: pick([0, 1, 1, 1, 1, 2, 3]) } }),
     () => device.dispatch({ type: "chose", choice: { sku: sku || undefined, quantity: 1 } }),
@@ -198,8 +201,7 @@ function walk(seed) {
   const devices = [new Device(world, random), new Device(world, random)];
   const past = [];
   for (let step = 0; step < 120; step++) {
-    const device = pick(devices);
-    pick(eventsFor(world, device, pick))();
+    pick(eventsFor(world, devices, pick))();
     for (let ticks = pick([1, 1, 1, 1, 2, 2, 4, 8, 20, 60, step % 4 ? 1 : 500]); ticks > 0; ticks--) {
       world.advance(TICK_MS);
       const held = { ann: world.heldBy("ann"), bob: world.heldBy("bob") };

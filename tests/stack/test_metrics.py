@@ -1,11 +1,13 @@
 import re
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from loadtests.shop import Shop, wait_for
 from seckill.gate.http import Request
+from seckill.gate.proxies import peer_of
 from tests.deployment import debian_program
 from tests.support import metric
 
@@ -56,7 +58,8 @@ def test_monitors_may_send_any_host(shop, path, host):
 
 
 def test_an_ipv4_monitor_is_known_on_a_socket_for_both_families():
-    assert Request({"client": ("::ffff:10.0.0.7", 1)}, {}, None).client_host() == "10.0.0.7"
+    client = SimpleNamespace(host="::ffff:10.0.0.7")
+    assert peer_of(Request(b"GET", b"/metrics", {}, client)) == "10.0.0.7"
 
 
 def test_each_alert_fires_when_it_should():

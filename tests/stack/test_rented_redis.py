@@ -74,7 +74,7 @@ def test_the_manuals_rule_is_the_list_that_start_up_checks():
     checked = {name for kind in kinds for name in getattr(permissions, kind)}
     assert {word[1:] for word in MANUALS_RULE if word[0] == "+"} == checked | {"select"}
     scripts = "".join(path.read_text() for path in ROOT.glob("i*/**/*.lua"))
-    assert {name.lower() for name in re.findall(r"redis\.call\('(\w+)'", scripts)} <= checked
+    assert {name.lower() for name in re.findall(r"\bcall\('(\w+)'", scripts)} <= checked
 
 
 def test_a_user_without_dangerous_commands_sells(shop_with, caplog):

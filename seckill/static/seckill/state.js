@@ -26,7 +26,7 @@ export function initialState({ saleId, hasGuests }) {
 }
 
 export function transition(before, event) {
-  const state = withoutOldClick({ ...before, now: event.now });
+  const state = withoutVainAttempt(withoutOldClick({ ...before, now: event.now }));
   return withoutVainAttempt(EVENTS[event.type](state, event));
 }
 
@@ -51,7 +51,7 @@ const EVENTS = {
     if (!chosenVariant(state)) return withRefusal(state, "no_choice");
     const attempt = beginAttempt(state.sale, { heardAt: state.now, mark: state.orders && markOf(state) });
     const command = state.buyer ? null : { name: "signIn", stage: "send" };
-    return { ...state, attempt, command, refusal: null };
+    return { ...state, attempt, command, refusal: null, calls: without(state.calls, "place") };
   },
   solved: (state, { answer }) => withCaptcha(state, (attempt) => afterSolving(attempt, answer, state.now)),
   skippedCaptcha: (state) => withCaptcha(state, (attempt) => anotherChallenge(attempt, null)),
@@ -149,7 +149,8 @@ function withoutVainAttempt(state) {
   const phase = phaseOf(state);
   const isClosed = state.isGone || phase === "ended" || (phase && phase !== "open" && state.sale.entry !== "queue");
   if (state.attempt && (!isClosed || isBuying(state))) return state;
-  return { ...state, attempt: null, calls: without(state.calls, "attempt") };
+  const place = phase === "ended" || state.sale?.entry !== "queue" ? null : state.place;
+  return { ...state, attempt: null, place, calls: without(state.calls, "attempt") };
 }
 
 function askAgain(state, ...channels) {
