@@ -15,7 +15,9 @@ from seckill.gate.database import Database
 
 MIN_INTERVAL_S = 0.1
 MAX_AGE_S = 1.0
-NEW_IDS = 100  # How far past the newest known sale an ID may belong to one created since.
+# How far past the newest known sale an ID may belong to one created since. An import takes
+# thousands of IDs at once, and so do its dry run and sales that were deleted.
+NEW_IDS = 100_000
 
 
 class _Listing(NamedTuple):

@@ -26,6 +26,7 @@ LIST_LASTS_S = 1
 PAGE_LASTS_S = 5  # Its script reads the sale itself.
 OVERTIME_S = 1  # For how much longer an old copy is given out, while its successor is being made.
 MAX_BYTES = 32 * 2**20
+MAX_TARGET_BYTES = 1000  # A longer address is not worth keeping.
 MIN_COMPRESSED_BYTES = 512
 _PAGE_NUMBER = re.compile(rb"(?:^|&)(page=[^&]*)")
 _LANGUAGE_COOKIE = re.compile(rb"django_language=([\w-]{1,20})")
@@ -40,6 +41,15 @@ class _Copy(NamedTuple):
     plain: Answer
     compressed: Answer
     unchanged: Answer
+
+    def answer_for(self, headers: dict[bytes, bytes]) -> Answer:
+        if b"if-none-match" in headers:
+            if self.etag in headers[b"if-none-match"]:
+                return self.unchanged
+        elif self.dated and self.dated == headers.get(b"if-modified-since"):
+            return self.unchanged
+        takes_gzip = _takes_gzip(headers.get(b"accept-encoding", b"")[:200])
+        return self.compressed if takes_gzip else self.plain
 
     @property
     def size(self) -> int:
@@ -75,6 +85,8 @@ class SharedRoutes:
         self, request: Request, target: bytes, language: str, lasts_s: float
     ) -> Answer:
         """A static file has no language, and is the same on every host."""
+        if len(target) > MAX_TARGET_BYTES:
+            return await self._django.answer(request)
         headers, now = request.headers, time.monotonic()
         key = (target, language, headers.get(b"host"), scheme_of(request)) if language else target
         made: _Copy | Answer | None = self._copies.get(key)
@@ -87,22 +99,10 @@ class SharedRoutes:
                 self._making[key].add_done_callback(functools.partial(self._forget_making, key))
             if not isinstance(made, _Copy) or now > made.made_at + lasts_s + OVERTIME_S:
                 made = await asyncio.shield(self._making[key])
-                if (
-                    isinstance(made, Answer) and not is_mine
-                ):  # A refusal may be for one client alone.
+                # A refusal may have been for the one client who asked.
+                if isinstance(made, Answer) and not is_mine:
                     made = await self._make(key, request, target, language)
-        if isinstance(made, Answer):
-            return made
-        if b"if-none-match" in headers:
-            if made.etag in headers[b"if-none-match"]:
-                return made.unchanged
-        elif b"if-modified-since" in headers and made.dated == headers[b"if-modified-since"]:
-            return made.unchanged
-        return (
-            made.compressed
-            if _takes_gzip(headers.get(b"accept-encoding", b"")[:200])
-            else made.plain
-        )
+        return made if isinstance(made, Answer) else made.answer_for(headers)
 
     def _is_crowded(self, now: float) -> bool:
         if now > self._counted_since + 1:

@@ -71,7 +71,7 @@ class Connection(asyncio.Protocol):
 
     @property
     def waits_for_client(self) -> bool:
-        return self._route is None or self._request.has_more
+        return self._route is None or self._request.has_more or self._is_blocked
 
     def close(self) -> None:
         self._transport.close()
@@ -277,6 +277,7 @@ class Connection(asyncio.Protocol):
         def write(piece: bytes) -> None:
             if self._transport.is_closing():
                 raise Disconnected
+            self.active_at = self._connections.second
             self._transport.write(b"%x\r\n%b\r\n" % (len(piece), piece) if is_chunked else piece)
 
         self._transport.write(
@@ -289,7 +290,6 @@ class Connection(asyncio.Protocol):
                 while self._is_blocked or self._is_over:
                     await self._next_news()
             write(b"")
-        self.active_at = self._connections.second
         if is_last:
             self._hang_up()
 

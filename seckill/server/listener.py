@@ -79,7 +79,7 @@ class _Listener:
                 connection.close()
 
     def _close_idle(self, after_s: int) -> None:
-        """Also those that are slow to send a request."""
+        """Also those that are slow to send a request, or have stopped reading its answer."""
         since = self._connections.second - after_s
         for connection in list(self._connections.open):
             if connection.active_at < since and connection.waits_for_client:

@@ -3,6 +3,7 @@ import socket
 import threading
 
 import pytest
+from django.db import connection
 
 from inventory.live.reserve import Reservations
 from inventory.models import Sale
@@ -170,7 +171,9 @@ def test_a_flood_of_unknown_sales_does_not_flood_postgres(shop_with, monkeypatch
 
 
 def test_a_sale_that_redis_lost_is_not_a_404_and_a_deleted_one_is(shop):
-    assert code(shop.get("/api/v1/sales/999999")) == "not_found"
+    assert code(shop.get("/api/v1/sales/99999999")) == "not_found"
+    with connection.cursor() as cursor:  # As the largest import would.
+        cursor.execute("SELECT nextval('inventory_sale_id_seq') FROM generate_series(1, 10000)")
     sale = shop.create_sale(1)
     lose(sale)
     assert (
