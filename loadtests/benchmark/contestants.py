@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import psutil
 import psycopg
 
 from inventory.live.keys import sale_key
@@ -76,6 +77,11 @@ class Seckill:
             lambda: self.redis.info("keyspace").get("db0", {}).get("expires", 0) < 100, every=0.5
         )
         return self.redis.info("memory")["used_memory"]
+
+    def web_process(self) -> psutil.Process:
+        """The largest child of `seckill web`, which is the one that serves."""
+        children = psutil.Process(self.stack.pid("web")).children()
+        return max(children, key=lambda child: child.memory_info().rss)
 
     def script_calls(self) -> int:
         stats = self.redis.info("commandstats")

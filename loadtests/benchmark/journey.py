@@ -44,8 +44,13 @@ def visitors(wrk: Wrk, figures: Figures, rounds: int) -> None:
         ours.working(),
     ):
         for _ in range(rounds):
+            web = ours.web_process()
+            before = web.cpu_times()
             seconds = _sell(wrk, ours, units=UNITS, buyers=CROWD, at_once=2000, with_page=True)
+            after = web.cpu_times()
             figures.add(measure, "Seconds", seconds)
+            used = after.user + after.system - before.user - before.system
+            figures.add(measure, "Core-seconds of the web process", used)
 
 
 def _sell(

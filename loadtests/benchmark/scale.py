@@ -30,7 +30,7 @@ def million(wrk: Wrk, figures: Figures, rounds: int) -> None:
                 figures.add(
                     "Redis bytes per settled order", label, (ours.used_memory() - before) / units
                 )
-                figures.add("Peak MB of the web process", label, _peak_mb(ours.stack.pid("web")))
+                figures.add("Peak MB of the web process", label, _peak_mb(ours.web_process().pid))
                 _time_admin(figures, ours, label)
 
 
@@ -50,11 +50,8 @@ def _time_admin(figures: Figures, ours: contestants.Seckill, label: str) -> None
 
 
 def _peak_mb(pid: int) -> float:
-    """Of the largest child of `seckill web`, which is the one that serves."""
-    statuses = (
-        Path(f"/proc/{kid.pid}/status").read_text() for kid in psutil.Process(pid).children()
-    )
-    return max(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) * 1024 / 1e6
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
 def many_sales(wrk: Wrk, figures: Figures, rounds: int) -> None:
