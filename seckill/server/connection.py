@@ -238,6 +238,8 @@ class Connection(asyncio.Protocol):
     def _finish(self) -> None:
         if self._is_lost:
             self._connections.open.discard(self)
+            with contextlib.suppress(AttributeError):
+                del self._request  # A cycle. Collecting a crowd's would pause the process.
         elif self._fault and not (self._is_over or self._unanswered):
             self._request = Request(b"GET", b"/", {}, self, is_last=True)
             self._send(problem_answer(self._fault))

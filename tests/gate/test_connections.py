@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import gc
 import io
 import json
 import socket
 import threading
+import weakref
 from http.client import HTTPResponse
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -175,6 +177,25 @@ def test_idle_and_slow_clients_are_dropped(stores, monkeypatch):
         header.sendall(HEALTH[:20])
         body.sendall(slow_body)
         assert all(wire.is_closed() for wire in (idle, header, body))
+
+
+def test_a_closed_connection_leaves_nothing_for_the_collector(stores, monkeypatch):
+    made, new = [], listener.Connection
+
+    def watched(*parts):
+        made.append(weakref.ref(connection := new(*parts)))
+        return connection
+
+    with running_gate() as url:
+        monkeypatch.setattr(listener, "Connection", watched)
+        gc.disable()
+        try:
+            with Wire(url) as wire:
+                wire.sendall(HEALTH)
+                assert wire.answer().status == 200
+            wait_for(lambda: made[-1]() is None, 10)
+        finally:
+            gc.enable()
 
 
 def test_draining_finishes_a_purchase_and_takes_no_more(secrets, monkeypatch):
