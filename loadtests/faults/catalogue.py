@@ -164,11 +164,11 @@ def hold_the_sales_row(scene: Scene) -> str:
 def flood(scene: Scene) -> str:
     port, started = scene.shop.base_url.port or 0, time.monotonic()
     with (
-        unread_requests(port, "/nope", clients=700, each=5) as first,
-        unread_requests(port, "/api/v1/sales", clients=700, each=5) as second,
+        unread_requests(port, "/api/v1/sales", clients=700, each=5),  # Answered from memory.
+        unread_requests(port, "/nope", clients=1400, each=5) as for_django,
     ):
         scene.bystanders_go_on(started)
-        if not any(b"503 Service" in client.recv(4096) for client in first + second):
+        if not any(b"503 Service" in client.recv(4096) for client in for_django):
             raise TimeoutError("The flood did not fill its queue.")
     return "the flood itself got 503"
 
