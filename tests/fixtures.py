@@ -58,10 +58,19 @@ def redis():
     return connect(django_settings.REDIS.text)
 
 
+def blocks_ever_made():
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_sequence_last_value('inventory_block_id_seq')")
+        return cursor.fetchone()
+
+
 @pytest.fixture
 def stores(db, redis):
+    before = blocks_ever_made()
     yield
-    if Block.objects.all().delete()[0]:  # The gates outlive the test, and must see it go.
+    # The gates outlive the test. They must see a block go, even one that the test itself removed.
+    if blocks_ever_made() != before:
+        Block.objects.all().delete()
         time.sleep(3 * READ_BLOCKS_EVERY_S)
     cache.clear()
     for key in [*redis.scan_iter("seckill:*", count=1000), "settlement", "webhooks"]:
