@@ -45,6 +45,7 @@ def by_word(words: Sequence[str], apply: Callable[[Any, Any], Any] | None = None
 class NamedFilters(BaseFilterBackend):
     def filter_queryset(self, request: Any, queryset: Any, view: Any) -> Any:
         errors: dict[str, Any] = slips(request.query_params, [*view.filters, "cursor"])
+        view.read_filters = tuple(view.filters)
         for name, (field, _, apply) in view.filters.items():
             if (text := request.query_params.get(name, "")).strip():
                 try:

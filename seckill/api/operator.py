@@ -9,7 +9,6 @@ from rest_framework.authentication import TokenAuthentication
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.serializers import Serializer
 
 from inventory import sales
 from inventory.blocks import block_buyer
@@ -21,7 +20,7 @@ from inventory.stock import adjust_stock
 from inventory.validation import settings_of
 from orders.report import sale_report
 from seckill.api.access import OperatorPermission
-from seckill.api.filters import Filter, by_text, by_word
+from seckill.api.filters import by_text, by_word
 from seckill.api.operator_serializers import (
     BlockSerializer,
     GoodsSerializer,
@@ -29,23 +28,24 @@ from seckill.api.operator_serializers import (
     SaleSerializer,
     StockChangeSerializer,
 )
+from seckill.api.views import ApiView
 from seckill.console.history import STOCK_CHANGED, log_action, log_changes, stock_change
 from seckill.middleware.idempotency import scoped_key
 from seckill.middleware.ratelimit import rate_limit
 
 
 @rate_limit("200/s")
-class OperatorView(viewsets.GenericViewSet):
+class OperatorView(ApiView, viewsets.GenericViewSet):
     authentication_classes = [TokenAuthentication]
     permission_classes = [OperatorPermission]
     lookup_value_regex = ID_PATTERN
-    filters: dict[str, Filter] = {}
     codenames: dict[str, str] = {}  # The permissions of actions that have their own.
 
-    def valid(self, serializer: type[Serializer]) -> dict[str, Any]:
-        sent = serializer(data=self.request.data)
-        sent.is_valid(raise_exception=True)
-        return sent.validated_data
+    def get_serializer(self, *args: Any, **kwargs: Any) -> Any:
+        serializer = super().get_serializer(*args, **kwargs)
+        if "data" in kwargs and serializer.is_valid():
+            self.read_fields = serializer.validated_data
+        return serializer
 
     def done(self, changed: Any, text: Any, **values: object) -> Response:
         log_action(self.request.user, changed, text, **values)

@@ -14,6 +14,7 @@ from orders.models import Order
 from orders.serializers import OrderSerializer
 from seckill.api.access import BuyerAuthentication
 from seckill.api.filters import by_id
+from seckill.api.views import ApiView
 from seckill.middleware.ratelimit import rate_limit
 
 ORDER_ID = OpenApiParameter("id", str, OpenApiParameter.PATH, pattern=f"^{ID_PATTERN}$")
@@ -31,7 +32,7 @@ class OrderReading(viewsets.ReadOnlyModelViewSet):
 
 
 @rate_limit("30/s")
-class BuyerOrders(viewsets.GenericViewSet):
+class BuyerOrders(ApiView, viewsets.GenericViewSet):
     authentication_classes = [BuyerAuthentication]
     filter_backends = ()
     queryset = Order.objects.none()

@@ -14,6 +14,10 @@ class NewestFirst(CursorPagination):
     ordering = "-pk"
     page_size = 100
 
+    def paginate_queryset(self, queryset: Any, request: Any, view: Any = None) -> Any:
+        view.read_filters += ("cursor",)
+        return super().paginate_queryset(queryset, request, view)
+
     def decode_cursor(self, request: Any) -> Cursor | None:
         text = request.query_params.get("cursor")
         if text and parse_id(text) is None:

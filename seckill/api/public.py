@@ -13,6 +13,7 @@ from inventory.models import Entry, LatePayment, Sale
 from inventory.states import PUBLIC_STATES, in_state
 from orders.serializers import ShownAmount
 from seckill.api.filters import by_text, by_word
+from seckill.api.views import ApiView
 from seckill.middleware.ratelimit import rate_limit
 
 
@@ -66,7 +67,7 @@ def public_document(sale: Sale) -> dict[str, object]:
 
 
 @rate_limit("100/s")
-class SaleList(generics.GenericAPIView):
+class SaleList(ApiView, generics.GenericAPIView):
     filters = {"state": by_word(PUBLIC_STATES, in_state), "external_id": by_text()}
 
     @extend_schema(operation_id="sales_list", responses=PublicSaleSerializer(many=True))

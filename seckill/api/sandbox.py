@@ -4,7 +4,6 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from inventory.database import database_now
 from orders.models import Order, Payment
@@ -12,11 +11,12 @@ from orders.payments.apply import apply_payments
 from orders.payments.record import SUCCEEDED, Callback, record_payments
 from orders.serializers import OrderSerializer
 from seckill.api.access import BuyerAuthentication
+from seckill.api.views import ApiView
 from seckill.middleware.ratelimit import rate_limit
 
 
 @rate_limit("5/s")
-class SandboxPayment(APIView):
+class SandboxPayment(ApiView):
     authentication_classes = [BuyerAuthentication]
 
     @extend_schema(exclude=True)

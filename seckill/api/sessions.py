@@ -8,10 +8,10 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from inventory.common.errors import Code, Problem
 from seckill.api.fields import InstantField
+from seckill.api.views import ApiView
 from seckill.auth.tokens import issue_session
 from seckill.middleware.ratelimit import rate_limit
 
@@ -28,13 +28,11 @@ class SessionSerializer(serializers.Serializer):
 
 
 @rate_limit(settings.SECKILL_LOGIN_RATE, login=True)
-class Sessions(APIView):
+class Sessions(ApiView):
     @extend_schema(request=LoginSerializer, responses={201: SessionSerializer})
     def post(self, request: Request) -> Response:
         """A buyer token for a Django user's password. In demo mode, no body makes a guest."""
-        login = LoginSerializer(data=request.data)
-        login.is_valid(raise_exception=True)
-        token, buyer, expires_at = _session_for(login.validated_data)
+        token, buyer, expires_at = _session_for(self.valid(LoginSerializer))
         session = SessionSerializer({"token": token, "buyer": buyer, "expires_at": expires_at})
         return Response(session.data, status=201, headers={"Cache-Control": "no-store"})
 

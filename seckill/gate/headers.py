@@ -13,7 +13,8 @@ PREFLIGHT = Answer(
 )
 _FOR_AN_ORIGIN = (
     b"%baccess-control-allow-origin: %b\r\n"
-    b"access-control-expose-headers: Idempotent-Replayed, Location, Retry-After\r\n"
+    b"access-control-expose-headers: Idempotent-Replayed, Location, Retry-After,"
+    b" Seckill-Ignored\r\n"
 )
 
 

@@ -18,7 +18,7 @@ from seckill.slips import slips
 
 RATE = Rate.parse("30/s")
 PAGE_SIZE = NewestFirst.page_size
-_FILTERS = ("sale", "cursor")
+FILTERS = ("sale", "cursor")
 _NONE = json_answer(200, {"results": [], "next": None})
 
 
@@ -57,9 +57,9 @@ def _read_filters(query: bytes) -> tuple[int | None, int | None]:
 
 def _parse_filters(query: bytes) -> Any:
     sent = dict(parse_qsl(query.decode(errors="replace")))
-    for name, (message,) in slips(sent, _FILTERS).items():
+    for name, (message,) in slips(sent, FILTERS).items():
         raise invalid(name, message)
-    texts = {name: sent.get(name, "").strip() for name in _FILTERS}
+    texts = {name: sent.get(name, "").strip() for name in FILTERS}
     for name, text in texts.items():
         if text and parse_id(text) is None:
             raise invalid(name, "This is not an ID.")
