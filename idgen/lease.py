@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from redis import Redis, RedisError
+from redis import Redis
 
 from idgen.errors import LeaseError
 
@@ -60,7 +60,7 @@ class NodeLease:
             else:
                 nodes = self._nodes
                 status, *granted = self._call("acquire", until_ms, nodes[0], nodes[-1], nodes.step)
-        except RedisError as error:
+        except Exception as error:  # Whatever it is, the thread that renews must go on.
             self._refusal = f"The node lease cannot be renewed: {error}"
             return
         self._refusal = _REFUSALS.get(status, _REFUSALS[b"lost"])

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from psycopg.errors import LockNotAvailable
 
 from inventory.common.errors import Code, Problem
+from inventory.common.supervision import report_failure
 from inventory.models import Sale, Sales
 
 WAIT_MS = 1000
@@ -67,6 +68,22 @@ def locked_sales(sales: Sales) -> Iterator[list[Sale]]:
         if not isinstance(error.__cause__, LockNotAvailable):
             raise
         raise SaleBusy from error
+
+
+@contextlib.contextmanager
+def skipping_on_trouble(job: str, sale_id: int) -> Iterator[None]:
+    """Wraps one sale's part of a job, which then goes on to the next sale whatever happens.
+
+    The job ends only if PostgreSQL itself is gone, because every other sale would fail as well.
+    """
+    try:
+        yield
+    except (SaleBusy, Sale.DoesNotExist):
+        pass  # Another process has the sale, or it was deleted. Neither is a failure.
+    except Exception as error:
+        if connection.connection is None or not connection.is_usable():
+            raise
+        report_failure(job, error, sale_id=sale_id)
 
 
 def _holder(sale_id: int) -> str:

@@ -1,13 +1,14 @@
 """What `celery beat` does. It runs these jobs itself: the broker may be the Redis that is full."""
 
-import logging
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from celery.beat import Scheduler
 from django.conf import settings
+from django.contrib.sessions.backends.db import SessionStore
 
+from inventory.common.supervision import surviving
 from inventory.database import database_now
 from inventory.redis.health import warn_about_redis
 from orders import heartbeats
@@ -17,10 +18,8 @@ from orders.payments.apply import apply_waiting_payments
 from orders.payments.notices import apply_notices, forget_stale_notices
 from orders.payments.receivers import expiry_horizon
 from orders.reconciliation.sweep import Sweep, archive_sales
-from orders.tasks import deliver_webhooks, outages_logged, send_unless_waiting
+from orders.tasks import deliver_webhooks, send_unless_waiting
 from orders.webhooks import delivery, outbox
-
-logger = logging.getLogger(__name__)
 
 _sweep = Sweep()
 
@@ -35,8 +34,11 @@ def reconcile_large_sales() -> None:
 
 def sweep_orders() -> None:
     while True:
-        apply_waiting_payments(now=database_now())
-        apply_notices(notices=Notice.objects.all())
+        # Expiry passes over an order whose payment still waits, so it is safe even if these fail.
+        with surviving("payments"):
+            apply_waiting_payments(now=database_now())
+        with surviving("payment notices"):
+            apply_notices(notices=Notice.objects.all())
         if not expire_orders(now=expiry_horizon()):
             return
 
@@ -51,9 +53,10 @@ def show_life() -> None:
 
 
 def clean_up() -> None:
-    outbox.forget_old_events(now=database_now())
-    forget_stale_notices(now=database_now())
-    archive_sales(now=database_now())
+    for chore in (outbox.forget_old_events, forget_stale_notices, archive_sales):
+        with surviving(chore.__name__):
+            chore(now=database_now())
+    SessionStore.clear_expired()
 
 
 INTERVALS_S: dict[Callable[[], None], float] = {
@@ -86,8 +89,5 @@ class InlineScheduler(Scheduler):
 
 
 def _run(job: Callable[[], None]) -> None:
-    try:
-        with outages_logged(job.__name__):
-            job()
-    except Exception:
-        logger.exception("%s failed", job.__name__)
+    with surviving(job.__name__):
+        job()

@@ -8,7 +8,7 @@ from django.conf import settings
 
 from inventory import ledger
 from inventory.live import state
-from inventory.locks import SaleBusy, locked_sale
+from inventory.locks import locked_sale, skipping_on_trouble
 from inventory.models import Sale, StockMovement
 from inventory.stock import add_sold
 from orders import batch_sql, transitions
@@ -22,29 +22,32 @@ Why = Mapping[str, str]  # An operator's `actor` and `reason`, or nothing.
 
 
 def expire_orders(*, now: datetime) -> int:
-    """Expire one batch of orders that were due by `now`, and return its size. Skips busy sales."""
+    """Expires a batch of the orders that were due by `now`, and returns how many.
+
+    A sale that is busy, or whose expiry fails, is passed over, and others take its place.
+    """
     unapplied = Payment.objects.filter(state=Payment.State.WAITING).values("order_id")
     processing = Notice.objects.filter(is_waiting=True, kind=Notice.Kind.PROCESSING)
     overdue = Order.objects.filter(status=Status.PENDING, pay_by__lte=now)
     overdue = overdue.exclude(pk__in=unapplied).exclude(pk__in=processing.values("order_id"))
     expired = 0
-    while not expired:
+    while True:
         by_sale = defaultdict(list)
         oldest = overdue.order_by("pay_by").values_list("sale", "id")[:EXPIRY_BATCH]
         for sale_id, order_id in oldest:
             by_sale[sale_id].append(order_id)
-        if not by_sale:
-            break
+        passed_over = set(by_sale)
         for sale_id, order_ids in by_sale.items():
-            try:
+            with skipping_on_trouble("expiry", sale_id):
                 with locked_sale(sale_id) as sale:
                     moved = move(transitions.EXPIRE, order_ids, now=now)
                     _release(sale, moved, Kind.EXPIRED)
                     outbox.announce("order.expired", [order.id for order in moved])
                 expired += len(order_ids)
-            except SaleBusy:
-                overdue = overdue.exclude(sale=sale_id)
-    return expired
+                passed_over.remove(sale_id)
+        if not passed_over:
+            return expired
+        overdue = overdue.exclude(sale__in=passed_over)
 
 
 # The rest are for orders of a locked sale.

@@ -4,15 +4,12 @@ No message expires. Celery would set that time by the sender's clock, and read i
 """
 
 import contextlib
-import logging
 from collections.abc import Iterator
 from typing import Any
 
 from celery import Task, current_app, shared_task
-from django.db import DatabaseError, InterfaceError, connection
-from kombu.exceptions import OperationalError as BrokerError
-from redis import RedisError
 
+from inventory.common.supervision import surviving
 from inventory.live import SaleMissing
 from inventory.locks import SaleBusy
 from inventory.models import Sale
@@ -21,20 +18,8 @@ from orders.reconciliation.reconcile import reconcile
 from orders.settlement.store import settle
 from orders.webhooks import delivery
 
-logger = logging.getLogger(__name__)
-
 TURN_SECONDS = 1.0  # Then the sale goes to the back of the queue, so that others get their turn.
 DELIVERY_SECONDS = 10.0
-
-
-@contextlib.contextmanager
-def outages_logged(job: str) -> Iterator[None]:
-    """One line for a store that is down or refuses, and a fresh connection for the next run."""
-    try:
-        yield
-    except (DatabaseError, InterfaceError, RedisError, BrokerError) as error:
-        logger.error("%s failed: %s", job, error)
-        connection.close()
 
 
 def send(task: Task, *args: object) -> None:
@@ -62,7 +47,7 @@ def _producer() -> Iterator[Any]:
 
 @shared_task
 def settle_sale(sale_id: int) -> None:
-    with outages_logged("Settlement"):
+    with surviving("settlement"):
         try:
             _settle_or_reload(sale_id)
         except (SaleBusy, SaleMissing):
@@ -81,5 +66,5 @@ def _settle_or_reload(sale_id: int) -> None:
 
 @shared_task
 def deliver_webhooks() -> None:
-    with outages_logged("Webhook delivery"):
+    with surviving("webhook delivery"):
         delivery.deliver(seconds=DELIVERY_SECONDS)

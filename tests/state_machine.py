@@ -29,7 +29,7 @@ from orders.lifecycle import expire_orders
 from orders.models import Order
 from orders.payments.apply import apply_waiting_payments
 from tests import support
-from tests.support import Crash, code
+from tests.support import code
 
 LIMIT = 2
 WHY = {"actor": "support", "reason": "-"}
@@ -37,6 +37,10 @@ PRICES = {"A": Decimal("9.90"), "B": Decimal("5.00"), "C": Decimal("1.25")}
 QUEUED, PENDING = "queued", "pending_payment"
 HOLDING = (QUEUED, PENDING, "paid", "refunded")  # A refund whose units are back is `restocked`.
 IN_STEP, LAGGING, EMPTIED, ROLLED_BACK = range(4)  # Each allows all that the one before it does.
+
+
+class Crash(BaseException):
+    """The death of a process, which no job can catch and survive."""
 
 
 class Crashes:

@@ -6,7 +6,7 @@
 if args.keep_claims and redis.call('XLEN', prefix .. 'claims') > 0 then return 0 end
 for _, name in ipairs({'state', 'card', 'claims', 'keys', 'buyers', 'holds', 'results', 'filter',
     'traffic', 'line', 'room', 'room:due', 'room:gone', 'room:offers', 'room:returned', 'room:served',
-    'room:spent', 'room:turns'}) do
+    'room:leaves', 'room:spent', 'room:turns'}) do
   redis.call('UNLINK', prefix .. name)
 end
 return 1

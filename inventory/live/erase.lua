@@ -20,6 +20,7 @@ if units and args.held > 0 and redis.call('HSETNX', prefix .. 'buyers', args.ali
 end
 if units and units <= 0 then redis.call('HDEL', prefix .. 'buyers', buyer) end
 redis.call('HDEL', prefix .. 'holds', buyer)
+redis.call('HDEL', leaves, buyer)
 
 local place = redis.call('ZRANK', line, buyer)
 if place then give_up_place(buyer, place, sale and now_ms() < sale.draw_closes_ms) end

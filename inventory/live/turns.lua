@@ -6,6 +6,7 @@ local turns = room .. ':turns'        -- Buyer -> the end of their turn, or 0 on
 local offers = room .. ':offers'      -- Place -> until when a turn is kept for it.
 local returned = room .. ':returned'  -- Places that the frontier has passed, and that wait again.
 local gone = room .. ':gone'          -- Places that were given up.
+local leaves = room .. ':leaves'      -- Buyer -> how many places they have given up.
 
 -- The first place that has not been reached yet.
 local function read_frontier()

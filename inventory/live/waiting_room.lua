@@ -1,7 +1,8 @@
 #!lua
 -- The waiting room. `line` orders the buyers: by draw number if they came early, then by arrival.
 -- Each free seat is offered to the first place whose buyer is still there. Safe to run twice.
--- args     requests: {{'join', 'look' or 'leave', buyer, standing, draw number}, ...}, rate
+-- args     requests: {{'join', 'look' or 'leave', buyer, standing, draw number}, ...}, rate,
+--          max_places
 -- Returns  for each, a refusal, 'ok' for one who left, or the fields of waiting_room.py's Place
 local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'limit',
   'admit_rate', 'draw_closes_ms', 'reopened_ms', 'max_holds', 'required_claim', 'closed_ms', 'closed_as')
@@ -60,10 +61,15 @@ local function receive(i, action, buyer, standing, number)
   local place = redis.call('ZRANK', line, buyer)
   if action == 'leave' then
     if place then give_up_place(buyer, place, draw_is_open) end
+    if place and not draw_is_open then redis.call('HINCRBY', leaves, buyer, 1) end
     length = redis.call('ZCARD', line)
     return 'ok'
   end
   if not place and action == 'look' then return 'not_found' end
+  -- After the draw, a place that is given up stays in the line, so each buyer may take only a few.
+  if not place and (tonumber(redis.call('HGET', leaves, buyer)) or 0) >= args.max_places then
+    return 'too_many_places'
+  end
   place = place or join(buyer, number)
   here[place] = true
   if place < frontier then come_back(buyer, place) end

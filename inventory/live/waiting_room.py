@@ -9,6 +9,8 @@ from inventory.live.keys import SaleOperation, SaleScript
 from inventory.live.reserve import refusal
 from inventory.redis.batcher import Batcher
 
+MAX_PLACES = 10  # That one buyer may take, one after another, once the draw has closed.
+
 
 def draw_number(seed: str, buyer: str) -> int:
     """52 bits, which a Redis score holds exactly. The lowest number goes first."""
@@ -43,7 +45,7 @@ class WaitingRoom(SaleOperation):
         await self._ask(sale_id, "leave", buyer)
 
     def arguments(self, sale_id: int, requests: list[Any]) -> dict[str, object]:
-        return {"requests": requests, "rate": self._rate}
+        return {"requests": requests, "rate": self._rate, "max_places": MAX_PLACES}
 
     async def _ask(self, sale_id: int, *request: str) -> Any:
         answer = await self._batcher.submit(self, sale_id, request)

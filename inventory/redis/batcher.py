@@ -25,7 +25,7 @@ from redis.exceptions import AskError, NoScriptError, ResponseError, TryAgainErr
 from inventory.common.errors import Code, Problem
 from inventory.redis.connection import Connection
 from inventory.redis.scripts import Script
-from inventory.redis.topology import MAP_LIFETIME_S, topology
+from inventory.redis.topology import topology
 
 MAX_BATCH = 256  # reserve.lua unpacks 16 values a winner, and Lua stops near 8,000.
 MAX_PIPELINE = 2048
@@ -110,12 +110,10 @@ class Batcher:
         with contextlib.suppress(Problem):
             self.submit(operation, target, request).cancel()
 
-    async def follow_primaries(self) -> None:
-        while True:
-            await asyncio.sleep(MAP_LIFETIME_S / 2)
-            await asyncio.to_thread(self._topology.refresh)
-            for url in self._queues.keys() - self._topology.primaries():
-                await self._queues.pop(url).close()
+    async def find_primaries(self) -> None:
+        await asyncio.to_thread(self._topology.refresh)
+        for url in self._queues.keys() - self._topology.primaries():
+            await self._queues.pop(url).close()
 
     async def close(self) -> None:
         if self._follower:
@@ -145,7 +143,8 @@ class Batcher:
 
     async def _follow_slots(self) -> None:
         await asyncio.sleep(REDIRECT_PAUSE_S)
-        await asyncio.to_thread(self._topology.refresh, REDIRECT_PAUSE_S)
+        with contextlib.suppress(Exception):  # find_primaries meets the same error, and reports it.
+            await asyncio.to_thread(self._topology.refresh, REDIRECT_PAUSE_S)
         batches, self._redirected, self._follower = self._redirected, [], None
         for batch in batches:
             try:

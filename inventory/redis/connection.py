@@ -74,7 +74,8 @@ class Connection:
         while self.broken:
             try:
                 (reply,) = await self._exchange([WRITE_PROBE])
-            except RedisError:
+            except Exception as error:  # Whatever it is, only this loop can close the breaker.
+                self.report(error)
                 reply = None
             if reply == 1:
                 self._set_broken(False)

@@ -1,5 +1,6 @@
 """The faults. Each returns when it has ended, with its proof of having hit live traffic."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -13,7 +14,13 @@ import redis
 
 from inventory.live.keys import sale_key
 from loadtests import redis_groups
-from loadtests.faults.nuisance import LARGE_FILE, unread_requests
+from loadtests.faults.nuisance import (
+    FALSE_CREDENTIALS,
+    LARGE_FILE,
+    any_was_answered,
+    stalled_bodies,
+    unread_requests,
+)
 from loadtests.faults.scene import Scene
 from loadtests.shop import wait_for
 
@@ -173,6 +180,45 @@ def flood(scene: Scene) -> str:
     return "the flood itself got 503"
 
 
+def flood_as_staff(scene: Scene) -> str:
+    port, idle_sale = scene.shop.base_url.port or 0, scene.shop.create_sale(1)
+    with contextlib.ExitStack() as floods:
+        clients = [
+            client
+            for path, header in FALSE_CREDENTIALS.items()
+            for client in floods.enter_context(
+                unread_requests(port, path, clients=700, each=8, header=header)
+            )
+        ]
+        for action in ("pause", "resume") * 3:
+            scene.shop.operate("POST", f"sales/{idle_sale}/{action}").raise_for_status()
+        scene.bystanders_go_on(time.monotonic())
+        if not any(b"503 Service" in client.recv(4096) for client in clients):
+            raise TimeoutError("The flood did not fill its queue.")
+    scene.put_away(idle_sale)
+    return "the flood got 503, and the operator's pauses did not"
+
+
+def stall_bodies(scene: Scene) -> str:
+    """The strangers send more than both web processes have room for."""
+    port, shop, padding = scene.shop.base_url.port or 0, scene.shop, " " * 20_000
+    with (
+        stalled_bodies(port, "/api/v1/payments/callback", clients=200, sent_bytes=10**6) as payers,
+        stalled_bodies(port, "/api/v1/operator/sales", clients=200, sent_bytes=10**6) as others,
+    ):
+        shop.create_sale(1, draft=True, note=padding)
+        for crowd in scene.crowds:
+            crowd.more_in_payments = {"note": padding}
+        shop.pay(
+            {"id": "1", "amount": "1", "currency": "CNY"}, type="other", note=padding
+        ).raise_for_status()
+        scene.bystanders_go_on(time.monotonic())
+        time.sleep(OUTAGE_S)  # Orders that were paid with large callbacks come to their deadline.
+        if not (any_was_answered(payers) and any_was_answered(others)):
+            raise TimeoutError("The stalled bodies did not fill their room.")
+    return "stalled bodies were dropped, and callbacks of 20 KB were not"
+
+
 def stall_downloads(scene: Scene) -> str:
     with unread_requests(scene.shop.base_url.port or 0, LARGE_FILE, clients=40, each=8) as clients:
         for client in clients:
@@ -260,6 +306,8 @@ FAULTS = {
     "column-added": Fault(add_a_column),
     "sale-row-held": Fault(hold_the_sales_row, is_local=True),
     "flood": Fault(flood, is_local=True),
+    "false-credentials": Fault(flood_as_staff, is_local=True),
+    "bodies-stalled": Fault(stall_bodies, is_local=True),
     "downloads-stalled": Fault(stall_downloads, is_local=True),
     "shop-slow": Fault(slow_the_shop, is_local=True),
     "ended-sale-too-large": Fault(lose_a_large_ended_sale, is_local=True),

@@ -52,6 +52,7 @@ class Crowd:
         self.sale_id = sale_id
         self.history: list[Attempt] = []
         self.payments: list[Paid] = []
+        self.more_in_payments: dict[str, Any] = {}
         self._shop, self._seed, self._threads = shop, seed, threads
         self._paying_share, self._queues = paying_share, queues
         self._skus = skus
@@ -144,7 +145,9 @@ class Crowd:
             pay_by = datetime.fromisoformat(order["pay_by"]).timestamp()
             time.sleep(max(0, pay_by - early_s - time.time()))
             sent = time.monotonic(), order["id"], pay_by - time.time()
-            payment = _until_success(lambda: self._shop.pay(order), RETRY_FOR_S)
+            payment = _until_success(
+                lambda: self._shop.pay(order, **self.more_in_payments), RETRY_FOR_S
+            )
             self.payments.append(Paid(*sent, payment.get("state", "")))
 
 

@@ -1,6 +1,5 @@
 """Applies recorded payments to their orders, a sale at a time, or marks them for refund."""
 
-import contextlib
 from collections import defaultdict
 from datetime import datetime, timedelta
 from typing import Any
@@ -11,7 +10,7 @@ from redis import RedisError
 from inventory.common.money import same_currency
 from inventory.live import SaleMissing, state
 from inventory.live.claims import batches
-from inventory.locks import SaleBusy, bounded_transaction, locked_sale
+from inventory.locks import bounded_transaction, locked_sale, skipping_on_trouble
 from inventory.models import Block, LatePayment, Sale
 from orders import lifecycle
 from orders.models import Order, Payment, Status
@@ -36,7 +35,7 @@ def apply_payments(*, payments: QuerySet[Payment]) -> dict[int, Payment]:
             by_sale[sale_id].append(pk)
     done: dict[int, Payment] = {}
     for sale_id, pks in by_sale.items():
-        with contextlib.suppress(SaleBusy):
+        with skipping_on_trouble("payments", sale_id):
             for batch in batches(pks):
                 done |= _apply_batch(sale_id, batch)
     return done

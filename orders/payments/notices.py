@@ -1,10 +1,11 @@
 """Applies the news that a payment is processing, includes shipping, or was refunded."""
 
+from collections import defaultdict
 from datetime import datetime, timedelta
 
 from django.db.models import Case, Exists, Max, OuterRef, Q, QuerySet, Subquery, Sum, When
 
-from inventory.locks import SaleBusy, bounded_transaction, locked_sale
+from inventory.locks import bounded_transaction, locked_sale, skipping_on_trouble
 from inventory.models import Sale
 from orders import lifecycle
 from orders.models import Notice, Order, Payment
@@ -34,13 +35,13 @@ def apply_notices(*, notices: QuerySet[Notice]) -> None:
             | Q(Exists(payment.exclude(state=State.WAITING)), kind=Kind.REFUND)
         )
     )
-    busy = set()
+    by_sale = defaultdict(list)
     for notice in ready.order_by("pk"):
-        if notice.sale not in busy:
-            try:
-                _apply(notice, notice.sale)
-            except SaleBusy:
-                busy.add(notice.sale)
+        by_sale[notice.sale].append(notice)
+    for sale_id, its_notices in by_sale.items():
+        with skipping_on_trouble("payment notices", sale_id):
+            for notice in its_notices:
+                _apply(notice, sale_id)
 
 
 def apply_notice(notice: Notice) -> Payment | Notice:

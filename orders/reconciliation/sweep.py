@@ -1,24 +1,19 @@
 """The periodic pass over the sales. It makes up for every lost message and failed copy."""
 
 import contextlib
-import logging
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from django.db import DataError, IntegrityError, InternalError, ProgrammingError
+import redis
 from django.db.models import Q
-from redis import RedisError, ResponseError
 
 from inventory.live import SaleMissing, state
-from inventory.locks import SaleBusy, locked_sale
+from inventory.locks import locked_sale, skipping_on_trouble
 from inventory.models import Sale
 from inventory.redis.topology import topology
-from inventory.redis.url import public_name
 from orders.reconciliation import unknown_sales
 from orders.reconciliation.reconcile import agrees, reconcile
 from orders.settlement.store import gathering_seconds, settle
-
-logger = logging.getLogger(__name__)
 
 REPLAY_PERIOD = timedelta(hours=24)
 GRACE_S = 0.75  # For a worker to answer the trigger, before the sweep settles in its place.
@@ -52,7 +47,8 @@ class Sweep:
                     self._visit(sale, now, overdue_ms)
         for shard in topology().primaries() - self._unreachable:
             for sale_id in self._search.step(shard):
-                unknown_sales.close(sale_id)
+                with skipping_on_trouble("sweep", sale_id):
+                    unknown_sales.close(sale_id)
 
     def reconcile_large(self, *, now: datetime) -> None:
         """For a thread of its own: a rebuild of many orders must not hold up the next pass."""
@@ -91,18 +87,13 @@ class Sweep:
 
     @contextlib.contextmanager
     def _skipping_on_trouble(self, sale: Sale) -> Iterator[None]:
-        """One sale's trouble is no other's. The next pass comes back to it."""
-        try:
-            yield
-        except (Sale.DoesNotExist, SaleMissing, SaleBusy):
-            pass  # Deleted, lost again, or in another process's hands.
-        except RedisError as error:
-            shard = state.primary_of(sale.pk)
-            logger.error("Sale %s, Redis at %s: %s", sale.pk, public_name(shard), error)
-            if not isinstance(error, ResponseError):
-                self._unreachable.add(shard)
-        except (DataError, IntegrityError, InternalError, ProgrammingError) as error:
-            logger.error("Sale %s: its claims stay queued: %s", sale.pk, error)
+        """The next pass comes back to a sale that failed, or that Redis has just lost again."""
+        with skipping_on_trouble("sweep", sale.pk), contextlib.suppress(SaleMissing):
+            try:
+                yield
+            except (redis.ConnectionError, redis.TimeoutError):
+                self._unreachable.add(state.primary_of(sale.pk))  # Its other sales would wait too.
+                raise
 
     def _next_finished(self) -> list[Sale]:
         finished = Sale.objects.filter(archived_at=None, finished_at__isnull=False)
@@ -121,7 +112,7 @@ def archive_sales(*, now: datetime) -> None:
     """Take sales out of Redis for good, once no retry or payment can still need them."""
     over = Q(archived_at=None, finished_at__lt=now - REPLAY_PERIOD)
     for sale_id in Sale.objects.filter(over).values_list("pk", flat=True):
-        with contextlib.suppress(SaleBusy), locked_sale(sale_id) as sale:
+        with skipping_on_trouble("archiving", sale_id), locked_sale(sale_id) as sale:
             if sale.finished_at and not sale.unpaid and state.drop(sale_id):
                 sale.archived_at = now
                 sale.save(update_fields=["archived_at"])

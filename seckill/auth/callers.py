@@ -20,8 +20,13 @@ def known_caller(request: HttpRequest) -> str | None:
 
 def client_address(request: HttpRequest) -> str:
     """The gate has already applied X-Forwarded-For, if a trusted proxy sent it."""
+    return network_of(request.META.get("REMOTE_ADDR", ""))
+
+
+def network_of(text: str) -> str:
+    """The name under which an anonymous caller at this address is counted."""
     try:
-        address = ipaddress.ip_address(request.META.get("REMOTE_ADDR", ""))
+        address = ipaddress.ip_address(text)
     except ValueError:
         return "unknown"
     if isinstance(address, ipaddress.IPv6Address):

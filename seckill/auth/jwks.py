@@ -1,18 +1,19 @@
 """An identity provider's keys. They are fetched at a fixed pace, which no token can change."""
 
 import asyncio
-import logging
 from typing import Any, NamedTuple
 
 import httpx
 import jwt
 import msgspec
 
-logger = logging.getLogger(__name__)
+from inventory.common.supervision import report_failure
 
+JOB = "sign-in keys"
 EVERY_S = 9
 DEADLINE_S = 5  # With EVERY_S, a new key works within 15 s.
 MAX_BYTES = 2**20
+_PROVIDERS_FAULTS = (httpx.HTTPError, httpx.InvalidURL, TimeoutError, ValueError, RecursionError)
 _RSA_ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512")
 
 
@@ -30,24 +31,29 @@ def known_keys(url: str) -> list[ProviderKey] | None:
     return _fetched.get(url)
 
 
-async def follow_keys(url: str, has_tried: asyncio.Event) -> None:
+class KeyFetcher:
     """While the provider is down, or answers nonsense, the last keys stand."""
-    last_error, last_body = "", None
-    client = await asyncio.to_thread(httpx.AsyncClient, follow_redirects=True, timeout=None)
-    async with client:
-        while True:
-            try:
-                async with asyncio.timeout(DEADLINE_S):
-                    body = await _fetch(client, url)
-                if body != last_body:  # New keys make every token be verified again.
-                    _fetched[url], last_body = _keys_in(body), body
-                last_error = ""
-            except (httpx.HTTPError, TimeoutError, ValueError) as error:
-                if type(error).__name__ != last_error:
-                    logger.error("No keys came from SECKILL_JWKS_URL: %r", error)
-                last_error = type(error).__name__
-            has_tried.set()
-            await asyncio.sleep(EVERY_S)
+
+    def __init__(self, url: str) -> None:
+        self.has_tried = asyncio.Event()
+        self._url = url
+        self._last_body: bytearray | None = None
+        self._client = httpx.AsyncClient(follow_redirects=True, timeout=None)
+
+    async def fetch(self) -> None:
+        try:
+            async with asyncio.timeout(DEADLINE_S):
+                body = await _fetch(self._client, self._url)
+            if body != self._last_body:  # New keys make every token be verified again.
+                _fetched[self._url], self._last_body = _keys_in(body), body
+        except _PROVIDERS_FAULTS as error:
+            cause = ConnectionError(f"No keys came from SECKILL_JWKS_URL: {error!r}")
+            await asyncio.to_thread(report_failure, JOB, cause)
+        finally:
+            self.has_tried.set()
+
+    async def close(self) -> None:
+        await self._client.aclose()
 
 
 class _KeySet(msgspec.Struct):

@@ -1,9 +1,7 @@
 """Counts answers in memory, and passes the sums on: to Prometheus, the chart and the report."""
 
-import asyncio
 import bisect
 import contextlib
-import itertools
 import time
 from collections import Counter, defaultdict, deque
 
@@ -19,9 +17,6 @@ from seckill.gate.database import Database
 FROM_FLAG = "flag:"  # Before the outcome of a refusal that came from memory.
 # Charting these would cost a Redis call for each sale ID that a stranger makes up.
 _OF_ANY_SALE_ID = ("not_found", "unauthenticated", "method_not_allowed")
-INTERVAL_S = 0.1
-INTERVALS_PER_CHART = 10
-STORE_EVERY_S = 1
 MAX_UNSTORED = 3600  # Then PostgreSQL has been down for an hour, and the oldest counts go.
 
 _ANSWERS = MetricCounter("seckill_answers", "Answers of the gate", ["route", "code"])
@@ -47,22 +42,13 @@ class AnswerCounts:
     def count(self, route: str, sale_id: int, outcome: str, started: float) -> None:
         self._answers[route, sale_id, outcome].append(time.monotonic() - started)
 
-    async def run(self) -> None:
-        for interval in itertools.count(1):
-            await asyncio.sleep(INTERVAL_S)
-            self._flush_answers()
-            if interval % INTERVALS_PER_CHART == 0:
-                for sale_id, counts in self._chart.items():
-                    self._batcher.notify(self._record, sale_id, dict(counts))
-                self._chart.clear()
-
-    async def keep_storing(self) -> None:
-        while True:
-            await asyncio.sleep(STORE_EVERY_S)
-            await self.store()
+    async def chart(self) -> None:
+        counted, self._chart = self._chart, defaultdict(Counter)
+        for sale_id, counts in counted.items():
+            self._batcher.notify(self._record, sale_id, dict(counts))
 
     async def store(self) -> None:
-        self._flush_answers()
+        await self.flush()
         if self._for_report:
             self._unstored.append(self._for_report)
             self._for_report = Counter()
@@ -76,10 +62,11 @@ class AnswerCounts:
             add_answers(self._unstored[0])
             self._unstored.popleft()
 
-    def _flush_answers(self) -> None:
+    async def flush(self) -> None:
         totals: Counter[tuple[str, str]] = Counter()
         seconds: defaultdict[str, list[float]] = defaultdict(list)
-        for (route, sale_id, outcome), times in self._answers.items():
+        answers, self._answers = self._answers, defaultdict(list)
+        for (route, sale_id, outcome), times in answers.items():
             count = len(times)
             if outcome.startswith(FROM_FLAG):
                 _FLAG_HITS.inc(count)
@@ -90,7 +77,6 @@ class AnswerCounts:
             if route == "purchases" and outcome not in _OF_ANY_SALE_ID:
                 self._chart[sale_id][outcome] += count
                 self._for_report[sale_id, outcome] += count
-        self._answers.clear()
         for labels, count in totals.items():
             _ANSWERS.labels(*labels).inc(count)
         for route, times in seconds.items():

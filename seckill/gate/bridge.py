@@ -1,12 +1,15 @@
 """Hands all other routes to Django's WSGI handler.
 
-Strangers, buyers and staff each have their own threads, so that a flood of one kind stops no other.
+Strangers, buyers and staff each have a lane with its own threads, so that a flood of one kind stops
+no other. A request's credentials are verified before it is let into the lane that they name.
 A thread never waits for a client: it makes one piece of the answer, and the event loop sends it.
 """
 
 import asyncio
+import contextlib
 import io
-from collections.abc import AsyncGenerator, Callable
+from collections import Counter
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from string import punctuation
 from typing import Any
@@ -15,40 +18,57 @@ from urllib.parse import quote_from_bytes
 from a2wsgi.wsgi import build_environ
 
 from inventory.common.errors import Code, Problem
-from seckill.gate.http import Answer, LargeBodies, Request, header_line
+from seckill.auth.callers import network_of
+from seckill.auth.staff import Credential, staff_credential
+from seckill.gate.http import Answer, Request, header_line
+from seckill.gate.large_bodies import LargeBodies
 from seckill.gate.proxies import address_of, scheme_of
 
-THREADS = 3  # For each kind of caller. Each keeps one PostgreSQL connection.
-MAX_WAITING = 512  # For each kind of caller.
-MAX_LARGE_BODIES = 8
+THREADS = 3  # In each lane. Each keeps one PostgreSQL connection.
+MAX_WAITING = 512  # In each lane. As many again are taken from callers within their fair share.
+FAIR_SHARE = 8
 PIECE_BYTES = 64 * 1024
 _FRAMING = ("content-length", "transfer-encoding")
 
 
-class _Threads:
+class _Lane:
     def __init__(self, name: str) -> None:
+        self.bodies = LargeBodies()
         self._pool = ThreadPoolExecutor(THREADS, name)
-        self.waiting = 0
+        self._by_caller: Counter[str] = Counter()
+        self._waiting = 0
+
+    @contextlib.contextmanager
+    def place_for(self, caller: str) -> Iterator[None]:
+        """A caller who has filled the lane is refused, and the others still get in."""
+        most = MAX_WAITING if self._by_caller[caller] >= FAIR_SHARE else 2 * MAX_WAITING
+        if self._waiting >= most:
+            raise Problem(Code.UNAVAILABLE)
+        self._waiting += 1
+        self._by_caller[caller] += 1
+        try:
+            yield
+        finally:
+            self._waiting -= 1
+            self._by_caller[caller] -= 1
+            if not self._by_caller[caller]:
+                del self._by_caller[caller]
 
     async def run(self, work: Callable[[], Any]) -> Any:
-        self.waiting += 1
-        try:
-            return await asyncio.shield(asyncio.wrap_future(self._pool.submit(work)))
-        finally:
-            self.waiting -= 1
+        return await asyncio.shield(asyncio.wrap_future(self._pool.submit(work)))
 
 
 class _Response:
     """Django's answer to one request. Its methods block, and may run on different threads."""
 
     def __init__(self, application: Any, environ: Any) -> None:
-        self._start = lambda: application(environ, self._start_response)
+        self._application, self.environ = application, environ
         self._body: Any = None
         self.is_complete = False
 
     def next_piece(self) -> bytes:
         if self._body is None:
-            self._body = self._start()
+            self._body = self._application(self.environ, self._start_response)
             self._chunks = iter(self._body)
         piece = bytearray()
         for chunk in self._chunks:
@@ -69,45 +89,42 @@ class _Response:
 
 
 class DjangoBridge:
-    def __init__(self, django_application: Any) -> None:
-        self._django = django_application
-        self._strangers, self._buyers, self._staff = map(_Threads, ("strangers", "buyers", "staff"))
-        self._bodies = LargeBodies(MAX_LARGE_BODIES)
+    def __init__(
+        self, django_application: Any, find_staff: Callable[[Credential], Awaitable[str | None]]
+    ) -> None:
+        self._django, self._find_staff = django_application, find_staff
+        self._strangers, self._buyers, self._staff = map(_Lane, ("strangers", "buyers", "staff"))
 
     async def answer(self, request: Request) -> Answer:
         """The body is read first, so that a slow sender holds no thread."""
-        async with self._bodies.read(request) as body:
-            threads = self._threads_for(request)
-            if threads.waiting >= MAX_WAITING:
-                raise Problem(Code.UNAVAILABLE)
+        lane, caller = await self._lane_and_caller(request)
+        async with lane.bodies.read(request) as body:
             response = _Response(self._django, _environ(request, body))
-            piece = await threads.run(response.next_piece)
+            with lane.place_for(caller):
+                piece = await lane.run(response.next_piece)
         if request.method == b"HEAD" and not response.is_complete:
-            await threads.run(response.close)
-        rest = None if response.is_complete else _rest_of(response, threads)
+            await lane.run(response.close)
+        rest = None if response.is_complete else _rest_of(response, lane)
         return Answer(response.status, response.headers, piece, rest=rest)
 
-    def _threads_for(self, request: Request) -> _Threads:
-        path, headers = request.path, request.headers
-        if path.startswith("/api/v1/operator/") and b"authorization" in headers:
-            return self._staff
-        if path.startswith("/admin/") and b"sessionid=" in headers.get(b"cookie", b""):
-            return self._staff
-        try:
-            request.buyer()
-        except Problem:
-            return self._strangers
-        return self._buyers
+    async def _lane_and_caller(self, request: Request) -> tuple[_Lane, str]:
+        with contextlib.suppress(Problem):  # Whoever cannot be verified is a stranger.
+            credential = staff_credential(request.path, request.headers)
+            if credential is None:
+                return self._buyers, request.buyer()
+            if user := await self._find_staff(credential):
+                return self._staff, user
+        return self._strangers, network_of(address_of(request))
 
 
-async def _rest_of(response: _Response, threads: _Threads) -> AsyncGenerator[bytes]:
+async def _rest_of(response: _Response, lane: _Lane) -> AsyncGenerator[bytes]:
     try:
         while not response.is_complete:
-            if piece := await threads.run(response.next_piece):
+            if piece := await lane.run(response.next_piece):
                 yield piece
     finally:
         if not response.is_complete:
-            await threads.run(response.close)
+            await lane.run(response.close)
 
 
 def _environ(request: Request, body: bytes) -> Any:

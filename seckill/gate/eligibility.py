@@ -3,7 +3,6 @@
 So a refusal comes after the check for a replay, and costs no round trip of its own.
 """
 
-import asyncio
 import contextlib
 import functools
 from collections.abc import Awaitable, Callable
@@ -50,11 +49,6 @@ class Eligibility:
         """While PostgreSQL is down, the last list stands."""
         with contextlib.suppress(Problem):
             await self._database.run(self._read_if_changed)
-
-    async def follow_blocks(self) -> None:
-        while True:
-            await asyncio.sleep(READ_BLOCKS_EVERY_S)
-            await self.read_blocks()
 
     def _read_if_changed(self) -> None:
         version = version_of_blocks()

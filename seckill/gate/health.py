@@ -19,6 +19,7 @@ from seckill.monitoring.scrape import render_metrics
 class HealthRoutes:
     def __init__(self, runtime: Runtime) -> None:
         self._ids = runtime.ids
+        self._supervisor = runtime.supervisor
         self._scraper = runtime.scraper
         self._check: asyncio.Task[str] | None = None
 
@@ -27,6 +28,8 @@ class HealthRoutes:
 
     async def ready(self, request: Request) -> Answer:
         """A purchase needs an order ID and Redis. It does not need PostgreSQL."""
+        if broken := self._supervisor.broken_jobs():
+            raise Problem(Code.UNAVAILABLE, f"These jobs keep failing: {', '.join(broken)}.")
         try:
             self._ids.next_id()
         except IdError as error:

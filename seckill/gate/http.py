@@ -1,16 +1,14 @@
 """A request and an answer, as the gate's routes see them. seckill/server/ carries them."""
 
-import asyncio
-import contextlib
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator
 from typing import Protocol
 from urllib.parse import unquote
 
 import msgspec
 
-from inventory.common.errors import Code, Problem
+from inventory.common.errors import Problem
 from seckill.auth.tokens import verify_buyer
-from seckill.bodies import MAX_BODY_BYTES, max_body_bytes, parse_json, too_large
+from seckill.bodies import MAX_BODY_BYTES, parse_json, too_large
 
 NO_STORE = b"cache-control: no-store\r\n"
 JSON = b"content-type: application/json\r\n"
@@ -70,6 +68,7 @@ class Request(msgspec.Struct):
     received: bytearray = msgspec.field(default_factory=bytearray)
     has_more: bool = True  # Of its body.
     is_last: bool = False  # Of its connection.
+    knows_chunks: bool = True  # False for HTTP/1.0.
     sale_id: int = 0
     order_id: str = ""
 
@@ -105,26 +104,3 @@ class Request(msgspec.Struct):
 def json_object(body: bytes, content_type: bytes) -> dict:
     """Empty if there is no body."""
     return parse_json(body, content_type.decode("latin-1")) if body.strip() else {}
-
-
-class LargeBodies:
-    """Bounds how many bodies above the usual size are held, since anyone may send them."""
-
-    def __init__(self, at_once: int) -> None:
-        self._room = asyncio.Semaphore(at_once)
-
-    @contextlib.asynccontextmanager
-    async def read(self, request: Request) -> AsyncIterator[bytes]:
-        try:
-            body, is_large = await request.body(), False
-        except Problem:
-            if max_body_bytes(request.path) == MAX_BODY_BYTES:
-                raise
-            is_large = True
-        if not is_large:
-            yield body
-        elif self._room.locked():
-            raise Problem(Code.UNAVAILABLE)
-        else:
-            async with self._room:
-                yield await request.body(max_body_bytes(request.path))

@@ -6,39 +6,37 @@ sale delays only answers, and never the record.
 
 import asyncio
 import contextlib
-import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from django.conf import settings
-from django.db import Error, connection
+from django.db import connection
 
 from inventory.common.errors import Code, Problem
+from inventory.common.supervision import report_failure
 from orders.models import Notice, Payment
 from orders.payments.apply import apply_payments
 from orders.payments.notices import apply_notice
 from orders.payments.receivers import REPORT_EVERY_S, Receiver
 from orders.payments.record import Callback, Outcome, Refused, Report
-from seckill.gate.http import NO_STORE, Answer, LargeBodies, Request, problem_answer
+from seckill.gate.http import NO_STORE, Answer, Request, problem_answer
+from seckill.gate.large_bodies import LargeBodies
 from seckill.providers import Provider
 from seckill.providers.base import Reply
-
-logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Recorded = Payment | Notice
 
 MAX_WAITING = 20_000
-MAX_LARGE_BODIES = 64
 RECORD_WAIT_S = 8  # Then 503.
 
 
 class PaymentRoutes:
     def __init__(self) -> None:
         self._receiver = Receiver()
-        self._bodies = LargeBodies(MAX_LARGE_BODIES)
+        self._bodies = LargeBodies(on_crowding_out=self.hold_expiry)
         self._recorder = ThreadPoolExecutor(1, "record-payments")
         self._applier = ThreadPoolExecutor(1, "apply-payments")
         self._arrived: list[tuple[Report, float, asyncio.Future[Outcome]]] = []
@@ -73,14 +71,17 @@ class PaymentRoutes:
                 recorded = await self._record(callback)
                 if isinstance(recorded, Notice) or (recorded and recorded.state == "waiting"):
                     recorded = await self._apply(recorded, provider.answers_within_s)
-        except Problem as problem:
-            if problem.code is not Code.UNAVAILABLE:
-                await self._record(Refused(provider.name, str(problem), body))
+        except Exception as error:
+            if isinstance(error, Problem) and error.code is not Code.UNAVAILABLE:
+                await self._record(Refused(provider.name, str(error), body))
+            else:
+                self.hold_expiry()  # The fault is Seckill's, so the sender gets time to repeat it.
             raise
         return recorded
 
-    async def run(self) -> None:
-        await asyncio.gather(self._keep_recording(), self._keep_applying())
+    def hold_expiry(self) -> None:
+        """Says that a payment may have been turned away for a reason of Seckill's own."""
+        self._receiver.note_outage()
 
     async def close(self) -> None:
         await self._in_thread(self._recorder, self._receiver.stop)
@@ -90,7 +91,6 @@ class PaymentRoutes:
 
     async def _record(self, report: Report) -> Recorded | None:
         if len(self._arrived) >= MAX_WAITING:
-            self._receiver.note_outage()
             raise Problem(Code.UNAVAILABLE)
         recorded = asyncio.get_running_loop().create_future()
         self._arrived.append((report, time.monotonic(), recorded))
@@ -111,28 +111,28 @@ class PaymentRoutes:
         self._has_recorded.set()
         return await _within(wait_s, applied, otherwise=recorded)
 
-    async def _keep_recording(self) -> None:
-        while True:
-            self._has_arrived.clear()
-            batch, self._arrived = self._arrived, []
-            arrivals = [(callback, arrived_at) for callback, arrived_at, _ in batch]
-            outcomes = await self._in_thread(self._recorder, self._receiver.record, arrivals)
-            for index, (_, _, future) in enumerate(batch):
-                if not future.done():
-                    future.set_result(outcomes[index] if outcomes else Problem(Code.UNAVAILABLE))
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(REPORT_EVERY_S):
-                    await self._has_arrived.wait()
+    async def record_arrived(self) -> None:
+        """Records one batch, and waits for the next. An empty one tells expiry that all is well."""
+        self._has_arrived.clear()
+        batch, self._arrived = self._arrived, []
+        arrivals = [(callback, arrived_at) for callback, arrived_at, _ in batch]
+        outcomes = await self._in_thread(self._recorder, self._receiver.record, arrivals)
+        for index, (_, _, future) in enumerate(batch):
+            if not future.done():
+                future.set_result(outcomes[index] if outcomes else Problem(Code.UNAVAILABLE))
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(REPORT_EVERY_S):
+                await self._has_arrived.wait()
 
-    async def _keep_applying(self) -> None:
-        while await self._has_recorded.wait():
-            self._has_recorded.clear()
-            batch, self._recorded = self._recorded, []
-            rows = [row for row, _ in batch]
-            latest = await self._in_thread(self._applier, _apply_and_read, rows) or rows
-            for row, (_, future) in zip(latest, batch, strict=True):
-                if not future.done():
-                    future.set_result(row)
+    async def apply_recorded(self) -> None:
+        await self._has_recorded.wait()
+        self._has_recorded.clear()
+        batch, self._recorded = self._recorded, []
+        rows = [row for row, _ in batch]
+        latest = await self._in_thread(self._applier, _apply_and_read, rows) or rows
+        for row, (_, future) in zip(latest, batch, strict=True):
+            if not future.done():
+                future.set_result(row)
 
     async def _in_thread(
         self, thread: ThreadPoolExecutor, work: Callable[..., T], *arguments: Any
@@ -144,8 +144,7 @@ class PaymentRoutes:
                 result = work(*arguments)
             except Exception as error:
                 if str(error) != self._last_error:
-                    unexpected = None if isinstance(error, Error) else error
-                    logger.error("Payments cannot be stored: %s", error, exc_info=unexpected)
+                    report_failure("storing payments", error)
                 self._last_error = str(error)
                 connection.close()
                 return None

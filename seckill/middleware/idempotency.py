@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
+from django.urls import is_valid_path
 
 from inventory.common.idempotency import (
     HTTP_SCOPE,
@@ -11,10 +12,14 @@ from inventory.common.idempotency import (
     request_fingerprint,
     run_once,
 )
+from inventory.common.rates import Rate
 from seckill.api.errors import as_problem, problem_response
 from seckill.auth.callers import known_caller
+from seckill.middleware.ratelimit import count_request
 
 UNSAFE_METHODS = ("POST", "PUT", "PATCH", "DELETE")
+# Each key keeps an answer in Redis for a day. Operators are held only to their routes' rates.
+NEW_KEYS = Rate.parse("1000/day")
 
 
 def scoped_key(request: HttpRequest) -> str:
@@ -31,10 +36,10 @@ class IdempotencyMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         try:
             key = request.method in UNSAFE_METHODS and scoped_key(request)
-            if not key:
+            if not (key and is_valid_path(request.path_info)):
                 return self._get_response(request)
             return run_once(
-                lambda: self._get_response(request),
+                lambda: self._answer_new_key(request),
                 scope=HTTP_SCOPE,
                 key=key,
                 request=request_fingerprint(request),
@@ -43,3 +48,10 @@ class IdempotencyMiddleware:
             if problem := as_problem(error):
                 return problem_response(problem)
             raise
+
+    def _answer_new_key(self, request: HttpRequest) -> HttpResponse:
+        caller = str(known_caller(request))
+        if not caller.startswith("operator:"):
+            detail = f"One caller may use {NEW_KEYS.limit:,} new idempotency keys in a day."
+            count_request(request, group="new keys", caller=caller, rate=NEW_KEYS, detail=detail)
+        return self._get_response(request)

@@ -1,12 +1,12 @@
 """Rate limits for Django's routes. The gate's are counted in its Lua scripts."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
-from django_ratelimit import ALL
 from django_ratelimit.core import get_usage
 from redis import RedisError
 
@@ -46,20 +46,25 @@ class RateLimitMiddleware(MiddlewareMixin):
         rule = getattr(view, "rate_limit", None) or getattr(owner, "rate_limit", None)
         if rule is None:
             return None
+        if rule.login and request.method != "POST":
+            return None
         try:
             caller = (not rule.login and known_caller(request)) or client_address(request)
-            usage = get_usage(
-                request,
-                group=rule.group,
-                key=lambda *_: caller,
-                rate=tuple(rule.rate),
-                method="POST" if rule.login else ALL,
-                increment=True,
-            )
-        except (RedisError, OperationalError):
-            return None  # Cancelling and paying must go on without Redis.
-        if usage and usage["should_limit"]:
-            return page_or_problem(
-                request, Problem(Code.RATE_LIMITED, retry_after_s=usage["time_left"] + 1)
-            )
+            count_request(request, group=rule.group, caller=caller, rate=rule.rate)
+        except OperationalError:
+            return None  # The view will meet the same outage, and say so.
+        except Problem as problem:
+            return page_or_problem(request, problem)
         return None
+
+
+def count_request(
+    request: HttpRequest, *, group: str, caller: str, rate: Rate, detail: str = ""
+) -> None:
+    """Raises Problem if the caller is past the rate. Cancelling must go on without Redis."""
+    with contextlib.suppress(RedisError):
+        usage = get_usage(
+            request, group=group, key=lambda *_: caller, rate=tuple(rate), increment=True
+        )
+        if usage and usage["should_limit"]:
+            raise Problem(Code.RATE_LIMITED, detail, retry_after_s=usage["time_left"] + 1)

@@ -18,6 +18,7 @@ _REFUSALS = {
     "paused": _("The sale is paused. Try again in a moment."),
     "ended": _("The sale has ended."),
     "limit_reached": _("That is more than one buyer may have in this sale."),
+    "too_many_places": _("You have left this waiting room too often to join it again."),
     "not_eligible": _("Your last try was refused: this account was not allowed to buy here."),
     "rate_limited": _("That was too many tries. Wait a moment, then try again."),
     "unauthenticated": _("Your sign-in has expired. Sign in again to buy, or to see your orders."),

@@ -7,6 +7,8 @@ coroutine is stepped from here: at once, and again when the future that it await
 import asyncio
 import contextlib
 import logging
+import socket
+import struct
 from collections.abc import AsyncGenerator, Coroutine
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -77,6 +79,10 @@ class Connection(asyncio.Protocol):
         self._transport.close()
 
     def abort(self) -> None:
+        """Resets the connection, so that no client takes what it has got for a whole answer."""
+        if not self._transport.is_closing():
+            raw, no_lingering = self._transport.get_extra_info("socket"), struct.pack("ii", 1, 0)
+            raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, no_lingering)
         self._transport.abort()
 
     # From the event loop
@@ -133,7 +139,7 @@ class Connection(asyncio.Protocol):
         headers = dict(zip(map(bytes.lower, self._headers), self._headers.values()))  # noqa: B905
         request = self._reading = Request(parser.get_method(), self._target, headers, self)
         if not parser.should_keep_alive() or (b"connection" in headers and _is_old(parser)):
-            request.is_last = True
+            request.is_last, request.knows_chunks = True, not _is_old(parser)
         self._unanswered.append(request)
         self._target, self._head_bytes = b"", 0
 
@@ -274,7 +280,7 @@ class Connection(asyncio.Protocol):
     async def _stream(
         self, head: bytes, first: bytes, rest: AsyncGenerator[bytes], *, is_last: bool
     ) -> None:
-        is_chunked = not self._request.is_last  # HTTP/1.0 knows no chunks.
+        is_chunked = self._request.knows_chunks  # They show a client when the end is missing.
 
         def write(piece: bytes) -> None:
             if self._transport.is_closing():
@@ -310,12 +316,13 @@ class Connection(asyncio.Protocol):
         if self._is_over:
             raise Disconnected
         self._news = asyncio.get_running_loop().create_future()
+        self._regulate()
         await self._news
 
     def _wake(self) -> None:
-        if self._news:
+        if self._news and not self._news.done():  # A body that was dropped has cancelled it.
             self._news.set_result(None)
-            self._news = None
+        self._news = None
 
 
 def _is_old(parser: HttpRequestParser) -> bool:

@@ -27,7 +27,7 @@ async def listen(gate: Gate, host: str, port: int, stop: asyncio.Event) -> None:
             dualstack_ipv6=family == socket.AF_INET6,
         ) as door:
             listener = _Listener(gate, door)
-            each_second = asyncio.create_task(listener.run())
+            each_second = gate.runtime.supervisor.repeat("connections", listener.each_second, 1)
             await stop.wait()
             each_second.cancel()
             listener.accept_all()  # Closing the socket would reset those that wait.
@@ -43,15 +43,13 @@ class _Listener:
         self._connections = Connections(gate)
         self._opening: set[asyncio.Task[object]] = set()
 
-    async def run(self) -> None:
+    async def each_second(self) -> None:
         connections = self._connections
-        while True:
-            connections.second += 1
-            connections.date = b"date: %b\r\n" % formatdate(usegmt=True).encode()
-            self._loop.add_reader(self._door.fileno(), self.accept_all)
-            if connections.second % 5 == 0:
-                self._close_idle(IDLE_S)
-            await asyncio.sleep(1)
+        connections.second += 1
+        connections.date = b"date: %b\r\n" % formatdate(usegmt=True).encode()
+        self._loop.add_reader(self._door.fileno(), self.accept_all)
+        if connections.second % 5 == 0:
+            self._close_idle(IDLE_S)
 
     def accept_all(self) -> None:
         """uvloop would take one in each turn of the loop, which leaves a crowd at the door."""
@@ -69,6 +67,7 @@ class _Listener:
             self._opening.add(opening)
             opening.add_done_callback(self._opening.discard)
         self._loop.remove_reader(self._door.fileno())  # Until the next second.
+        self._connections.gate.runtime.payments.hold_expiry()  # A payment may be among those left.
 
     async def drain(self) -> None:
         self._connections.is_draining = True

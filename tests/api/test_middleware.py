@@ -10,6 +10,7 @@ from loadtests.shop import wait_for
 from seckill.api import operator
 from seckill.api.orders import BuyerOrders
 from seckill.devstack.ports import free_port
+from seckill.middleware import idempotency
 from tests import support
 from tests.support import code, ordered
 
@@ -65,6 +66,22 @@ def test_a_stored_answer_is_replayed_to_its_caller_alone(create, shop):
     assert code(create(headers={"Authorization": "Token wrong"})) == "unauthenticated"
     assert code(create(key="k" * 256)) == "invalid_request"
     assert Goods.objects.count() == 1
+
+
+def test_a_buyer_can_make_redis_keep_only_so_many_answers(shop, create, redis, monkeypatch):
+    def send(buyer, path, key):
+        return code(shop.post(path, headers=shop.as_buyer(buyer) | {"Idempotency-Key": str(key)}))
+
+    def stored():
+        return len(list(redis.scan_iter("seckill:once:*")))
+
+    monkeypatch.setattr(idempotency, "NEW_KEYS", Rate(3, 10**9))
+    assert ({send("a", "/api/v1/nope", n) for n in range(9)}, stored()) == ({"not_found"}, 0)
+    cancel = "/api/v1/orders/1/cancel"
+    assert [send("a", cancel, n) for n in range(5)] == ["not_found"] * 3 + ["rate_limited"] * 2
+    assert stored() == 3
+    assert (send("a", cancel, 0), send("b", cancel, 0)) == ("not_found", "not_found")
+    assert {code(create(key=str(n))) for n in range(5)} == {201}
 
 
 def test_a_key_that_is_still_running_is_a_409(create, monkeypatch):

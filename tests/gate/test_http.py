@@ -9,7 +9,7 @@ from inventory.live.reserve import Reservations
 from inventory.models import Sale
 from inventory.redis.connection import Connection
 from loadtests.shop import wait_for
-from seckill.gate import bridge, database, missing_sales
+from seckill.gate import database, missing_sales
 from seckill.gate.missing_sales import MissingSales
 from tests.conftest import ORIGIN
 from tests.support import at_once, code, in_thread, left, lose, win
@@ -246,14 +246,3 @@ def test_no_script_or_encoding_anywhere_in_a_request_is_a_500(shop_with, text):
         requests = [(path + b"/" + text,), (path + b"?" + text + b"=" + text,)]
         requests += [(path, b"%s: %s" % (name.encode(), text)) for name in headers.split()]
         assert [request for request in requests if raw(shop, *request)[0] >= 500] == []
-
-
-def test_large_bodies_are_bounded_in_number_and_small_chunked_ones_are_not(shop_with, monkeypatch):
-    monkeypatch.setattr(bridge, "MAX_LARGE_BODIES", 0)
-    shop = shop_with()
-    headers = shop.as_operator() | {"Content-Type": "application/json"}
-    for size, expected in ((10, "invalid_request"), (20_000, "unavailable")):
-        chunks = iter([b"{", b" " * size, b"}"])
-        assert (
-            code(shop.post("/api/v1/operator/sales", content=chunks, headers=headers)) == expected
-        )

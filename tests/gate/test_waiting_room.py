@@ -167,3 +167,15 @@ def test_the_command_verifies_a_draw(capsys):
     assert f"{number} 张三" in capsys.readouterr().out
     with pytest.raises(CommandError, match="does not match"):
         call_command("verify_draw", *published, "--seed", "cd" * 32)
+
+
+def test_leaving_and_joining_again_can_lengthen_the_line_only_so_far(shop, redis):
+    sale = shop.create_sale(1, entry="queue")
+    path, headers = f"/api/v1/sales/{sale}/queue", shop.as_buyer("restless")
+    joins = []
+    for _ in range(13):
+        joins.append(code(shop.put(path, headers=headers)))
+        assert code(shop.delete(path, headers=headers)) == 204
+    assert joins == [200] * 10 + ["too_many_places"] * 3
+    assert redis.zcard(sale_key(sale, "line")) == 10
+    assert place(shop, sale, "another")["position"] == 11

@@ -32,7 +32,8 @@ BREAKS = {
 
 def test_the_promises_hold_through_faults():
     with running_site(redis_groups.single, "postgres") as site:
-        for name in ("sale-row-held", "redis-emptied+postgres-killed", "redis-killed"):
+        local = ("sale-row-held", "bodies-stalled")
+        for name in (*local, "redis-emptied+postgres-killed", "redis-killed"):
             result = run_once(site, FAULTS[name], seed=1)
             assert (name, result.violations) == (name, [])
             assert all(verdict.stored for verdict in result.verdicts)

@@ -17,7 +17,7 @@ from orders.payments import receivers
 from orders.payments.receivers import Receiver, expiry_horizon
 from seckill.gate.payments import PaymentRoutes
 from tests import support
-from tests.support import assert_sound, code, in_thread, later, ordered, win
+from tests.support import assert_sound, in_thread, later, ordered, win
 
 
 @pytest.fixture
@@ -67,19 +67,29 @@ def test_expiry_does_not_overtake_callbacks_that_have_arrived(
     assert findings == ([] if guarded else ["expired_though_paid"])
 
 
-def test_a_callback_that_could_not_be_stored_is_a_503_and_its_retry_pays(shop_with, monkeypatch):
+@pytest.mark.parametrize("trouble", ["postgres", "queue", "room", "bug"])
+def test_a_callback_that_seckill_turns_away_holds_expiry_back_for_its_retry(
+    shop_with, monkeypatch, trouble
+):
     def postgres_is_down(callbacks):
         if callbacks:
             raise OperationalError
         return []
 
+    troubles = {
+        "postgres": (receivers, "record_payments", postgres_is_down),
+        "queue": ("seckill.gate.payments.MAX_WAITING", 0),
+        "room": ("seckill.gate.large_bodies.MAX_BYTES", 0),
+        "bug": ("seckill.providers.shop.Shop.read", support.crash),
+    }
+    monkeypatch.setattr("seckill.gate.large_bodies.STALLED_AFTER_S", 3600)
     shop = shop_with()
     sale = shop.create_sale(1)
     order = ordered(shop, sale, "a")
     wait_for(CallbackReceiver.objects.exists)
     with monkeypatch.context() as patch:
-        patch.setattr(receivers, "record_payments", postgres_is_down)
-        assert code(shop.pay(order)) == "unavailable"
+        patch.setattr(*troubles[trouble])
+        assert shop.pay(order, note=" " * 20_000).status_code >= 500
     Order.objects.update(pay_by=(due := later()))
     wait_for(
         lambda: (

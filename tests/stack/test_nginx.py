@@ -16,7 +16,7 @@ from loadtests.nginx import nginx_program, shipped_nginx
 from loadtests.shop import Shop, wait_for
 from seckill.devstack.ports import free_port
 from tests.deployment import ROOT
-from tests.support import code, win
+from tests.support import code, ordered, win
 
 
 @pytest.fixture
@@ -99,6 +99,24 @@ def test_it_limits_by_address_and_for_the_whole_server(nginx, gate_urls, rate, b
     with socket.create_connection(address, source_address=("127.0.0.2", 0)) as neighbour:
         neighbour.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
         assert neighbour.recv(12).endswith(b"200" if rate == "1000r/s" else b"429")
+
+
+@pytest.mark.parametrize(("rate", "burst"), [("1000r/s", "10000 "), ("30000r/s", "100000 ")])
+def test_a_crowd_at_its_limit_leaves_payments_and_operators_alone(nginx, shop, rate, burst):
+    sale = shop.create_sale(1)
+    order = ordered(shop, sale, "a")
+    changes = [(f"={rate}", "=1r/m"), (f"burst={burst}", "burst=2 ")]
+    front = nginx(str(shop.base_url), changes=changes)
+    assert [code(front.get("/healthz")) for _ in range(4)][-1] == "rate_limited"
+    assert {code(front.pay(order)) for _ in range(5)} == {200}
+    assert code(front.operate("POST", f"sales/{sale}/pause")) == 200
+    assert code(front.get("/admin/login/")) == 200
+
+
+def test_one_callers_ignored_filters_are_not_cached_for_another(nginx, shop):
+    front, path = nginx(str(shop.base_url)), f"/api/v1/sales/{shop.create_sale(5)}"
+    named = [front.get(path + query).headers.get("seckill-ignored") for query in ("?a", "", "?b")]
+    assert named == ["a", None, "b"]
 
 
 def test_sale_state_is_cached_for_less_than_a_second(nginx, gate_urls):
