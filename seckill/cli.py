@@ -1,9 +1,14 @@
-"""The `seckill` command. It does not live in `config`, which may turn out to be someone else's."""
+"""Runs the `seckill` command, which is Django's manage.py with plainer errors.
+
+This module is not in `config`, because another installed package may have that name. The command
+checks for such a clash before it imports the settings.
+"""
 
 import atexit
 import gc
 import importlib
 import importlib.metadata
+import io
 import sys
 
 from django.core.exceptions import ImproperlyConfigured
@@ -15,6 +20,8 @@ from seckill.installation import require_own_files, require_own_packages
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack a name's letters.
     arguments = sys.argv[1:]
     if arguments[:1] == ["version"] or "--version" in arguments:
         print(importlib.metadata.version("seckill"))
