@@ -1,4 +1,8 @@
-"""The import's page. It shows what a file would do, and does it when the operator confirms."""
+"""Serves the admin's page for importing sales.
+
+An upload is first a dry run, whose plan, warnings or faults the page shows. The operator then
+confirms that very file with those very options. The warnings are shown once more after the import.
+"""
 
 import base64
 from typing import Any
@@ -17,9 +21,9 @@ from seckill.console.base import download
 from seckill.console.history import log_actions
 from seckill.spreadsheets.cells import read_cell
 from seckill.spreadsheets.export import sales_csv
-from seckill.spreadsheets.faults import Refused
+from seckill.spreadsheets.files import MAX_BYTES
 from seckill.spreadsheets.importing import DEFAULTS, Plan, import_sales
-from seckill.spreadsheets.sheet import MAX_BYTES
+from seckill.spreadsheets.remarks import Refused
 
 MAX_SHOWN = 500
 _ENCODINGS = ("UTF-8", "GBK", "Windows-1252", "UTF-16")
@@ -103,4 +107,6 @@ def _done(request: HttpRequest, plan: Plan) -> HttpResponse:
     saved = [step.revision.sale for step in plan.steps if step.action in ("create", "update")]
     log_actions(request.user, saved, _("Imported."))
     messages.success(request, plan.summary())
+    for warning in plan.warnings:
+        messages.warning(request, warning)
     return redirect("admin:inventory_sale_changelist")

@@ -1,10 +1,14 @@
-"""The template's columns, and what other files call them."""
+"""Lists the template's columns, and the headers that other files give them.
+
+Headers are compared in their `plain` form. That form has no letter case or punctuation, and no
+remark such as "(required)" that cannot change what a column means.
+"""
 
 import re
 import unicodedata
+from collections.abc import Mapping
 
-# Each column, in the template's order, with its other names. Case and punctuation do not
-# count, nor a remark that cannot change the meaning.
+# The columns are in the template's order, and each has its other headers.
 TEMPLATE = {
     "external_id": ("外部ID", "外部编号", "活动编号"),
     "name": ("goods", "product", "product name", "名称", "商品", "商品名称"),
@@ -26,8 +30,13 @@ TEMPLATE = {
     "title": ("标题",),
     "description": ("描述", "商品描述"),
     "picture_url": ("picture", "image", "图片", "图片链接", "图片地址"),
+    "sale_id": (),
 }
-# Shopify's product export, by its older and its newer names.
+# These columns describe one variant, and each gives the field that is named beside it.
+OF_A_VARIANT = {"sku": "sku", "variant": "name", "price": "price", "stock": "stock"}
+OPTIONS = tuple(f"option{number}" for number in range(1, 11))  # A shop's size, colour and so on.
+
+# Shopify's product export has an older and a newer set of headers.
 SHOPIFY = {
     "external_id": ("Handle", "URL handle"),
     "name": ("Title",),
@@ -37,9 +46,22 @@ SHOPIFY = {
     "price": ("Variant Price", "Price"),
     "list_price": ("Variant Compare At Price", "Compare-at price"),
     "stock": ("Variant Inventory Qty", "Inventory quantity"),
-    "option1": ("Option1 Value",),
-    "option2": ("Option2 Value",),
-    "option3": ("Option3 Value",),
+    "status": ("Status",),
+    "published": ("Published", "Published on online store"),
+    **{name: (f"Option{number} Value",) for number, name in enumerate(OPTIONS[:3], 1)},
+}
+WOOCOMMERCE = {
+    "external_id": ("ID",),
+    "type": ("Type",),
+    "parent": ("Parent",),
+    "published": ("Published",),
+    "short_description": ("Short description",),
+    "picture_url": ("Images",),
+    "price": ("Regular price",),
+    "sale_price": ("Sale price",),
+    "sale_price_starts": ("Date sale price starts",),
+    "sale_price_ends": ("Date sale price ends",),
+    **{name: (f"Attribute {number} value(s)",) for number, name in enumerate(OPTIONS, 1)},
 }
 
 
@@ -48,11 +70,23 @@ def plain(header: object) -> str:
     return re.sub(r"\((元|件|个|必填|选填|pcs|units|required|optional)\)|[\W_]", "", text)
 
 
-def by_header(columns: dict[str, tuple[str, ...]]) -> dict[str, str]:
+def shop_of(headers: set[str]) -> str:
+    """Name the shop whose export has these plain headers, or return "" for any other file."""
+    if headers & {"handle", "urlhandle"}:
+        return "shopify"
+    if headers >= {"type", "regularprice"} and headers & {"published", "parent", "instock"}:
+        return "woocommerce"
+    return ""
+
+
+def _by_header(columns: Mapping[str, tuple[str, ...]]) -> dict[str, str]:
     return {plain(header): name for name, others in columns.items() for header in (name, *others)}
 
 
-OURS = by_header(TEMPLATE)
-# One may add the times and the limit to Shopify's export.
-SHOPIFYS = {plain(name): name for name in TEMPLATE} | by_header(SHOPIFY)
-HANDLES = {plain(header) for header in SHOPIFY["external_id"]}
+# An operator may add any of the template's columns to a shop's export, under its own name.
+_ADDED = {plain(name): name for name in TEMPLATE}
+BY_HEADER = {
+    "": _by_header(TEMPLATE),
+    "shopify": _ADDED | _by_header(SHOPIFY),
+    "woocommerce": _ADDED | _by_header(WOOCOMMERCE),
+}

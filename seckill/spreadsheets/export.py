@@ -1,4 +1,8 @@
-"""Orders and sales as CSV files that a spreadsheet opens without changing them."""
+"""Writes orders and sales as CSV files that a spreadsheet opens without changing them.
+
+Each export yields one page of rows at a time, so a long one needs little memory. The sales
+have the form of the import's template, and importing them again changes nothing.
+"""
 
 import csv
 import io
@@ -9,7 +13,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from inventory.common.money import format_amount
+from inventory.common.money import format_amount, trimmed
 from inventory.database import pages
 from inventory.models import Sale, Sales
 from orders.models import Order
@@ -17,7 +21,7 @@ from seckill.spelling import write_claim
 from seckill.spreadsheets.cells import text_cell
 from seckill.spreadsheets.columns import TEMPLATE
 
-_BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read UTF-8.
+_BYTE_ORDER_MARK = "\ufeff"  # Excel reads a file as UTF-8 only if it starts with this mark.
 _ORDER_COLUMNS = (
     "id",
     "sale",
@@ -57,7 +61,7 @@ def _order_row(values: tuple[Any, ...]) -> Iterable[object]:
 
 
 def sales_csv(sales: Sales) -> Iterator[str]:
-    """In the form of the import's template, which is this with no sales."""
+    """Write one row for each variant. With no sales, the result is the import's template."""
     yield _BYTE_ORDER_MARK + _lines([TEMPLATE])
     for batch in pages(sales.prefetch_related(None).values_list("pk"), "pk"):
         page = Sale.objects.filter(pk__in=[pk for (pk,) in batch]).for_display().order_by("pk")
@@ -72,10 +76,12 @@ def _rows_of(sale: Sale) -> Iterator[list[object]]:
         "required_claim": write_claim(sale.required_claim),
         "starts_at": timezone.localtime(sale.starts_at),
         "ends_at": timezone.localtime(sale.ends_at),
+        "list_price": sale.list_price and trimmed(sale.list_price),
+        "sale_id": sale.pk,
     }
     for variant in sale.variants.all():
         cells |= {"sku": variant.sku, "variant": variant.name}
-        cells |= {"price": variant.price, "stock": variant.stock}
+        cells |= {"price": trimmed(variant.price), "stock": variant.stock}
         yield [text_cell(cell) if isinstance(cell, str) else cell for cell in cells.values()]
 
 

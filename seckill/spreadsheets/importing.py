@@ -1,13 +1,18 @@
-"""Imports a file's sales: all of them or none. Only drafts are changed."""
+"""Imports a file's sales: all of them, or none.
+
+The import first makes a plan, with one step for each sale, under the same validation as the API's.
+It saves the plan only if the whole file has no fault, so a dry run reports exactly what a real one
+does. Only drafts are changed. A published sale is left alone, and its differences are reported.
+"""
 
 import copy
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
 from django.db import connection
-from django.db.models import Q
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from inventory import goods
@@ -18,17 +23,20 @@ from inventory.saving import save_revisions
 from inventory.validation import Revision, revised
 from inventory.variants import VariantError
 from seckill.spelling import write_claim
-from seckill.spreadsheets import columns, shopify
-from seckill.spreadsheets.faults import Fault, Refused
-from seckill.spreadsheets.listings import VARIANT_COLUMNS, Listing, identity, read_listings
-from seckill.spreadsheets.sheet import Sheet, read_sheet
+from seckill.spreadsheets import columns, shopify, woocommerce
+from seckill.spreadsheets.files import read_sheet
+from seckill.spreadsheets.listings import Listing, ListingReader
+from seckill.spreadsheets.matching import matches, namesakes
+from seckill.spreadsheets.remarks import Refused, Remark, warning_lines
+from seckill.spreadsheets.sheet import Sheet
 
-DEFAULTS = ("currency", "starts_at", "ends_at")  # What the caller may give for rows that lack it.
-_SETTINGS = columns.TEMPLATE.keys() - VARIANT_COLUMNS - set(goods.FIELDS)
+DEFAULTS = ("currency", "starts_at", "ends_at")  # The caller may give these for the whole file.
+_SETTINGS = columns.TEMPLATE.keys() - {*columns.OF_A_VARIANT, *goods.FIELDS, "sale_id"}
+_CONVERTERS = {"shopify": shopify.convert, "woocommerce": woocommerce.convert}
 
 
 class Step(NamedTuple):
-    action: str  # create, update, unchanged, or published for one that is left as it is
+    action: str  # It is "create", "update", "unchanged", or "published" for a sale left alone.
     revision: Revision
     changes: list[str]
 
@@ -45,7 +53,7 @@ class Step(NamedTuple):
 
 class Plan(NamedTuple):
     steps: list[Step]
-    ignored_columns: list[str]
+    warnings: list[str]
 
     def summary(self) -> str:
         counts = Counter(step.action for step in self.steps)
@@ -68,32 +76,36 @@ def import_sales(
     publish: bool = False,
     dry_run: bool = False,
 ) -> Plan:
-    """Raises Refused with every fault that it finds."""
+    """Return what was done, or raise Refused with every fault that the file has."""
     sheet = read_sheet(name, content, encoding)
-    if sheet.is_shopify:
-        sheet = shopify.as_template(sheet)
-    listings, faults = read_listings(sheet, defaults)
-    namesakes = _namesakes(listings)
+    if sheet.header.shop:
+        _CONVERTERS[sheet.header.shop](sheet)
+    if not sheet.rows:
+        raise Refused([Remark(0, "", _("The file has a header, but no sales.")), *sheet.warnings])
+    reader = ListingReader(sheet, defaults)
+    groups = reader.groups()
     with bounded_transaction():
-        with connection.cursor() as cursor:  # Or two imports would each create the same sales.
+        with connection.cursor() as cursor:  # Two imports at once would create the same sales.
             cursor.execute("SELECT pg_try_advisory_xact_lock(hashtextextended('import_sales', 0))")
             if not cursor.fetchone()[0]:
                 raise Refused(_("Another import is running. Try again when it is done."))
-        with locked_sales(namesakes.filter(draft=True)) as drafts:
-            known = [*drafts, *namesakes.published().for_display().order_by("pk")]
-            planner = _Planner(sheet, listings, known, defaults, publish)
-            steps = list(planner.steps(listings))
-            if faults or planner.faults:
-                raise Refused(faults + planner.faults)
+        stored = namesakes(groups)
+        with locked_sales(stored.filter(draft=True)) as drafts:
+            listings = [
+                (listing, before)
+                for lines, before in matches(
+                    sheet, groups, [*drafts, *stored.published().for_display()]
+                )
+                if (listing := reader.listing(lines, before))
+            ]
+            steps = _Planner(sheet, defaults, publish).steps(listings)
+            if sheet.faults:
+                raise Refused(sheet.faults)
             if not dry_run:
                 _save([step.revision for step in steps if step.action in ("create", "update")])
-    return Plan(steps, sheet.ignored)
-
-
-def _namesakes(listings: list[Listing]) -> Any:
-    ids = [listing.values.get("external_id") for listing in listings]
-    names = [listing.values.get("name") for listing in listings]
-    return Sale.objects.filter(Q(external_id__in=ids) | Q(external_id="", goods__name__in=names))
+    if ignored := sheet.ignored_columns():
+        sheet.warn(0, "", _("Ignored columns: %s") % ", ".join(map(repr, ignored)))
+    return Plan(steps, warning_lines(sheet.warnings))
 
 
 def _save(revisions: list[Revision]) -> None:
@@ -108,35 +120,36 @@ def _save(revisions: list[Revision]) -> None:
 
 
 class _Planner:
-    def __init__(
-        self,
-        sheet: Sheet,
-        listings: list[Listing],
-        known: list[Sale],
-        defaults: Mapping[str, Any],
-        publish: bool,
-    ) -> None:
-        self.faults: list[Fault] = []
-        self._headers, self._defaults, self._publish = sheet.headers, defaults, publish
-        self._sales = {
-            identity(each.external_id, each.goods.name, each.starts_at): each for each in known
-        }
-        named = Goods.objects.filter(name__in=[listing.values.get("name") for listing in listings])
-        self._goods = {_texts(each): each for each in named.order_by("pk")}
+    """Decides each sale's step, and leaves the faults and warnings with the sheet."""
 
-    def steps(self, listings: list[Listing]) -> Iterator[Step]:
-        for listing in listings:
+    def __init__(self, sheet: Sheet, defaults: Mapping[str, Any], publish: bool) -> None:
+        self._sheet, self._defaults, self._publish = sheet, defaults, publish
+        self._goods: dict[tuple[str, ...], Goods] = {}
+
+    def steps(self, listings: list[tuple[Listing, Sale | None]]) -> list[Step]:
+        names = [listing.values.get("name") for listing, _before in listings]
+        for each in Goods.objects.filter(name__in=names).order_by("pk"):
+            self._goods[_texts(each)] = each
+        steps = []
+        for listing, before in listings:
             try:
-                if not listing.is_faulty:
-                    yield self._step(listing)
+                steps.append(self._step(listing, before))
             except ValidationError as error:
-                self.faults += self._located(listing, error)
+                self._locate(listing, error)
+            else:
+                self._warn(listing, steps[-1])
+        return steps
 
-    def _step(self, listing: Listing) -> Step:
-        given = {**self._defaults, **listing.values}
-        key = identity(given.get("external_id", ""), given.get("name", ""), given.get("starts_at"))
-        before = self._sales.get(key)
-        values = self._values(listing, given, before)
+    def _warn(self, listing: Listing, step: Step) -> None:
+        if step.action == "published" and step.changes:
+            message = _("This sale is published, so the file's changes to it are not made.")
+            self._sheet.warn(listing.first_row, "", message)
+        if step.revision.sale.ends_at <= timezone.now():
+            message = _("The end of this sale has passed, so nobody can buy in it.")
+            self._sheet.warn(listing.first_row, "", message)
+
+    def _step(self, listing: Listing, before: Sale | None) -> Step:
+        values = self._values(listing, before)
         if before is None:
             return Step("create", revised(None, values), [])
         if not before.draft:
@@ -150,11 +163,10 @@ class _Planner:
         changes = revision.changes()
         return Step("update" if changes else "unchanged", revision, changes)
 
-    def _values(
-        self, listing: Listing, given: dict[str, Any], before: Sale | None
-    ) -> dict[str, Any]:
+    def _values(self, listing: Listing, before: Sale | None) -> dict[str, Any]:
         """A blank cell means the default. A column that the file lacks leaves a draft as it is."""
-        blank = _SETTINGS & self._headers.keys() - set(DEFAULTS)
+        given = {**self._defaults, **listing.values}
+        blank = _SETTINGS & self._sheet.headers.keys() - set(DEFAULTS)
         values = {name: Sale._meta.get_field(name).get_default() for name in blank}  # type: ignore[union-attr]
         values |= {name: given[name] for name in _SETTINGS & given.keys()}
         if before is None and (missing := [name for name in DEFAULTS if name not in given]):
@@ -163,15 +175,18 @@ class _Planner:
         claim = " = ".join(given.get("required_claim", {}).values())
         if before and claim == write_claim(before.required_claim):
             values.pop("required_claim", None)  # A cell cannot tell true from "true".
+        if before:
+            values["external_id"] = before.external_id  # The file may space it differently.
         values["goods"] = self._goods_for(given, before)
-        return values | {"variants": listing.variants, "draft": not self._publish}
+        values["draft"] = listing.is_withheld or not self._publish
+        return values | {"variants": listing.variants}
 
     def _goods_for(self, given: dict[str, Any], before: Sale | None) -> Goods:
-        """Never edits goods, which published sales may share."""
+        """Find or make goods with the file's texts. Published sales may share the old goods."""
         kept = before.goods if before else Goods()
         wanted = Goods(
             **{
-                name: given.get(name, "") if name in self._headers else getattr(kept, name)
+                name: given.get(name, "") if name in self._sheet.headers else getattr(kept, name)
                 for name in goods.FIELDS
             }
         )
@@ -180,24 +195,18 @@ class _Planner:
             return kept
         return self._goods.setdefault(_texts(wanted), wanted)
 
-    def _located(self, listing: Listing, error: ValidationError) -> Iterator[Fault]:
-        column_of = {field: column for column, field in VARIANT_COLUMNS.items()}
+    def _locate(self, listing: Listing, error: ValidationError) -> None:
+        """Report each of a sale's errors at the row and column that caused it."""
+        column_of = {field: column for column, field in columns.OF_A_VARIANT.items()}
         for name, errors in error.error_dict.items():
             for each in errors:
-                row, column, text = (
-                    listing.row_of.get(name, listing.rows[0]),
-                    name,
-                    " ".join(each.messages),
-                )
                 if isinstance(each, VariantError):
-                    row, column, text = (
-                        listing.rows[each.position],
-                        column_of[each.field],
-                        each.text,
-                    )
-                elif name == "variants":
-                    column = "sku"
-                yield Fault(row, self._headers.get(column, column), text)
+                    row = listing.variant_rows[each.position]
+                    self._sheet.fault(row, column_of[each.field], each.text)
+                else:
+                    row = listing.row_of.get(name, listing.first_row)
+                    column = "sku" if name == "variants" else name
+                    self._sheet.fault(row, column, " ".join(each.messages))
 
 
 def _texts(of: Goods) -> tuple[str, ...]:

@@ -1,81 +1,148 @@
-"""Groups a sheet's rows, one for each variant, into the sales that they describe."""
+"""Groups a sheet's rows, one for each variant, into the sales that they describe.
+
+Rows are one sale if they share an external ID, or else a name and a start. A row that names no sale
+continues the one above. A sale's own cells may be on any of its rows, but they must agree.
+
+Prices are read last, once the sale is known, because its currency decides what 12.345 means.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from decimal import Decimal
+from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from seckill.spreadsheets.cells import read_cell
-from seckill.spreadsheets.faults import Fault, Refused
+from inventory.models import Sale
+from seckill.spelling import decimal_marks
+from seckill.spreadsheets.cells import COUNTS, PRICES, name_key, read_cell, visible
+from seckill.spreadsheets.columns import OF_A_VARIANT
 from seckill.spreadsheets.sheet import Row, Sheet
 
-VARIANT_COLUMNS = {"sku": "sku", "variant": "name", "price": "price", "stock": "stock"}
+Identity = str | tuple[str, object]
+
+_SENT_BY_PROGRAMS = ("external_id", "sku", "required_claim")
+
+
+class Line(NamedTuple):
+    """A row, and the values of the cells that have been read."""
+
+    row: Row
+    values: dict[str, Any]
 
 
 @dataclass
 class Listing:
     """One sale as the file has it. Blank cells are left out."""
 
+    first_row: int
+    is_withheld: bool
     values: dict[str, Any] = field(default_factory=dict)
-    row_of: dict[str, int] = field(default_factory=dict)  # For each of the values.
+    row_of: dict[str, int] = field(default_factory=dict)  # The row that gave each of the values.
     variants: list[dict[str, Any]] = field(default_factory=list)
-    rows: list[int] = field(default_factory=list)  # For each of the variants.
-    is_faulty: bool = False
+    variant_rows: list[int] = field(default_factory=list)
 
 
-def identity(external_id: str, name: str, starts_at: object) -> object:
-    return external_id or (name, starts_at)
+def identity(external_id: str, name: str, starts_at: object) -> Identity:
+    return name_key(external_id) or (name_key(name), starts_at)
 
 
-def read_listings(sheet: Sheet, defaults: Mapping[str, Any]) -> tuple[list[Listing], list[Fault]]:
-    """A sale's own cells may be on any of its rows. A row that names no sale continues the last."""
-    if missing := [name for name in ("name", "price", "stock") if name not in sheet.headers]:
-        raise Refused(_("The file lacks these columns: %s.") % ", ".join(missing))
-    listings: dict[object, Listing] = {}
-    listing, faults = None, []
-    for row in sheet.rows:
-        values, unreadable = _read_row(sheet, row)
-        if listing is None or not _continues(listing, values):
-            starts_at = values.get("starts_at", defaults.get("starts_at"))
-            key = identity(values.get("external_id", ""), values.get("name", ""), starts_at)
-            listing = listings.setdefault(key, Listing())
-        found = unreadable + _add_row(listing, row.number, values, sheet)
-        listing.is_faulty |= bool(found)
-        faults += found
-    return list(listings.values()), faults
+class ListingReader:
+    """Reads one sheet, and leaves the faults and warnings with it."""
+
+    def __init__(self, sheet: Sheet, defaults: Mapping[str, Any]) -> None:
+        self._sheet, self._defaults = sheet, defaults
+        self._faulty_rows: set[int] = set()
+        self._decimal_marks = decimal_marks(
+            cell
+            for row in sheet.rows
+            for column, cell in row.cells.items()
+            if column in PRICES + COUNTS and isinstance(cell, str)
+        )
+
+    def groups(self) -> dict[Identity, list[Line]]:
+        """Read every cell but the prices, and group the rows by the sale that they name."""
+        groups: dict[Identity, list[Line]] = {}
+        known: dict[Identity, dict[str, Any]] = {}  # The values that each group has so far.
+        key = None
+        for row in self._sheet.rows:
+            values = self._read(row, [name for name in row.cells if name not in PRICES])
+            if key is None or not _continues(known[key], values):
+                starts_at = values.get("starts_at", self._defaults.get("starts_at"))
+                key = identity(values.get("external_id", ""), values.get("name", ""), starts_at)
+            groups.setdefault(key, []).append(Line(row, values))
+            known[key] = values | known.get(key, {})
+        return groups
+
+    def listing(self, lines: list[Line], stored: Sale | None) -> Listing | None:
+        """Join one sale's rows, or return None if any of them has a fault."""
+        numbers = [line.row.number for line in lines]
+        listing = Listing(numbers[0], not self._sheet.withheld_rows.isdisjoint(numbers))
+        currency = next(
+            (values["currency"] for _row, values in lines if "currency" in values),
+            self._defaults.get("currency", stored.currency if stored else ""),
+        )
+        exported = _exported_prices(stored) if stored else {}
+        for row, values in lines:
+            prices = {name: exported.get(row.cells[name]) for name in PRICES if name in row.cells}
+            unknown = [name for name, price in prices.items() if price is None]
+            self._add_row(listing, row, values | prices | self._read(row, unknown, currency))
+        return listing if self._faulty_rows.isdisjoint(numbers) else None
+
+    def _read(self, row: Row, columns: list[str], currency: str = "") -> dict[str, Any]:
+        values = {}
+        for column in columns:
+            cell = row.cells[column]
+            try:
+                values[column] = read_cell(
+                    column, cell, currency=currency, decimal_marks=self._decimal_marks
+                )
+            except ValidationError as error:
+                self._fault(row.number, column, f"{str(cell)[:40]!r}. {' '.join(error.messages)}")
+            if column in _SENT_BY_PROGRAMS and visible(str(cell)) != str(cell).strip():
+                message = _("An invisible character is removed, or an odd space is made plain.")
+                self._sheet.warn(row.number, column, message)
+        return values
+
+    def _add_row(self, listing: Listing, row: Row, values: dict[str, Any]) -> None:
+        if row.is_variant:
+            blank = {"sku": "", "name": "", "price": None, "stock": None}
+            given = {OF_A_VARIANT[name]: values[name] for name in values.keys() & OF_A_VARIANT}
+            listing.variants.append(blank | given)
+            listing.variant_rows.append(row.number)
+        for name in values.keys() - OF_A_VARIANT:
+            first_row = listing.row_of.setdefault(name, row.number)
+            first = listing.values.setdefault(name, values[name])
+            if first == values[name]:
+                continue
+            if _is_same(first, values[name]):
+                message = _("This differs from the sale's first spelling only in spacing or width.")
+                self._sheet.warn(row.number, name, message)
+            else:
+                message = _("Row %d of the same sale has another value. Make them agree.")
+                self._fault(row.number, name, message % first_row)
+
+    def _fault(self, row: int, column: str, message: str) -> None:
+        self._faulty_rows.add(row)
+        self._sheet.fault(row, column, message)
 
 
-def _read_row(sheet: Sheet, row: Row) -> tuple[dict[str, Any], list[Fault]]:
-    values, faults = {}, []
-    for column, cell in row.cells.items():
-        try:
-            values[column] = read_cell(column, cell, decimal_commas=sheet.decimal_commas)
-        except ValidationError as error:
-            message = f"{str(cell)[:40]!r}. {' '.join(error.messages)}"
-            faults.append(Fault(row.number, sheet.headers.get(column, column), message))
-    return values, faults
+def _exported_prices(sale: Sale) -> dict[object, Decimal]:
+    """Map each stored price from its spelling, so that an export's 9.900 is not in doubt."""
+    prices = [sale.list_price, *(variant.price for variant in sale.variants.all())]
+    return {str(price): price for price in prices if price}
 
 
-def _continues(last: Listing, values: dict[str, Any]) -> bool:
+def _continues(last: dict[str, Any], values: dict[str, Any]) -> bool:
     if "external_id" in values:
         return False
     return all(
-        values[name] == last.values.get(name) for name in values.keys() & {"name", "starts_at"}
+        _is_same(values[name], last.get(name)) for name in values.keys() & {"name", "starts_at"}
     )
 
 
-def _add_row(listing: Listing, number: int, values: dict[str, Any], sheet: Sheet) -> list[Fault]:
-    blank = {"sku": "", "name": "", "price": None, "stock": None}
-    listing.variants.append(
-        blank | {VARIANT_COLUMNS[name]: values[name] for name in values.keys() & VARIANT_COLUMNS}
-    )
-    listing.rows.append(number)
-    faults = []
-    for name in values.keys() - VARIANT_COLUMNS:
-        first_row = listing.row_of.setdefault(name, number)
-        if listing.values.setdefault(name, values[name]) != values[name]:
-            message = _("Row %d of the same sale has another value. Make them agree.") % first_row
-            faults.append(Fault(number, sheet.headers.get(name, name), message))
-    return faults
+def _is_same(one: object, other: object) -> bool:
+    if isinstance(one, str) and isinstance(other, str):
+        return name_key(one) == name_key(other)
+    return one == other

@@ -1,46 +1,37 @@
-"""Turns the rows of Shopify's product export into the template's."""
+"""Turns the rows of Shopify's product export into the template's.
 
-import contextlib
-import html
-import re
-from collections import Counter
+The rows of a product share its handle, and become one sale. The first has the product's texts and
+status. Each row is a variant, except for those that only add a picture.
+"""
 
-from django.core.exceptions import SuspiciousOperation
-from django.utils.html import strip_tags
-from django.utils.text import Truncator, slugify
+from collections import defaultdict
 
-from inventory.models import MAX_DESCRIPTION_LENGTH
+from seckill.spreadsheets import shops
+from seckill.spreadsheets.cells import name_key
+from seckill.spreadsheets.columns import OF_A_VARIANT, OPTIONS, plain
 from seckill.spreadsheets.sheet import Row, Sheet
 
-_OPTIONS = ("option1", "option2", "option3")
+_WHEN_OFFERED = {"status": ("active",), "published": ("true", "1", "yes")}
+_OF_A_VARIANT = {*OF_A_VARIANT, *OPTIONS}
 
 
-def as_template(sheet: Sheet) -> Sheet:
-    """A product is a sale. Its first row has its texts, and rows that only add a picture go."""
-    rows = [row for row in sheet.rows if row.cells.keys() - {"external_id", "picture_url"}]
-    sizes = Counter(row.cells.get("external_id") for row in rows)
-    seen, converted = set(), []
-    for number, given in rows:
-        cells, handle = dict(given), given.get("external_id")
-        variant = " / ".join(str(cells.pop(option)) for option in _OPTIONS if option in cells)
-        if variant and variant != "Default Title":
-            cells["variant"] = variant
-        if sizes[handle] > 1:
-            options = variant.replace(".", "-")
-            cells.setdefault("sku", slugify(f"{handle} {options}", allow_unicode=True))
-        if "description" in cells:
-            cells["description"] = _as_text(str(cells["description"]))
-        if handle in seen:
-            cells.pop("picture_url", None)
-            cells.pop("list_price", None)
-        seen.add(handle)
-        converted.append(Row(number, cells))
-    headers = {"variant": sheet.headers.get("option1", "variant")} | sheet.headers
-    return sheet._replace(headers=headers, rows=converted)
+def convert(sheet: Sheet) -> None:
+    products = defaultdict(list)
+    for row in sheet.rows:
+        handle = name_key(str(row.cells.get("external_id", "")))
+        products[handle or row.number].append(row)
+    sheet.rows = [row for rows in products.values() for row in _product(sheet, rows)]
+    sheet.headers.setdefault("variant", sheet.headers.get("option1", "variant"))
 
 
-def _as_text(markup: str) -> str:
-    text = re.sub(r"(?=<(br|/p|/li|/div|/h\d)\b)", " ", markup)
-    with contextlib.suppress(SuspiciousOperation):  # Then its tags stay, as text.
-        text = html.unescape(strip_tags(text))
-    return Truncator(" ".join(text.split())).chars(MAX_DESCRIPTION_LENGTH)
+def _product(sheet: Sheet, rows: list[Row]) -> list[Row]:
+    for row in rows:
+        for column, offered in _WHEN_OFFERED.items():
+            if column in row.cells and plain(row.cells[column]) not in offered:
+                shops.withhold(sheet, row, column)
+                break
+    for row in [row for row in rows if "picture_url" in row.cells][1:]:
+        del row.cells["picture_url"]
+        shops.drop_pictures(sheet, row)
+    rows = [row._replace(is_variant=not _OF_A_VARIANT.isdisjoint(row.cells)) for row in rows]
+    return shops.fit_product(sheet, rows)

@@ -1,67 +1,27 @@
 import io
+import os
 import re
+import subprocess
+import sys
 import zipfile
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 
-import openpyxl
 import pytest
-from django.core.management import CommandError, call_command
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import CommandError
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from inventory.models import Goods, Sale, StockMovement, Variant
 from inventory.validation import settings_of
-from seckill.spreadsheets import sheet
+from seckill.spreadsheets import files, sheet, workbook
 from seckill.spreadsheets.export import sales_csv
+from tests.spreadsheets.samples import CLEAN, HEADER, OPTIONS, STORED, TIMES, stored
 from tests.support import assert_sound, code, keys_of, left_by_variant, ordered
 
 pytestmark = pytest.mark.usefixtures("stores")
-
-HEADER = "external_id,name,sku,variant,price,stock,currency,starts_at,ends_at,per_buyer_limit\n"
-TIMES = "2020-11-21 20:00,2099-11-22 21:30"
-CLEAN = f"""{HEADER}drop-1,跑鞋,0041,EU 41,1299.50,1200,CNY,{TIMES},2
-drop-1,跑鞋,0042,EU 42,9.90,3,CNY,{TIMES},2
-drop-2,Tea,,,5,7,CNY,{TIMES},
-"""
-START, END = datetime(2020, 11, 21, 12, tzinfo=UTC), datetime(2099, 11, 22, 13, 30, tzinfo=UTC)
-STORED = [
-    ("drop-1", "跑鞋", "0041", "EU 41", Decimal("1299.50"), 1200, "CNY", START, END, 2),
-    ("drop-1", "跑鞋", "0042", "EU 42", Decimal("9.90"), 3, "CNY", START, END, 2),
-    ("drop-2", "Tea", "", "", 5, 7, "CNY", START, END, 1),
-]
-OPTIONS = ["--currency", "usd", "--starts-at", "2020-01-01 10:00", "--ends-at", "2099-01-01"]
-
-
-@pytest.fixture
-def run(tmp_path, settings, capsys):
-    settings.TIME_ZONE = "Asia/Shanghai"
-
-    def run(content, *options, name="sales.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        call_command("import_sales", tmp_path / name, *options)
-        return capsys.readouterr().out
-
-    return run
-
-
-def stored():
-    columns = ["sale__external_id", "sale__goods__name", "sku", "name", "price", "stock"]
-    columns += [f"sale__{name}" for name in ("currency", "starts_at", "ends_at", "per_buyer_limit")]
-    return list(Variant.objects.order_by("sale", "position").values_list(*columns))
-
-
-def workbook(*rows, formats=()):
-    book, content = openpyxl.Workbook(), io.BytesIO()
-    book.active.append(["Read me first"])
-    sales = book.create_sheet()
-    for row in rows:
-        sales.append(row)
-    for cell, number_format in formats:
-        sales[cell].number_format = number_format
-    book.save(content)
-    return content.getvalue()
 
 
 def test_a_file_makes_drafts_once_and_a_dry_run_makes_none(run):
@@ -131,26 +91,16 @@ def test_another_encoding_is_named_and_then_read(run):
     assert stored() == STORED
 
 
-def test_a_workbook_with_date_cells_and_formatted_numbers(run):
-    times = datetime.fromisoformat("2020-11-21 20:00"), datetime.fromisoformat("2099-11-22 21:30")
-    rows = [
-        ["drop-1", "跑鞋", 41, "EU 41", 1299.5, 1200, "CNY", *times, 2],
-        [None, None, "0042", "EU 42", 3.3 * 3, 3.0],
-        [],
-        ["drop-2", "Tea", None, None, "5", 7, "CNY", *times],
-    ]
-    run(
-        workbook(["Title"], HEADER.strip().split(","), *rows, formats=[("C3", "0000")]),
-        name="a.XLSX",
-    )
-    assert stored() == STORED
-
-
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("9.90", "abc", 'Row 3, column "price"'),
-        ("9.90", "9.999", 'Row 3, column "price".*2 decimal places'),
+        ("9.90", "9.9999", 'Row 3, column "price".*2 decimal places'),
+        ("9.90", "9.999", 'Row 3, column "price".*may be 9999 or 9.9990'),
+        ("Tea", "#N/A", 'Row 4, column "name".*shows an error'),
+        ("Tea", '"Tea', "Row 4: A quote is not closed"),
+        (f"7,CNY,{TIMES},", f"7,CNY,{TIMES},{',' * 300}x", "Row 4.*more cells than the header"),
+        ("per_buyer_limit", f"{',' * 1000}per_buyer_limit", "more than 1000 columns"),
         ("9.90", "9,90", "Row 3.*more cells than the header"),
         (",3,CNY", ",,CNY", 'Row 3, column "stock": This field is required'),
         (",3,CNY", ",2.5,CNY", 'Row 3, column "stock".*whole number'),
@@ -169,7 +119,7 @@ def test_a_workbook_with_date_cells_and_formatted_numbers(run):
         ("stock", "remark", "lacks these columns: stock"),
         (HEADER, "", "No header"),
         (CLEAN, HEADER, "no sales"),
-        (CLEAN, CLEAN.replace(",", ";").replace("1200", "1.200"), "Row 2.*thousands or decimals"),
+        (CLEAN, CLEAN.replace(",", ";").replace("1200", "1.200"), "Row 2.*may be 1200 or 1.2"),
     ],
     ids=lambda text: ascii(text)[:20],
 )
@@ -186,13 +136,13 @@ def test_every_fault_is_named_at_once(run):
 
 def test_files_that_are_too_large_or_of_another_kind_are_refused(run, monkeypatch):
     monkeypatch.setattr(sheet, "MAX_ROWS", 2)
-    monkeypatch.setattr(sheet, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 1000)
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", " " * 2000)
     for content, name, message in [
         (CLEAN, "a.csv", "more than 2 rows"),
-        (b" " * (sheet.MAX_BYTES + 1), "a.csv", "larger than 10 MiB"),
+        (b" " * (files.MAX_BYTES + 1), "a.csv", "larger than 10 MiB"),
         (packed.getvalue(), "a.xlsx", "too large"),
         (CLEAN, "a.xlsx", "no XLSX file"),
         (CLEAN, "a.xls", "Save it as XLSX or CSV"),
@@ -208,33 +158,6 @@ def test_a_file_without_ids_or_times_is_also_imported_once(run):
     assert set(Sale.objects.values_list("currency", "starts_at")) == {
         ("USD", datetime(2020, 1, 1, 2, tzinfo=UTC))
     }
-
-
-@pytest.mark.parametrize(
-    "header",
-    [
-        "Handle,Title,Body (HTML),Vendor,Option1 Value,Variant SKU,"
-        "Variant Inventory Qty,Variant Price,Variant Compare At Price,Image Src",
-        "URL handle,Title,Description,Vendor,Option1 value,SKU,"
-        "Inventory quantity,Price,Compare-at price,Product image URL",
-    ],
-)
-def test_shopifys_export(run, header):
-    rows = """
-boot,Boot,<p>Warm &amp; dry.</p><p>Tall.</p>,Acme,8.5,,2,80,100,https://img.example/1.jpg
-boot,,,,85,,3,90,120,https://img.example/2.jpg
-boot,,,,,,,,,https://img.example/3.jpg
-mug,Mug,,Acme,Default Title,'007,4,9.5,,
-"""
-    run(header + rows, *OPTIONS)
-    assert [row[:6] for row in stored()] == [
-        ("boot", "Boot", "boot-8-5", "8.5", 80, 2),
-        ("boot", "Boot", "boot-85", "85", 90, 3),
-        ("mug", "Mug", "007", "", Decimal("9.5"), 4),
-    ]
-    boot = Sale.objects.get(external_id="boot")
-    assert (boot.list_price, boot.goods.description) == (100, "Warm & dry. Tall.")
-    assert boot.goods.picture_url.endswith("1.jpg")
 
 
 def test_exported_sales_come_back_the_same(run, shop):
@@ -272,3 +195,110 @@ def test_the_manuals_drop_prints_what_the_manual_says_and_sells_out(run, shop, s
         shop.pay(ordered(shop, presale, f"member-{number}", sku=f"TRAIL-{size}"))
     assert shop.sale(presale)["state"] == "sold_out"
     assert_sound(presale)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    ("price", "stock", "readings"),
+    [
+        ("1.200 €", "5", "1200 or 1.2"),
+        ("1,200", "5", "1200 or 1.2"),
+        ("5", "1.000", "1000 or 1"),
+        ("9.90", "1.000", "1000 or 1"),
+        ("9,90", "1,000", "1000 or 1"),
+    ],
+)
+def test_a_number_with_two_readings_is_refused_with_both(run, separator, price, stock, readings):
+    rows = [["name", "price", "stock"], ["Tea", f'"{price}"', f'"{stock}"']]
+    with pytest.raises(CommandError, match=f"Row 2.*may be {readings}\\."):
+        run("\n".join(map(separator.join, rows)), *OPTIONS)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    ("price", "stock", "currency", "read"),
+    [
+        ("12.345", "5", "JOD", ("12.345", 5)),
+        ("9.90", "1,000", "USD", ("9.90", 1000)),
+        ("¥1,000", "1,000", "CNY", ("1000", 1000)),
+        ("1,299", "1,200", "JPY", ("1299", 1200)),
+    ],
+)
+def test_a_number_with_one_reading_is_read(run, separator, price, stock, currency, read):
+    rows = [["name", "price", "stock", "currency"], ["Tea", f'"{price}"', f'"{stock}"', currency]]
+    run("\n".join(map(separator.join, rows)), *OPTIONS)
+    assert Variant.objects.values_list("price", "stock").get() == (Decimal(read[0]), read[1])
+
+
+def test_a_prices_currency_may_be_on_a_later_row_or_in_the_stored_draft(run):
+    run("name,sku,price,stock,currency\nTea,S,1.250,1,\n,L,2.500,1,JOD", *OPTIONS)
+    run("name,sku,price,stock\nTea,S,1.250,1\n,L,2.750,1", *OPTIONS[2:])
+    assert [row[4] for row in stored()] == [Decimal("1.25"), Decimal("2.75")]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["Trail\xa0shoe", "Trail\u3000shoe", "Trail  shoe", "Trail\u200b shoe", "\u200eTrail shoe"],
+)
+@pytest.mark.parametrize("column", ["name", "external_id"])
+def test_a_name_with_an_odd_space_is_the_same_sale(run, column, spelling):
+    header = "name,title" if column == "name" else "external_id,name"
+    content = f"{header},sku,price,stock\nTrail shoe,T,S,5,1\nTea,T,S,5,1\n{spelling},T,L,5,1"
+    said = run(content, *OPTIONS)
+    assert "2 sales, 3 variants" in said
+    assert f'Warning: Row 4, column "{column}"' in said
+    assert "0 new" in run(content.replace("Trail shoe,T,S", f"{spelling},T,S"), *OPTIONS)
+
+
+def test_invisible_characters_do_not_reach_skus_or_claims(run):
+    content = "name,sku,price,stock,required_claim\nTea,\u200bS\xa01,5\u200e,1,tier = gold\u2060\n"
+    said = run(content + "\u200b,,,,\n", *OPTIONS)
+    assert said.count("An invisible character is removed") == 2
+    assert (Variant.objects.get().sku, Sale.objects.get().required_claim["value"]) == (
+        "S 1",
+        "gold",
+    )
+
+
+def test_whatever_is_skipped_is_reported(run):
+    content = "Autumn\nname,price,,stock,Shelf\nTea,5,x,7,A1\n,,,,A2\nMug,9,,1,,\n"
+    assert [line for line in run(content, *OPTIONS).splitlines() if "Warning" in line] == [
+        "Warning: Ignored columns: 'Shelf'",
+        "Warning: Row 1: This is above the header, so it is skipped.",
+        "Warning: Row 3: A cell has no header above it, so it is ignored.",
+        "Warning: Row 4: Only ignored columns are filled in, so this is skipped.",
+        "Warning: Row 5: The row has more cells than the header. Quote any cell that has a comma.",
+    ]
+
+
+def test_a_column_far_to_the_right_is_read(run):
+    run(f"name,price,stock{',' * 300}per_buyer_limit\nTea,5,7{',' * 300}3", *OPTIONS)
+    assert Sale.objects.get().per_buyer_limit == 3
+
+
+def test_sales_whose_end_has_passed_share_one_warning(run):
+    rows = "".join(f"Tea {number},5,7,2020-02-02\n" for number in range(25))
+    said = run(f"name,price,stock,ends_at\nMug,5,7,\n{rows}", *OPTIONS)
+    assert re.search(r"Warning: Rows 3, 4, .* 22 and 5 more: The end of this sale has passed", said)
+
+
+def test_the_page_shows_warnings_before_and_after_the_import(admin_client):
+    file = SimpleUploadedFile("a.csv", b"name,price,stock,<b>Shelf\nTea,5,7,A1")
+    form = {"currency": "CNY", "starts_at": "2020-1-1", "ends_at": "2020-1-2"}
+    before = admin_client.post("/admin/inventory/sale/import/", form | {"file": file})
+    form |= {name: before.context[name] for name in ("name", "content")}
+    form["confirm"] = before.context["shown"]
+    after = admin_client.post("/admin/inventory/sale/import/", form, follow=True)
+    assert Sale.objects.count() == 1
+    for page in (before, after):
+        assert "Row 2: The end of this sale has passed" in page.text
+        assert "&lt;b&gt;Shelf" in page.text
+
+
+def test_a_terminal_that_takes_only_ascii_gets_the_report(tmp_path):
+    (tmp_path / "a.csv").write_text("name,price,stock,Étage\nCafé,5,7,1", encoding="utf-8")
+    command = [sys.executable, "-m", "seckill.cli", "import_sales", tmp_path / "a.csv", *OPTIONS]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    said = subprocess.check_output(command, env=environment, text=True)
+    assert r"'Caf\xe9'" in said
+    assert "1 new" in said

@@ -1,3 +1,9 @@
+"""Imports sales from a file, as the admin's import page does.
+
+The command prints a line for each sale, then the warnings, then the totals. A file with any fault
+imports nothing, and the command exits with every fault named.
+"""
+
 import argparse
 from collections.abc import Callable
 from pathlib import Path
@@ -9,9 +15,9 @@ from django.utils import timezone
 
 from inventory.locks import SaleBusy
 from seckill.spreadsheets.cells import read_cell
-from seckill.spreadsheets.faults import Refused
+from seckill.spreadsheets.files import MAX_BYTES
 from seckill.spreadsheets.importing import DEFAULTS, Step, import_sales
-from seckill.spreadsheets.sheet import MAX_BYTES
+from seckill.spreadsheets.remarks import Refused
 
 
 class Command(BaseCommand):
@@ -20,7 +26,7 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
-            "file", type=Path, help="Seckill's template, or Shopify's product export"
+            "file", type=Path, help="Seckill's template, or Shopify's or WooCommerce's export"
         )
         parser.add_argument("--dry-run", action="store_true", help="only show what it would do")
         parser.add_argument("--publish", action="store_true", help="publish the file's drafts")
@@ -49,8 +55,8 @@ class Command(BaseCommand):
         except (OSError, Refused, SaleBusy) as error:
             raise CommandError(f"Nothing was imported.\n{error}") from error
         self.stdout.write("\n".join(map(_describe, plan.steps)))
-        if plan.ignored_columns:
-            self.stdout.write(f"Ignored columns: {', '.join(map(repr, plan.ignored_columns))}")
+        for warning in plan.warnings:
+            self.stdout.write(f"Warning: {warning}")
         self.stdout.write(plan.summary())
         if dry_run:
             self.stdout.write("This was a dry run. Nothing was saved.")
