@@ -40,6 +40,7 @@ _PARTS_OF_DAY = {
     **dict.fromkeys(_NIGHT, (*range(1, 5), *range(17, 29))),
 }
 _HOUR = re.compile(rf"(?:(?P<part>{'|'.join(_PARTS_OF_DAY)})\s*)?(?P<hour>\d+)(?=:)")
+_CLOCK = re.compile(r"(?<![\d:+-])\d+:\d")  # An offset has a sign, so it does not match.
 _SPAN = re.compile(r"(?P<start>.*\s(?P<first>\d\d?):\d\d)\s*-\s*(?P<end>(?P<last>\d\d?):\d\d)")
 _ONE_GUESS, _ANOTHER_GUESS = map(datetime.fromisoformat, ("0004-01-01", "0008-03-02"))
 
@@ -64,6 +65,8 @@ def read_time(text: str) -> datetime:
         raise ValidationError(message % {"end": span["end"]})
     for pattern, replacement in _REWRITES:
         plain = re.sub(pattern, replacement, plain)
+    if len(_CLOCK.findall(plain)) > 1:
+        raise _no_time()  # dateutil would keep only the last of several times.
     try:
         readings = [
             time + timedelta(days=days_later)

@@ -32,7 +32,7 @@ COUNTS = (
     "max_holds_per_buyer",
     "admit_per_second",
     "payment_window_seconds",
-    "sale_id",
+    "seckill_id",
 )
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _NUMBER_OR_DATE = re.compile(r"[\d\s.,:/%eE+\-]+")

@@ -30,7 +30,7 @@ TEMPLATE = {
     "title": ("标题",),
     "description": ("描述", "商品描述"),
     "picture_url": ("picture", "image", "图片", "图片链接", "图片地址"),
-    "sale_id": (),
+    "seckill_id": (),
 }
 # These columns describe one variant, and each gives the field that is named beside it.
 OF_A_VARIANT = {"sku": "sku", "variant": "name", "price": "price", "stock": "stock"}

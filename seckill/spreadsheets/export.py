@@ -77,7 +77,7 @@ def _rows_of(sale: Sale) -> Iterator[list[object]]:
         "starts_at": timezone.localtime(sale.starts_at),
         "ends_at": timezone.localtime(sale.ends_at),
         "list_price": sale.list_price and trimmed(sale.list_price),
-        "sale_id": sale.pk,
+        "seckill_id": sale.pk,
     }
     for variant in sale.variants.all():
         cells |= {"sku": variant.sku, "variant": variant.name}

@@ -31,7 +31,7 @@ from seckill.spreadsheets.remarks import Refused, Remark, warning_lines
 from seckill.spreadsheets.sheet import Sheet
 
 DEFAULTS = ("currency", "starts_at", "ends_at")  # The caller may give these for the whole file.
-_SETTINGS = columns.TEMPLATE.keys() - {*columns.OF_A_VARIANT, *goods.FIELDS, "sale_id"}
+_SETTINGS = columns.TEMPLATE.keys() - {*columns.OF_A_VARIANT, *goods.FIELDS, "seckill_id"}
 _CONVERTERS = {"shopify": shopify.convert, "woocommerce": woocommerce.convert}
 
 

@@ -17,12 +17,13 @@ from django.utils.translation import gettext as _
 from inventory.models import Sale
 from seckill.spelling import decimal_marks
 from seckill.spreadsheets.cells import COUNTS, PRICES, name_key, read_cell, visible
-from seckill.spreadsheets.columns import OF_A_VARIANT
+from seckill.spreadsheets.columns import OF_A_VARIANT, plain
 from seckill.spreadsheets.sheet import Row, Sheet
 
 Identity = str | tuple[str, object]
 
-_SENT_BY_PROGRAMS = ("external_id", "sku", "required_claim")
+_SENT_BY_PROGRAMS = ("external_id", "sku", "required_claim")  # A program must match these exactly.
+_TOTALS = ("total", "totals", "grandtotal", "sum", "合计", "总计")
 
 
 class Line(NamedTuple):
@@ -65,9 +66,13 @@ class ListingReader:
         """Read every cell but the prices, and group the rows by the sale that they name."""
         groups: dict[Identity, list[Line]] = {}
         known: dict[Identity, dict[str, Any]] = {}  # The values that each group has so far.
-        key = None
+        key, units_above = None, 0
         for row in self._sheet.rows:
             values = self._read(row, [name for name in row.cells if name not in PRICES])
+            if _is_total(values, units_above):
+                message = _("This may be a sale, or the total of the rows above. Delete a total.")
+                self._fault(row.number, "", message)
+            units_above += values.get("stock", 0)
             if key is None or not _continues(known[key], values):
                 starts_at = values.get("starts_at", self._defaults.get("starts_at"))
                 key = identity(values.get("external_id", ""), values.get("name", ""), starts_at)
@@ -132,6 +137,11 @@ def _exported_prices(sale: Sale) -> dict[object, Decimal]:
     """Map each stored price from its spelling, so that an export's 9.900 is not in doubt."""
     prices = [sale.list_price, *(variant.price for variant in sale.variants.all())]
     return {str(price): price for price in prices if price}
+
+
+def _is_total(values: dict[str, Any], units_above: int) -> bool:
+    label = values.get("name", values.get("external_id", ""))
+    return values.get("stock") == units_above and plain(label) in _TOTALS
 
 
 def _continues(last: dict[str, Any], values: dict[str, Any]) -> bool:

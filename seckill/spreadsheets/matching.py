@@ -2,7 +2,7 @@
 
 An external ID names one sale. A name and a start usually do too, but several sales may share them,
 such as a presale and a public sale of the same goods. An export tells those twins apart by its
-column `sale_id`. That column decides nothing else, so an export also fits another installation.
+column `seckill_id`. That column decides nothing else, so an export also fits another installation.
 """
 
 from collections import defaultdict
@@ -36,20 +36,20 @@ def matches(
         sales = candidates[key]
         if isinstance(key, str) and len(sales) <= 1:  # The rows have an external ID.
             yield lines, next(iter(sales), None)
-        elif found := _by_sale_id(lines, sales) or _by_skus(lines, sales):
+        elif found := _by_seckill_id(lines, sales) or _by_skus(lines, sales):
             yield from found
         else:
-            message = _("This may be any of the sales %s. Name one in a column sale_id.")
+            message = _("This may be any of the sales %s. Name one in a column seckill_id.")
             sheet.fault(lines[0].row.number, "", message % ", ".join(str(s.pk) for s in sales))
 
 
-def _by_sale_id(lines: list[Line], sales: list[Sale]) -> list[Match]:
-    """Split the rows by `sale_id`. Parts with an unknown one take the other sales, in order."""
+def _by_seckill_id(lines: list[Line], sales: list[Sale]) -> list[Match]:
+    """Split the rows by `seckill_id`. Parts with an unknown one take the other sales, in order."""
     parts = defaultdict(list)
-    sale_id = next((values["sale_id"] for _row, values in lines if "sale_id" in values), None)
+    pk = next((values["seckill_id"] for _row, values in lines if "seckill_id" in values), None)
     for line in lines:
-        sale_id = line.values.get("sale_id", sale_id)
-        parts[sale_id].append(line)
+        pk = line.values.get("seckill_id", pk)
+        parts[pk].append(line)
     named: dict[object, Sale] = {sale.pk: sale for sale in sales if sale.pk in parts}
     others = [sale for sale in sales if sale.pk not in named]
     if 0 < len(parts) - len(named) < len(others):
@@ -59,9 +59,9 @@ def _by_sale_id(lines: list[Line], sales: list[Sale]) -> list[Match]:
 
 
 def _by_skus(lines: list[Line], sales: list[Sale]) -> list[Match]:
-    """Match rows without `sale_id` that list the SKUs of all the twins in turn, or of just one."""
+    """Match rows that list the SKUs of all the twins in turn, or of just one of them."""
     listed = [sku_key(line.values.get("sku", "")) for line in lines]
-    skus = {sale: [sku_key(variant.sku) for variant in sale.variants.all()] for sale in sales}
+    skus = {twin: [sku_key(variant.sku) for variant in twin.variants.all()] for twin in sales}
     if listed == [sku for sale in sales for sku in skus[sale]]:
         remaining = iter(lines)
         return [([next(remaining) for _sku in skus[sale]], sale) for sale in sales]

@@ -302,3 +302,9 @@ def test_a_terminal_that_takes_only_ascii_gets_the_report(tmp_path):
     said = subprocess.check_output(command, env=environment, text=True)
     assert r"'Caf\xe9'" in said
     assert "1 new" in said
+
+
+def test_a_row_of_totals_does_not_become_a_sale(run):
+    with pytest.raises(CommandError, match="Row 4: This may be a sale, or the total"):
+        run("name,price,stock\nTea,5,7\nMug,9,3\nTotal:,14,10", *OPTIONS)
+    assert "2 new" in run("name,price,stock\nTea,5,7\nTotal,9,3", *OPTIONS)

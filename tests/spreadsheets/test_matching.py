@@ -23,12 +23,12 @@ def exported(**filters):
     return "".join(sales_csv(Sale.objects.filter(**filters)))
 
 
-def without_sale_id(export):
+def without_seckill_id(export):
     """The export as the earlier release wrote it."""
     return re.sub(r',"\w+"\r\n', "\r\n", export)
 
 
-@pytest.mark.parametrize("edit", [str, without_sale_id])
+@pytest.mark.parametrize("edit", [str, without_seckill_id])
 def test_the_export_of_twins_changes_nothing(run, twins, edit):
     before = stored()
     assert "0 new, 0 changed, 2 unchanged" in run(edit(exported()))
@@ -55,7 +55,7 @@ def test_rows_that_may_be_either_twin_are_refused_with_both(run, twins):
         run(content)
 
 
-def test_a_row_added_to_an_export_needs_no_sale_id(run, shop):
+def test_a_row_added_to_an_export_needs_no_seckill_id(run, shop):
     shop.create_sale({"S": 1}, **TERMS)
     shop.create_sale(1, draft=True)
     said = run(exported() + ",Mechanical keyboard,L,,5,2,,2090-01-01T00:00Z")
