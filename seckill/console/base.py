@@ -1,14 +1,17 @@
+"""What the admin's lists and forms share.
+
+Rows that only the services write get a `RecordAdmin`. Rows that an operator edits get a
+`ServiceAdmin`, whose subclasses call a service in place of the model's own save and delete.
+"""
+
 from collections.abc import Iterator
 from typing import Any
 
 from django.contrib import admin, messages
-from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, StreamingHttpResponse
-from redis import RedisError
 
-from inventory.common.errors import Problem
 from seckill.console.editing import CarefulAdmin
-from seckill.console.refusals import in_plain_words
+from seckill.console.refusals import REFUSALS, in_plain_words
 
 
 def download(name: str, lines: Iterator[str]) -> StreamingHttpResponse:
@@ -37,24 +40,18 @@ class RecordAdmin(admin.ModelAdmin):
         return False
 
     def has_act_permission(self, request: HttpRequest) -> bool:
-        """For actions: the model's change permission, although no form may edit these rows."""
+        """An action needs the model's change permission, although no form edits these rows."""
         return super().has_change_permission(request)
 
 
 class ServiceAdmin(CarefulAdmin):
-    """Saves through a service, which may still refuse what a valid form asked a moment ago."""
+    """A service may still refuse a deletion that the page offered a moment ago."""
 
     actions: Any = None
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return self._showing_refusals(super().changeform_view, request, *args, **kwargs)
-
     def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return self._showing_refusals(super().delete_view, request, *args, **kwargs)
-
-    def _showing_refusals(self, view: Any, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         try:
-            return view(request, *args, **kwargs)
-        except (Problem, RedisError, ValidationError) as error:
+            return super().delete_view(request, *args, **kwargs)
+        except REFUSALS as error:
             messages.error(request, in_plain_words(error))
             return HttpResponseRedirect(request.get_full_path())

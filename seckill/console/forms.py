@@ -1,49 +1,41 @@
+"""The forms of a sale, and the fields that read times and variants as operators type them.
+
+A form only reads text into values. The rules of a sale are in `inventory.validation`, and the
+service that saves the form applies them.
+"""
+
 import csv
 import io
-from functools import partial
+from datetime import datetime
 from typing import Any
 
 from django import forms
 from django.conf import settings
 from django.contrib.admin.widgets import AdminSplitDateTime
 from django.core.exceptions import ValidationError
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from inventory import validation, variants
-from inventory.models import MAX_STOCK, Sale
+from inventory.models import MAX_STOCK, Sale, clean_currency, sku_key
 from seckill.spelling import read_claim, read_time, write_claim
 from seckill.spreadsheets.cells import read_cell
 
 SUGGESTED_MAX_HOLDS = 3
 
 
-_FORMATS: dict[str, Any] = {"date_format": "%Y-%m-%d", "time_format": "%H:%M:%S"}
-
-
-class _TimeWidget(AdminSplitDateTime):
-    """The same in every language. Chinese formats would drop the seconds."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        for widget, pattern in zip(self.widgets, _FORMATS.values(), strict=True):
-            widget.format = pattern
-
-
 class LocalTimeField(forms.SplitDateTimeField):
     """A date and a time in SECKILL_TIME_ZONE."""
 
     def __init__(self, **kwargs: Any) -> None:
-        kwargs.update(widget=_TimeWidget, help_text=settings.TIME_ZONE)
+        kwargs.update(widget=AdminSplitDateTime, help_text=settings.TIME_ZONE)
         super().__init__(**kwargs)
-        self.hidden_widget = partial(forms.SplitHiddenDateTimeWidget, **_FORMATS)  # type: ignore[assignment]
 
-    def to_python(self, value: Any) -> Any:
+    def prepare_value(self, value: Any) -> Any:
+        """A time is written the same in every language. Chinese formats would drop the seconds."""
+        if isinstance(value, datetime):
+            return f"{timezone.localtime(value):%Y-%m-%d %H:%M:%S}".split()
         return value
-
-    def has_changed(self, initial: Any, data: Any) -> bool:
-        if isinstance(initial, list):  # As the form showed it.
-            return initial != data
-        return super().has_changed(initial, data)
 
     def clean(self, value: Any) -> Any:
         if not all(value):
@@ -61,15 +53,21 @@ class VariantsField(forms.CharField):
     def clean(self, value: Any) -> Any:
         listed = []
         for number, line in enumerate(filter(str.strip, super().clean(value).splitlines()), 1):
-            delimiter = next((mark for mark in "\t,，" if mark in line), ",")
             try:
-                (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
-                pairs = zip(variants.FIELDS, cells, strict=True)
+                pairs = zip(variants.FIELDS, _cells_of(line), strict=True)
                 listed.append({name: read_cell(name, cell) for name, cell in pairs})
             except (csv.Error, ValueError, ValidationError) as error:
                 message = _("Line %d must be: SKU, name, price, stock.")
                 raise ValidationError(message % number) from error
         return listed or None
+
+    @staticmethod
+    def sku_of(line: str) -> str:
+        """A line that cannot be read stands for itself, until `clean` refuses it."""
+        try:
+            return sku_key(_cells_of(line)[0])
+        except (csv.Error, IndexError):
+            return line
 
     @staticmethod
     def text_for(sale: Sale) -> str:
@@ -79,6 +77,11 @@ class VariantsField(forms.CharField):
             writer = csv.writer(text, lineterminator="\n")
             writer.writerows(variants.describe(variant).values() for variant in listed)
         return text.getvalue()
+
+
+def _cells_of(line: str) -> list[str]:
+    delimiter = next((mark for mark in "\t,，" if mark in line), ",")
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
 
 
 class SaleForm(forms.ModelForm):
@@ -105,6 +108,14 @@ class SaleForm(forms.ModelForm):
             self.initial["variants"] = VariantsField.text_for(self.instance)
             self.initial["required_claim"] = write_claim(self.instance.required_claim)
 
+    def clean_currency(self) -> str:
+        return clean_currency(self.cleaned_data["currency"])
+
+    def clean_variants(self) -> Any:
+        if self.initial.get("variants") and not self.cleaned_data["variants"]:
+            raise ValidationError(_("Keep at least one line. Its SKU and name may be empty."))
+        return self.cleaned_data["variants"]
+
     def clean_late_payment(self) -> str:
         return self.cleaned_data["late_payment"] or self.instance.late_payment
 
@@ -113,13 +124,12 @@ class SaleForm(forms.ModelForm):
         return read_claim(text) if text else None
 
     def clean(self) -> None:
-        if self.errors:
-            return
-        try:
-            validation.revised(self.instance if self.instance.pk else None, self.cleaned_data)
-        except ValidationError as error:
-            for name, errors in error.error_dict.items():
-                self.add_error(name if name in self.fields else None, errors)
+        """An empty price or stock follows from the variants, so it needs some to be listed."""
+        for name in self.cleaned_data.keys() & {"price", "stock"}:
+            if self.cleaned_data[name] is None:
+                del self.cleaned_data[name]
+                if not self.data.get("variants", "").strip():
+                    self.add_error(name, self.fields[name].error_messages["required"])
 
 
 class StockForm(forms.Form):

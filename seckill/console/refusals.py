@@ -1,12 +1,32 @@
-from django.core.exceptions import ValidationError
-from django.utils.translation import gettext as _
+"""Tells an operator why a service refused.
 
-from inventory.common.errors import Code
+The API's wording is for programs, which can retry with a key. An operator reads a plain sentence,
+beside the field that it is about if there is one.
+"""
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db import OperationalError
+from django.utils.translation import gettext as _
+from redis import RedisError
+
+from inventory.common.errors import Code, Problem
+from inventory.live import SaleMissing
 from seckill.api.errors import as_problem
+
+REFUSALS = (OperationalError, Problem, RedisError, SaleMissing, ValidationError)
+
+
+def add_refusal(form: forms.BaseForm, error: Exception) -> None:
+    if isinstance(error, ValidationError) and hasattr(error, "error_dict"):
+        for name, errors in error.error_dict.items():
+            form.add_error(name if name in form.fields else None, ValidationError(errors))
+    else:
+        form.add_error(None, in_plain_words(error))
 
 
 def in_plain_words(error: Exception) -> str:
-    """For an operator, who has no key to retry with. Raises what is not a refusal."""
+    """An error that is not a refusal is raised again."""
     if isinstance(error, ValidationError):
         return " ".join(error.messages)
     problem = as_problem(error)

@@ -1,3 +1,9 @@
+"""The admin's goods and sales.
+
+Every save, deletion and publication goes through a service in `inventory`, which also tells Redis.
+The console, the report and the import are further pages under a sale's address.
+"""
+
 from typing import Any
 
 from django.contrib import admin, messages
@@ -9,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory import sales, validation
 from inventory.goods import FIELDS, delete_goods, save_goods
-from inventory.locks import SaleBusy
+from inventory.locks import SaleBusy, locked_sale
 from inventory.models import Goods, Sale
 from seckill.console import upload, views
 from seckill.console.base import ServiceAdmin, download
@@ -91,7 +97,7 @@ class SaleAdmin(ServiceAdmin):
 
     @admin.display(description=_("Variants"))
     def variants(self, sale: Sale) -> str:
-        """For those who may only view a sale."""
+        """Shows the variants to a user who may only view the sale, and so gets no form field."""
         return VariantsField.text_for(sale)
 
     @admin.action(description=_("Publish"), permissions=["change"])
@@ -137,6 +143,9 @@ class SaleAdmin(ServiceAdmin):
             path("<int:sale_id>/console/<slug:action>", protect(views.act), name="sale_act"),
             *super().get_urls(),
         ]
+
+    def locked(self, row: Sale) -> Any:
+        return locked_sale(row.pk)
 
     def save_model(self, request: HttpRequest, obj: Sale, form: Any, change: bool) -> None:
         if change:

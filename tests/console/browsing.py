@@ -1,5 +1,6 @@
 """Reads the admin's pages as a browser would."""
 
+import re
 from html.parser import HTMLParser
 
 
@@ -21,9 +22,9 @@ class Page(HTMLParser):
             self._is_in_form = attributes.get("id", "").endswith("_form")
         elif tag == "option" and "selected" in attributes:
             self._send(attributes["value"])
-        elif tag == "input" and attributes.get("type") == "checkbox":
+        elif tag == "input" and attributes.get("type") in ("checkbox", "radio"):
             if "checked" in attributes:
-                self._send("on")
+                self._send(attributes.get("value", "on"))
         elif tag == "input" and attributes.get("type") != "submit":
             self._send(attributes.get("value") or "")
 
@@ -32,7 +33,7 @@ class Page(HTMLParser):
 
     def handle_data(self, text):
         if self._open == "textarea":
-            self._send(text.removeprefix("\n"))
+            self._send(re.sub(r"\r?\n", "\r\n", text.removeprefix("\n")))
         elif self._open not in ("script", "style", "code") and text.strip():
             self.texts.append(text.strip())
 

@@ -1,0 +1,198 @@
+"""Every field of every form, through an error and beside a colleague.
+
+The forms and their fields are read from the admin, so those that are added later are tested too.
+A new model needs a row in `rows`, and a field that takes only certain text needs it in TEXTS.
+"""
+
+from collections import Counter
+
+import pytest
+from django import forms
+from django.contrib import admin
+from django.contrib.auth.models import Group, User
+from django.db import transaction
+from django.test import RequestFactory
+from django.urls import reverse
+from rest_framework.authtoken.models import TokenProxy
+
+from inventory.locks import SaleBusy
+from inventory.models import Goods, Sale
+from seckill import admin as _registers_the_models  # noqa: F401
+from seckill.console.editing import CarefulAdmin
+from tests.console.browsing import Page
+
+pytestmark = pytest.mark.usefixtures("stores")
+TEXTS = {
+    "currency": ("EUR", "USD"),
+    "email": ("one@example.com", "two@example.com"),
+    "picture_url": ("https://example.com/1.png", "https://example.com/2.png"),
+    "required_claim": ("tier = gold", "tier = silver"),
+    "variants": ("S,One,7,7\r\n", "S,Two,7,7\r\n"),
+}
+PASSWORD = "Kx7-unusual"
+
+
+def models_that_allow(verb, but=None):
+    request = RequestFactory().get("/")
+    request.user = User(is_superuser=True)
+    models = [
+        model
+        for model, pages in admin.site._registry.items()
+        if model is not but and getattr(pages, f"has_{verb}_permission")(request)
+    ]
+    return pytest.mark.parametrize("model", models)
+
+
+@pytest.fixture
+def rows(shop):
+    """A row of each model that has a change form, and enough others to choose from."""
+    for name in "abc":
+        Goods.objects.create(name=name), Group.objects.create(name=name)
+        User.objects.create(username=name)
+    sale = shop.create_sale(
+        5, draft=True, starts_at="2090-01-01T08:00Z", ends_at="2099-01-01T08:00Z"
+    )
+    return {
+        Goods: Goods.objects.first(),
+        Group: Group.objects.first(),
+        Sale: Sale.objects.get(pk=sale),
+        TokenProxy: TokenProxy.objects.get(),
+        User: User.objects.create(username="new"),
+    }
+
+
+def path_of(model, view, *args):
+    return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_{view}", args=args)
+
+
+def edits_of(bound, shown):
+    """Two different edits of a field, as a browser would send them. A checkbox has only one."""
+    name, field = bound.name, bound.field
+    if isinstance(field, forms.BooleanField):
+        return [{name: [] if name in shown else ["on"]}]
+    if isinstance(field, forms.SplitDateTimeField):
+        year = 2091 if name == "starts_at" else 2098
+        return [{f"{name}_0": [f"{year}-02-0{n}"], f"{name}_1": [f"0{n}:30:15"]} for n in (1, 2)]
+    if isinstance(field, forms.ChoiceField):
+        choices = [[str(value)] for value, _label in field.choices if value]
+        if name == "user":  # A user has at most one token.
+            choices = [[str(user.pk)] for user in User.objects.filter(auth_token=None)]
+        return [{name: choice} for choice in choices if choice != shown.get(name)][:2]
+    numbers = ("7", "8") if isinstance(field, forms.IntegerField) else None
+    return [{name: [text]} for text in TEXTS.get(name, numbers or (f"{name}1", f"{name}2"))]
+
+
+def each_field(client, path):
+    """The form as it opened, and one field with its edits. What is saved meanwhile is undone."""
+    opened = client.get(path)
+    shown = Page(opened).fields
+    for bound in opened.context["adminform"].form:
+        if not bound.field.disabled:
+            with transaction.atomic():
+                yield shown, bound, edits_of(bound, shown)
+                transaction.set_rollback(True)
+
+
+def is_saved(client, path, form):
+    return client.post(path, form).status_code == 302
+
+
+def shows(response, edit):
+    fields = Page(response).fields
+    return all(Counter(fields.get(name, [])) == Counter(values) for name, values in edit.items())
+
+
+def has(client, row, edit):
+    """Whether a fresh form shows the edit. A token's address changes with its user."""
+    key = row._meta.pk.attname
+    stored = type(row).objects.get(**{key: getattr(row, key)})
+    return shows(client.get(path_of(type(row), "change", stored.pk)), edit)
+
+
+def refused_once(client, path, form, monkeypatch):
+    def refuse(*args):
+        raise SaleBusy
+
+    with monkeypatch.context() as patched:
+        patched.setattr(CarefulAdmin, "save_related", refuse)
+        response = client.post(path, form)
+    assert "The sale is busy" in response.text
+    return response
+
+
+@models_that_allow("change")
+def test_an_edit_survives_a_mistake_in_another_field(admin_client, rows, model):
+    path = path_of(model, "change", rows[model].pk)
+    names = [bound.name for _shown, bound, _edits in each_field(admin_client, path)]
+    for shown, bound, (edit, *_) in each_field(admin_client, path):
+        other = next((name for name in names if name != bound.name), bound.name)
+        form = shown | edit
+        refused = admin_client.post(path, form | {other: "\0"})
+        assert refused.status_code == 200, bound.name
+        mended = Page(refused).fields | {other: form.get(other, [])}
+        assert is_saved(admin_client, path, mended), bound.name
+        assert has(admin_client, rows[model], edit), bound.name
+
+
+@models_that_allow("change")
+def test_an_edit_survives_a_services_refusal(admin_client, rows, model, monkeypatch):
+    path = path_of(model, "change", rows[model].pk)
+    for shown, bound, (edit, *_) in each_field(admin_client, path):
+        refused = refused_once(admin_client, path, shown | edit, monkeypatch)
+        assert is_saved(admin_client, path, Page(refused).fields), bound.name
+        assert has(admin_client, rows[model], edit), bound.name
+
+
+@models_that_allow("add")
+def test_an_add_form_keeps_what_was_typed_through_a_refusal(admin_client, rows, model, monkeypatch):
+    path, typed, passwords = path_of(model, "add"), {}, {}
+    for _shown, bound, (edit, *_) in each_field(admin_client, path):
+        if isinstance(bound.field.widget, forms.PasswordInput):
+            passwords[bound.name] = PASSWORD  # Django sends none back, and asks for it again.
+        else:
+            typed |= edit
+    before, form = model.objects.count(), Page(admin_client.get(path)).fields | typed
+    refused = refused_once(admin_client, path, form | passwords, monkeypatch)
+    assert shows(refused, typed)
+    assert is_saved(admin_client, path, Page(refused).fields | passwords)
+    assert model.objects.count() == before + 1
+
+
+# A token's address is its user's ID, so its form cannot be sent again once it has been saved.
+@models_that_allow("change", but=TokenProxy)
+def test_an_unedited_field_keeps_a_colleagues_edit(admin_client, rows, model, monkeypatch):
+    path = path_of(model, "change", rows[model].pk)
+    for shown, bound, (theirs, *_) in each_field(admin_client, path):
+        assert is_saved(admin_client, path, shown | theirs), bound.name
+        refused = refused_once(admin_client, path, shown, monkeypatch)
+        for form in (shown, Page(refused).fields):
+            assert is_saved(admin_client, path, form), bound.name
+        assert has(admin_client, rows[model], theirs), bound.name
+
+
+@models_that_allow("change", but=TokenProxy)
+def test_two_edits_of_one_field_are_merged_or_refused_once(admin_client, rows, model):
+    path = path_of(model, "change", rows[model].pk)
+    for shown, bound, edits in each_field(admin_client, path):
+        name, theirs, mine = bound.name, edits[0], edits[-1]
+        admin_client.post(path, shown | theirs)
+        second = admin_client.post(path, shown | mine)
+        if isinstance(bound.field, forms.ModelMultipleChoiceField):
+            mine = {name: theirs[name] + mine[name]}
+        elif mine != theirs:
+            assert "someone changed this" in second.context["adminform"].form.errors[name][0]
+            assert has(admin_client, rows[model], theirs), name
+            second = admin_client.post(path, Page(second).fields)
+        assert second.status_code == 302, name
+        assert has(admin_client, rows[model], mine), name
+
+
+@models_that_allow("change", but=TokenProxy)
+def test_a_field_that_is_emptied_is_saved_empty_or_refused(admin_client, rows, model):
+    path = path_of(model, "change", rows[model].pk)
+    for shown, bound, (edit, *_) in each_field(admin_client, path):
+        if not isinstance(bound.field, forms.BooleanField | forms.ChoiceField):
+            assert is_saved(admin_client, path, shown | edit), bound.name
+            empty = {name: [""] for name in edit}
+            if is_saved(admin_client, path, Page(admin_client.get(path)).fields | empty):
+                assert has(admin_client, rows[model], empty), bound.name
