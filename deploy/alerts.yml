@@ -64,6 +64,11 @@ groups:
         for: 1m
         labels: {severity: page}
         annotations: {summary: "Webhooks are due, and are not being sent."}
+      - alert: SeckillWebhookEndpointFailing
+        expr: max(seckill_webhook_failing_seconds) > 120
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "The shop's endpoint is down, or refuses webhooks."}
       - alert: SeckillWebhooksFailed
         expr: max(seckill_webhooks_failed) > 0
         labels: {severity: ticket}

@@ -31,6 +31,10 @@ TYPES = {
 KEEP = timedelta(days=7)
 
 
+class _Body(msgspec.Struct):
+    timestamp: datetime
+
+
 _ANNOUNCE = f"""
     INSERT INTO orders_eventbatch (type, orders, more, is_for_webhook)
     SELECT %(type)s, coalesce(json_agg(found)::text, '[]'), %(more)s, %(is_for_webhook)s
@@ -59,7 +63,7 @@ def announce_refund(payment: Payment) -> None:
 
 
 def hold_off_unpacking() -> None:
-    """Until the caller's transaction ends."""
+    """No other process unpacks a batch until the caller's transaction ends."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended('unpack_events', 0))")
 
@@ -75,6 +79,11 @@ def unpack(*, at_least: int = PAGE_ROWS) -> None:
             events += [event for batch in batches for event in _events_of(batch)]
             EventBatch.objects.filter(pk__in=[batch.pk for batch in batches]).delete()
         batch_sql.query(_INSERT_EVENTS, events)
+
+
+def time_of(event: Event) -> datetime:
+    """When the event happened. Only its body says so, since `due_at` moves with each try."""
+    return msgspec.json.decode(event.body, type=_Body).timestamp
 
 
 def forget_old_events(*, now: datetime) -> None:

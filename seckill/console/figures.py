@@ -1,4 +1,7 @@
-"""A sale's live figures. They come from counters, so their cost does not grow with the orders."""
+"""A sale's live figures, which its console asks for once a second.
+
+They come from counters, so their cost does not grow with the orders.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -14,10 +17,10 @@ from inventory.live.traffic import read_traffic
 from inventory.models import Sale
 from inventory.states import state_of
 from orders.audit import audit_sale
-from seckill.console.processes import missing_processes
+from seckill.console.alarms import all_warnings
 from seckill.pages.words import STATE_NAMES
 
-AUDIT_EVERY_S = 5  # It holds the sale's row for a moment.
+AUDIT_EVERY_S = 5  # An audit holds the sale's row for a moment.
 SERIES = {
     "accepted": _("Accepted"),
     "replayed": _("Replayed"),
@@ -42,7 +45,7 @@ def is_over(sale: Sale) -> bool:
 
 
 def version_of(sale: Sale) -> str:
-    """Changes with whatever the console's page shows besides its live figures."""
+    """A text that changes with whatever the console's page shows besides its live figures."""
     reported = (sale.settled, sale.paid, sale.sold, sale.refunded) if is_over(sale) else ()
     return f"{sale.revision} {reported}"
 
@@ -97,6 +100,6 @@ def live_figures(sale: Sale) -> dict[str, object]:
         ),
         "verdict": "; ".join(map(str, broken or [holds])),
         "holds": not broken,
-        "warnings": missing_processes(),
+        "warnings": all_warnings(),
         "traffic": [+by_series(second) for second in traffic],
     }

@@ -14,7 +14,8 @@ from inventory.models import StockMovement, Variant
 from orders.models import EVENT_ORDER, Event, Payment, RefusedCallback, RejectedClaim
 from orders.payments.refunds import mark_refunded
 from orders.webhooks import outbox
-from orders.webhooks.delivery import is_gone, resend
+from orders.webhooks.delivery import resend
+from seckill.console.alarms import webhook_warnings
 from seckill.console.base import RecordAdmin
 from seckill.console.filters import SaleFilter, SaleOfOrderFilter
 from seckill.console.history import log_action
@@ -91,9 +92,9 @@ class EventAdmin(OrderSearch, Linked, RecordAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         outbox.unpack()
-        if request.method == "GET" and is_gone():
-            warning = _("The shop answered 410 Gone, so nothing is sent. Use Send again to resume.")
-            self.message_user(request, warning, messages.ERROR)
+        if request.method == "GET":
+            for warning in webhook_warnings():
+                messages.error(request, warning)
         return super().changelist_view(request, extra_context)
 
     @admin.action(description=_("Send again"), permissions=["act"])

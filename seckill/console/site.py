@@ -1,3 +1,5 @@
+"""The admin site. Its first page shows what is wrong, and its login is rate limited."""
+
 from typing import Any
 
 from django.conf import settings
@@ -6,9 +8,9 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
 
-from seckill.console.processes import missing_processes
+from seckill.console.alarms import all_warnings
 
-# Django's own Chinese lacks these. Named here, they are in Seckill's.
+# Django's Chinese catalogue lacks these texts. Naming them here puts them into Seckill's.
 UNTRANSLATED_BY_DJANGO = (
     _("Add link"),
     _("After you’ve created a user, you’ll be able to edit more user options."),
@@ -26,7 +28,7 @@ class Site(admin.AdminSite):
         return sorted(apps, key=lambda app: app["app_label"] not in ("inventory", "orders"))
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        for warning in missing_processes():
+        for warning in all_warnings():
             messages.error(request, warning)
         return super().index(request, extra_context)
 

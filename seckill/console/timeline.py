@@ -1,10 +1,12 @@
-"""An order's whole story, from every table that holds a part of it."""
+"""An order's whole story, from every table that holds a part of it.
+
+Each source gives its own moments, and they are sorted by time only at the end.
+"""
 
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
-import msgspec
 from django.contrib.admin.models import LogEntry
 from django.contrib.contenttypes.models import ContentType
 from django.urls import reverse
@@ -24,12 +26,8 @@ class Moment(NamedTuple):
     url: str = ""
 
 
-class _Body(msgspec.Struct):
-    timestamp: datetime
-
-
 def timeline(order: Order, user: Any) -> list[Moment]:
-    """Oldest first, without the payments or webhooks that this user may not see."""
+    """The moments, oldest first, without the payments or webhooks that this user may not see."""
     moments = [*_own(order), *_in_ledger(order, user), *_by_operators(order)]
     if user.has_perm("orders.view_payment"):
         moments += _payments(order)
@@ -79,7 +77,7 @@ def _payments(order: Order) -> Iterator[Moment]:
 def _webhooks(order: Order) -> Iterator[Moment]:
     outbox.unpack()
     for event in Event.objects.alias(order_id=EVENT_ORDER).filter(order_id=order.pk).order_by("pk"):
-        at = msgspec.json.decode(event.body, type=_Body).timestamp
+        at = outbox.time_of(event)
         yield Moment(at, _("Webhook %s") % event.type, str(event.get_state_display()), _url(event))
 
 

@@ -1,4 +1,8 @@
-"""Metrics read from the stores at each scrape, so every web server reports the same."""
+"""The metrics that are read from Redis and PostgreSQL at each scrape.
+
+No process keeps them, so every web server reports the same values. A store that does not answer is
+reported as down, and its other metrics are left out.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -17,9 +21,9 @@ from inventory.redis.health import require_writable
 from inventory.redis.topology import DISCOVERY_TIMEOUT_S, connect, topology
 from inventory.redis.url import public_name
 from orders import heartbeats
-from orders.models import Event, Order, Payment, RefusedCallback, RejectedClaim, Status
+from orders.models import Order, Payment, RefusedCallback, RejectedClaim, Status
 from orders.reconciliation import unknown_sales
-from orders.webhooks import delivery
+from orders.webhooks import delivery, health
 
 
 class StoreCollector(Collector):
@@ -32,7 +36,7 @@ class StoreCollector(Collector):
             with contextlib.suppress(RedisError):
                 require_writable(url)
                 reachable.add(url)
-                # Last, since a rented Redis may forbid it.
+                # INFO comes last, since a rented Redis may forbid it.
                 info: Any = connect(url, DISCOVERY_TIMEOUT_S).info("clients", "memory")
                 clients.add_metric([public_name(url)], info["connected_clients"])
                 if info["maxmemory"]:
@@ -45,7 +49,7 @@ class StoreCollector(Collector):
                 yield from _from_redis()
         try:
             clients.add_metric(["postgresql"], _postgres_connections())
-            yield from [*_backlogs(reachable), *_repairs(), *_chores()]
+            yield from [*_backlogs(reachable), *_repairs(), *_chores(), *_webhooks()]
             up.add_metric(["postgresql"], 1)
         except Error:
             up.add_metric(["postgresql"], 0)
@@ -95,15 +99,22 @@ def _chores() -> Iterator[Metric]:
     first = Order.objects.filter(status=Status.PENDING).aggregate(at=Min("pay_by", default=now))
     overdue_s = max(0, (now - first["at"]).total_seconds())
     refunds = Payment.objects.filter(state=Payment.State.REFUND_DUE).count()
-    failed = Event.objects.filter(state=Event.State.FAILED).count()
     yield GaugeMetricFamily("seckill_expiry_lag_seconds", "Of the most overdue order", overdue_s)
     rejected = RejectedClaim.objects.filter(reviewed=False).count()
     yield GaugeMetricFamily("seckill_claims_rejected", "Claims that await review", rejected)
     yield GaugeMetricFamily("seckill_refunds_due", "Payments to give back", refunds)
     refused = RefusedCallback.objects.count()
     yield GaugeMetricFamily("seckill_callbacks_refused", "Signed, but of no use", refused)
+
+
+def _webhooks() -> Iterator[Metric]:
+    now = database_now()
     oldest = delivery.due_events().aggregate(at=Min("due_at", default=now))
     packed = delivery.unsent_batches().order_by("pk").values_list("created_at", flat=True).first()
     waited_s = (now - min(oldest["at"], packed or now)).total_seconds()
     yield GaugeMetricFamily("seckill_webhook_lag_seconds", "Of the oldest one due", waited_s)
+    failure = health.oldest_failure()
+    failing_s = (now - failure.since).total_seconds() if failure else 0
+    yield GaugeMetricFamily("seckill_webhook_failing_seconds", "Of the oldest to retry", failing_s)
+    failed = health.given_up().count()
     yield GaugeMetricFamily("seckill_webhooks_failed", "Webhooks given up on", failed)

@@ -1,3 +1,4 @@
+import socket
 import time
 from datetime import timedelta
 
@@ -9,7 +10,7 @@ from loadtests.shop import wait_for
 from loadtests.webhook_endpoint import WebhookEndpoint
 from orders import lifecycle
 from orders.jobs import trigger_webhooks
-from orders.models import Event, Order, WebhookSender
+from orders.models import Event, EventBatch, Order, WebhookSender
 from orders.webhooks import attempt, delivery, outbox
 from tests import support
 from tests.support import later, ordered, win
@@ -140,6 +141,50 @@ def test_a_shop_that_is_gone_gets_nothing_until_an_operator_resends(shop, endpoi
     selection = {"action": "send_again", "_selected_action": [Event.objects.earliest("pk").pk]}
     admin_client.post("/admin/orders/event/", selection)
     assert deliver() == 2
+
+
+def warnings_about(text, client, sale):
+    """Whether the admin's first page, the sale's console and the list of webhooks have the text."""
+    paths = ("/admin/", f"/admin/inventory/sale/{sale}/console/live", "/admin/orders/event/")
+    return [text in client.get(path).text for path in paths]
+
+
+@pytest.mark.parametrize(
+    ("status", "warning"),
+    [(None, "failing since"), (500, "failing since"), (503, "failing since"), (410, "410 Gone")],
+)
+def test_an_endpoint_that_takes_nothing_shows_in_the_metrics_and_the_admin_until_it_is_mended(
+    shop, endpoint, admin_client, settings, status, warning
+):
+    endpoint.status, sale = status, shop.create_sale(1)
+    ordered(shop, sale, "a")
+    EventBatch.objects.update(created_at=later(minutes=-3))
+    outbox.unpack()
+    assert support.metric(shop, "seckill_webhook_failing_seconds") == 0  # It has not been tried.
+    with socket.socket() as closed_port:
+        closed_port.bind(("127.0.0.1", 0))
+        if status is None:
+            settings.SECKILL_WEBHOOK_URL = f"http://127.0.0.1:{closed_port.getsockname()[1]}/"
+        deliver()
+    assert support.metric(shop, "seckill_webhook_failing_seconds") >= 180
+    assert warnings_about(warning, admin_client, sale) == [True] * 3
+    endpoint.status, settings.SECKILL_WEBHOOK_URL = 204, endpoint.url
+    selection = {"action": "send_again", "_selected_action": [Event.objects.get().pk]}
+    admin_client.post("/admin/orders/event/", selection)
+    assert (deliver(), support.metric(shop, "seckill_webhook_failing_seconds")) == (1, 0)
+    assert warnings_about(warning, admin_client, sale) == [False] * 3
+
+
+def test_a_brief_failure_raises_no_warning_and_a_lost_webhook_does(shop, endpoint, admin_client):
+    endpoint.status, sale = 500, shop.create_sale(1)
+    ordered(shop, sale, "a")
+    EventBatch.objects.update(created_at=later(hours=1))  # It stays young, however slow the test.
+    outbox.unpack()
+    assert deliver(hours=1) == 1
+    assert warnings_about("failing since", admin_client, sale) == [False] * 3
+    for _ in delivery.BACKOFF_S:
+        deliver(days=1)
+    assert warnings_about("failed every try", admin_client, sale) == [True] * 3
 
 
 def test_what_happened_while_there_was_no_endpoint_is_never_sent(shop, endpoint, settings):

@@ -139,6 +139,17 @@ tests:
             value: 1
   - interval: 15s
     input_series:
+      # The first failure is mended by its fifth try. The second lasts.
+      - {series: 'seckill_webhook_failing_seconds', values: 0+15x6 0+0x2 135+15x9}
+    promql_expr_test:
+      - *quiet
+      - expr: ALERTS
+        eval_time: 270s
+        exp_samples:
+          - labels: 'ALERTS{alertname="SeckillWebhookEndpointFailing", alertstate="firing", severity="page"}'
+            value: 1
+  - interval: 15s
+    input_series:
       - {series: 'seckill_webhooks_failed', values: 0+0x9 1+0x9}
     promql_expr_test:
       - *quiet

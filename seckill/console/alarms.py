@@ -1,0 +1,52 @@
+"""The red warnings on the admin's first page and in every sale's console.
+
+Purchases are accepted without a worker, beat or the shop's webhook endpoint. So nothing else on
+those pages would show that one of them has stopped.
+"""
+
+import contextlib
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from redis import RedisError
+
+from inventory.database import database_now
+from orders import heartbeats
+from orders.webhooks import delivery, health
+
+BRIEF_FAILURE = timedelta(seconds=30)  # The first four tries of a webhook fit into this.
+_WITHOUT = {
+    "beat": _("Beat is not running: no order expires, and nothing is repaired or sent."),
+    "settlement": _("No worker is running: accepted purchases become orders late, or not at all."),
+    "webhooks": _("No worker serves the webhooks queue: the shop hears nothing."),
+}
+
+
+def all_warnings() -> list[str]:
+    return [*_missing_processes(), *webhook_warnings()]
+
+
+def webhook_warnings() -> list[str]:
+    if not settings.SECKILL_WEBHOOK_URL:
+        return []
+    warnings = []
+    if delivery.is_gone():
+        text = _("The shop answered 410 Gone, so no webhook is sent until you use Send again.")
+        warnings.append(str(text))
+    elif (failure := health.oldest_failure()) and database_now() - failure.since > BRIEF_FAILURE:
+        text = _("Webhooks to the shop have been failing since %(since)s: %(error)s")
+        since = f"{timezone.localtime(failure.since):%Y-%m-%d %H:%M:%S}"
+        warnings.append(text % {"since": since, "error": failure.error})
+    if health.given_up().exists():
+        text = _("Some webhooks failed every try. Mend the shop's endpoint, then use Send again.")
+        warnings.append(str(text))
+    return warnings
+
+
+def _missing_processes() -> list[str]:
+    """While Redis is down, nothing is known about the processes, so there is no warning."""
+    with contextlib.suppress(RedisError):
+        return [str(_WITHOUT[role]) for role, runs in heartbeats.running().items() if not runs]
+    return []
