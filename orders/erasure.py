@@ -1,9 +1,17 @@
-"""Removes a buyer's name from both stores. Their orders stay, under an alias, with their money."""
+"""Removes a buyer's name from both stores. Their orders stay, under an alias, with their money.
 
-from typing import Any
+`find_traces` says what an erasure would remove, and `erase_buyer` what it did remove. Both refuse
+while the buyer holds units that count against a limit. A block goes too, since it holds the name.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import msgspec
-from django.db.models import CharField, Value
+from django.contrib.admin.models import LogEntry
+from django.contrib.contenttypes.models import ContentType
+from django.db.models import CharField, QuerySet, Value
 from django.db.models.functions import Cast, Concat
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -21,34 +29,80 @@ from orders.webhooks import outbox
 _EXACT = msgspec.json.Decoder(float_hook=str)  # Amounts keep all their digits.
 
 
-def erase_buyer(*, buyer: str) -> list[int]:
-    """Returns the IDs of their orders. If it fails halfway, running it again completes it."""
+class Traces(NamedTuple):
+    """Where PostgreSQL has a buyer's name. A place in a waiting room is only in Redis."""
+
+    order_ids: tuple[int, ...] = ()
+    block_id: int | None = None
+    rejected_claims: int = 0
+    block_entries: int = 0  # Entries of the History, which outlast the block that they are about.
+
+    @property
+    def found(self) -> bool:
+        return any(self)
+
+
+def find_traces(*, buyer: str) -> Traces:
     if buyer.startswith(ERASED):
-        return []
-    theirs = Order.objects.filter(buyer=buyer)
-    with locked_sales(Sale.objects.filter(pk__in=theirs.values("sale"))) as locked:
-        orders = list(theirs.filter(sale__in=locked).order_by("pk"))
-        order_ids = [order.pk for order in orders]
-        alias = f"{ERASED}{order_ids[0] if orders else 0}"
-        held = {sale.pk: batch_sql.held_units(sale, [buyer]).get(buyer, 0) for sale in locked}
-        in_redis = list(Sale.objects.published().filter(archived_at=None))
-        _require_nothing_open(buyer, orders, held, in_redis)
-        _erase_rows(buyer, alias, order_ids, list(held))
+        return Traces()
+    with _erasable(buyer) as (orders, _held):
+        return _traces(buyer, orders)
+
+
+def erase_buyer(*, buyer: str) -> Traces:
+    """If it fails halfway, running it again completes it."""
+    if buyer.startswith(ERASED):
+        return Traces()
+    with _erasable(buyer) as (orders, held):
+        traces = _traces(buyer, orders)
+        alias = f"{ERASED}{orders[0].pk if orders else 0}"
+        _erase_rows(buyer, alias, traces, list(held))
         _erase_events(buyer, alias)
-        for sale in in_redis:
+        for sale in _sales_in_redis():
             keys = {order.pk: order.idempotency_key for order in orders if order.sale_id == sale.pk}
             state.erase(sale.pk, buyer, alias=alias, held=held.get(sale.pk, 0), keys=keys)
     forget_http_answers(containing=_as_field(buyer).encode())
-    return order_ids
+    return traces
 
 
-def _require_nothing_open(
-    buyer: str, orders: list[Order], held: dict[int, int], in_redis: list[Sale]
-) -> None:
-    """Under an alias, their units would no longer count against their limit."""
+@contextlib.contextmanager
+def _erasable(buyer: str) -> Iterator[tuple[list[Order], dict[int, int]]]:
+    """Locks the sales of a buyer's orders. Gives those orders, and the units held in each sale."""
+    theirs = Order.objects.filter(buyer=buyer)
+    with locked_sales(Sale.objects.filter(pk__in=theirs.values("sale"))) as locked:
+        orders = list(theirs.filter(sale__in=locked).order_by("pk"))
+        held = {sale.pk: batch_sql.held_units(sale, [buyer]).get(buyer, 0) for sale in locked}
+        _require_nothing_open(buyer, orders, held)
+        yield orders, held
+
+
+def _traces(buyer: str, orders: list[Order]) -> Traces:
+    return Traces(
+        order_ids=tuple(order.pk for order in orders),
+        block_id=Block.objects.filter(buyer=buyer).values_list("pk", flat=True).first(),
+        rejected_claims=_rejected_claims(buyer).count(),
+        block_entries=_block_entries(buyer).count(),
+    )
+
+
+def _rejected_claims(buyer: str) -> QuerySet[RejectedClaim]:
+    return RejectedClaim.objects.filter(content__contains=f"b'buyer', {buyer.encode()!r}")
+
+
+def _block_entries(buyer: str) -> QuerySet[LogEntry]:
+    kind = ContentType.objects.get_for_model(Block)
+    return LogEntry.objects.filter(content_type=kind, object_repr=buyer[:200])
+
+
+def _sales_in_redis() -> QuerySet[Sale]:
+    return Sale.objects.published().filter(archived_at=None)
+
+
+def _require_nothing_open(buyer: str, orders: list[Order], held: dict[int, int]) -> None:
+    """Under an alias, the buyer's units would no longer count against their limit."""
     now = timezone.now()
     unpaid = {order.sale_id for order in orders if order.status == Status.PENDING}
-    for sale in in_redis:
+    for sale in _sales_in_redis():
         units = held.get(sale.pk, 0)
         if sale.pk in held and state.is_loaded(sale.pk):
             ledger.apply_to_redis(sale.pk)
@@ -58,18 +112,17 @@ def _require_nothing_open(
             raise Problem(Code.INVALID_TRANSITION, detail)
 
 
-def _erase_rows(buyer: str, alias: str, order_ids: list[int], sale_ids: list[int]) -> None:
+def _erase_rows(buyer: str, alias: str, traces: Traces, sale_ids: list[int]) -> None:
     # A key or a reference often has the name in it.
     new_key = Concat(Value("erased:"), Cast("pk", CharField()))
-    Order.objects.filter(pk__in=order_ids).update(
+    Order.objects.filter(pk__in=traces.order_ids).update(
         buyer=alias, idempotency_key=new_key, reference=""
     )
     Holding.objects.filter(sale__in=sale_ids, buyer=buyer).update(buyer=alias)
     StockMovement.objects.filter(sale__in=sale_ids, buyer=buyer).update(buyer=alias, reason="")
-    Block.objects.filter(buyer=buyer).delete()
-    RejectedClaim.objects.filter(content__contains=f"b'buyer', {buyer.encode()!r}").update(
-        content=alias
-    )
+    Block.objects.filter(pk=traces.block_id).delete()
+    _block_entries(buyer).update(object_repr="")
+    _rejected_claims(buyer).update(content=alias)
 
 
 def _erase_events(buyer: str, alias: str) -> None:

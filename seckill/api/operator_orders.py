@@ -123,12 +123,26 @@ class OperatorBuyers(OperatorView):
 
     @extend_schema(
         request=ErasureSerializer,
-        responses=inline_serializer("Erased", {"orders": serializers.IntegerField()}),
+        responses=inline_serializer(
+            "Erased",
+            {
+                "orders": serializers.IntegerField(),
+                "found": serializers.BooleanField(help_text="Whether any record had this name."),
+                "block_lifted": serializers.BooleanField(help_text="If so, they can buy again."),
+            },
+        ),
     )
     @action(detail=False, methods=["post"])
     def erase(self, request: Request) -> Response:
-        """Remove a buyer's name. Their orders stay, under an alias."""
-        return Response({"orders": support.erase(request.user, **self.valid(ErasureSerializer))})
+        """Remove a buyer's name, and with it any block. Their orders stay, under an alias."""
+        traces = support.erase(request.user, **self.valid(ErasureSerializer))
+        return Response(
+            {
+                "orders": len(traces.order_ids),
+                "found": traces.found,
+                "block_lifted": traces.block_id is not None,
+            }
+        )
 
 
 class OperatorEvents(OperatorView):

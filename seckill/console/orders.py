@@ -1,4 +1,8 @@
-"""The admin's orders, and the support desk's forms."""
+"""The admin's orders, and the support desk's forms.
+
+No form edits an order. Each action has a small form of its own, with its own permission, and
+calls the same function in `support` as the operator API does.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,13 +17,13 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.money import with_currency
-from inventory.models import MAX_BUYER_LENGTH, StockMovement
+from inventory.models import StockMovement
 from orders.models import Event, Order, Payment, Status
-from seckill.console import support
+from seckill.console import erasing, support
 from seckill.console.base import RecordAdmin, download
 from seckill.console.filters import SaleFilter
 from seckill.console.links import Linked, related_lists
-from seckill.console.refusals import in_plain_words
+from seckill.console.refusals import REFUSALS, add_refusal
 from seckill.console.search import OrderSearch
 from seckill.console.timeline import timeline
 from seckill.spelling import read_time
@@ -45,18 +49,10 @@ class RefundForm(ReasonForm):
     )
 
 
-class ErasureForm(forms.Form):
-    buyer = forms.CharField(
-        label=_("Buyer"),
-        max_length=MAX_BUYER_LENGTH,
-        help_text=_("This cannot be undone. Their orders stay, under an alias."),
-    )
-
-
 class Act(NamedTuple):
     label: Any
     form: type[forms.Form]
-    run: Callable[..., object]
+    run: Callable[..., bool]
     fits: Callable[[Order], bool]
 
 
@@ -105,7 +101,7 @@ class OrderAdmin(OrderSearch, Linked, RecordAdmin):
     def get_urls(self) -> list[Any]:
         protect = self.admin_site.admin_view
         return [
-            path("erase/", protect(self.erase), name="order_erase"),
+            path("erase/", protect(erasing.erase), name="order_erase"),
             path("<int:order_id>/act/<slug:name>/", protect(self.act), name="order_act"),
             *super().get_urls(),
         ]
@@ -147,42 +143,21 @@ class OrderAdmin(OrderSearch, Linked, RecordAdmin):
             raise PermissionDenied
         act, order = ACTS[name], get_object_or_404(Order, pk=order_id)
         form = act.form(request.POST if request.method == "POST" else None)
-        if _run(form, lambda: act.run(request.user, order, **form.cleaned_data)):
-            messages.success(request, _("Done."))
-            return redirect("admin:orders_order_change", order.pk)
-        return self._page(request, act.label, form, order)
-
-    def erase(self, request: HttpRequest) -> HttpResponse:
-        if not request.user.has_perm("orders.erase_buyer"):
-            raise PermissionDenied
-
-        def erase() -> None:
-            count = support.erase(request.user, **form.cleaned_data)
-            messages.success(request, _("Erased. Orders that were theirs: %d") % count)
-
-        form = ErasureForm(request.POST if request.method == "POST" else None)
-        if _run(form, erase):
-            return redirect("admin:orders_order_changelist")
-        return self._page(request, _("Erase a buyer"), form, None)
-
-    def _page(
-        self, request: HttpRequest, title: Any, form: forms.Form, order: Order | None
-    ) -> HttpResponse:
-        context = {
-            **self.admin_site.each_context(request),
-            "title": title,
-            "form": form,
-            "order": order,
-        }
-        return render(request, "seckill/order_action.html", context)
+        if form.is_valid():
+            try:
+                _report(request, changed=act.run(request.user, order, **form.cleaned_data))
+                return redirect("admin:orders_order_change", order.pk)
+            except REFUSALS as refusal:
+                add_refusal(form, refusal)
+        context = {"title": act.label, "form": form, "order": order}
+        return render(
+            request, "seckill/order_action.html", self.admin_site.each_context(request) | context
+        )
 
 
-def _run(form: forms.Form, work: Callable[[], object]) -> bool:
-    """Whether it was done. A refusal is shown on the form."""
-    if not form.is_valid():
-        return False
-    try:
-        work()
-    except Exception as error:
-        form.add_error(None, in_plain_words(error))
-    return not form.errors
+def _report(request: HttpRequest, *, changed: bool) -> None:
+    if changed:
+        messages.success(request, _("Done."))
+    else:
+        text = _("This had already been done, so nothing changed and no reason was added.")
+        messages.warning(request, text)

@@ -1,4 +1,8 @@
-"""What an operator does to an order or a buyer, by API or admin, with its entry in the History."""
+"""What an operator does to an order or a buyer, by API or admin, with its entry in the History.
+
+A repeat of an action on an order changes nothing and writes no entry. So each of those functions
+returns whether it changed the order.
+"""
 
 from datetime import datetime
 from typing import Any
@@ -10,45 +14,47 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory.models import Block
 from orders import actions
-from orders.erasure import erase_buyer
+from orders.erasure import Traces, erase_buyer
 from orders.models import Order
 from seckill.console.history import forget_reasons, log_action, log_actions
 
 
 @transaction.atomic
-def cancel(user: Any, order: Order, *, reason: str) -> None:
-    if actions.cancel_order(order=order, why=_why(user, reason)):
+def cancel(user: Any, order: Order, *, reason: str) -> bool:
+    if changed := actions.cancel_order(order=order, why=_why(user, reason)):
         log_action(user, order, _("Cancelled: %(reason)s"), reason=reason)
+    return changed
 
 
 @transaction.atomic
-def extend(user: Any, order: Order, *, pay_by: datetime, reason: str) -> None:
+def extend(user: Any, order: Order, *, pay_by: datetime, reason: str) -> bool:
     earlier = order.pay_by
-    if actions.extend_order(order=order, pay_by=pay_by, why=_why(user, reason)):
+    if changed := actions.extend_order(order=order, pay_by=pay_by, why=_why(user, reason)):
         text = _("Extended from %(old)s to %(new)s: %(reason)s")
         log_action(user, order, text, old=earlier, new=pay_by, reason=reason)
+    return changed
 
 
 @transaction.atomic
-def refund(user: Any, order: Order, *, restock: bool, reason: str) -> None:
-    if actions.refund_order(order=order, restock=restock, why=_why(user, reason)):
+def refund(user: Any, order: Order, *, restock: bool, reason: str) -> bool:
+    if changed := actions.refund_order(order=order, restock=restock, why=_why(user, reason)):
         text = _("Refunded, units returned: %(reason)s") if restock else _("Refunded: %(reason)s")
         log_action(user, order, text, reason=reason)
+    return changed
 
 
 @transaction.atomic
-def erase(user: Any, *, buyer: str) -> int:
-    """Returns the number of their orders. The reasons in the History go: they may name them."""
-    order_ids = erase_buyer(buyer=buyer)
-    kinds = ContentType.objects.get_for_models(Block, Order)
-    LogEntry.objects.filter(content_type=kinds[Block], object_repr=buyer[:200]).update(
-        object_repr=""
-    )
-    forget_reasons(
-        LogEntry.objects.filter(content_type=kinds[Order], object_id__in=map(str, order_ids))
-    )
-    log_actions(user, [Order(pk=pk) for pk in order_ids], _("Its buyer was erased."))
-    return len(order_ids)
+def erase(user: Any, *, buyer: str) -> Traces:
+    """The reasons in the History of the buyer's orders go too, since they may name the buyer."""
+    traces = erase_buyer(buyer=buyer)
+    entries = LogEntry.objects.filter(content_type=ContentType.objects.get_for_model(Order))
+    forget_reasons(entries.filter(object_id__in=map(str, traces.order_ids)))
+    text = _("Its buyer was erased.")
+    if traces.block_id:
+        text = _("Its buyer was erased, which lifted their block.")
+        log_action(user, Block(pk=traces.block_id), _("Unblocked."))
+    log_actions(user, [Order(pk=pk) for pk in traces.order_ids], text)
+    return traces
 
 
 def _why(user: Any, reason: str) -> dict[str, str]:

@@ -135,7 +135,10 @@ def test_erasing_removes_the_name_and_keeps_the_counts_and_the_money(shop, redis
     shop.operate("POST", "blocks", {"buyer": NAME})
     shop.operate("POST", f"sales/{over}/end")
     assert "ller" in everything_stored(redis)
-    assert [erase(shop).json() for _ in range(2)] == [{"orders": 2}, {"orders": 0}]
+    assert [erase(shop).json() for _ in range(2)] == [
+        {"orders": 2, "found": True, "block_lifted": True},
+        {"orders": 0, "found": False, "block_lifted": False},
+    ]
     assert "ller" not in everything_stored(redis)
     assert shop.get("/api/v1/orders", headers=shop.as_buyer(NAME)).json()["results"] == []
     assert shop.operate("GET", f"sales/{over}/report").json()["revenue"] == "9.90"

@@ -1,0 +1,71 @@
+"""The page that erases a buyer, in two steps.
+
+The first step looks the name up and shows what would go. The second erases, but only if that is
+still what would go. Otherwise it shows the new list.
+"""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.auth.decorators import permission_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import urlencode
+from django.utils.translation import gettext_lazy as _
+
+from inventory.common.idempotency import fingerprint
+from inventory.models import MAX_BUYER_LENGTH, Block, Entry, Sale
+from orders.erasure import Traces, find_traces
+from orders.models import Order
+from seckill.console import support
+from seckill.console.links import related_lists
+from seckill.console.refusals import REFUSALS, add_refusal
+
+
+class ErasureForm(forms.Form):
+    buyer = forms.CharField(
+        label=_("Buyer"),
+        max_length=MAX_BUYER_LENGTH,
+        help_text=_("The exact name, with its capital letters."),
+    )
+
+
+@permission_required("orders.erase_buyer", raise_exception=True)
+def erase(request: HttpRequest) -> HttpResponse:
+    form = ErasureForm(request.POST if request.method == "POST" else None)
+    context = {**admin.site.each_context(request), "title": _("Erase a buyer"), "form": form}
+    if form.is_valid():
+        buyer = form.cleaned_data["buyer"]
+        try:
+            preview = _preview(request.user, buyer)
+            if request.POST.get("confirm") == preview["fingerprint"]:
+                _report(request, support.erase(request.user, buyer=buyer))
+                return redirect("admin:orders_order_changelist")
+            context |= {"preview": preview, "is_outdated": "confirm" in request.POST}
+        except REFUSALS as refusal:
+            add_refusal(form, refusal)
+    return render(request, "seckill/erase.html", context)
+
+
+def _preview(user: Any, buyer: str) -> dict[str, Any]:
+    traces = find_traces(buyer=buyer)
+    rooms = Sale.objects.published().filter(archived_at=None, entry=Entry.QUEUE)
+    models = [*([Order] if traces.order_ids else []), *([Block] if traces.block_id else [])]
+    return {
+        "buyer": buyer,
+        "traces": traces,
+        "fingerprint": fingerprint(buyer, traces),
+        "has_waiting_rooms": rooms.exists(),
+        "lists": related_lists(user, "?" + urlencode({"buyer": buyer}), *models),
+    }
+
+
+def _report(request: HttpRequest, traces: Traces) -> None:
+    if traces.found:
+        messages.success(request, _("Erased. Orders that were theirs: %d") % len(traces.order_ids))
+    else:
+        text = _("No record had this name. If it had a place in a waiting room, that is gone.")
+        messages.warning(request, text)
+    if traces.block_id:
+        messages.warning(request, _("Their block was lifted, so they can buy again."))
