@@ -120,7 +120,8 @@ def _erase_rows(buyer: str, alias: str, traces: Traces, sale_ids: list[int]) -> 
     )
     Holding.objects.filter(sale__in=sale_ids, buyer=buyer).update(buyer=alias)
     StockMovement.objects.filter(sale__in=sale_ids, buyer=buyer).update(buyer=alias, reason="")
-    Block.objects.filter(pk=traces.block_id).delete()
+    if traces.block_id:
+        Block.objects.filter(pk=traces.block_id).delete()
     _block_entries(buyer).update(object_repr="")
     _rejected_claims(buyer).update(content=alias)
 

@@ -1,4 +1,8 @@
-"""What an operator can do from the console. Each returns what happened, in words."""
+"""What an operator can do from a sale's console.
+
+Each action calls a service, and returns what happened in words, for the page and the History. An
+action that does not apply to the sale raises a refusal, and leaves no entry.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
@@ -13,6 +17,7 @@ from inventory.models import Sale
 from inventory.stock import adjust_stock
 from orders.audit import audit_sale
 from orders.reconciliation.repair import repair
+from seckill.console.figures import is_over
 from seckill.console.forms import StockForm
 from seckill.console.history import STOCK_CHANGED, stock_change
 
@@ -20,15 +25,19 @@ _REPAIRS = {
     "mended": _("Reconciled: Redis's counter was corrected."),
     "rebuilt": _("Reconciled: the sale was rebuilt in Redis."),
     "loaded": _("Reconciled: the sale was rebuilt in Redis."),
-    "not": _("Not reconciled: the sale has ended, and Redis has no room for it."),
+}
+_NOT_REPAIRED = {
+    "a draft": _("Not reconciled: a draft is not in Redis."),
+    "archived": _("Not reconciled: an archived sale is not in Redis."),
+    "not loaded": _("Not reconciled: the sale has ended, and Redis has no room for it."),
 }
 
 
 class Done(NamedTuple):
-    text: Any  # For the History, with a blank for each value.
+    text: Any  # The message, with a blank for each value.
     values: Mapping[str, object] = {}
-    findings: Sequence[str] = ()  # What is wrong.
-    next_sale_id: int | None = None  # Whose console to show, if not this sale's.
+    findings: Sequence[str] = ()  # What an audit found to be wrong.
+    next_sale_id: int | None = None  # The sale whose console is shown next, if it is another.
 
 
 class Action(NamedTuple):
@@ -47,11 +56,14 @@ def _resume(sale: Sale, fields: dict[str, str], key: str) -> Done:
 
 
 def _publish(sale: Sale, fields: dict[str, str], key: str) -> Done:
-    sales.publish_sales(sales=Sale.objects.filter(pk=sale.pk))
+    if not sales.publish_sales(sales=Sale.objects.filter(pk=sale.pk)):
+        raise ValidationError(_("The sale was already published."))
     return Done(_("Published."))
 
 
 def _end(sale: Sale, fields: dict[str, str], key: str) -> Done:
+    if is_over(sale):
+        raise ValidationError(_("The sale has ended."))
     sales.end_sale(sale_id=sale.pk)
     return Done(_("Ended."))
 
@@ -67,8 +79,10 @@ def _stock(sale: Sale, fields: dict[str, str], key: str) -> Done:
 
 
 def _reconcile(sale: Sale, fields: dict[str, str], key: str) -> Done:
-    first_word = repair(sale_id=sale.pk).split()[0]
-    return Done(_REPAIRS.get(first_word, _("Reconciled: nothing had to change.")))
+    result = repair(sale_id=sale.pk)
+    if refusal := _NOT_REPAIRED.get(result.partition(":")[0]):
+        raise ValidationError(refusal)
+    return Done(_REPAIRS.get(result.split()[0], _("Reconciled: nothing had to change.")))
 
 
 def _audit(sale: Sale, fields: dict[str, str], key: str) -> Done:
@@ -78,7 +92,7 @@ def _audit(sale: Sale, fields: dict[str, str], key: str) -> Done:
 
 
 def _copy(sale: Sale, fields: dict[str, str], key: str) -> Done:
-    """The same settings and length, starting a day later, so that nothing sells by surprise."""
+    """The copy has the same settings and length. It starts a day later, to surprise nobody."""
     values = validation.settings_of(sale)
     del values["external_id"]
     tomorrow = timezone.now().replace(minute=0, second=0, microsecond=0) + timedelta(days=1)

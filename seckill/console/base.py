@@ -22,6 +22,13 @@ def download(name: str, lines: Iterator[str]) -> StreamingHttpResponse:
     )
 
 
+def report_counts(request: HttpRequest, *, done: tuple[Any, int], skipped: tuple[Any, int]) -> None:
+    """Accounts for all the rows of an action. Each text has a blank for its count."""
+    for level, (text, count) in ((messages.SUCCESS, done), (messages.WARNING, skipped)):
+        if count:
+            messages.add_message(request, level, text % count)
+
+
 class RecordAdmin(admin.ModelAdmin):
     """A long list of rows that only the services write."""
 

@@ -137,10 +137,11 @@ class StockForm(forms.Form):
     delta = forms.IntegerField(label=_("Units"), min_value=-MAX_STOCK, max_value=MAX_STOCK)
     reason = forms.CharField(label=_("Reason"), max_length=200)
 
-    def __init__(self, sale: Sale, data: Any = None) -> None:
-        super().__init__(data)
+    def __init__(self, sale: Sale, data: Any = None, initial: Any = None) -> None:
+        super().__init__(data, initial=initial)
         choices = [(variant.sku, str(variant)) for variant in sale.variants.all()]
-        if len(choices) > 1:
+        # A SKU that was sent is always checked, since a colleague may have removed its variant.
+        if len(choices) > 1 or self.data.get("sku"):
             self.fields["sku"].choices = [("", ""), *choices]  # type: ignore[attr-defined]
         else:
             del self.fields["sku"]

@@ -1,8 +1,13 @@
-"""The lists of what only the services write, such as payments and the ledger."""
+"""The lists of what only the services write, such as payments and the ledger.
+
+No form edits these rows. An action on some of them says how many it changed, and how many it
+skipped and why.
+"""
 
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.contrib import admin, messages
 from django.db.models import OuterRef, Q, Subquery
 from django.http import HttpRequest
@@ -16,10 +21,11 @@ from orders.payments.refunds import mark_refunded
 from orders.webhooks import outbox
 from orders.webhooks.delivery import resend
 from seckill.console.alarms import webhook_warnings
-from seckill.console.base import RecordAdmin
+from seckill.console.base import RecordAdmin, report_counts
 from seckill.console.filters import SaleFilter, SaleOfOrderFilter
-from seckill.console.history import log_action
+from seckill.console.history import log_action, log_actions
 from seckill.console.links import Linked
+from seckill.console.refusals import REFUSALS, in_plain_words
 from seckill.console.search import OrderSearch
 
 
@@ -52,10 +58,21 @@ class PaymentAdmin(OrderSearch, Linked, RecordAdmin):
 
     @admin.action(description=_("Mark as refunded"), permissions=["act"])
     def refunded(self, request: HttpRequest, queryset: Any) -> None:
+        selected, marked = queryset.count(), 0
         due = list(queryset.filter(state=Payment.State.REFUND_DUE))
         for payment in due:
-            log_action(request.user, mark_refunded(payment=payment), _("Marked as refunded."))
-        self.message_user(request, _("Marked as refunded: %d") % len(due))
+            try:
+                log_action(request.user, mark_refunded(payment=payment), _("Marked as refunded."))
+                marked += 1
+            except REFUSALS as refusal:
+                left = _("Still to be marked: %d") % (len(due) - marked)
+                messages.error(request, f"{in_plain_words(refusal)} {left}")
+                break
+        report_counts(
+            request,
+            done=(_("Marked as refunded: %d"), marked),
+            skipped=(_("Skipped, because no refund is due: %d"), selected - len(due)),
+        )
 
 
 @admin.register(RefusedCallback)
@@ -99,7 +116,15 @@ class EventAdmin(OrderSearch, Linked, RecordAdmin):
 
     @admin.action(description=_("Send again"), permissions=["act"])
     def send_again(self, request: HttpRequest, queryset: Any) -> None:
-        self.message_user(request, _("Queued again: %d") % resend(events=queryset))
+        if not settings.SECKILL_WEBHOOK_URL:
+            messages.error(request, _("Nothing was queued, because no webhook URL is set."))
+            return
+        delivered = queryset.filter(state=Event.State.DELIVERED).count()
+        report_counts(
+            request,
+            done=(_("Queued again: %d"), resend(events=queryset)),
+            skipped=(_("Skipped, because the shop has already taken them: %d"), delivered),
+        )
 
 
 @admin.register(StockMovement)
@@ -136,6 +161,11 @@ class RejectedClaimAdmin(Linked, RecordAdmin):
 
     @admin.action(description=_("Mark as reviewed"), permissions=["act"])
     def mark_reviewed(self, request: HttpRequest, queryset: Any) -> None:
-        for claim in queryset.filter(reviewed=False):
-            log_action(request.user, claim, _("Marked as reviewed."))
-        self.message_user(request, _("Marked as reviewed: %d") % queryset.update(reviewed=True))
+        selected, claims = queryset.count(), list(queryset.filter(reviewed=False))
+        RejectedClaim.objects.filter(pk__in=[claim.pk for claim in claims]).update(reviewed=True)
+        log_actions(request.user, claims, _("Marked as reviewed."))
+        report_counts(
+            request,
+            done=(_("Marked as reviewed: %d"), len(claims)),
+            skipped=(_("Skipped, because they were already reviewed: %d"), selected - len(claims)),
+        )

@@ -15,15 +15,16 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory import sales, validation
 from inventory.goods import FIELDS, delete_goods, save_goods
-from inventory.locks import SaleBusy, locked_sale
+from inventory.locks import locked_sale
 from inventory.models import Goods, Sale
 from seckill.console import upload, views
-from seckill.console.base import ServiceAdmin, download
+from seckill.console.base import ServiceAdmin, download, report_counts
 from seckill.console.figures import state_in_words
 from seckill.console.filters import StateFilter
 from seckill.console.forms import SUGGESTED_MAX_HOLDS, LocalTimeField, SaleForm, VariantsField
 from seckill.console.history import log_actions
 from seckill.console.links import anchor
+from seckill.console.refusals import REFUSALS, in_plain_words
 from seckill.console.search import typed_sale_id
 from seckill.spreadsheets.export import sales_csv
 
@@ -102,13 +103,18 @@ class SaleAdmin(ServiceAdmin):
 
     @admin.action(description=_("Publish"), permissions=["change"])
     def publish(self, request: HttpRequest, queryset: Any) -> None:
+        selected = queryset.count()
         try:
             published = sales.publish_sales(sales=queryset)
-        except SaleBusy as busy:
-            self.message_user(request, str(busy), messages.ERROR)
-        else:
-            log_actions(request.user, published, _("Published."))
-            self.message_user(request, _("Published: %d") % len(published))
+        except REFUSALS as refusal:
+            messages.error(request, in_plain_words(refusal))
+            return
+        log_actions(request.user, published, _("Published."))
+        report_counts(
+            request,
+            done=(_("Published: %d"), len(published)),
+            skipped=(_("Skipped, because they are not drafts: %d"), selected - len(published)),
+        )
 
     @admin.action(description=_("Export as CSV"), permissions=["view"])
     def export(self, request: HttpRequest, queryset: Any) -> StreamingHttpResponse:

@@ -1,3 +1,9 @@
+"""A sale's console, its report and its preview.
+
+The console is one page that asks `live` for its figures. Each of its buttons posts to `act`, which
+runs one of ACTIONS and leads back to the console with a message.
+"""
+
 import secrets
 from datetime import timedelta
 from typing import Any
@@ -45,7 +51,7 @@ def console(request: HttpRequest, sale_id: int) -> HttpResponse:
         "variants": [
             (each, format_amount(each.price, sale.currency)) for each in sale.variants.all()
         ],
-        "stock_form": StockForm(sale),
+        "stock_form": StockForm(sale, initial=request.session.pop(f"typed:{sale.pk}", None)),
         "series": SERIES,
         "chart_minutes": HISTORY_SECONDS // 60,
         "tiles": {
@@ -92,7 +98,7 @@ def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:
         raise Http404
     if not request.user.has_perm(ACTIONS[action].permission):
         raise PermissionDenied
-    if request.method != "POST":  # The login sends them here, after it has dropped their form.
+    if request.method != "POST":  # The login page leads here, but has dropped the form.
         messages.warning(request, _("Your sign-in had lapsed, so nothing was done."))
         return redirect("admin:sale_console", sale_id)
     fields = {name: request.POST.get(name, "") for name in ("delta", "reason", "sku")}
@@ -103,6 +109,7 @@ def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:
         level, message, sale_id = _perform(key, request.user.pk, sale_id, action, fields)
     except Exception as error:
         level, message = messages.ERROR, in_plain_words(error)
+        request.session[f"typed:{sale_id}"] = fields  # The console fills its form with them again.
     messages.add_message(request, level, message)
     return redirect("admin:sale_console", sale_id)
 
@@ -111,7 +118,7 @@ def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:
 def _perform(
     key: str, user_id: Any, sale_id: int, action: str, fields: dict[str, str]
 ) -> tuple[int, str, int]:
-    """The message's level and text, and whose console to show next."""
+    """Returns the message's level and text, and the sale whose console to show next."""
     sale = Sale.objects.get(pk=sale_id)
     done = ACTIONS[action].run(sale, fields, key)
     log_action(User(pk=user_id), sale, done.text, **done.values)
