@@ -82,3 +82,7 @@ groups:
         expr: max(seckill_callbacks_refused) > 0
         labels: {severity: page}
         annotations: {summary: "A signed payment callback could not be used."}
+      - alert: SeckillJobFailing
+        expr: max by (job_name) (increase(seckill_job_failures_total[2m])) > 3
+        labels: {severity: page}
+        annotations: {summary: "The background job {{ $labels.job_name }} keeps failing."}

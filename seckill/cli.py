@@ -20,9 +20,10 @@ from seckill.installation import require_own_files, require_own_packages
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack a name's letters.
     arguments = sys.argv[1:]
+    # The terminal may lack a name's letters. In a dump of data, an escape would be a corruption.
+    if isinstance(sys.stdout, io.TextIOWrapper) and "dumpdata" not in arguments:
+        sys.stdout.reconfigure(errors="backslashreplace")
     if arguments[:1] == ["version"] or "--version" in arguments:
         print(importlib.metadata.version("seckill"))
         return

@@ -36,7 +36,7 @@ class _PaidAmount(MoneyField):
         try:
             amount = Decimal(str(data).strip())
         except ArithmeticError:
-            amount = read_number(str(data), decimal_commas=True)
+            amount = read_number(str(data))
         with contextlib.suppress(ArithmeticError):
             amount = round(amount, PAID_DECIMALS)
         return super().to_internal_value(amount)

@@ -17,6 +17,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from inventory import validation, variants
+from inventory.common.money import trimmed
 from inventory.models import MAX_STOCK, Sale, clean_currency, sku_key
 from seckill.spelling import read_claim, read_time, write_claim
 from seckill.spreadsheets.cells import read_cell
@@ -50,16 +51,24 @@ class VariantsField(forms.CharField):
         attrs={"rows": 6, "cols": 60, "placeholder": "SHOE-42, EU 42, 199.00, 10"}
     )
 
+    currency = ""  # The form sets it, since it decides whether 1.200 has one reading.
+
     def clean(self, value: Any) -> Any:
         listed = []
         for number, line in enumerate(filter(str.strip, super().clean(value).splitlines()), 1):
             try:
                 pairs = zip(variants.FIELDS, _cells_of(line), strict=True)
-                listed.append({name: read_cell(name, cell) for name, cell in pairs})
-            except (csv.Error, ValueError, ValidationError) as error:
+                listed.append(self._read(dict(pairs)))
+            except ValidationError as error:
+                facts = {"number": number, "cause": " ".join(error.messages)}
+                raise ValidationError(_("Line %(number)d: %(cause)s") % facts) from error
+            except (csv.Error, ValueError) as error:
                 message = _("Line %d must be: SKU, name, price, stock.")
                 raise ValidationError(message % number) from error
         return listed or None
+
+    def _read(self, cells: dict[str, str]) -> dict[str, object]:
+        return {name: read_cell(name, cell, currency=self.currency) for name, cell in cells.items()}
 
     @staticmethod
     def sku_of(line: str) -> str:
@@ -75,7 +84,9 @@ class VariantsField(forms.CharField):
         listed = list(sale.variants.all())
         if any(variant.sku or variant.name for variant in listed):
             writer = csv.writer(text, lineterminator="\n")
-            writer.writerows(variants.describe(variant).values() for variant in listed)
+            for variant in listed:
+                cells = variants.describe(variant) | {"price": trimmed(variant.price)}
+                writer.writerow(cells.values())
         return text.getvalue()
 
 
@@ -104,6 +115,8 @@ class SaleForm(forms.ModelForm):
         super().__init__(*args, **kwargs)
         for name in self.fields.keys() & {"price", "stock", "late_payment"}:
             self.fields[name].required = False
+        if isinstance(lines := self.fields.get("variants"), VariantsField):
+            lines.currency = self.data.get("currency", self.instance.currency).strip().upper()
         if self.instance.pk:
             self.initial["variants"] = VariantsField.text_for(self.instance)
             self.initial["required_claim"] = write_claim(self.instance.required_claim)

@@ -14,6 +14,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from redis import RedisError
 
+from inventory.common.supervision import failure_counts
 from inventory.database import database_now
 from inventory.live import SaleMissing, state
 from inventory.models import Sale
@@ -60,8 +61,17 @@ def _from_redis() -> list[Metric]:
     running = GaugeMetricFamily("seckill_running", "1 if a process has this role", labels=["role"])
     for role, is_running in heartbeats.running().items():
         running.add_metric([role], is_running)
+    failures = CounterMetricFamily(
+        "seckill_job_failures", "Of background work", labels=["job_name"]
+    )
+    for job, count in failure_counts().items():
+        failures.add_metric([job], count)
     unknown = unknown_sales.count()
-    return [running, GaugeMetricFamily("seckill_sales_unknown", "Sales only Redis has", unknown)]
+    return [
+        running,
+        failures,
+        GaugeMetricFamily("seckill_sales_unknown", "Sales only Redis has", unknown),
+    ]
 
 
 def _postgres_connections() -> int:

@@ -10,10 +10,11 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from inventory.common import supervision
 from loadtests.shop import wait_for
 from seckill.auth import jwks
 from seckill.devstack.ports import free_port
-from tests.support import code
+from tests.support import code, crash, metric
 
 # Of the provider's own dependencies.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -78,6 +79,32 @@ def serving(keys, *, may_answer):
         finally:
             may_answer.set()
             server.shutdown()
+
+
+def test_the_loop_that_fetches_keys_outlives_a_bug_and_is_not_ready_meanwhile(
+    shop, shop_with, rekey, monkeypatch
+):
+    monkeypatch.setattr(jwks, "EVERY_S", 0.05)
+    monkeypatch.setattr(supervision, "RETRY_S", 0.01)
+    sale, keys, may_answer = shop.create_sale(9), [], threading.Event()
+    may_answer.set()
+
+    def new_token():
+        key = ec.generate_private_key(ec.SECP256R1())
+        keys[:] = [jwt.get_algorithm_by_name("ES256").to_jwk(key.public_key(), as_dict=True)]
+        return jwt.encode({"sub": "a", "aud": "seckill", "exp": time.time() + 600}, key, "ES256")
+
+    new_token()
+    with serving(keys, may_answer=may_answer) as (url, _):
+        rekey(SECKILL_JWKS_URL=url)
+        gate = shop_with()
+        with monkeypatch.context() as patch:
+            patch.setattr(jwks, "_keys_in", crash)
+            token = new_token()
+            wait_for(lambda: "sign-in keys" in gate.get("/readyz").json().get("detail", ""))
+        wait_for(lambda: buy(gate, sale, token) == 202)
+        wait_for(lambda: gate.get("/readyz").is_success)
+    assert metric(gate, "seckill_job_failures_total", job_name="sign-in keys") >= 3
 
 
 def test_a_slow_provider_blocks_nothing_and_no_token_makes_it_fetch(

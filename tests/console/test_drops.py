@@ -56,6 +56,17 @@ def test_variants_are_typed_or_pasted_and_one_is_added_later(admin_client, shop)
     assert_sound(sale)
 
 
+def test_a_typed_price_with_two_readings_is_refused_unless_its_currency_decides(admin_client):
+    form = shown_form(admin_client, f"{SALES}/add/")
+    form |= {"goods": Goods.objects.create(name="Shoe").pk, "variants": "A, Small, 1.200, 1"}
+    form |= {"starts_at_0": "2020-01-01", "ends_at_0": "2100-01-01"}
+    form |= {"starts_at_1": "8:00", "ends_at_1": "8:00"}
+    refused = admin_client.post(f"{SALES}/add/", form | {"currency": "EUR"})
+    assert "Line 1: This may be 1200 or 1.2." in refused.text
+    admin_client.post(f"{SALES}/add/", form | {"currency": "jod"})
+    assert Sale.objects.get().shown_price == "1.200 JOD"
+
+
 def test_an_order_is_found_and_exported_with_the_shops_names(admin_client, shop):
     order = ordered(shop, shop.create_sale({"007": 1}), "a", reference="=cart")
     assert order["id"] in admin_client.get("/admin/orders/order/", {"q": "=cart"}).text

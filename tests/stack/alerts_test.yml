@@ -188,3 +188,13 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertname="SeckillCallbacksRefused", alertstate="firing", severity="page"}'
             value: 1
+  - interval: 15s
+    input_series:
+      - {series: 'seckill_job_failures_total{job_name="expiry"}', values: 1+0x9 31+30x9}
+    promql_expr_test:
+      - *quiet
+      - expr: ALERTS
+        eval_time: 270s
+        exp_samples:
+          - labels: 'ALERTS{alertname="SeckillJobFailing", alertstate="firing", job_name="expiry", severity="page"}'
+            value: 1
