@@ -1,5 +1,5 @@
 #!/usr/bin/env python
-from seckill.cli import main
+from seckill.management.cli import main
 
 if __name__ == "__main__":
     main()

@@ -1,7 +1,7 @@
 import gc
 import os
 
-from seckill.installation import require_own_packages
+from seckill.management.installation import require_own_packages
 
 # With the default of 700, the collector takes a fifth of a start, and much of a busy second.
 gc.set_threshold(50_000, 10, 10)

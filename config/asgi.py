@@ -5,7 +5,7 @@ from django.urls import get_resolver
 from config import celery_app
 from config.wsgi import application as django_application
 from seckill.gate.app import Gate
-from seckill.server.asgi import AsgiApplication
+from seckill.http.asgi import AsgiApplication
 
 gate = Gate(django_application)
 application = AsgiApplication(gate)

@@ -23,7 +23,7 @@ def keep_django_logging(**_: object) -> None:
 @signals.import_modules.connect
 def refuse_to_run_unconfigured(**_: object) -> None:
     """Sent as a worker or beat starts. Without REDIS_URL, it would wait for RabbitMQ for ever."""
-    from seckill.startup import require_settings  # Django is not set up any earlier.
+    from seckill.management.startup import require_settings  # Django is not set up any earlier.
 
     try:
         require_settings({})

@@ -13,7 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from idgen import Layout
 from inventory.common.keyring import public_keys, signers_of, signing_secrets
-from seckill.home import Home
+from seckill.management.home import Home
 
 _VALUES = Home.current().read() | {name: value for name, value in os.environ.items() if value}
 

@@ -170,7 +170,7 @@ LOGGING = {
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},  # Lower levels log each refused request.
         "celery": {"level": "WARNING"},
-        "httpx": {"level": "WARNING"},  # It would log the webhook URL, which may hold a secret.
+        "httpx": {"level": "WARNING"},  # It would log each request that the demo makes.
     },
 }
 

@@ -1,10 +1,9 @@
-from django.contrib import admin
 from django.urls import include, path
 
-admin.autodiscover()
+from seckill.console import registry
 
 urlpatterns = [
-    path("admin/", admin.site.urls),
+    path("admin/", registry.urls),
     path("api/", include("seckill.api.urls")),
     path("", include("seckill.pages.urls")),
 ]

@@ -1,4 +1,8 @@
-"""A sale's `required_claim`: what a buyer's token must say."""
+"""A presale's requirement: a field that a buyer's token must have, and its value.
+
+The sale's setting is called `required_claim`, after the JWT's word for a field. In the code, a
+claim is only ever a purchase that waits in Redis.
+"""
 
 import json
 from typing import Any, NamedTuple
@@ -9,12 +13,12 @@ from django.utils.translation import gettext as _
 from inventory.models import MAX_NAME_LENGTH
 
 
-class RequiredClaim(NamedTuple):
+class Requirement(NamedTuple):
     name: str
     value: str
 
     @classmethod
-    def of(cls, setting: Any) -> "RequiredClaim":
+    def of(cls, setting: Any) -> "Requirement":
         """From `{"name", "value"}`. Raises ValidationError."""
         given = setting if isinstance(setting, dict) else {}
         name, value = given.get("name"), _as_text(given.get("value"))
@@ -23,8 +27,8 @@ class RequiredClaim(NamedTuple):
             raise ValidationError(message % MAX_NAME_LENGTH)
         return cls(str(name).strip(), str(value).strip())
 
-    def is_met_by(self, claims: dict[str, Any]) -> bool:
-        found = _find(claims, self.name)
+    def is_met_by(self, fields: dict[str, Any]) -> bool:
+        found = _find(fields, self.name)
         return self.value in map(_as_text, found if isinstance(found, list) else [found])
 
 
@@ -39,15 +43,26 @@ def _as_text(value: object) -> str | None:
     return json.dumps(value) if isinstance(value, int | float) else None
 
 
-def _find(claims: object, name: str) -> object:
+def _find(fields: object, name: str) -> object:
     """A dot may be part of a name, as in a URL, or a step into an object. Longer names go first."""
-    if not isinstance(claims, dict):
+    if not isinstance(fields, dict):
         return None
-    if name in claims:
-        return claims[name]
-    for key in sorted(claims, key=len, reverse=True):
+    if name in fields:
+        return fields[name]
+    for key in sorted(fields, key=len, reverse=True):
         if name.startswith(f"{key}."):
-            found = _find(claims[key], name[len(key) + 1 :])
+            found = _find(fields[key], name[len(key) + 1 :])
             if found is not None:
                 return found
     return None
+
+
+def read_requirement(text: str) -> dict[str, str]:
+    name, _sign, value = text.replace("＝", "=").partition("=")
+    if not (name.strip() and value.strip()):
+        raise ValidationError(_("Write the claim's name and value, as in tier = gold."))
+    return {"name": name.strip(), "value": value.strip()}
+
+
+def write_requirement(setting: object) -> str:
+    return " = ".join(Requirement.of(setting)) if setting else ""

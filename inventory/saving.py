@@ -119,7 +119,7 @@ def _unused_id() -> int:
     while True:
         sale_id = next_id(Sale)
         with state.or_left_to_the_sweep(sale_id):
-            if state.holds(sale_id) or not state.drop(sale_id):
+            if state.exists(sale_id) or not state.drop(sale_id):
                 continue
         return sale_id
 
@@ -130,5 +130,5 @@ def _load_published(sale_id: int) -> None:
         state.or_left_to_the_sweep(sale_id),
         locked_sale(sale_id) as sale,
     ):
-        if sale.awaits_load and not sale.draft and not state.holds(sale_id):
+        if sale.awaits_load and not sale.draft and not state.exists(sale_id):
             load_first_time(sale, Load(sale))

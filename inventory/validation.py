@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from inventory.models import Sale, Variant, clean_currency
-from inventory.presale import RequiredClaim
+from inventory.presale import Requirement
 from inventory.variants import describe, price_errors, revised_variants, totals_of
 
 SETTINGS = (
@@ -101,7 +101,7 @@ def _invalid_fields(sale: Sale) -> dict[str, Any]:
         errors["currency"] = error
     try:
         if sale.required_claim is not None:
-            RequiredClaim.of(sale.required_claim)
+            Requirement.of(sale.required_claim)
     except ValidationError as error:
         errors["required_claim"] = error
     try:

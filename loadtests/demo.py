@@ -15,7 +15,6 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Column, Table
 
 from loadtests.shop import Shop, audit
-from orders.models import LIVE
 from seckill.devstack.errors import StackError
 from seckill.devstack.stack import Stack
 
@@ -29,7 +28,7 @@ SIZES = ("EU-39", "EU-40", "EU-41", "EU-42", "EU-43", "EU-44")
 @dataclass
 class Run:
     entry: str
-    stock: dict[str, int]  # By SKU.
+    variants: list[dict[str, Any]]
     summary: dict[str, Any]
     orders: list[dict[str, Any]]
     audit: dict[str, Any]
@@ -71,7 +70,8 @@ def run_sale(
         deadline = time.monotonic() + RUN_LIMIT_S
         while (report := audit(stack, sale_id))["queued"] and time.monotonic() < deadline:
             time.sleep(0.2)
-        return Run(entry, by_size, summary, shop.orders(sale_id), report)
+        variants = shop.operate("GET", f"sales/{sale_id}").json()["variants"]
+        return Run(entry, variants, summary, shop.orders(sale_id), report)
 
 
 def _send_crowd(stack: Stack, console: Console, options: list[str], title: str) -> dict[str, Any]:
@@ -123,10 +123,9 @@ def show(console: Console, run: Run) -> None:
     for status, count in Counter(order["status"] for order in run.orders).most_common():
         orders.add_row(status, f"{count:,}")
     sizes = _table("Sizes", "SKU", "Wanted by", "Stock", "Sold")
-    sold = Counter(order["sku"] for order in run.orders if order["status"] in LIVE)
-    for sku, units in run.stock.items():
-        figures = (run.summary["demand"].get(sku, 0), units, sold[sku])
-        sizes.add_row(sku, *(f"{figure:,}" for figure in figures))
+    for size in run.variants:
+        figures = (run.summary["demand"].get(size["sku"], 0), size["stock"], size["sold"])
+        sizes.add_row(size["sku"], *(f"{figure:,}" for figure in figures))
     console.print("", outcomes, latency, sizes, orders)
     figures = "{sold} of {stock} units sold, {left} on sale".format(**run.audit)
     if run.broken:

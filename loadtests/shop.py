@@ -14,7 +14,7 @@ import httpx
 from loadtests.signing import buyer_token, payment_for, signed_callback
 from seckill.devstack.ports import free_port
 from seckill.devstack.stack import Stack, unconfigured_environment
-from seckill.home import Home
+from seckill.management.home import Home
 
 T = TypeVar("T")
 

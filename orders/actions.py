@@ -17,7 +17,7 @@ from orders.lifecycle import Why
 from orders.models import Order, Payment, Status
 from orders.payments import refunds
 
-MAX_HOLD = timedelta(days=30)
+MAX_EXTENSION = timedelta(days=30)
 
 
 def cancel_order(*, order: Order, why: Why | None = None) -> bool:
@@ -36,7 +36,7 @@ def extend_order(*, order: Order, pay_by: datetime, why: Why) -> bool:
         if pay_by == order.pay_by and order.status != Status.FAILED:
             return False
         _require(order, Status.PENDING)
-        if not order.pay_by < pay_by <= database_now() + MAX_HOLD:
+        if not order.pay_by < pay_by <= database_now() + MAX_EXTENSION:
             message = _("It must be later than the present deadline, and within 30 days.")
             raise ValidationError({"pay_by": message})
         changed = lifecycle.extend(order.pk, pay_by, why)

@@ -5,21 +5,24 @@ Look-ups are lateral, so they probe an index for each row even when a sale has o
 planner's statistics within seconds.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
 from django.db import connection
 
-from inventory.live.claims import Claim
 from inventory.models import Sale
 
 OrderRow = tuple[int, int, str, str, str]  # ID, sale, buyer, idempotency key, failure.
 
 
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
 def query(sql: str, rows: object, **params: Any) -> list[Any]:
     with connection.cursor() as cursor:
-        cursor.execute(sql, {"rows": msgspec.json.encode(rows).decode(), **params})
+        cursor.execute(sql, {"rows": as_json(rows), **params})
         return cursor.fetchall() if cursor.description else []
 
 
@@ -68,7 +71,7 @@ def release_holdings(sale: Sale, units: Mapping[str, int]) -> None:
     )
 
 
-def first_orders(sale_id: int, batch: list[Claim]) -> dict[tuple[str, str], list[Any]]:
+def first_orders(sale_id: int, batch: Sequence[Any]) -> dict[tuple[str, str], list[Any]]:
     """For each (buyer, key), its order that did not fail: ID, quantity, variant, reference."""
     if not batch:
         return {}

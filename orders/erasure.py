@@ -23,8 +23,8 @@ from inventory.live import contents, state
 from inventory.locks import locked_sales
 from inventory.models import Block, Sale, StockMovement
 from orders import batch_sql
+from orders.events import outbox
 from orders.models import ERASED, Event, EventBatch, Holding, Order, RejectedClaim, Status
-from orders.webhooks import outbox
 
 _EXACT = msgspec.json.Decoder(float_hook=str)  # Amounts keep all their digits.
 
@@ -130,7 +130,7 @@ def _erase_events(buyer: str, alias: str) -> None:
     def erased(data: dict[str, Any]) -> dict[str, Any]:
         return data | {"buyer": alias, "reference": ""} if data["buyer"] == buyer else data
 
-    outbox.hold_off_unpacking()
+    outbox.lock_unpacking()
     for event in Event.objects.filter(body__contains=_as_field(buyer)):
         body = msgspec.json.decode(event.body)
         body["data"] = erased(body["data"])

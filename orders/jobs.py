@@ -12,6 +12,7 @@ from inventory.common.supervision import surviving
 from inventory.database import database_now
 from inventory.redis.health import warn_about_redis
 from orders import heartbeats
+from orders.events import delivery, outbox
 from orders.lifecycle import expire_orders
 from orders.models import Notice
 from orders.payments.apply import apply_waiting_payments
@@ -19,7 +20,6 @@ from orders.payments.notices import apply_notices, forget_stale_notices
 from orders.payments.receivers import expiry_horizon
 from orders.reconciliation.sweep import Sweep, archive_sales
 from orders.tasks import deliver_webhooks, send_unless_waiting
-from orders.webhooks import delivery, outbox
 
 _sweep = Sweep()
 

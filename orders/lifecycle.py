@@ -12,9 +12,9 @@ from inventory.locks import locked_sale, skipping_on_trouble
 from inventory.models import Sale, StockMovement
 from inventory.stock import add_sold
 from orders import batch_sql, transitions
+from orders.events import outbox
 from orders.models import Notice, Order, Payment, Status
 from orders.transitions import Moved, move
-from orders.webhooks import outbox
 
 EXPIRY_BATCH = 2000
 Kind = StockMovement.Kind

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from orders import batch_sql
-from orders.serializers import OrderFacts
+from orders.documents import OrderFacts
 
 
 class Lookup(NamedTuple):

@@ -10,7 +10,7 @@ from inventory.common.idempotency import MAX_KEY_LENGTH
 from inventory.common.money import MAX_DECIMALS, AmountField
 from inventory.models import MAX_BUYER_LENGTH, MAX_NAME_LENGTH, Sale
 
-PAID_DECIMALS = 6
+PAID_DIGITS, PAID_DECIMALS = 24, 6
 
 
 class Status(models.TextChoices):
@@ -22,8 +22,8 @@ class Status(models.TextChoices):
     REFUNDED = "refunded", _("Refunded")
 
 
-LIVE = (Status.PENDING, Status.PAID)
-# In SQL: whether an order's units count as sold, and against its buyer's limit.
+# An order *holds* its units while they count as sold, and against its buyer's limit. This is the
+# one statement of that rule, in SQL.
 HOLDS_UNITS = "(status IN ('pending_payment', 'paid') OR status = 'refunded' AND NOT restocked)"
 ERASED = "seckill:erased:"  # How the name of an erased buyer starts. No token can have it.
 
@@ -113,7 +113,9 @@ class Holding(models.Model):
 
 
 def _paid(label: Any, **options: Any) -> Any:
-    return models.DecimalField(label, max_digits=24, decimal_places=PAID_DECIMALS, **options)
+    return models.DecimalField(
+        label, max_digits=PAID_DIGITS, decimal_places=PAID_DECIMALS, **options
+    )
 
 
 class Payment(models.Model):
@@ -265,7 +267,7 @@ class WebhookSender(models.Model):
 
 
 class EventBatch(models.Model):
-    """Events in the form that is cheapest to write. See orders/webhooks/outbox.py."""
+    """Events in the form that is cheapest to write. See orders/events/outbox.py."""
 
     type = models.CharField(max_length=32)
     orders = models.TextField()  # JSON: the rows as they then were.

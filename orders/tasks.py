@@ -13,10 +13,10 @@ from inventory.common.supervision import surviving
 from inventory.live import SaleMissing
 from inventory.locks import SaleBusy
 from inventory.models import Sale
+from orders.events import delivery
 from orders.reconciliation import unknown_sales
 from orders.reconciliation.reconcile import reconcile
 from orders.settlement.store import settle
-from orders.webhooks import delivery
 
 TURN_SECONDS = 1.0  # Then the sale goes to the back of the queue, so that others get their turn.
 DELIVERY_SECONDS = 10.0

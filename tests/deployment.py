@@ -17,7 +17,7 @@ from seckill.devstack.postgres import local_postgres
 from seckill.devstack.redis_server import local_redis
 from seckill.devstack.stack import unconfigured_environment
 from seckill.devstack.supervisor import Program, Supervisor
-from seckill.home import Home
+from seckill.management.home import Home
 
 ROOT = Path(__file__).parents[1]
 CHECKOUT = Path(sys.executable).parent  # The programs of the environment that runs the tests.

@@ -14,12 +14,12 @@ from inventory import locks
 from inventory.models import Block
 from inventory.redis.topology import connect
 from loadtests.shop import Shop, throwaway_stack
+from orders.payments.providers import PROVIDERS
 from seckill.auth import tokens
 from seckill.devstack.ports import free_port
-from seckill.gate import tickets
-from seckill.gate.eligibility import READ_BLOCKS_EVERY_S
-from seckill.home import Home
-from seckill.providers import PROVIDERS
+from seckill.entry import tickets
+from seckill.entry.eligibility import READ_BLOCKS_EVERY_S
+from seckill.management.home import Home
 from tests.support import running_gate
 
 django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

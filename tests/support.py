@@ -24,8 +24,8 @@ from orders.reconciliation.sweep import Sweep
 from orders.settlement import store
 from seckill.devstack.ports import free_port
 from seckill.gate.app import Gate
-from seckill.server.asgi import AsgiApplication
-from seckill.server.listener import listen
+from seckill.http.asgi import AsgiApplication
+from seckill.http.listener import listen
 
 
 @contextlib.contextmanager

@@ -18,7 +18,8 @@ def test_only_inventory_live_spells_out_a_sales_key():
 
 
 def test_serving_loads_neither_the_local_stack_nor_the_load_tests():
-    script = """import sys, config.asgi, orders.jobs, seckill.cli, seckill.management.commands.web
+    script = """import sys, config.asgi, orders.jobs
+import seckill.management.cli, seckill.management.commands.web
 print(*sys.modules)"""
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "seckill.gate.app" in loaded

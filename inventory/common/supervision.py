@@ -8,6 +8,7 @@ counts are kept in Redis, since only web processes are scraped for metrics.
 import asyncio
 import contextlib
 import logging
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 
@@ -20,8 +21,10 @@ from inventory.redis.topology import topology
 logger = logging.getLogger(__name__)
 
 RETRY_S = 0.5
+LOG_AGAIN_AFTER_S = 5
 MAX_FAILURES_IN_A_ROW = 3
 _COUNTS = "seckill:failures"  # A hash from each job's name to the number of its failures.
+_last_logged: dict[str, tuple[str, float]] = {}
 
 
 def report_failure(job: str, error: Exception, *, sale_id: int | None = None) -> None:
@@ -29,7 +32,10 @@ def report_failure(job: str, error: Exception, *, sale_id: int | None = None) ->
     is_of_a_store = isinstance(error, Error | redis.RedisError | BrokerError)
     subject = f"{job} of sale {sale_id}" if sale_id else job
     cause = str(error).partition("\n")[0]  # PostgreSQL goes on to quote the row, secrets included.
-    logger.error("%s failed: %s", subject, cause, exc_info=None if is_of_a_store else error)
+    last_cause, logged_at = _last_logged.get(subject, (None, 0.0))
+    if cause != last_cause or time.monotonic() > logged_at + LOG_AGAIN_AFTER_S:
+        _last_logged[subject] = cause, time.monotonic()
+        logger.error("%s failed: %s", subject, cause, exc_info=None if is_of_a_store else error)
     # A Redis that is down has an alert of its own, and asking it again would only wait again.
     if not isinstance(error, redis.ConnectionError | redis.TimeoutError):
         with contextlib.suppress(redis.RedisError):

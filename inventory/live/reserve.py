@@ -29,11 +29,11 @@ class Wanted(NamedTuple):
 
 
 class NotEligible(Problem):
-    def __init__(self, required_claim: str) -> None:
-        """`required_claim` is the sale's, as Redis has it. It is empty for a blocked buyer."""
-        detail = "This is a presale, and your token does not qualify." if required_claim else ""
+    def __init__(self, requirement: str) -> None:
+        """`requirement` is the sale's, as Redis has it. It is empty for a blocked buyer."""
+        detail = "This is a presale, and your token does not qualify." if requirement else ""
         super().__init__(Code.NOT_ELIGIBLE, detail)
-        self.required_claim = required_claim
+        self.requirement = requirement
 
 
 def refusal(answer: bytes, detail: str = "") -> Problem:
@@ -94,7 +94,7 @@ class Reservations(SaleOperation):
         digest: bytes,
         ticket: int,
         wanted: Wanted,
-    ) -> asyncio.Future[tuple[bytes, bool]]:
+    ) -> asyncio.Future[tuple[int, bool]]:
         """The order ID and whether it is a replay. It fails with the refusal otherwise."""
         return self._batcher.submit(
             self, sale_id, (key, digest, buyer, (standing, ticket, *wanted))
@@ -129,12 +129,12 @@ class Reservations(SaleOperation):
             self._trigger(sale_id)
         if lease:
             self.flags.grant(sale_id, sent_at, *lease)
-        return [(each, False) if each.isdigit() else _other_answer(each) for each in answers]
+        return [(int(each), False) if each.isdigit() else _other_answer(each) for each in answers]
 
 
-def _other_answer(answer: bytes) -> tuple[bytes, bool] | Problem:
+def _other_answer(answer: bytes) -> tuple[int, bool] | Problem:
     word, _, order_id = answer.partition(b" ")
-    return (order_id, True) if word == b"replayed" else refusal(answer)
+    return (int(order_id), True) if word == b"replayed" else refusal(answer)
 
 
 class _Renewal(SaleOperation):

@@ -31,11 +31,11 @@ class Results(SaleOperation):
         self._pollers: set[asyncio.Task[None]] = set()
         self._waiting = 0
 
-    async def read(self, sale_id: int, *, buyer: str, order_id: str) -> str | None:
+    async def read(self, sale_id: int, *, buyer: str, order_id: int) -> str | None:
         """`queued`, `ordered` or a failure's code, if this buyer has such a purchase."""
-        return _state(await self._batcher.submit(self, sale_id, order_id), buyer)
+        return _state(await self._batcher.submit(self, sale_id, str(order_id)), buyer)
 
-    async def settled(self, sale_id: int, *, buyer: str, order_id: str) -> str:
+    async def settled(self, sale_id: int, *, buyer: str, order_id: int) -> str:
         """`ordered` or a failure's code, which Redis is told only after PostgreSQL's commit."""
         if self._waiting >= MAX_WAITING:
             raise Problem(Code.UNAVAILABLE)
@@ -46,7 +46,7 @@ class Results(SaleOperation):
             poller.add_done_callback(self._pollers.discard)
         future = asyncio.get_running_loop().create_future()
         deadline = time.monotonic() + SETTLE_WAIT_S
-        self._waiters[sale_id].append(_Waiter(order_id, buyer, deadline, future))
+        self._waiters[sale_id].append(_Waiter(str(order_id), buyer, deadline, future))
         self._waiting += 1
         try:
             state = await future

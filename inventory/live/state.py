@@ -15,7 +15,7 @@ from inventory.live.flags import LEASE_MS
 from inventory.live.keys import SaleScript, sale_client, sale_key
 from inventory.live.public_sale import PublicSale
 from inventory.models import Sale, sku_key
-from inventory.presale import RequiredClaim
+from inventory.presale import Requirement
 from inventory.redis.topology import topology
 
 logger = logging.getLogger(__name__)
@@ -89,7 +89,7 @@ def is_loaded(sale_id: int) -> bool:
 def encode_settings(sale: Sale) -> dict[str, object]:
     public_sale = PublicSale.of(sale)
     skus = {sku_key(str(shown["sku"])): number for number, shown in public_sale.variants}
-    claim = sale.required_claim and RequiredClaim.of(sale.required_claim)
+    claim = sale.required_claim and Requirement.of(sale.required_claim)
     fields = {
         "revision": sale.revision,
         "starts_ms": _ms(sale.starts_at),
@@ -156,7 +156,7 @@ def primary_of(sale_id: int) -> str:
     return topology().locate(sale_key(sale_id))
 
 
-def holds(sale_id: int) -> bool:
+def exists(sale_id: int) -> bool:
     """Whether Redis has the sale, open or not."""
     return bool(sale_client(sale_id).exists(sale_key(sale_id)))
 

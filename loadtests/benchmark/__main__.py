@@ -17,8 +17,8 @@ from loadtests.benchmark.scale import finished_sales, many_sales, million
 from loadtests.benchmark.steps import orders, pages
 from loadtests.benchmark.wrk import Wrk
 from seckill.devstack.signals import stop_on_signals
+from seckill.http.sockets import allow_many_connections
 from seckill.management.arguments import number
-from seckill.sockets import allow_many_connections
 
 SCENARIOS = {
     scenario.__name__.replace("_", "-"): scenario

@@ -21,7 +21,7 @@ from loadtests.shop import RELEASE, Shop, throwaway_stack, wait_for
 from seckill.devstack.ports import LOOPBACK, free_port
 from seckill.devstack.stack import PYTHON, Stack, unconfigured_environment
 from seckill.devstack.supervisor import Program, Supervisor
-from seckill.home import Home
+from seckill.management.home import Home
 
 TEXTBOOK = "loadtests.benchmark.textbook"
 WSGI_SERVER = ("granian", "--interface=wsgi", "--blocking-threads=1", "--backpressure=1024")

@@ -12,23 +12,10 @@ from inventory.common.errors import Code, Problem, invalid
 from inventory.common.money import same_currency
 from orders import batch_sql
 from orders.models import Notice, Payment, RefusedCallback
+from orders.payments.facts import FAILED, PROCESSING, REFUNDED, SUCCEEDED, Callback
 from orders.payments.unknown_ids import other_goods, rounded_ids
 
-SUCCEEDED, FAILED, PROCESSING, REFUNDED = "succeeded", "failed", "processing", "refunded"
 State = Payment.State
-
-
-class Callback(NamedTuple):
-    kind: str
-    payment_id: str = ""
-    order_id: int = 0
-    amount: Decimal | None = None
-    currency: str = ""
-    extra_amount: Decimal = Decimal(0)
-    paid_at: datetime | None = None
-    provider: str = ""  # Empty for the shop's own callback.
-    refund_id: str = ""
-    may_be_rounded: bool = False  # The order ID came as a JSON number.
 
 
 class Refused(NamedTuple):

@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from inventory.common.errors import Code, Problem
 from inventory.locks import bounded_transaction, locked_sale
+from orders.events import outbox
 from orders.models import Order, Payment
-from orders.webhooks import outbox
 
 State = Payment.State
 

@@ -19,6 +19,7 @@ from inventory.models import Sale
 from inventory.redis.health import has_room
 from inventory.saving import load_first_time
 from orders.models import HOLDS_UNITS
+from orders.reconciliation.outcome import Repair, Result
 from orders.settlement.already_settled import unstored
 
 logger = logging.getLogger(__name__)
@@ -28,26 +29,26 @@ PAUSE_WHEN_FULL_MS = 5000
 PAUSE_WHEN_FULL_AND_OVER_MS = 300_000
 
 
-def rebuild(*, sale_id: int, take_over: bool = False) -> str:
+def rebuild(*, sale_id: int, take_over: bool = False) -> Repair:
     """Returns what was done. Raises SaleBusy if another process is rebuilding the sale.
 
     With `take_over`, it does so even if the sale is loaded, or is being loaded.
     """
     with locked_sale(sale_id) as sale:
         if sale.archived_at or sale.draft:
-            return "a draft" if sale.draft else "archived"
+            return Repair(Result.DRAFT if sale.draft else Result.ARCHIVED)
         if not take_over and state.is_loaded(sale_id):
-            return "in order"  # Another process got here first.
+            return Repair(Result.IN_ORDER)  # Another process got here first.
         load, now = Load(sale, take_over=take_over), timezone.now()
         if sale.awaits_load and not (sale.settled or load.backlog):
             load_first_time(sale, load)
-            return "loaded"
+            return Repair(Result.LOADED)
         # A sale that is over is in Redis only to replay its keys. Live sales need the memory more.
         is_over = now > sale.closes_at and not load.backlog
         if is_over and not has_room(state.primary_of(sale_id), sale.settled * BYTES_PER_ORDER):
             load.abandon(pause_ms=0)
             Sale.objects.filter(pk=sale_id, finished_at=None).update(finished_at=now)
-            return "not loaded: it has ended, and Redis has no room for it"
+            return Repair(Result.NO_ROOM)
         sale.rebuilds, sale.awaits_load = sale.rebuilds + 1, False
         sale.save(update_fields=["rebuilds", "awaits_load"])
     try:
@@ -59,7 +60,7 @@ def rebuild(*, sale_id: int, take_over: bool = False) -> str:
         raise
     _catch_up(sale)
     logger.warning("Sale %s was rebuilt in Redis", sale_id)
-    return "rebuilt"
+    return Repair(Result.REBUILT)
 
 
 def purchases(sale: Sale) -> Iterator[Purchase]:

@@ -8,6 +8,7 @@ from inventory.live.flags import rebuild_filter
 from inventory.live.state import Counters
 from inventory.locks import locked_sale
 from inventory.models import Sale
+from orders.reconciliation.outcome import Repair, Result
 from orders.reconciliation.rebuild import rebuild
 from orders.settlement.already_settled import ack_already_settled
 
@@ -24,13 +25,13 @@ def agrees(sale: Sale, counters: Counters) -> bool:
     return found == expected and counters.left == sum(expected)
 
 
-def reconcile(*, sale_id: int) -> str:
+def reconcile(*, sale_id: int) -> Repair:
     """Mend the sale, or rebuild it if Redis lost any of it. Returns what was done."""
     try:
         ledger.apply_to_redis(sale_id)  # Before the lock, since there may be much to apply.
         with locked_sale(sale_id) as sale:
             try:
-                drift, counters = _correct(sale)
+                repair, counters = _correct(sale)
             except SaleMissing:
                 state.close(sale_id)  # Under the lock, so that no newer load is closed.
                 raise
@@ -38,11 +39,11 @@ def reconcile(*, sale_id: int) -> str:
         return rebuild(sale_id=sale_id)
     if counters.needs_filter:
         rebuild_filter(sale_id, winners=max(sale.stock, counters.winners))
-    return f"mended by {drift} units" if drift else "in order"
+    return repair
 
 
-def _correct(sale: Sale) -> tuple[str, Counters]:
-    """The drift that was mended, such as "+2", if any. Raises SaleMissing if it takes a rebuild."""
+def _correct(sale: Sale) -> tuple[Repair, Counters]:
+    """Mends a locked sale's counters. Raises SaleMissing if that takes a rebuild."""
     ack_already_settled(sale.pk)
     ledger.apply_to_redis(sale.pk)
     if state.read_counters(sale.pk).revision < sale.revision:
@@ -51,9 +52,9 @@ def _correct(sale: Sale) -> tuple[str, Counters]:
     if not counters.have_history_of(sale):
         raise SaleMissing(sale.pk)
     added, taken = state.correct_stock(sale)
-    drift = " and ".join(f"{units:+d}" for units in (added, -taken) if units)
+    repair = Repair(Result.MENDED if added or taken else Result.IN_ORDER, added, taken)
     sale.mended, sale.awaits_load = sale.mended + added + taken, False
     sale.save(update_fields=["mended", "awaits_load"])
-    if drift:
-        logger.warning("Sale %s was mended by %s units", sale.pk, drift)
-    return drift, counters
+    if repair.result is Result.MENDED:
+        logger.warning("Sale %s was %s", sale.pk, repair)
+    return repair, counters

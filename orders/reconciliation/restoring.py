@@ -35,7 +35,7 @@ class LostOrder(NamedTuple):
 Report = Callable[[LostOrder], None]
 
 
-def hold_unpaid_orders(*, duration: timedelta) -> tuple[int, datetime]:
+def extend_unpaid_orders(*, duration: timedelta) -> tuple[int, datetime]:
     """Any of them may have been paid since the backup. Returns how many wait, and until when."""
     until = database_now() + duration
     unpaid = Order.objects.filter(status=Status.PENDING)

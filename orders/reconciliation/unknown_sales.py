@@ -40,7 +40,7 @@ class Search:
 
 
 def is_unknown(sale_id: int) -> bool:
-    return state.holds(sale_id) and not Sale.objects.published().filter(pk=sale_id).exists()
+    return state.exists(sale_id) and not Sale.objects.published().filter(pk=sale_id).exists()
 
 
 def close(sale_id: int) -> None:

@@ -2,8 +2,7 @@
 
 import logging
 import time
-from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from django.conf import settings
 
@@ -12,12 +11,11 @@ from inventory.live import claims
 from inventory.live.claims import Claim, Verdict
 from inventory.locks import locked_sale
 from inventory.models import Sale, StockMovement
-from inventory.stock import add_sold
+from inventory.purchases import Purchase
 from orders import batch_sql
-from orders.lifecycle import mark_paid
 from orders.models import Failure, RejectedClaim
+from orders.placing import place_orders
 from orders.settlement.already_settled import already_settled, match_orders, verdict
-from orders.webhooks import outbox
 
 logger = logging.getLogger(__name__)
 
@@ -84,44 +82,17 @@ def _reject_faulty(
 
 
 def _store(sale: Sale, batch: list[Claim]) -> list[Verdict]:
-    failures, granted = _judge(sale, batch)
-    _insert_orders(sale, batch, failures)
-    batch_sql.add_holdings(sale, granted)
+    accepted_ms = int(batch[-1].stream_id.partition("-")[0])  # By the clock that opened the sale.
+    purchases = [
+        Purchase(c.order_id, c.buyer, c.key, c.quantity, c.variant, c.reference) for c in batch
+    ]
+    failures = place_orders(
+        sale, purchases, made_at=datetime.fromtimestamp(accepted_ms / 1000, UTC)
+    )
     won = [claim for claim, failure in zip(batch, failures, strict=True) if not failure]
-    _count_sold(sale, won, orders=len(batch))
-    outbox.announce("order.created", [claim.order_id for claim in won])
-    if sale.price == 0:  # That of its cheapest variant.
-        free = set(sale.variants.filter(price=0).values_list("number", flat=True))
-        mark_paid(sale, [claim.order_id for claim in won if claim.variant in free])
     failed = {claim: failure for claim, failure in zip(batch, failures, strict=True) if failure}
     ledger.record(sale, [_give_back(claim, failure) for claim, failure in failed.items()])
     return [verdict(claim, "ordered") for claim in won] + already_settled(sale.pk, list(failed))
-
-
-def _judge(sale: Sale, batch: list[Claim]) -> tuple[list[str], Counter[str]]:
-    """Each claim's failure, if any, and the units granted to each buyer.
-
-    Redis has checked all this. A claim fails here only if Redis lost writes or was tampered with.
-    """
-    held = batch_sql.held_units(sale, {claim.buyer for claim in batch})
-    returning = [claim for claim in batch if claim.buyer in held]
-    used_keys = set(batch_sql.first_orders(sale.pk, returning))
-    unsold = list(sale.unsold_by_variant)
-    failures: list[str] = []
-    granted: Counter[str] = Counter()
-    for _, _, buyer, key, quantity, variant, _, _ in batch:
-        if (buyer, key) in used_keys:
-            failures.append(Failure.DUPLICATE.value)
-        elif held.get(buyer, 0) + granted.get(buyer, 0) + quantity > sale.per_buyer_limit:
-            failures.append(Failure.LIMIT_REACHED.value)
-        elif quantity > unsold[variant]:
-            failures.append(Failure.SOLD_OUT.value)
-        else:
-            failures.append("")
-            used_keys.add((buyer, key))
-            granted[buyer] += quantity
-            unsold[variant] -= quantity
-    return failures, granted
 
 
 def _give_back(claim: Claim, failure: str) -> StockMovement:
@@ -133,33 +104,3 @@ def _give_back(claim: Claim, failure: str) -> StockMovement:
         allowance=claim.quantity,
         order_id=claim.order_id,
     )
-
-
-def _insert_orders(sale: Sale, batch: list[Claim], failures: list[str]) -> None:
-    batch_sql.query(
-        """INSERT INTO orders_order (id, buyer, idempotency_key, quantity, variant, reference,
-                                     failure, status, sku, amount, sale_id, currency,
-                                     created_at, pay_by)
-           SELECT (claim->0)::bigint, claim->>1, claim->>2, (claim->3)::int, number, claim->>5,
-                  claim->>6, CASE claim->>6 WHEN '' THEN 'pending_payment' ELSE 'failed' END,
-                  sku, (claim->3)::int * price, sale_id, %(currency)s,
-                  statement_timestamp(), statement_timestamp() + %(window)s
-           FROM jsonb_array_elements(%(rows)s::jsonb) AS claim
-           JOIN inventory_variant ON sale_id = %(sale)s AND number = (claim->4)::int""",
-        [(*claim[1:7], failure) for claim, failure in zip(batch, failures, strict=True)],
-        sale=sale.pk,
-        currency=sale.currency,
-        window=timedelta(seconds=sale.payment_window_seconds),
-    )
-
-
-def _count_sold(sale: Sale, won: list[Claim], *, orders: int) -> None:
-    units: Counter[int] = Counter()
-    for claim in won:
-        units[claim.variant] += claim.quantity
-    add_sold(sale, units)
-    sale.settled, sale.finished_at = sale.settled + orders, None
-    if won and not (sale.unsold or sale.sold_out_at):
-        accepted_ms = int(won[-1].stream_id.partition("-")[0])  # By the clock that opened the sale.
-        sale.sold_out_at = datetime.fromtimestamp(accepted_ms / 1000, UTC)
-    sale.save(update_fields=["sold", "settled", "finished_at", "sold_out_at"])

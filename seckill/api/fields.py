@@ -12,8 +12,8 @@ from rest_framework import serializers
 
 from inventory.common.ids import parse_id
 from inventory.common.money import trimmed
+from inventory.common.slips import slips
 from inventory.models import clean_currency
-from seckill.slips import slips
 
 
 @extend_schema_field({"type": "string", "format": "decimal"})

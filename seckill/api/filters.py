@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from rest_framework import serializers
 from rest_framework.filters import BaseFilterBackend
 
+from inventory.common.slips import slips
 from seckill.api.fields import IdField, InstantField, WordField
-from seckill.slips import slips
 
 
 class Filter(NamedTuple):

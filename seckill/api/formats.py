@@ -3,7 +3,7 @@ from typing import IO, Any
 from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.parsers import BaseParser
 
-from seckill.bodies import parse_json
+from inventory.common.json_body import parse_json
 
 
 class JsonParser(BaseParser):

@@ -9,11 +9,12 @@ from rest_framework.views import APIView
 from inventory.common.idempotency import MAX_KEY_LENGTH
 from inventory.common.ids import ID_PATTERN
 from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY
+from orders.payments.providers import PROVIDERS
 from seckill.api.access import BuyerAuthentication
 from seckill.api.orders import OrderReading
-from seckill.api.payments import PREFIX, PaymentCallback, ProviderNotification
+from seckill.api.payments import PaymentCallback, ProviderNotification
 from seckill.api.public import PublicSaleSerializer
-from seckill.providers import PROVIDERS
+from seckill.gate.payments import PREFIX
 
 SALE = OpenApiParameter("id", int, OpenApiParameter.PATH)
 ORDER = OpenApiParameter("order_id", str, OpenApiParameter.PATH, pattern=f"^{ID_PATTERN}$")

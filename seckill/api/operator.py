@@ -75,7 +75,7 @@ class OperatorSales(OperatorView, viewsets.ModelViewSet):
     codenames = {"report": "view_sale"}
 
     def perform_create(self, serializer: Any) -> None:
-        key = scoped_key(self.request._request)
+        key = scoped_key(self.request)
         serializer.instance = sales.create_sale(
             values=serializer.validated_data, idempotency_key=key
         )
@@ -94,7 +94,7 @@ class OperatorSales(OperatorView, viewsets.ModelViewSet):
     def stock(self, request: Request, pk: str) -> Response:
         """Add units, or remove unsold ones. Send an Idempotency-Key to make a retry safe."""
         sale_id = self.get_object().pk
-        change, key = self.valid(StockChangeSerializer), scoped_key(request._request)
+        change, key = self.valid(StockChangeSerializer), scoped_key(request)
         sale = adjust_stock(sale_id=sale_id, **change, idempotency_key=key)
         return self.done(sale, STOCK_CHANGED, **stock_change(**change))
 

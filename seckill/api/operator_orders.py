@@ -12,14 +12,14 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from inventory.models import MAX_BUYER_LENGTH
+from orders.events import outbox
 from orders.models import Event, Order, Payment, Status
 from orders.payments.refunds import mark_refunded
-from orders.serializers import OrderSerializer, PaymentSerializer
-from orders.webhooks import outbox
 from seckill.api.fields import InstantField, RefusingSlips
 from seckill.api.filters import by_id, by_text, by_time, by_word
 from seckill.api.operator import OperatorView
 from seckill.api.orders import ORDER_ID, OrderReading
+from seckill.api.serializers import OrderSerializer, PaymentSerializer
 from seckill.console import support
 
 EVENTS_PER_PAGE = 500

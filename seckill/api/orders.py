@@ -11,9 +11,9 @@ from rest_framework.response import Response
 from inventory.common.ids import ID_PATTERN
 from orders.actions import cancel_order
 from orders.models import Order
-from orders.serializers import OrderSerializer
 from seckill.api.access import BuyerAuthentication
 from seckill.api.filters import by_id
+from seckill.api.serializers import OrderSerializer
 from seckill.api.views import ApiView
 from seckill.middleware.ratelimit import rate_limit
 

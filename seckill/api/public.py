@@ -11,8 +11,8 @@ from rest_framework.response import Response
 from inventory.live.public_sale import PublicSale
 from inventory.models import Entry, LatePayment, Sale
 from inventory.states import PUBLIC_STATES, in_state
-from orders.serializers import ShownAmount
 from seckill.api.filters import by_text, by_word
+from seckill.api.serializers import ShownAmount
 from seckill.api.views import ApiView
 from seckill.middleware.ratelimit import rate_limit
 

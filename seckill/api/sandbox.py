@@ -8,9 +8,10 @@ from rest_framework.response import Response
 from inventory.database import database_now
 from orders.models import Order, Payment
 from orders.payments.apply import apply_payments
-from orders.payments.record import SUCCEEDED, Callback, record_payments
-from orders.serializers import OrderSerializer
+from orders.payments.facts import SUCCEEDED, Callback
+from orders.payments.record import record_payments
 from seckill.api.access import BuyerAuthentication
+from seckill.api.serializers import OrderSerializer
 from seckill.api.views import ApiView
 from seckill.middleware.ratelimit import rate_limit
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from inventory.common.errors import Code
-from orders.webhooks import outbox
+from orders.events import outbox
 from seckill.api.gate_schema import ROUTES
-from seckill.api.payments import PREFIX
+from seckill.gate.payments import PREFIX
 
 _PROBLEM = {
     "type": "object",

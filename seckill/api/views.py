@@ -7,7 +7,7 @@ from rest_framework.serializers import Serializer
 from rest_framework.views import APIView
 
 from seckill.api.filters import Filter
-from seckill.ignored import HEADER, ignored_names
+from seckill.http.ignored import HEADER, ignored_names
 
 
 # It has no docstring, because OpenAPI would show that for every route without one of its own.

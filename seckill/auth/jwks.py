@@ -3,17 +3,18 @@
 import asyncio
 from typing import Any, NamedTuple
 
-import httpx
+import aiohttp
 import jwt
 import msgspec
 
+from inventory.common.outgoing import new_session, proxy_for
 from inventory.common.supervision import report_failure
 
 JOB = "sign-in keys"
 EVERY_S = 9
 DEADLINE_S = 5  # With EVERY_S, a new key works within 15 s.
 MAX_BYTES = 2**20
-_PROVIDERS_FAULTS = (httpx.HTTPError, httpx.InvalidURL, TimeoutError, ValueError, RecursionError)
+_PROVIDERS_FAULTS = (aiohttp.ClientError, TimeoutError, ValueError, RecursionError)
 _RSA_ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512")
 
 
@@ -38,32 +39,33 @@ class KeyFetcher:
         self.has_tried = asyncio.Event()
         self._url = url
         self._last_body: bytearray | None = None
-        self._client = httpx.AsyncClient(follow_redirects=True, timeout=None)
 
     async def fetch(self) -> None:
         try:
             async with asyncio.timeout(DEADLINE_S):
-                body = await _fetch(self._client, self._url)
+                body = await _fetch(self._url)
             if body != self._last_body:  # New keys make every token be verified again.
                 _fetched[self._url], self._last_body = _keys_in(body), body
         except _PROVIDERS_FAULTS as error:
-            cause = ConnectionError(f"No keys came from SECKILL_JWKS_URL: {error!r}")
+            cause = ConnectionError(
+                f"No keys came from SECKILL_JWKS_URL: {type(error).__name__}: {error}"
+            )
             await asyncio.to_thread(report_failure, JOB, cause)
         finally:
             self.has_tried.set()
-
-    async def close(self) -> None:
-        await self._client.aclose()
 
 
 class _KeySet(msgspec.Struct):
     keys: list[dict[str, Any]]
 
 
-async def _fetch(client: httpx.AsyncClient, url: str) -> bytearray:
+async def _fetch(url: str) -> bytearray:
     body = bytearray()
-    async with client.stream("GET", url) as response:
-        async for piece in response.raise_for_status().aiter_bytes():
+    async with (
+        new_session(connections=1, decompress=True) as session,
+        session.get(url, proxy=proxy_for(url), raise_for_status=True) as response,
+    ):
+        async for piece in response.content.iter_any():
             body += piece
             if len(body) > MAX_BYTES:
                 raise ValueError("The answer is larger than 1 MiB.")

@@ -109,7 +109,7 @@ def _decode(token: bytes, key: Key) -> dict[str, Any]:
     return claims
 
 
-def claims_of(verified: bytes) -> dict[str, Any]:
+def fields_of(verified: bytes) -> dict[str, Any]:
     """All that an Authorization header says, once `verify_buyer` has accepted it."""
     return json.loads(base64.urlsafe_b64decode(verified.split(b".")[1] + b"=="))
 

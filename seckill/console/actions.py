@@ -16,20 +16,22 @@ from inventory import sales, validation
 from inventory.models import Sale
 from inventory.stock import adjust_stock
 from orders.audit import audit_sale
+from orders.reconciliation.outcome import Result
 from orders.reconciliation.repair import repair
 from seckill.console.figures import is_over
 from seckill.console.forms import StockForm
 from seckill.console.history import STOCK_CHANGED, stock_change
 
 _REPAIRS = {
-    "mended": _("Reconciled: Redis's counter was corrected."),
-    "rebuilt": _("Reconciled: the sale was rebuilt in Redis."),
-    "loaded": _("Reconciled: the sale was rebuilt in Redis."),
+    Result.IN_ORDER: _("Reconciled: nothing had to change."),
+    Result.MENDED: _("Reconciled: Redis's counter was corrected."),
+    Result.REBUILT: _("Reconciled: the sale was rebuilt in Redis."),
+    Result.LOADED: _("Reconciled: the sale was rebuilt in Redis."),
 }
 _NOT_REPAIRED = {
-    "a draft": _("Not reconciled: a draft is not in Redis."),
-    "archived": _("Not reconciled: an archived sale is not in Redis."),
-    "not loaded": _("Not reconciled: the sale has ended, and Redis has no room for it."),
+    Result.DRAFT: _("Not reconciled: a draft is not in Redis."),
+    Result.ARCHIVED: _("Not reconciled: an archived sale is not in Redis."),
+    Result.NO_ROOM: _("Not reconciled: the sale has ended, and Redis has no room for it."),
 }
 
 
@@ -79,10 +81,10 @@ def _stock(sale: Sale, fields: dict[str, str], key: str) -> Done:
 
 
 def _reconcile(sale: Sale, fields: dict[str, str], key: str) -> Done:
-    result = repair(sale_id=sale.pk)
-    if refusal := _NOT_REPAIRED.get(result.partition(":")[0]):
+    result = repair(sale_id=sale.pk).result
+    if refusal := _NOT_REPAIRED.get(result):
         raise ValidationError(refusal)
-    return Done(_REPAIRS.get(result.split()[0], _("Reconciled: nothing had to change.")))
+    return Done(_REPAIRS[result])
 
 
 def _audit(sale: Sale, fields: dict[str, str], key: str) -> Done:

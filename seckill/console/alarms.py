@@ -14,7 +14,7 @@ from redis import RedisError
 
 from inventory.database import database_now
 from orders import heartbeats
-from orders.webhooks import delivery, health
+from orders.events import delivery, health
 
 BRIEF_FAILURE = timedelta(seconds=30)  # The first four tries of a webhook fit into this.
 _WITHOUT = {

@@ -18,8 +18,9 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory import validation, variants
 from inventory.common.money import trimmed
+from inventory.common.spelling import read_time
 from inventory.models import MAX_STOCK, Sale, clean_currency, sku_key
-from seckill.spelling import read_claim, read_time, write_claim
+from inventory.presale import read_requirement, write_requirement
 from seckill.spreadsheets.cells import read_cell
 
 SUGGESTED_MAX_HOLDS = 3
@@ -119,7 +120,7 @@ class SaleForm(forms.ModelForm):
             lines.currency = self.data.get("currency", self.instance.currency).strip().upper()
         if self.instance.pk:
             self.initial["variants"] = VariantsField.text_for(self.instance)
-            self.initial["required_claim"] = write_claim(self.instance.required_claim)
+            self.initial["required_claim"] = write_requirement(self.instance.required_claim)
 
     def clean_currency(self) -> str:
         return clean_currency(self.cleaned_data["currency"])
@@ -134,7 +135,7 @@ class SaleForm(forms.ModelForm):
 
     def clean_required_claim(self) -> dict[str, str] | None:
         text = self.cleaned_data["required_claim"]
-        return read_claim(text) if text else None
+        return read_requirement(text) if text else None
 
     def clean(self) -> None:
         """An empty price or stock follows from the variants, so it needs some to be listed."""

@@ -14,7 +14,7 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from seckill.spelling import write_claim
+from inventory.presale import write_requirement
 
 STOCK_CHANGED = _("Stock %(change)s: %(reason)s")
 DELETED_MARK = " ✝"  # No real username has a space.
@@ -97,7 +97,7 @@ def _stored(value: Any) -> object:
         case {"sku": _}:
             return ", ".join(str(each) for each in value.values() if each != "")
         case {"name": _, "value": _}:
-            return write_claim(value)
+            return write_requirement(value)
         case list() | QuerySet():
             return "; ".join(sorted(str(_stored(each)) for each in value)) or None
     return str(value)

@@ -17,6 +17,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.money import with_currency
+from inventory.common.spelling import read_time
 from inventory.models import StockMovement
 from orders.models import Event, Order, Payment, Status
 from seckill.console import erasing, support
@@ -26,7 +27,6 @@ from seckill.console.links import Linked, related_lists
 from seckill.console.refusals import REFUSALS, add_refusal
 from seckill.console.search import OrderSearch
 from seckill.console.timeline import timeline
-from seckill.spelling import read_time
 from seckill.spreadsheets.export import orders_csv
 
 

@@ -16,10 +16,10 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory.common.money import format_amount, with_currency
 from inventory.models import StockMovement, Variant
+from orders.events import outbox
+from orders.events.delivery import resend
 from orders.models import EVENT_ORDER, Event, Payment, RefusedCallback, RejectedClaim
 from orders.payments.refunds import mark_refunded
-from orders.webhooks import outbox
-from orders.webhooks.delivery import resend
 from seckill.console.alarms import webhook_warnings
 from seckill.console.base import RecordAdmin, report_counts
 from seckill.console.filters import SaleFilter, SaleOfOrderFilter

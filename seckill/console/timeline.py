@@ -14,8 +14,8 @@ from django.utils.translation import gettext as _
 
 from inventory.common.money import with_currency
 from inventory.models import StockMovement
+from orders.events import outbox
 from orders.models import EVENT_ORDER, Event, Notice, Order, Payment, Status
-from orders.webhooks import outbox
 from seckill.console.history import actor_of, describe
 
 

@@ -3,7 +3,7 @@ import random
 from django.core.management import CommandError
 
 from seckill.devstack.errors import StackError
-from seckill.sockets import require_free
+from seckill.http.sockets import require_free
 
 LOOPBACK = "127.0.0.1"
 # Below the kernel's ephemeral range, where a client's socket could take a restarting server's port.

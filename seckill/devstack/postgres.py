@@ -10,7 +10,7 @@ from seckill.devstack.errors import StackError
 from seckill.devstack.ports import LOOPBACK, free_port
 from seckill.devstack.supervisor import Program
 from seckill.devstack.unprivileged import launcher
-from seckill.home import Home, write_private
+from seckill.management.home import Home, write_private
 
 SUPPORTED = range(15, 100)
 FETCHED_MAJOR = 18

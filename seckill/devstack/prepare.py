@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db.models import Q
 
-from seckill.home import Home
+from seckill.management.home import Home
 
 
 def main() -> None:
@@ -16,7 +16,7 @@ def main() -> None:
     from rest_framework.authtoken.models import Token
 
     from seckill.devstack.samples import create_samples
-    from seckill.startup import check_configuration
+    from seckill.management.startup import check_configuration
 
     check_configuration()
     call_command("migrate", verbosity=0)

@@ -9,7 +9,7 @@ from inventory.redis.topology import connect
 from seckill.devstack import programs
 from seckill.devstack.ports import LOOPBACK, free_port
 from seckill.devstack.supervisor import Program
-from seckill.home import Home, write_private
+from seckill.management.home import Home, write_private
 
 SUPPORTED = range(7, 100)
 DURABLE = ("appendonly yes", "appendfsync always", "maxmemory-policy noeviction", 'save ""')

@@ -17,11 +17,11 @@ from seckill.devstack.ports import LOOPBACK
 from seckill.devstack.postgres import local_postgres
 from seckill.devstack.redis_server import local_redis
 from seckill.devstack.supervisor import Program, Supervisor
-from seckill.home import Home
-from seckill.sockets import require_free
+from seckill.http.sockets import require_free
+from seckill.management.home import Home
 
 PYTHON = (sys.executable, "-Pm")
-SECKILL = (*PYTHON, "seckill.cli")
+SECKILL = (*PYTHON, "seckill.management.cli")
 CELERY = (*PYTHON, "celery", "-A", "config", "--quiet")
 
 

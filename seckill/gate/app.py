@@ -1,178 +1,160 @@
-"""The gate: it finds a request's route, and hands what is not its own to Django.
+"""The gate finds a request's route, and hands what is not its own to Django.
 
-A route may run without a task, so it awaits only futures. One that needs a task, as for
-`asyncio.timeout`, starts its own.
+A route returns its answer if it has one at hand. If it must wait, it returns a coroutine, which is
+run in a task. Whatever a route raises becomes an answer here, and every answer is counted.
 """
 
 import asyncio
-import contextlib
 import functools
 import logging
 import re
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from typing import Any, NamedTuple
-
-from msgspec.structs import replace
 
 from inventory.common.errors import Code, Problem
 from inventory.common.ids import ID_PATTERN
+from inventory.common.supervision import Supervisor
 from inventory.live import SaleMissing
-from inventory.live.reserve import Wanted
-from seckill.api.payments import PREFIX as PAYMENTS
-from seckill.api.payments import PaymentFactsSerializer
-from seckill.bodies import MAX_BODY_BYTES, max_body_bytes, too_large
-from seckill.gate.bridge import DjangoBridge
-from seckill.gate.entry import EntryRoutes
-from seckill.gate.headers import PREFLIGHT, CommonHeaders
-from seckill.gate.health import HealthRoutes
-from seckill.gate.http import Answer, Disconnected, Request, header_line, path_of, problem_answer
-from seckill.gate.orders import FILTERS, OrderRoutes
-from seckill.gate.purchases import PurchaseRoutes
+from orders.payments.providers import PROVIDERS
+from seckill.gate import entry, orders, pages, payments, purchases, sales
+from seckill.gate.outcomes import Later, Outcome
 from seckill.gate.runtime import Runtime
-from seckill.gate.sales import SaleRoutes
-from seckill.gate.shared import SharedRoutes
-from seckill.ignored import HEADER, ignored_names
-from seckill.providers import PROVIDERS
-from seckill.startup import check_configuration
+from seckill.http.bodies import MAX_BODY_BYTES, max_body_bytes, too_large
+from seckill.http.bridge import DjangoBridge
+from seckill.http.headers import PREFLIGHT, CommonHeaders
+from seckill.http.ignored import Takes
+from seckill.http.messages import Answer, Reply, Request, path_of, problem_answer
+from seckill.management.startup import check_configuration
+from seckill.monitoring.health import HealthRoutes
 
 logger = logging.getLogger(__name__)
 
-Handler = Callable[[Request], Awaitable[Answer]]
 MAX_REMEMBERED_PATH = 200
-_SALE = "/api/v1/sales/(?P<sale>[0-9]{1,9})"
-_ORDER = f"(?P<order>{ID_PATTERN})"
-
-
-class _Takes:
-    """The filters and fields that a route reads."""
-
-    def __init__(self, filters: Collection[str] = (), fields: Collection[str] = ()) -> None:
-        self._filters = filters
-        self._fields = fields if isinstance(fields, dict) else dict.fromkeys(fields)
-        self._remembered = functools.lru_cache(1024)(self._header)  # A crowd sends a few bodies.
-
-    def header(self, query: bytes, body: bytearray) -> bytes:
-        is_short = len(query) + len(body) <= MAX_REMEMBERED_PATH
-        return (self._remembered if is_short else self._header)(query, bytes(body))
-
-    def _header(self, query: bytes, body: bytes) -> bytes:
-        names = ignored_names(query, self._filters, body, self._fields)
-        return header_line(HEADER, names) if names else b""
+_SALE = "/api/v1/sales/([0-9]{1,9})"
+_ORDER = f"({ID_PATTERN})"
 
 
 class _Route(NamedTuple):
-    name: str  # For metrics. Django's own routes have none.
-    handlers: dict[bytes, Handler]
-    takes: "_Takes | None" = None  # None for a route that need not name what it ignores.
+    name: str  # The metrics count answers under it. Django's routes have none.
+    handlers: dict[bytes, Callable[..., Outcome]]  # Each is called with the request and the `ids`.
+    takes: Takes | None = None  # A route without it does not name what it ignores.
+    ids: tuple[int, ...] = ()  # The numbers in the path.
     sale_id: int = 0
-    order_id: str = ""
 
 
 class Gate:
     def __init__(self, django_application: Any) -> None:
         check_configuration()
         self.runtime = runtime = Runtime()
-        self._django = DjangoBridge(django_application, runtime.find_staff)
+        self._django = DjangoBridge(django_application, runtime.find_staff.ask)
         self._headers = CommonHeaders()
         self.common_headers = self._headers.lines
         self._count = runtime.answer_counts.count
-        self._routes = _routes(runtime, SharedRoutes(self._django))
+        self._routes = _routes(runtime, self._django)
         self._remembered_route = functools.lru_cache(4096)(self._find_route)
 
-    async def answer(self, request: Request) -> Answer:
-        """Raises only Disconnected."""
-        started, (path, _, query) = time.monotonic(), request.target.partition(b"?")
+    def running(self) -> AbstractAsyncContextManager[Supervisor]:
+        return self.runtime.running()
+
+    def note_full(self) -> None:
+        self.runtime.payments.delay_expiry()  # A payment may be among those who cannot connect.
+
+    def answer(self, request: Request, reply: Reply) -> Answer | None:
+        path = request.target.partition(b"?")[0]
         find = self._remembered_route if len(path) <= MAX_REMEMBERED_PATH else self._find_route
-        name, handlers, takes, request.sale_id, request.order_id = find(path)
-        may_be_large = request.has_more or len(request.received) > MAX_BODY_BYTES
-        try:
-            if may_be_large:
-                _check_length(request)
-            handler = handlers.get(request.method) or self._fallback(request, name, handlers)
-            answer = await handler(request)
-            if answer.status < 400 and takes and (query or request.received or request.has_more):
-                if request.has_more:  # The route takes no body, and has not waited for this one.
-                    with contextlib.suppress(Problem):
-                        await request.body()
-                if ignored := takes.header(query, request.received):
-                    answer = replace(answer, headers=answer.headers + ignored, written_for=None)
-        except Problem as problem:
-            answer = problem_answer(problem)
-        except SaleMissing:
-            answer = problem_answer(await self.runtime.missing_sales.explain(request.sale_id))
-        except Disconnected:
-            raise
-        except Exception:
-            logger.exception("The gate failed on %s", request.path)
-            answer = problem_answer(Problem(Code.INTERNAL_ERROR))
-        if may_be_large:
-            request.received.clear()  # An idle connection would otherwise keep it in memory.
-        if name and answer is not PREFLIGHT:
-            self._count(name, request.sale_id, answer.outcome, started)
-        return answer
+        route = find(path)
+        handler = route.handlers.get(request.method)
+        if handler is None or request.has_more or len(request.received) > MAX_BODY_BYTES:
+            return self._run(request, reply, route, time.monotonic(), self._unusual, request, route)
+        return self._run(request, reply, route, time.monotonic(), handler, request, *route.ids)
 
     def _find_route(self, target: bytes) -> _Route:
         path = path_of(target)
         for pattern, route in self._routes:
             if found := pattern.fullmatch(path):
-                ids = found.groupdict()
-                return route._replace(
-                    sale_id=int(ids.get("sale", 0)), order_id=ids.get("order", "")
-                )
+                ids = tuple(map(int, found.groups()))
+                return route._replace(ids=ids, sale_id=ids[0] if _SALE in pattern.pattern else 0)
         return _Route("", {})
 
-    def _fallback(self, request: Request, name: str, handlers: dict[bytes, Handler]) -> Handler:
+    def _unusual(self, request: Request, route: _Route) -> Outcome:
+        """Takes a request that is not the gate's, or whose body is large or still on its way."""
+        length = request.length()
+        if length > MAX_BODY_BYTES and length > (limit := max_body_bytes(request.path)):
+            raise too_large(limit)
+        if handler := route.handlers.get(request.method):
+            return handler(request, *route.ids)
         if request.method == b"OPTIONS" and self._headers.is_preflight(request):
-            return _preflight
-        if name:
-            allowed = b", ".join(handlers).decode()
+            return PREFLIGHT
+        if route.name:
+            allowed = b", ".join(route.handlers).decode()
             raise Problem(Code.METHOD_NOT_ALLOWED, headers={"Allow": allowed})
-        return self._django.answer
+        return self._django.answer(request)
+
+    def _run(
+        self, request: Request, reply: Reply, route: _Route, started: float, step: Any, *args: Any
+    ) -> Answer | None:
+        """Runs one step of a route. Returns the answer, or None if another step will follow."""
+        try:
+            outcome = step(*args)
+        except Problem as problem:
+            outcome = problem_answer(problem)
+        except SaleMissing:
+            outcome = self._explain_missing(route.sale_id)
+        except (Exception, asyncio.CancelledError):
+            logger.exception("The gate failed on %s", request.path)
+            outcome = problem_answer(Problem(Code.INTERNAL_ERROR))
+        if type(outcome) is not Answer:
+            if type(outcome) is not Later:
+                outcome = Later(asyncio.create_task(outcome), asyncio.Task.result)
+            resume = functools.partial(self._resume, request, reply, route, started, outcome.then)
+            outcome.future.add_done_callback(resume)
+            return None
+        if route.name and outcome is not PREFLIGHT:
+            self._count(route.name, route.sale_id, outcome.outcome, started)
+            if outcome.status < 400 and route.takes:
+                return route.takes.naming_the_rest(request, outcome)
+        return outcome
+
+    def _resume(
+        self, request: Request, reply: Reply, route: _Route, started: float, step: Any, done: Any
+    ) -> None:
+        if answer := self._run(request, reply, route, started, step, done):
+            reply(answer)
+
+    async def _explain_missing(self, sale_id: int) -> Answer:
+        return problem_answer(await self.runtime.missing_sales.explain(sale_id))
 
 
-def _routes(runtime: Runtime, shared: SharedRoutes) -> list[tuple[re.Pattern[str], _Route]]:
-    def reads(handler: Handler) -> dict[bytes, Handler]:
+def _routes(runtime: Runtime, django: DjangoBridge) -> list[tuple[re.Pattern[str], _Route]]:
+    def reads(handler: Any) -> dict[bytes, Any]:
         return {b"GET": handler, b"HEAD": handler}
 
-    def in_task(handler: Any) -> Handler:
-        return lambda request: asyncio.create_task(handler(request))
-
-    sales, purchases, orders = SaleRoutes(runtime), PurchaseRoutes(runtime), OrderRoutes(runtime)
-    entry, health = EntryRoutes(runtime), HealthRoutes(runtime)
-    queue = {b"GET": entry.place, b"PUT": entry.place, b"DELETE": entry.leave}
-    nothing, purchase = _Takes(), _Takes(["ticket"], Wanted._fields)
-    solution = _Takes(fields=["challenge_id", "answer"])
-    callback = _Takes(fields={"type": None, "data": dict(PaymentFactsSerializer().fields)})
+    buying, selling = purchases.PurchaseRoutes(runtime), sales.SaleRoutes(runtime)
+    entering, own = entry.EntryRoutes(runtime), orders.OrderRoutes(runtime)
+    shared, paying = pages.PageRoutes(django), payments.PaymentRoutes(runtime.payments)
+    health = HealthRoutes(runtime.ids, runtime.supervisor, runtime.thread)
+    queue = {b"GET": entering.place, b"PUT": entering.place, b"DELETE": entering.leave}
     table: list[Any] = [
-        (f"{_SALE}/purchases/{_ORDER}/?", "result", {b"GET": purchases.result}, nothing),
-        (f"/api/v1/orders/{_ORDER}/?", "order", reads(orders.show), nothing),
-        (f"{_SALE}/purchases/?", "purchases", {b"POST": purchases.buy}, purchase),
-        (f"{_SALE}/?", "sale", reads(sales.show), nothing),
-        (f"{_SALE}/challenges/?", "challenges", {b"POST": in_task(entry.challenge)}, nothing),
-        (f"{_SALE}/tickets/?", "tickets", {b"POST": entry.ticket}, solution),
-        (f"{_SALE}/queue/?", "queue", queue, nothing),
-        ("/api/v1/orders/?", "orders", reads(orders.list), _Takes(FILTERS)),
-        ("/api/v1/sales/?", "", reads(shared.list_of_sales), None),
-        ("/", "", reads(shared.first_page), None),
-        ("/sales/[0-9]{1,9}/", "", reads(shared.sale_page), None),
-        ("/static/.*", "", reads(shared.static_file), None),
-        ("/healthz", "/healthz", reads(health.alive), None),
-        ("/readyz", "/readyz", reads(health.ready), None),
-        ("/metrics", "/metrics", reads(health.metrics), None),
+        (f"{_SALE}/purchases/?", "purchases", {b"POST": buying.buy}, purchases.TAKES),
+        (f"{_SALE}/purchases/{_ORDER}/?", "result", {b"GET": buying.result}, Takes()),
+        (f"{_SALE}/?", "sale", reads(selling.show), Takes()),
+        (f"{_SALE}/challenges/?", "challenges", {b"POST": entering.challenge}, Takes()),
+        (f"{_SALE}/tickets/?", "tickets", {b"POST": entering.ticket}, entry.TICKET_TAKES),
+        (f"{_SALE}/queue/?", "queue", queue, Takes()),
+        (f"/api/v1/orders/{_ORDER}/?", "order", reads(own.show), Takes()),
+        ("/api/v1/orders/?", "orders", reads(own.list), Takes(orders.FILTERS)),
+        ("/api/v1/sales/?", "", reads(shared.list_of_sales)),
+        ("/", "", reads(shared.first_page)),
+        ("/sales/[0-9]{1,9}/", "", reads(shared.sale_page)),
+        ("/static/.*", "", reads(shared.static_file)),
+        ("/healthz", "/healthz", reads(health.alive)),
+        ("/readyz", "/readyz", reads(health.ready)),
+        ("/metrics", "/metrics", reads(health.metrics)),
     ]
     for path, provider in PROVIDERS.items():
-        handlers = {b"POST": functools.partial(runtime.payments.notify, provider)}
-        takes = None if provider.name else callback  # A provider's own format has many more fields.
-        table.append((f"{PAYMENTS}{path}/?", provider.name or "payments", handlers, takes))
+        handlers = {b"POST": functools.partial(paying.notify, provider)}
+        takes = None if provider.name else payments.CALLBACK_TAKES  # Providers send much more.
+        table.append((f"{payments.PREFIX}{path}/?", provider.name or "payments", handlers, takes))
     return [(re.compile(pattern), _Route(*route)) for pattern, *route in table]
-
-
-def _check_length(request: Request) -> None:
-    length = request.length()
-    if length > MAX_BODY_BYTES and length > (limit := max_body_bytes(request.path)):
-        raise too_large(limit)
-
-
-async def _preflight(request: Request) -> Answer:
-    return PREFLIGHT

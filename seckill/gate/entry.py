@@ -8,11 +8,14 @@ from inventory.live.public_sale import PublicSale
 from inventory.live.tickets import TicketCheck
 from inventory.live.waiting_room import WaitingRoom, draw_number
 from inventory.models import Entry
-from seckill.gate.captcha import read_answer
-from seckill.gate.http import NO_STORE, Answer, Request, json_answer
+from seckill.auth.tokens import verify_buyer
+from seckill.entry.captcha import read_answer
+from seckill.entry.tickets import purchase_url
 from seckill.gate.runtime import Runtime
-from seckill.gate.tickets import purchase_url
+from seckill.http.ignored import Takes
+from seckill.http.messages import NO_STORE, Answer, Request, json_answer
 
+TICKET_TAKES = Takes(fields=["challenge_id", "answer"])
 _LEFT = Answer(204, NO_STORE, b"", "left")
 
 
@@ -24,27 +27,36 @@ class EntryRoutes:
         self._allow_ticket = TicketCheck(runtime.batcher, "ticket").ask
         self._room = WaitingRoom(runtime.batcher)
 
-    async def challenge(self, request: Request) -> Answer:
-        buyer = request.buyer()
-        await self._sale_with(Entry.CAPTCHA, request)
+    async def challenge(self, request: Request, sale_id: int) -> Answer:
+        buyer = await _buyer_of(request)
+        await self._sale_with(Entry.CAPTCHA, sale_id)
         challenge_id = secrets.token_hex(16)
         async with self._runtime.puzzles.one() as puzzle:
-            await self._ask(self._keep_challenge, request, buyer, challenge_id, puzzle.answer)
+            await self._ask(
+                self._keep_challenge,
+                sale_id,
+                buyer,
+                request.authorization,
+                challenge_id,
+                puzzle.answer,
+            )
         return json_answer(201, {"challenge_id": challenge_id, "image": puzzle.image})
 
-    async def ticket(self, request: Request) -> Answer:
-        buyer = request.buyer()
+    async def ticket(self, request: Request, sale_id: int) -> Answer:
+        buyer = await _buyer_of(request)
         challenge_id, answer = read_answer(await request.json())
-        await self._ask(self._allow_ticket, request, buyer, challenge_id, answer)
-        return json_answer(201, {"purchase_url": purchase_url(request.sale_id, buyer)})
+        await self._ask(
+            self._allow_ticket, sale_id, buyer, request.authorization, challenge_id, answer
+        )
+        return json_answer(201, {"purchase_url": purchase_url(sale_id, buyer)})
 
-    async def place(self, request: Request) -> Answer:
-        buyer = request.buyer()
-        number = draw_number((await self._sale_with(Entry.QUEUE, request)).seed, buyer)
+    async def place(self, request: Request, sale_id: int) -> Answer:
+        buyer = await _buyer_of(request)
+        number = draw_number((await self._sale_with(Entry.QUEUE, sale_id)).seed, buyer)
         if request.method == b"PUT":
-            place = await self._ask(self._room.join, request, buyer, number)
+            place = await self._ask(self._room.join, sale_id, buyer, request.authorization, number)
         else:
-            place = await self._ask(self._room.look, request, buyer)
+            place = await self._ask(self._room.look, sale_id, buyer, request.authorization)
         wait_s = math.ceil(place.wait_ms / 1000)
         document = {
             "state": place.state,
@@ -57,18 +69,25 @@ class EntryRoutes:
             "draw_number": number if place.was_drawn else None,
         }
         if place.state == "admitted":
-            document["purchase_url"] = purchase_url(request.sale_id, buyer)
+            document["purchase_url"] = purchase_url(sale_id, buyer)
             document["turn_seconds_left"] = wait_s
         return json_answer(200, document, place.state)
 
-    async def leave(self, request: Request) -> Answer:
-        buyer = request.buyer()
-        await self._sale_with(Entry.QUEUE, request)
-        await self._room.leave(request.sale_id, buyer)
+    async def leave(self, request: Request, sale_id: int) -> Answer:
+        buyer = await _buyer_of(request)
+        await self._sale_with(Entry.QUEUE, sale_id)
+        await self._room.leave(sale_id, buyer)
         return _LEFT
 
-    async def _sale_with(self, entry: Entry, request: Request) -> PublicSale:
-        sale = (await self._runtime.snapshots.get(request.sale_id)).sale
+    async def _sale_with(self, entry: Entry, sale_id: int) -> PublicSale:
+        sale = (await self._runtime.snapshots.get(sale_id)).sale
         if sale.entry != entry:
             raise Problem(Code.NOT_FOUND, f"This sale's entry rule is {sale.entry}.")
         return sale
+
+
+async def _buyer_of(request: Request) -> str:
+    """Also waits for any body, so that the answer can name the fields that it ignored."""
+    buyer = verify_buyer(request.authorization)
+    await request.body()
+    return buyer

@@ -4,19 +4,18 @@ import functools
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
+from inventory.common.batches import Batches
 from inventory.common.errors import Code, Problem, invalid
 from inventory.common.ids import MAX_ID, parse_id
-from inventory.common.rates import Rate
-from inventory.redis.rates import RateCounter
+from inventory.common.slips import slips
+from orders.documents import order_document
 from orders.lookups import Lookup, find_own_orders
-from orders.serializers import order_document
 from seckill.api.pagination import NewestFirst
-from seckill.gate.http import Answer, Request, json_answer
-from seckill.gate.proxies import scheme_of
+from seckill.auth.tokens import verify_buyer
 from seckill.gate.runtime import Runtime
-from seckill.slips import slips
+from seckill.http.messages import Answer, Request, json_answer
+from seckill.http.proxies import scheme_of
 
-RATE = Rate.parse("30/s")
 PAGE_SIZE = NewestFirst.page_size
 FILTERS = ("sale", "cursor")
 _NONE = json_answer(200, {"results": [], "next": None})
@@ -24,13 +23,12 @@ _NONE = json_answer(200, {"results": [], "next": None})
 
 class OrderRoutes:
     def __init__(self, runtime: Runtime) -> None:
-        self._rate = RateCounter(runtime.batcher, "orders", RATE)
-        self._find = runtime.order_database.batched(
-            functools.partial(find_own_orders, limit=PAGE_SIZE + 1)
-        )
+        self._rate = runtime.order_reads
+        find = functools.partial(find_own_orders, limit=PAGE_SIZE + 1)
+        self._find = Batches(runtime.thread("orders"), find).ask
 
     async def list(self, request: Request) -> Answer:
-        buyer = request.buyer()
+        buyer = verify_buyer(request.authorization)
         await self._rate.count(buyer)
         sale_id, cursor = _read_filters(request.query)
         orders = await self._find(
@@ -42,10 +40,10 @@ class OrderRoutes:
         link = _link(request, sale_id, page[-1].id) if len(orders) > PAGE_SIZE else None
         return json_answer(200, {"results": list(map(order_document, page)), "next": link})
 
-    async def show(self, request: Request) -> Answer:
-        buyer, order_id = request.buyer(), parse_id(request.order_id)
+    async def show(self, request: Request, order_id: int) -> Answer:
+        buyer = verify_buyer(request.authorization)
         await self._rate.count(buyer)
-        orders = order_id and await self._find(Lookup(buyer, None, order_id, order_id))
+        orders = order_id <= MAX_ID and await self._find(Lookup(buyer, None, order_id, order_id))
         if not orders:
             raise Problem(Code.NOT_FOUND)
         return json_answer(200, order_document(orders[0]))

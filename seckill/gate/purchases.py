@@ -1,20 +1,30 @@
-"""The two routes of a purchase: trying to buy, and asking for the result."""
+"""The two routes of a purchase: trying to buy, and asking for the result.
 
+Nearly all of a crowd is refused, so `buy` does the cheapest checks first. While the sale has a
+flag, it refuses before it has read the body or the token. Everything else is decided by Redis.
+"""
+
+import asyncio
 import functools
-from typing import Any
 
 from django.conf import settings
 from prometheus_client import Counter
 
 from inventory.common.errors import Code, Problem, invalid
 from inventory.common.idempotency import parse_key
+from inventory.common.slips import slips
 from inventory.common.text import is_storable
-from inventory.live.flags import WHOLE_SALE, key_digest
-from inventory.live.reserve import Wanted
+from inventory.live.flags import WHOLE_SALE, Flag, key_digest
+from inventory.live.reserve import NotEligible, Wanted
 from inventory.live.results import Results
 from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY, sku_key
-from seckill.gate.answer_counts import FROM_FLAG
-from seckill.gate.http import (
+from seckill.auth.tokens import verify_buyer
+from seckill.entry.tickets import read_ticket
+from seckill.gate.outcomes import Later, Outcome
+from seckill.gate.runtime import Runtime
+from seckill.http.bodies import MAX_BODY_BYTES
+from seckill.http.ignored import Takes
+from seckill.http.messages import (
     PRIVATE_JSON,
     Answer,
     Request,
@@ -22,107 +32,123 @@ from seckill.gate.http import (
     json_object,
     problem_answer,
 )
-from seckill.gate.runtime import Runtime
-from seckill.gate.tickets import read_ticket
-from seckill.slips import slips
+from seckill.monitoring.answer_counts import FROM_FLAG
 
-_FROM_FLAG = {
+TAKES = Takes(["ticket"], Wanted._fields)
+MAX_REMEMBERED_BODY = 80
+REFUSALS = {
     code: Answer(code.status, answer.headers, answer.body, FROM_FLAG + code)
     for code in (Code.SOLD_OUT, Code.NOT_STARTED, Code.PAUSED, Code.ENDED)
     for answer in [problem_answer(Problem(code))]
 }
-_ONE, _FIELDS = Wanted(), frozenset(Wanted._fields)
-_RESULT_PATH = b"/api/v1/sales/%d/purchases/%b"
+_RESULT_PATH = b"/api/v1/sales/%d/purchases/%d"
 _ACCEPTED = PRIVATE_JSON + b"location: " + _RESULT_PATH + b"\r\n"
 _REPLAYED = _ACCEPTED + b"idempotent-replayed: true\r\n"
-MAX_REMEMBERED_BODY = 80
 _FALSE_POSITIVES = Counter("seckill_bloom_false_positives", "Losers that the filter sent to Redis")
 
 
 class PurchaseRoutes:
     def __init__(self, runtime: Runtime) -> None:
-        self._reservations = runtime.reservations
-        self._flag = runtime.reservations.flag
-        self._ask = runtime.eligibility.ask
+        self._reserve, self._flag = runtime.reservations.reserve, runtime.reservations.flag
+        self._eligibility = runtime.eligibility
         self._results = Results(runtime.batcher)
-        commits_first = settings.SECKILL_DURABILITY == "postgres"
-        self._reserve: Any = (
-            self._reserve_and_await_order if commits_first else self._reservations.reserve
-        )
-        self._accepted_state = b"ordered" if commits_first else b"queued"
+        self._commits_first = settings.SECKILL_DURABILITY == "postgres"
 
-    async def buy(self, request: Request) -> Answer:
-        sale_id = request.sale_id
+    def buy(self, request: Request, sale_id: int) -> Outcome:
+        headers = request.headers
         try:
-            key = parse_key(request.headers.get(b"idempotency-key", b""))
-        except Problem:
-            request.buyer()  # A stranger hears 401 first.
-            raise
-        digest = key_digest(key)
-        flag = self._flag(sale_id, WHOLE_SALE)
-        if flag and digest not in flag.winners:
-            return _FROM_FLAG[flag.code]
-        try:
-            body = await request.body()
+            key = parse_key(headers.get(b"idempotency-key", b""))
+            digest = key_digest(key)
+            flag = self._flag(sale_id, WHOLE_SALE)
+            if flag and digest not in flag.winners:
+                return REFUSALS[flag.code]
+            if request.has_more or len(request.received) > MAX_BODY_BYTES:
+                return self._buy_after_the_body(request, sale_id)
+            body = bytes(request.received)
             read = _remembered_wanted if len(body) <= MAX_REMEMBERED_BODY else _read_wanted
-            wanted = read(body, request.headers.get(b"content-type", b"")[:200])
+            wanted = read(body, headers.get(b"content-type", b"")[:200])
         except Problem:
-            request.buyer()
+            verify_buyer(request.authorization)  # A stranger hears 401 before any other fault.
             raise
         if wanted.sku and not flag:
             flag = self._flag(sale_id, wanted.sku)
             if flag and digest not in flag.winners:
-                return _FROM_FLAG[flag.code]
-        buyer = request.buyer()
+                return REFUSALS[flag.code]
+        authorization = headers.get(b"authorization", b"")
+        buyer = verify_buyer(authorization)
+        standing = self._eligibility.standing(sale_id, buyer, authorization)
         ticket = read_ticket(request.target, sale_id, buyer)
+        decision = self._reserve(sale_id, buyer, standing, key, digest, ticket, wanted)
+        return Later(
+            decision, functools.partial(self._answer, request, sale_id, buyer, standing, flag)
+        )
+
+    async def result(self, request: Request, sale_id: int, order_id: int) -> Answer:
+        buyer = verify_buyer(request.authorization)
+        state = await self._results.read(sale_id, buyer=buyer, order_id=order_id)
+        if state is None:
+            raise Problem(Code.NOT_FOUND, "You have no such purchase in this sale.")
+        document = {"order_id": str(order_id), "state": state}
+        if state not in ("queued", "ordered"):
+            document |= {"state": "failed", "code": state}
+        return json_answer(200, document)
+
+    async def _buy_after_the_body(self, request: Request, sale_id: int) -> Outcome:
+        await request.body()
+        return self.buy(request, sale_id)
+
+    def _answer(
+        self,
+        request: Request,
+        sale_id: int,
+        buyer: str,
+        standing: str,
+        flag: Flag | None,
+        decision: asyncio.Future[tuple[int, bool]],
+    ) -> Outcome:
         try:
-            order_id, replayed = await self._ask(
-                self._reserve, request, buyer, key, digest, ticket, wanted
-            )
+            order_id, is_replay = decision.result()
+        except NotEligible as refusal:
+            self._eligibility.learn(sale_id, refusal)
+            if standing != self._eligibility.standing(sale_id, buyer, request.authorization):
+                return self.buy(request, sale_id)
+            raise
         except Problem as problem:
             if flag and problem.code is flag.code:
                 _FALSE_POSITIVES.inc()
             raise
-        body = b'{"order_id":"%b","state":"%b"}' % (order_id, self._accepted_state)
-        if replayed:
-            return Answer(202, _REPLAYED % (sale_id, order_id), body, "replayed")
-        return Answer(202, _ACCEPTED % (sale_id, order_id), body, "accepted")
+        if self._commits_first:
+            return self._answer_after_the_commit(sale_id, buyer, order_id, is_replay)
+        return _accepted(sale_id, order_id, is_replay, b"queued")
 
-    async def _reserve_and_await_order(
-        self, sale_id: int, buyer: str, standing: str, *purchase: Any
-    ) -> tuple[bytes, bool]:
-        order_id, replayed = await self._reservations.reserve(sale_id, buyer, standing, *purchase)
-        which = {"buyer": buyer, "order_id": order_id.decode()}
-        # A replay's order is usually there already, and need not wait behind newer claims.
-        state = await self._results.read(sale_id, **which) if replayed else None
+    async def _answer_after_the_commit(
+        self, sale_id: int, buyer: str, order_id: int, is_replay: bool
+    ) -> Answer:
+        state = None
+        if is_replay:  # Its order is usually there already, and need not wait behind newer claims.
+            state = await self._results.read(sale_id, buyer=buyer, order_id=order_id)
         if state in (None, "queued"):
-            state = await self._results.settled(sale_id, **which)
+            state = await self._results.settled(sale_id, buyer=buyer, order_id=order_id)
         if state == "duplicate":
             # Redis had forgotten this key's first order. Once it is rebuilt, a retry gets that.
             raise Problem(Code.UNAVAILABLE)
         if state != "ordered":
             result = {"Location": (_RESULT_PATH % (sale_id, order_id)).decode()}
             raise Problem(Code(state), "This key is used up. Try a new one.", headers=result)
-        return order_id, replayed
+        return _accepted(sale_id, order_id, is_replay, b"ordered")
 
-    async def result(self, request: Request) -> Answer:
-        buyer = request.buyer()
-        state = await self._results.read(request.sale_id, buyer=buyer, order_id=request.order_id)
-        if state is None:
-            raise Problem(Code.NOT_FOUND, "You have no such purchase in this sale.")
-        document = {"order_id": request.order_id, "state": state}
-        if state not in ("queued", "ordered"):
-            document |= {"state": "failed", "code": state}
-        return json_answer(200, document)
+
+def _accepted(sale_id: int, order_id: int, is_replay: bool, state: bytes) -> Answer:
+    body = b'{"order_id":"%d","state":"%b"}' % (order_id, state)
+    if is_replay:
+        return Answer(202, _REPLAYED % (sale_id, order_id), body, "replayed")
+    return Answer(202, _ACCEPTED % (sale_id, order_id), body, "accepted")
 
 
 def _read_wanted(content: bytes, content_type: bytes) -> Wanted:
     body = json_object(content, content_type)
-    if not body:
-        return _ONE
-    if not body.keys() <= _FIELDS:
-        for name, (message,) in slips(body, _FIELDS).items():
-            raise invalid(name, message)
+    for name, (message,) in slips(body, Wanted._fields).items():
+        raise invalid(name, message)
     quantity = body.get("quantity", 1)
     if type(quantity) is not int or not 1 <= quantity <= MAX_QUANTITY:
         detail = f"quantity must be a JSON integer from 1 to {MAX_QUANTITY}."
@@ -130,7 +156,7 @@ def _read_wanted(content: bytes, content_type: bytes) -> Wanted:
     return Wanted(quantity, sku_key(_text(body, "sku")), _text(body, "reference"))
 
 
-_remembered_wanted = functools.lru_cache(1024)(_read_wanted)  # A crowd sends a few bodies.
+_remembered_wanted = functools.lru_cache(1024)(_read_wanted)  # A crowd sends only a few bodies.
 
 
 def _text(body: dict, name: str) -> str:

@@ -1,93 +1,97 @@
-"""What the routes of one web process share, started and stopped with the process."""
+"""What the routes of one web process share, and the loops that keep those things current."""
 
 import asyncio
 import contextlib
 import multiprocessing
 import signal
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator
 
 from django.conf import settings
 
+from inventory.common.batches import Batches, Thread
 from inventory.common.ids import new_id_generator
+from inventory.common.rates import Rate
 from inventory.common.supervision import Supervisor
 from inventory.live.public_sale import Snapshots
 from inventory.live.reserve import Reservations
+from inventory.missing_sales import MissingSales
 from inventory.redis.batcher import Batcher
 from inventory.redis.topology import MAP_LIFETIME_S, topology
+from orders.payments.intake import Intake
+from orders.payments.receivers import REPORT_EVERY_S
 from orders.settlement.trigger import SettlementTrigger
 from seckill.auth import jwks
 from seckill.auth.staff import find_staff
-from seckill.gate.answer_counts import AnswerCounts
-from seckill.gate.captcha import Puzzles
-from seckill.gate.database import Database
-from seckill.gate.eligibility import READ_BLOCKS_EVERY_S, Eligibility
-from seckill.gate.missing_sales import MissingSales
-from seckill.gate.payments import PaymentRoutes
+from seckill.entry.captcha import Puzzles
+from seckill.entry.eligibility import READ_BLOCKS_EVERY_S, Eligibility
+from seckill.middleware.counters import CrowdLimit
+from seckill.monitoring.answer_counts import AnswerCounts
 
-QUERY_WAIT_S = 5
-FIRST_KEYS_S = 2  # How long a start waits for the identity provider.
+ORDER_READS = Rate.parse("30/s")
+PATIENCE_S = 2  # A start or a stop waits this long for PostgreSQL, or for the identity provider.
 
 
 class Runtime:
     def __init__(self) -> None:
+        self._threads: list[Thread] = []
+        chores = self.thread("chores")
         self.supervisor = Supervisor()
         self.ids = new_id_generator()
         self.batcher = Batcher()
         self.trigger = SettlementTrigger()
         self.reservations = Reservations(self.batcher, self.ids, self.trigger.fire)
-        self._database = Database("gate-queries")
-        self.order_database = Database("orders", QUERY_WAIT_S)
-        self.missing_sales = MissingSales(self._database, self.trigger.fire)
-        self.eligibility = Eligibility(self._database)
+        self.missing_sales = MissingSales(chores, self.trigger.fire)
+        self.eligibility = Eligibility(chores)
         self.snapshots = Snapshots(self.batcher)
         self.puzzles = Puzzles()
-        self.payments = PaymentRoutes()
-        self.scraper = ThreadPoolExecutor(1, "metrics")
-        self.answer_counts = AnswerCounts(self.batcher, self._database)
-        keys_url = settings.SECKILL_JWKS_URL
-        self._keys = jwks.KeyFetcher(keys_url) if keys_url else None
-        self._staff_database = Database("staff", QUERY_WAIT_S)
-        self.find_staff = self._staff_database.batched(find_staff)
+        self.payments = Intake(self.thread)
+        self.answer_counts = AnswerCounts(self.batcher, chores)
+        self.find_staff = Batches(self.thread("staff"), find_staff)
+        self.order_reads = CrowdLimit(self.thread("rates"), "orders", ORDER_READS)
 
-    async def __aenter__(self) -> None:
+    def thread(self, name: str) -> Thread:
+        """A new thread for blocking work, which ends with the process."""
+        self._threads.append(Thread(name))
+        return self._threads[-1]
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[Supervisor]:
         await asyncio.to_thread(topology().refresh)
         self.ids.start(wait=False)
-        await self.eligibility.read_blocks()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.eligibility.read_blocks(), PATIENCE_S)
         repeat, counts = self.supervisor.repeat, self.answer_counts
         repeat("block list", self.eligibility.read_blocks, READ_BLOCKS_EVERY_S)
         repeat("Redis primaries", self.batcher.find_primaries, MAP_LIFETIME_S / 2)
-        repeat("recording payments", self.payments.record_arrived, 0)
-        repeat("applying payments", self.payments.apply_recorded, 0)
+        repeat("payment progress", self.payments.report_progress, REPORT_EVERY_S)
         repeat("tidying", self._tidy, 1, vital=False)
         repeat("counting answers", counts.flush, 0.1, vital=False)
         repeat("charting answers", counts.chart, 1, vital=False)
         repeat("storing answers", counts.store, 1, vital=False)
-        if self._keys:
-            repeat(jwks.JOB, self._keys.fetch, jwks.EVERY_S)
+        if url := settings.SECKILL_JWKS_URL:
+            keys = jwks.KeyFetcher(url)
+            repeat(jwks.JOB, keys.fetch, jwks.EVERY_S)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._keys.has_tried.wait(), FIRST_KEYS_S)
+                await asyncio.wait_for(keys.has_tried.wait(), PATIENCE_S)
+        try:
+            yield self.supervisor
+        finally:
+            await self._stop()
 
-    async def __aexit__(self, *_: object) -> None:
+    async def _stop(self) -> None:
         self.supervisor.stop()
-        if self._keys:
-            await self._keys.close()
-        await self.answer_counts.store()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.answer_counts.store(), PATIENCE_S)
         await self.payments.close()
         await self.puzzles.close()
         await self.batcher.close()
-        for close in (
-            self.trigger.close,
-            self._database.close,
-            self.order_database.close,
-            self._staff_database.close,
-            self.scraper.shutdown,
-            self.ids.close,
-        ):
+        for close in (self.trigger.close, *(each.close for each in self._threads), self.ids.close):
             await asyncio.to_thread(close)
 
     async def _tidy(self) -> None:
         self.reservations.tidy()
         self.snapshots.clear()
+        self.order_reads.start_next_second()
         # A process whose parent was killed would keep the port from the parent's successor.
         if (parent := multiprocessing.parent_process()) and not parent.is_alive():
             signal.raise_signal(signal.SIGTERM)

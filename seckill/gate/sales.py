@@ -1,3 +1,5 @@
+"""The route that every open page polls: a sale's state, and the units that are left."""
+
 import time
 
 import msgspec
@@ -6,8 +8,9 @@ from django.utils import timezone
 from inventory.common.errors import Code
 from inventory.live import SaleMissing
 from inventory.models import Entry
-from seckill.gate.http import JSON, Answer, Request, json_answer
+from seckill.gate.outcomes import Outcome
 from seckill.gate.runtime import Runtime
+from seckill.http.messages import JSON, Answer, Request, json_answer
 
 REPEAT_FOR_S = 0.005  # Every open page polls this, and only its clock changes so quickly.
 _HEADERS = JSON + b"cache-control: no-cache\r\nx-accel-expires: @%d\r\n"
@@ -18,20 +21,23 @@ class SaleRoutes:
         self._runtime = runtime
         self._latest: tuple[int, float, Answer | None] = 0, 0, None
 
-    async def show(self, request: Request) -> Answer:
-        sale_id, made_at, answer = self._latest
-        if answer and sale_id == request.sale_id and time.monotonic() < made_at + REPEAT_FOR_S:
+    def show(self, request: Request, sale_id: int) -> Outcome:
+        latest_id, made_at, answer = self._latest
+        if answer and latest_id == sale_id and time.monotonic() < made_at + REPEAT_FOR_S:
             return answer
+        return self._show_afresh(sale_id)
+
+    async def _show_afresh(self, sale_id: int) -> Answer:
         try:
-            snapshot = await self._runtime.snapshots.get(request.sale_id)
+            snapshot = await self._runtime.snapshots.get(sale_id)
         except SaleMissing:
-            return await self._show_archived(request.sale_id)
+            return await self._show_archived(sale_id)
         if snapshot.sale.entry == Entry.CAPTCHA:
             self._runtime.puzzles.prepare()  # The crowd looks before it buys: draw meanwhile.
         # nginx may repeat this answer until the end of the second in which Redis was read.
         headers = _HEADERS % (time.time() - snapshot.age_s)
         answer = Answer(200, headers, msgspec.json.encode(snapshot.document()))
-        self._latest = request.sale_id, time.monotonic(), answer
+        self._latest = sale_id, time.monotonic(), answer
         return answer
 
     async def _show_archived(self, sale_id: int) -> Answer:

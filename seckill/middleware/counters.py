@@ -1,17 +1,72 @@
-"""The cache that django-ratelimit counts in.
+"""Counts callers' requests with django-ratelimit, over all web processes.
 
-Django's Redis backend knows neither Sentinel nor Cluster, and its `clear()` is FLUSHDB, which
-would empty the stock with it.
+Every limit outside a sale's own Lua scripts is counted here. While Redis is down there is no limit,
+because buyers must still be able to read and cancel their orders.
 """
 
+import contextlib
+from collections import Counter
 from typing import Any
 
 from django.core.cache.backends.base import BaseCache
+from django_ratelimit.core import get_usage
+from redis import RedisError
 
+from inventory.common.batches import Batches, Thread
+from inventory.common.errors import Code, Problem
+from inventory.common.rates import Rate
 from inventory.redis.topology import topology
+
+UNCOUNTED_PER_S = 3
+WAIT_S = 0.8
+
+
+def refusal_past(rate: Rate, *, group: str, caller: str, detail: str = "") -> Problem | None:
+    """Counts one request, and returns its refusal if the caller is past the rate."""
+    with contextlib.suppress(RedisError):
+        usage = get_usage(None, group, key=lambda *_: caller, rate=tuple(rate), increment=True)
+        if usage["should_limit"]:
+            return Problem(Code.RATE_LIMITED, detail, retry_after_s=usage["time_left"] + 1)
+    return None
+
+
+class CrowdLimit:
+    """The same limit for a route of the gate, where counting would cost more than answering.
+
+    Nearly everyone asks once or twice in a second, so a process counts only those who ask more.
+    """
+
+    def __init__(self, thread: Thread, group: str, rate: Rate) -> None:
+        self._group, self._rate = group, rate
+        self._refusals = Batches(thread, self._count_all)
+        self._this_second: Counter[str] = Counter()
+
+    async def count(self, caller: str) -> None:
+        self._this_second[caller] += 1
+        counted = self._this_second[caller] - UNCOUNTED_PER_S
+        if counted > self._rate.limit:  # Redis would say the same, and need not hear of a flood.
+            raise Problem(Code.RATE_LIMITED)
+        refusal = None
+        if counted > 0:
+            with contextlib.suppress(Problem):
+                refusal = await self._refusals.ask(caller, WAIT_S)
+        if refusal:
+            raise refusal
+
+    def start_next_second(self) -> None:
+        self._this_second.clear()
+
+    def _count_all(self, callers: list[str]) -> list[Problem | None]:
+        return [refusal_past(self._rate, group=self._group, caller=each) for each in callers]
 
 
 class RedisCounters(BaseCache):
+    """The cache that django-ratelimit counts in.
+
+    Django's own Redis backend knows neither Sentinel nor Cluster, and its `clear()` is FLUSHDB,
+    which would empty the stock with it.
+    """
+
     def __init__(self, location: str, params: dict[str, Any]) -> None:
         super().__init__({**params, "KEY_PREFIX": "seckill:rate"})
         self._timeout: Any = None
@@ -23,6 +78,6 @@ class RedisCounters(BaseCache):
     def incr(self, key: str, delta: int = 1, version: int | None = None) -> int:
         key = self.make_key(key, version)
         count: Any = topology().client(key).incr(key, delta)
-        if count == delta:  # It went after `add` saw it, and must not come back for good.
+        if count == delta:  # The key expired after `add` saw it, and must not come back for good.
             topology().client(key).expire(key, self._timeout)
         return count

@@ -15,7 +15,7 @@ from inventory.common.idempotency import (
 from inventory.common.rates import Rate
 from seckill.api.errors import as_problem, problem_response
 from seckill.auth.callers import known_caller
-from seckill.middleware.ratelimit import count_request
+from seckill.middleware.counters import refusal_past
 
 UNSAFE_METHODS = ("POST", "PUT", "PATCH", "DELETE")
 # Each key keeps an answer in Redis for a day. Operators are held only to their routes' rates.
@@ -53,5 +53,6 @@ class IdempotencyMiddleware:
         caller = str(known_caller(request))
         if not caller.startswith("operator:"):
             detail = f"One caller may use {NEW_KEYS.limit:,} new idempotency keys in a day."
-            count_request(request, group="new keys", caller=caller, rate=NEW_KEYS, detail=detail)
+            if refusal := refusal_past(NEW_KEYS, group="new keys", caller=caller, detail=detail):
+                raise refusal
         return self._get_response(request)

@@ -1,19 +1,16 @@
 """Rate limits for Django's routes. The gate's are counted in its Lua scripts."""
 
-import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
-from django_ratelimit.core import get_usage
-from redis import RedisError
 
-from inventory.common.errors import Code, Problem
 from inventory.common.rates import Rate
 from seckill.api.errors import page_or_problem
 from seckill.auth.callers import client_address, known_caller
+from seckill.middleware.counters import refusal_past
 
 __all__ = ["rate_limit"]
 
@@ -50,21 +47,7 @@ class RateLimitMiddleware(MiddlewareMixin):
             return None
         try:
             caller = (not rule.login and known_caller(request)) or client_address(request)
-            count_request(request, group=rule.group, caller=caller, rate=rule.rate)
         except OperationalError:
             return None  # The view will meet the same outage, and say so.
-        except Problem as problem:
-            return page_or_problem(request, problem)
-        return None
-
-
-def count_request(
-    request: HttpRequest, *, group: str, caller: str, rate: Rate, detail: str = ""
-) -> None:
-    """Raises Problem if the caller is past the rate. Cancelling must go on without Redis."""
-    with contextlib.suppress(RedisError):
-        usage = get_usage(
-            request, group=group, key=lambda *_: caller, rate=tuple(rate), increment=True
-        )
-        if usage and usage["should_limit"]:
-            raise Problem(Code.RATE_LIMITED, detail, retry_after_s=usage["time_left"] + 1)
+        refusal = refusal_past(rule.rate, group=rule.group, caller=caller)
+        return page_or_problem(request, refusal) if refusal else None

@@ -4,14 +4,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from django.db import close_old_connections
 from prometheus_client import REGISTRY, generate_latest, multiprocess
 
 from seckill.monitoring.stores import StoreCollector
 
 
 def render_metrics() -> bytes:
-    close_old_connections()
     return generate_latest(_processes()) + generate_latest(StoreCollector())
 
 

@@ -22,9 +22,9 @@ from inventory.redis.health import require_writable
 from inventory.redis.topology import DISCOVERY_TIMEOUT_S, connect, topology
 from inventory.redis.url import public_name
 from orders import heartbeats
+from orders.events import delivery, health
 from orders.models import Order, Payment, RefusedCallback, RejectedClaim, Status
 from orders.reconciliation import unknown_sales
-from orders.webhooks import delivery, health
 
 
 class StoreCollector(Collector):

@@ -1,4 +1,4 @@
-"""The pages hold nothing of one buyer. seckill/gate/shared.py repeats them to a crowd."""
+"""The pages hold nothing of one buyer. seckill/http/shared.py repeats them to a crowd."""
 
 from typing import Any
 
@@ -40,7 +40,7 @@ def asset(request: HttpRequest, version: str, name: str) -> HttpResponse:
     if name not in assets.TYPES:
         raise Http404
     # During an upgrade, a page may ask one release for the other's file.
-    is_own = version == assets.version_of(name)
+    is_own = version == assets.version()
     return HttpResponse(
         assets.content_of(name),
         content_type=f"{assets.TYPES[name]}; charset=utf-8",

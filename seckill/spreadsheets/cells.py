@@ -18,9 +18,10 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from inventory.common.money import MAX_DECIMALS, decimals_of
+from inventory.common.spelling import read_number, read_time
 from inventory.common.text import is_storable
 from inventory.models import Entry, LatePayment, clean_currency
-from seckill.spelling import read_claim, read_number, read_time
+from inventory.presale import read_requirement
 from seckill.spreadsheets.columns import plain
 
 Cell = str | int | float | datetime
@@ -141,5 +142,5 @@ _READERS: dict[str, Callable[[Cell], object]] = {
     "ends_at": _time,
     "entry": partial(_choice, Entry),
     "late_payment": partial(_choice, LatePayment),
-    "required_claim": lambda cell: read_claim(_visible_text(cell)),
+    "required_claim": lambda cell: read_requirement(_visible_text(cell)),
 }

@@ -16,8 +16,8 @@ from django.utils import timezone
 from inventory.common.money import format_amount, trimmed
 from inventory.database import pages
 from inventory.models import Sale, Sales
+from inventory.presale import write_requirement
 from orders.models import Order
-from seckill.spelling import write_claim
 from seckill.spreadsheets.cells import text_cell
 from seckill.spreadsheets.columns import TEMPLATE
 
@@ -73,7 +73,7 @@ def _rows_of(sale: Sale) -> Iterator[list[object]]:
         "name": sale.goods.name,
         "description": sale.goods.description,
         "picture_url": sale.goods.picture_url,
-        "required_claim": write_claim(sale.required_claim),
+        "required_claim": write_requirement(sale.required_claim),
         "starts_at": timezone.localtime(sale.starts_at),
         "ends_at": timezone.localtime(sale.ends_at),
         "list_price": sale.list_price and trimmed(sale.list_price),

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
-from seckill.slips import meant
+from inventory.common.slips import meant
 from seckill.spreadsheets import columns
 from seckill.spreadsheets.remarks import Refused, Remark
 

@@ -19,10 +19,10 @@ from inventory import goods
 from inventory.database import PAGE_ROWS
 from inventory.locks import bounded_transaction, locked_sales
 from inventory.models import Goods, Sale
+from inventory.presale import write_requirement
 from inventory.saving import save_revisions
 from inventory.validation import Revision, revised
 from inventory.variants import VariantError
-from seckill.spelling import write_claim
 from seckill.spreadsheets import columns, shopify, woocommerce
 from seckill.spreadsheets.files import read_sheet
 from seckill.spreadsheets.listings import Listing, ListingReader
@@ -173,7 +173,7 @@ class _Planner:
             message = _("This is missing. Fill it in, or give one for the whole file.")
             raise ValidationError(dict.fromkeys(missing, message))
         claim = " = ".join(given.get("required_claim", {}).values())
-        if before and claim == write_claim(before.required_claim):
+        if before and claim == write_requirement(before.required_claim):
             values.pop("required_claim", None)  # A cell cannot tell true from "true".
         if before:
             values["external_id"] = before.external_id  # The file may space it differently.

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from inventory.common.spelling import decimal_marks
 from inventory.models import Sale
-from seckill.spelling import decimal_marks
 from seckill.spreadsheets.cells import COUNTS, PRICES, name_key, read_cell, visible
 from seckill.spreadsheets.columns import OF_A_VARIANT, plain
 from seckill.spreadsheets.sheet import Row, Sheet

@@ -5,10 +5,10 @@ from functools import partial
 import pytest
 
 from inventory import saving
+from inventory.common.slips import meant
 from inventory.models import Sale
 from inventory.sales import publish_sales
 from inventory.states import STATES
-from seckill.slips import meant
 from tests.support import (
     assert_sound,
     code,

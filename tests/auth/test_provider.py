@@ -112,7 +112,7 @@ def test_a_slow_provider_blocks_nothing_and_no_token_makes_it_fetch(
 ):
     monkeypatch.setattr(jwks, "EVERY_S", 3600)
     monkeypatch.setattr(jwks, "DEADLINE_S", 3600)
-    monkeypatch.setattr("seckill.gate.runtime.FIRST_KEYS_S", 0.01)
+    monkeypatch.setattr("seckill.gate.runtime.PATIENCE_S", 0.01)
     key, may_answer, sale = (
         ec.generate_private_key(ec.SECP256R1()),
         threading.Event(),

@@ -7,7 +7,7 @@ from inventory.common.errors import Problem
 from inventory.common.keyring import plain_secrets, signing_secrets
 from loadtests.shop import Shop
 from loadtests.webhook_endpoint import WebhookEndpoint
-from orders.webhooks.delivery import deliver
+from orders.events.delivery import deliver
 from seckill.auth.tokens import issue_session, verify_buyer
 from seckill.devstack.stack import new_signing_secret
 from tests.support import code, ordered

@@ -14,7 +14,7 @@ from inventory.common.errors import Problem
 from seckill.auth import tokens
 from seckill.auth.plain_tokens import PlainTokens
 from seckill.auth.tokens import verify_buyer, verifying_keys
-from seckill.startup import check_configuration, warn_about_secrets
+from seckill.management.startup import check_configuration, warn_about_secrets
 from tests.support import code
 from tests.tokens import bearer, claims, public_pem
 

@@ -4,8 +4,8 @@ import pytest
 from django.contrib.admin.models import LogEntry
 
 from inventory.locks import SaleBusy
+from orders.events import outbox
 from orders.models import Event, Payment, RejectedClaim
-from orders.webhooks import outbox
 from seckill.console import records
 from tests.support import later, ordered, sale_row
 

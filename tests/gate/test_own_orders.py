@@ -41,10 +41,16 @@ def test_a_bad_filter_is_named(shop, query):
 
 
 def test_the_limit_is_shared_by_processes_and_counts_by_buyer(shop_with, monkeypatch):
-    monkeypatch.setattr(orders, "RATE", Rate(4, 10**9))
+    monkeypatch.setattr("seckill.gate.runtime.ORDER_READS", Rate(4, 10**9))
+    monkeypatch.setattr("seckill.middleware.counters.UNCOUNTED_PER_S", 0)
     gates = [shop_with(), shop_with()]
     assert [code(read(gates[n % 2], "a")) for n in range(5)] == [*[200] * 4, "rate_limited"]
     assert code(read(gates[0], "b")) == 200
+
+
+def test_a_buyer_who_asks_once_costs_redis_nothing(shop, redis):
+    assert {code(read(shop, f"buyer-{n}")) for n in range(20)} == {200}
+    assert list(redis.scan_iter("seckill:rate:*")) == []
 
 
 def test_a_failing_database_is_a_503_and_the_next_query_works(shop, monkeypatch):

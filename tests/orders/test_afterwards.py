@@ -7,9 +7,9 @@ from django.db import connection, transaction
 
 from loadtests.shop import wait_for
 from orders.actions import cancel_order
+from orders.events import outbox
 from orders.models import Event, Order
 from orders.reconciliation.sweep import archive_sales
-from orders.webhooks import outbox
 from seckill.api import operator_orders
 from tests import support
 from tests.support import (

@@ -22,7 +22,7 @@ from orders.reconciliation import sweep as sweep_module
 from orders.reconciliation.rebuild import rebuild
 from orders.tasks import settle_sale
 from seckill.api.public import SaleList
-from seckill.gate import bridge
+from seckill.http import bridge
 from seckill.spreadsheets import export
 from tests import support
 from tests.support import (
@@ -122,7 +122,7 @@ def test_orders_are_paid_and_cancelled_while_their_sale_is_rebuilt(shop, monkeyp
 
     monkeypatch.setattr(load.Load, "_step", step_then_meddle)
     lose(sale)
-    assert (rebuild(sale_id=sale), left(sale)) == ("rebuilt", 2)
+    assert (str(rebuild(sale_id=sale)), left(sale)) == ("rebuilt", 2)
     assert_sound(sale)
     win_soon(shop, sale, "b", "second")
 

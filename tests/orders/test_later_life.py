@@ -174,7 +174,7 @@ def test_an_archived_sales_order_is_refunded_and_nothing_goes_back_on_sale(shop)
     sweep(minutes=1)
     archive_sales(now=later(days=2))
     assert act(shop, returned, "refund", restock=True).json()["status"] == "refunded"
-    assert (state.holds(sale), code(shop.buy(sale, "c", "k"))) == (False, "ended")
+    assert (state.exists(sale), code(shop.buy(sale, "c", "k"))) == (False, "ended")
     assert_sound(sale)
 
 

@@ -120,7 +120,7 @@ def test_a_distribution_that_was_installed_over_ours_is_named(installed, tmp_pat
     (tmp_path / "config/__init__.py").touch()
     copy = shutil.copytree(installed.parent, tmp_path / "env", symlinks=True)
     uv("pip", "install", "--python", copy / "bin/python", tmp_path)
-    command = [copy / "bin/python", "-Im", "seckill.cli", "web"]
+    command = [copy / "bin/python", "-Im", "seckill.management.cli", "web"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.stderr.startswith("my-shop shadows Seckill's package config.")
 

@@ -297,7 +297,14 @@ def test_the_page_shows_warnings_before_and_after_the_import(admin_client):
 
 def test_a_terminal_that_takes_only_ascii_gets_the_report(tmp_path):
     (tmp_path / "a.csv").write_text("name,price,stock,Étage\nCafé,5,7,1", encoding="utf-8")
-    command = [sys.executable, "-m", "seckill.cli", "import_sales", tmp_path / "a.csv", *OPTIONS]
+    command = [
+        sys.executable,
+        "-m",
+        "seckill.management.cli",
+        "import_sales",
+        tmp_path / "a.csv",
+        *OPTIONS,
+    ]
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
     said = subprocess.check_output(command, env=environment, text=True)
     assert r"'Caf\xe9'" in said

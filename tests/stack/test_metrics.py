@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from loadtests.shop import Shop, wait_for
-from seckill.gate.http import Request
-from seckill.gate.proxies import peer_of
+from seckill.http.messages import Request
+from seckill.http.proxies import peer_of
 from tests.deployment import debian_program
 from tests.support import metric
 

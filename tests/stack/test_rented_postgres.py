@@ -85,7 +85,13 @@ def test_everything_runs_behind_pgbouncer(site):
 def test_webhooks_are_sent_and_no_order_expires_early_whatever_the_clocks_say(site):
     def ahead(seconds, process):
         travel = f"import time, time_machine; time_machine.travel(time.time() + {seconds}).start()"
-        return ["python", "-c", f"{travel}; import seckill.cli as c; c.main()", "celery", process]
+        return [
+            "python",
+            "-c",
+            f"{travel}; import seckill.management.cli as c; c.main()",
+            "celery",
+            process,
+        ]
 
     site.prepare()
     site.start("web", beat=ahead(60, "beat"))

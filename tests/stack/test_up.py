@@ -20,7 +20,7 @@ from seckill.devstack import programs
 from seckill.devstack.errors import StackError
 from seckill.devstack.ports import free_port
 from seckill.devstack.stack import SECKILL, unconfigured_environment
-from seckill.home import Home
+from seckill.management.home import Home
 from tests.support import win
 
 ROOT = Path(__file__).parents[2]

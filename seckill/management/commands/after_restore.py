@@ -24,7 +24,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: str, hold_minutes: int, **options: Any) -> None:
         self._lost = 0
-        unpaid, until = restoring.hold_unpaid_orders(duration=timedelta(minutes=hold_minutes))
+        unpaid, until = restoring.extend_unpaid_orders(duration=timedelta(minutes=hold_minutes))
         paused = restoring.pause_sales()
         restoring.retire_lost_ids()
         restoring.reset_redis(report=self._report)

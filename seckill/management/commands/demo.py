@@ -9,8 +9,8 @@ from inventory.models import MAX_STOCK
 from loadtests.demo import run_sale, show, show_fairness
 from loadtests.shop import throwaway_stack
 from seckill.devstack.signals import stop_on_signals
+from seckill.http.sockets import allow_many_connections
 from seckill.management.arguments import number
-from seckill.sockets import allow_many_connections
 
 MAX_BUYERS = 15_000  # Each holds a connection. The benchmark sends larger crowds.
 

@@ -22,7 +22,7 @@ class Command(BaseCommand):
         for sale_id in chosen_sales(sale):
             if not unknown_sales.is_unknown(sale_id):
                 try:
-                    done = repair(sale_id=sale_id)
+                    done = str(repair(sale_id=sale_id))
                 except SaleBusy:
                     done = "busy: another process holds its row, or is rebuilding it"
                     busy.append(str(sale_id))

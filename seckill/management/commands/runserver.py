@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
 
+from seckill.http.processes import serve
 from seckill.management import arguments
-from seckill.server.processes import serve
-from seckill.startup import check_before_serving
+from seckill.management.startup import check_before_serving
 
 
 class Command(BaseCommand):

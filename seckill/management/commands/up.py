@@ -8,8 +8,8 @@ from django.core.management import BaseCommand, CommandParser
 from seckill.devstack.errors import StackError
 from seckill.devstack.signals import stop_on_signals
 from seckill.devstack.stack import Stack
-from seckill.home import Home
 from seckill.management import arguments
+from seckill.management.home import Home
 
 
 class Command(BaseCommand):

@@ -1,0 +1,89 @@
+"""Explains why Redis lacks a sale: it never existed, it is archived, or it must be loaded again.
+
+Only PostgreSQL knows which. A web process keeps a listing of all sales, and reads it again at a
+bounded pace. So the cost to PostgreSQL does not grow with a crowd that asks for made-up sales.
+"""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from inventory.common.batches import Batches, Thread
+from inventory.common.errors import Code, Problem
+from inventory.live.public_sale import PublicSale
+from inventory.models import Sale
+
+MIN_INTERVAL_S = 0.1
+MAX_AGE_S = 1.0
+WAIT_S = 1.0
+# An ID this far past the newest known sale may belong to one that was created since. An import
+# takes thousands of IDs at once, and so do its dry run and the sales that were deleted.
+NEW_IDS = 100_000
+
+
+class _Listing(NamedTuple):
+    read_at: float
+    archived: dict[int, bool]  # Whether each published sale is archived.
+    drafts: set[int]
+    newest: int
+
+    def is_sure_of(self, sale_id: int, asked_at: float) -> bool:
+        if self.read_at >= asked_at or self.archived.get(sale_id):
+            return True
+        is_new = 0 < sale_id - self.newest <= NEW_IDS
+        may_have_changed = is_new or sale_id in self.archived or sale_id in self.drafts
+        return not may_have_changed and asked_at - self.read_at < MAX_AGE_S
+
+
+class MissingSales:
+    def __init__(self, thread: Thread, trigger: Callable[[int], None]) -> None:
+        """`trigger` sends a worker to a sale. A worker that finds the sale missing loads it."""
+        self._trigger = trigger
+        self._listing = _Listing(-MAX_AGE_S, {}, set(), 0)
+        self._listings = Batches(thread, self._listing_for)
+        self._archived = Batches(thread, _public_sales)
+
+    async def explain(self, sale_id: int) -> Problem:
+        listing, asked_at = self._listing, time.monotonic()
+        if not listing.is_sure_of(sale_id, asked_at):
+            listing = await self._listings.ask((sale_id, asked_at), WAIT_S)
+        archived = listing.archived.get(sale_id)
+        if archived is None:
+            return Problem(Code.NOT_FOUND, "There is no such sale.")
+        if archived:
+            return Problem(Code.ENDED, "The sale is archived. Its orders are under /orders.")
+        self._trigger(sale_id)
+        return Problem(Code.UNAVAILABLE)
+
+    async def archived_sale(self, sale_id: int) -> PublicSale:
+        if sale := await self._archived.ask(sale_id, WAIT_S):
+            return sale
+        raise Problem(Code.NOT_FOUND)
+
+    def _listing_for(self, questions: list[tuple[int, float]]) -> list[_Listing]:
+        if not all(self._listing.is_sure_of(*question) for question in questions):
+            time.sleep(max(0, self._listing.read_at + MIN_INTERVAL_S - time.monotonic()))
+            self._listing = _read_listing()
+        return [self._listing] * len(questions)
+
+
+def _read_listing() -> _Listing:
+    read_at = time.monotonic()
+    sales = Sale.objects.annotate(is_archived=Q(archived_at__isnull=False))
+    rows = list(sales.values_list("pk", "is_archived", "draft"))
+    archived = {pk: is_archived for pk, is_archived, draft in rows if not draft}
+    drafts = {pk for pk, _, draft in rows if draft}
+    return _Listing(read_at, archived, drafts, max([0, *archived, *drafts]))
+
+
+def _public_sales(sale_ids: list[int]) -> list[PublicSale | None]:
+    return list(map(_public_sale, sale_ids))
+
+
+@functools.lru_cache(1024)  # An archived sale never changes.
+def _public_sale(sale_id: int) -> PublicSale | None:
+    sale = Sale.objects.filter(pk=sale_id).first()
+    return PublicSale.of(sale) if sale else None

@@ -1,0 +1,67 @@
+"""An order and a payment as the API and the webhooks show them."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from inventory.common.money import format_amount
+from orders.models import Order, Payment
+
+
+class OrderFacts(msgspec.Struct):
+    """What `order_document` needs of an order's row. Many times quicker to make than an Order."""
+
+    id: int
+    sale_id: int
+    buyer: str
+    sku: str
+    reference: str
+    quantity: int
+    amount: Decimal
+    currency: str
+    status: str
+    refund_due: bool
+    pay_by: datetime
+    paid_at: datetime | None
+    created_at: datetime
+    updated_at: datetime
+
+
+def order_document(order: Order | OrderFacts) -> dict[str, Any]:
+    return {
+        "id": str(order.id),
+        "sale": order.sale_id,
+        "buyer": order.buyer,
+        "sku": order.sku,
+        "reference": order.reference,
+        "quantity": order.quantity,
+        "amount": format_amount(order.amount, order.currency),
+        "currency": order.currency,
+        "status": str(order.status),
+        "refund_due": order.refund_due,
+        "pay_by": order.pay_by.astimezone(UTC),
+        "paid_at": order.paid_at and order.paid_at.astimezone(UTC),
+        "created_at": order.created_at.astimezone(UTC),
+        "updated_at": order.updated_at.astimezone(UTC),
+    }
+
+
+def payment_document(payment: Payment) -> dict[str, Any]:
+    """Amounts have the currency's decimals, or as many more as were paid."""
+    return {
+        "id": payment.id,
+        "payment_id": payment.payment_id,
+        "provider": payment.provider,
+        "order_id": str(payment.order_id),
+        "amount": format_amount(payment.amount, payment.currency),
+        "extra_amount": format_amount(payment.extra_amount, payment.currency),
+        "refunded_amount": format_amount(payment.refunded_amount, payment.currency),
+        "currency": payment.currency,
+        "state": str(payment.state),
+        "reason": str(payment.reason),
+        "paid_at": payment.paid_at and payment.paid_at.astimezone(UTC),
+        "received_at": payment.received_at.astimezone(UTC),
+        "refunded_at": payment.refunded_at and payment.refunded_at.astimezone(UTC),
+    }

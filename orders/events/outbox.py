@@ -1,0 +1,105 @@
+"""Writes the shop's events, in two steps.
+
+A transition writes one row for all of its orders, inside its own transaction. Whoever needs the
+events later unpacks those rows, one process at a time. So settlement pays for one statement, and
+events get their IDs in the order in which they become visible: none can turn up behind a reader.
+"""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from django.conf import settings
+from django.db import connection
+
+from inventory.database import PAGE_ROWS
+from inventory.locks import bounded_transaction
+from orders import batch_sql
+from orders.documents import OrderFacts, order_document, payment_document
+from orders.models import Event, EventBatch, Payment
+
+TYPES = {
+    "order.created": "A purchase became an order.",
+    "order.paid": "It was paid, or was free. This may follow order.expired.",
+    "order.cancelled": "Its buyer or an operator cancelled it.",
+    "order.expired": "It was not paid in time.",
+    "order.extended": "It has a later pay_by.",
+    "order.refunded": "Its money was given back.",
+    "order.refund_due": "A payment could not be applied, and is owed back.",
+}
+KEEP = timedelta(days=7)
+
+
+class _Body(msgspec.Struct):
+    timestamp: datetime
+
+
+_ANNOUNCE = f"""
+    INSERT INTO orders_eventbatch (type, orders, more, is_for_webhook)
+    SELECT %(type)s, coalesce(json_agg(found)::text, '[]'), %(more)s, %(is_for_webhook)s
+    FROM jsonb_array_elements_text(%(rows)s::jsonb) AS wanted, LATERAL (
+        SELECT {", ".join(OrderFacts.__struct_fields__)} FROM orders_order
+        WHERE id = wanted::bigint LIMIT 1) AS found"""
+_INSERT_EVENTS = """
+    INSERT INTO orders_event (message_id, type, body, state, due_at, attempts, last_error)
+    SELECT gen_random_uuid(), event->>0, event->>1, event->>2, (event->>3)::timestamptz, 0, ''
+    FROM jsonb_array_elements(%(rows)s::jsonb) AS event"""
+
+
+def announce(event_type: str, order_ids: list[int], more: Mapping[str, Any] | None = None) -> None:
+    if order_ids:
+        batch_sql.query(
+            _ANNOUNCE,
+            order_ids,
+            type=event_type,
+            more=msgspec.json.encode(more or {}).decode(),
+            is_for_webhook=bool(settings.SECKILL_WEBHOOK_URL),
+        )
+
+
+def announce_refund(payment: Payment) -> None:
+    announce("order.refund_due", [payment.order_id], {"payment": payment_document(payment)})
+
+
+def lock_unpacking() -> None:
+    """No other process unpacks a batch until the caller's transaction ends."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended('unpack_events', 0))")
+
+
+def unpack(*, at_least: int = PAGE_ROWS) -> None:
+    """Turns the oldest batches into events, until that many are new or no batch is left."""
+    if not EventBatch.objects.exists():
+        return
+    with bounded_transaction():
+        lock_unpacking()
+        events: list[tuple[object, ...]] = []
+        while len(events) < at_least and (batches := list(EventBatch.objects.order_by("pk")[:8])):
+            events += [event for batch in batches for event in _events_of(batch)]
+            EventBatch.objects.filter(pk__in=[batch.pk for batch in batches]).delete()
+        batch_sql.query(_INSERT_EVENTS, events)
+
+
+def time_of(event: Event) -> datetime:
+    """When the event happened. Only its body says so, since `due_at` moves with each try."""
+    return msgspec.json.decode(event.body, type=_Body).timestamp
+
+
+def forget_old_events(*, now: datetime) -> None:
+    """A webhook that is pending or has failed stays."""
+    done = (Event.State.DELIVERED, Event.State.UNSENT)
+    Event.objects.filter(state__in=done, due_at__lt=now - KEEP).delete()
+    with bounded_transaction():
+        lock_unpacking()
+        EventBatch.objects.filter(is_for_webhook=False, created_at__lt=now - KEEP).delete()
+
+
+def _events_of(batch: EventBatch) -> Iterator[tuple[object, ...]]:
+    more = msgspec.json.decode(batch.more)
+    orders = msgspec.json.decode(batch.orders, type=list[OrderFacts])
+    state = Event.State.PENDING if batch.is_for_webhook else Event.State.UNSENT
+    # Only a payment can name an order that does not exist.
+    for document in list(map(order_document, orders)) or [{"id": more["payment"]["order_id"]}]:
+        body = {"type": batch.type, "timestamp": batch.created_at, "data": document | more}
+        yield batch.type, msgspec.json.encode(body).decode(), state.value, batch.created_at

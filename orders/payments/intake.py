@@ -1,0 +1,97 @@
+"""Takes a payment notification from its arrival in a web process to its answer.
+
+There are two steps, and each has a thread that no other traffic can take. First, all the
+notifications that have arrived are recorded in one commit, which needs no sale's lock. Then they
+are applied to their orders. So a busy sale can delay an answer, but never the record.
+"""
+
+import contextlib
+import time
+from collections.abc import Callable
+
+from inventory.common.batches import Batches, Thread
+from inventory.common.errors import Code, Problem
+from inventory.common.supervision import surviving
+from orders.models import Notice, Payment
+from orders.payments.apply import apply_payments
+from orders.payments.facts import Callback
+from orders.payments.notices import apply_notice
+from orders.payments.providers.base import Headers, Provider
+from orders.payments.receivers import Receiver
+from orders.payments.record import Outcome, Refused, Report
+
+Recorded = Payment | Notice
+
+RECORD_WAIT_S = 8  # After this long the sender gets 503, although the record may still be made.
+
+
+class Intake:
+    def __init__(self, new_thread: Callable[[str], Thread]) -> None:
+        self._receiver, self._recorder = Receiver(), new_thread("record-payments")
+        self._recording = Batches(self._recorder, self._record_all)
+        self._applying = Batches(new_thread("apply-payments"), _apply_all)
+
+    async def take(self, provider: Provider, headers: Headers, body: bytes) -> Recorded | None:
+        """Returns the last row that the notification led to, or None if it was of no use.
+
+        Whatever has a good signature is kept, even if it is then refused with a Problem.
+        """
+        provider.verify(headers, body)
+        recorded = None
+        try:
+            for callback in _read(provider, headers, body):
+                recorded = await self._record(callback)
+                if isinstance(recorded, Notice) or (recorded and recorded.state == "waiting"):
+                    with contextlib.suppress(Problem):  # It stays `waiting`, and beat applies it.
+                        recorded = await self._applying.ask(recorded, provider.answers_within_s)
+        except Exception as error:
+            if isinstance(error, Problem) and error.code is not Code.UNAVAILABLE:
+                await self._record(Refused(provider.name, str(error), body))
+            else:
+                self.delay_expiry()  # The fault is Seckill's, so the sender gets time to repeat it.
+            raise
+        return recorded
+
+    def delay_expiry(self) -> None:
+        """Says that a payment may have been turned away for a reason of Seckill's own."""
+        self._receiver.note_outage()
+
+    async def report_progress(self) -> None:
+        """Lets expiry go on while no payment arrives, by recording a batch with none in it."""
+        with contextlib.suppress(Problem):
+            await self._recording.ask(None, RECORD_WAIT_S)
+
+    async def close(self) -> None:
+        with contextlib.suppress(Problem):
+            await self._recorder.run(self._receiver.stop)
+
+    async def _record(self, report: Report) -> Recorded | None:
+        outcome = await self._recording.ask((report, time.monotonic()), RECORD_WAIT_S)
+        if isinstance(outcome, Problem):
+            raise outcome
+        return outcome
+
+    def _record_all(self, arrivals: list[tuple[Report, float] | None]) -> list[Outcome]:
+        with surviving("recording payments"):
+            outcomes = iter(self._receiver.record([each for each in arrivals if each]))
+            return [next(outcomes) if each else None for each in arrivals]
+        raise Problem(Code.UNAVAILABLE)
+
+
+def _read(provider: Provider, headers: Headers, body: bytes) -> list[Callback]:
+    try:
+        return provider.read(headers, body)
+    except (ValueError, RecursionError) as error:
+        raise Problem(Code.INVALID_REQUEST, f"The notification cannot be read: {error}") from error
+
+
+def _apply_all(rows: list[Recorded]) -> list[Recorded]:
+    """Returns each row as it is afterwards. For a notice about a payment, that is the payment."""
+    with surviving("payments"):
+        pks = {row.pk for row in rows if isinstance(row, Payment)}
+        done = apply_payments(payments=Payment.objects.filter(pk__any=pks))
+        done |= Payment.objects.in_bulk(pks - done.keys())  # Another process may have applied them.
+        return [
+            done.get(row.pk, row) if isinstance(row, Payment) else apply_notice(row) for row in rows
+        ]
+    return rows

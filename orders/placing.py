@@ -1,0 +1,84 @@
+"""The one way in which an order comes to exist.
+
+Whoever calls this may believe that the units are free, but PostgreSQL decides. An order that passes
+its buyer's limit or its variant's stock, or repeats a key, is stored as `failed`. Should the checks
+in Python ever be wrong, the guarded update in `add_sold` and the tables' constraints still refuse.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from inventory.models import Sale
+from inventory.purchases import Purchase
+from inventory.stock import add_sold
+from orders import batch_sql
+from orders.events import outbox
+from orders.lifecycle import mark_paid
+from orders.models import Failure
+
+_INSERT = """
+    INSERT INTO orders_order (id, buyer, idempotency_key, quantity, variant, reference, failure,
+                              status, sku, amount, sale_id, currency, created_at, pay_by)
+    SELECT order_id, buyer, key, quantity, variant, reference, failure,
+           CASE failure WHEN '' THEN 'pending_payment' ELSE 'failed' END,
+           sku, quantity * price, sale_id, %(currency)s,
+           statement_timestamp(), statement_timestamp() + %(window)s
+    FROM ROWS FROM (
+        json_to_recordset(%(rows)s::json) AS (
+            order_id bigint, buyer text, key text, quantity int, variant int, reference text),
+        json_array_elements_text(%(failures)s::json)
+    ) AS placed (order_id, buyer, key, quantity, variant, reference, failure)
+    JOIN inventory_variant ON sale_id = %(sale)s AND number = variant"""
+
+
+def place_orders(sale: Sale, purchases: Sequence[Purchase], *, made_at: datetime) -> list[str]:
+    """Stores an order for each purchase of a locked sale. Returns each one's failure, or ""."""
+    failures, granted = _judge(sale, purchases)
+    batch_sql.query(
+        _INSERT,
+        purchases,
+        failures=batch_sql.as_json(failures),
+        sale=sale.pk,
+        currency=sale.currency,
+        window=timedelta(seconds=sale.payment_window_seconds),
+    )
+    batch_sql.add_holdings(sale, granted)
+    placed = [each for each, failure in zip(purchases, failures, strict=True) if not failure]
+    units: Counter[int] = Counter()
+    for each in placed:
+        units[each.variant] += each.quantity
+    add_sold(sale, units)
+    sale.settled, sale.finished_at = sale.settled + len(purchases), None
+    if placed and not (sale.unsold or sale.sold_out_at):
+        sale.sold_out_at = made_at
+    sale.save(update_fields=["sold", "settled", "finished_at", "sold_out_at"])
+    outbox.announce("order.created", [each.order_id for each in placed])
+    if sale.price == 0:  # A sale's price is that of its cheapest variant, so some may be free.
+        free = set(sale.variants.filter(price=0).values_list("number", flat=True))
+        mark_paid(sale, [each.order_id for each in placed if each.variant in free])
+    return failures
+
+
+def _judge(sale: Sale, purchases: Sequence[Purchase]) -> tuple[list[str], Counter[str]]:
+    """Returns each purchase's failure, if any, and the units that each buyer is granted."""
+    held = batch_sql.held_units(sale, {each.buyer for each in purchases})
+    returning = [each for each in purchases if each.buyer in held]
+    used_keys = set(batch_sql.first_orders(sale.pk, returning))
+    unsold = list(sale.unsold_by_variant)
+    failures: list[str] = []
+    granted: Counter[str] = Counter()
+    for each in purchases:
+        buyer, quantity = each.buyer, each.quantity
+        if (buyer, each.key) in used_keys:
+            failures.append(Failure.DUPLICATE.value)
+        elif held.get(buyer, 0) + granted.get(buyer, 0) + quantity > sale.per_buyer_limit:
+            failures.append(Failure.LIMIT_REACHED.value)
+        elif quantity > unsold[each.variant]:
+            failures.append(Failure.SOLD_OUT.value)
+        else:
+            failures.append("")
+            used_keys.add((buyer, each.key))
+            granted[buyer] += quantity
+            unsold[each.variant] -= quantity
+    return failures, granted

@@ -1,0 +1,69 @@
+"""Describes an order and a payment for OpenAPI.
+
+The fields here only document them. What is sent is made in orders/documents.py, so that the gate,
+DRF's routes and the webhooks all say exactly the same.
+"""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from orders.documents import OrderFacts, order_document, payment_document
+from orders.models import Order, Payment
+
+
+@extend_schema_field({"type": "string", "format": "decimal"})
+class ShownAmount(serializers.CharField):
+    pass
+
+
+class OrderSerializer(serializers.ModelSerializer):
+    id = serializers.CharField()
+    sale = serializers.IntegerField(source="sale_id")
+    sku = serializers.CharField()
+    reference = serializers.CharField()
+    amount = ShownAmount()
+    created_at = serializers.DateTimeField()
+    pay_by = serializers.DateTimeField()
+    paid_at = serializers.DateTimeField(allow_null=True)
+    updated_at = serializers.DateTimeField()
+
+    class Meta:
+        model = Order
+        fields = tuple(name.removesuffix("_id") for name in OrderFacts.__struct_fields__)
+
+    def to_representation(self, instance: Order) -> dict[str, Any]:
+        return order_document(instance)
+
+
+class PaymentSerializer(serializers.ModelSerializer):
+    order_id = serializers.CharField()
+    amount = serializers.CharField(read_only=True)
+    extra_amount = ShownAmount()
+    refunded_amount = ShownAmount()
+    received_at = serializers.DateTimeField()
+    paid_at = serializers.DateTimeField(allow_null=True)
+    refunded_at = serializers.DateTimeField(allow_null=True)
+
+    class Meta:
+        model = Payment
+        fields = (
+            "id",
+            "payment_id",
+            "provider",
+            "order_id",
+            "amount",
+            "extra_amount",
+            "refunded_amount",
+            "currency",
+            "state",
+            "reason",
+            "paid_at",
+            "received_at",
+            "refunded_at",
+        )
+        validators: list = []
+
+    def to_representation(self, instance: Payment) -> dict[str, Any]:
+        return payment_document(instance)

@@ -1,0 +1,79 @@
+"""Who may buy: the block list and presales.
+
+A web process works out a buyer's *standing* from memory, and sends it along with the request. Redis
+does the refusing. So a winner who retries is replayed first, and the check costs no round trip.
+
+A process learns a presale's requirement from Redis's first refusal, and then asks again.
+"""
+
+import contextlib
+import functools
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import msgspec
+
+from inventory.blocks import blocked_buyers, version_of_blocks
+from inventory.common.batches import Thread
+from inventory.common.errors import Problem
+from inventory.live.reserve import BLOCKED, NotEligible
+from inventory.presale import Requirement
+from seckill.auth.tokens import fields_of
+
+T = TypeVar("T")
+
+READ_BLOCKS_EVERY_S = 0.5
+
+
+class Eligibility:
+    def __init__(self, thread: Thread) -> None:
+        self._thread = thread
+        self._blocked: frozenset[str] = frozenset()
+        self._version: object = None
+        self._requirements: dict[int, str] = {}  # Each presale's, as Redis last spelled it.
+
+    def standing(self, sale_id: int, buyer: str, authorization: bytes) -> str:
+        """BLOCKED, or the sale's requirement if the verified token meets it, or else ""."""
+        if buyer in self._blocked:
+            return BLOCKED
+        requirement = self._requirements.get(sale_id)
+        if requirement and _parse(requirement).is_met_by(fields_of(authorization)):
+            return requirement
+        return ""
+
+    def learn(self, sale_id: int, refusal: NotEligible) -> None:
+        if refusal.requirement:
+            self._requirements[sale_id] = refusal.requirement
+
+    async def ask(
+        self,
+        script: Callable[..., Awaitable[T]],
+        sale_id: int,
+        buyer: str,
+        authorization: bytes,
+        *more: Any,
+    ) -> T:
+        """Calls `script(sale_id, buyer, standing, *more)`, and again if its refusal is news."""
+        standing = self.standing(sale_id, buyer, authorization)
+        try:
+            return await script(sale_id, buyer, standing, *more)
+        except NotEligible as refusal:
+            self.learn(sale_id, refusal)
+            if standing == self.standing(sale_id, buyer, authorization):
+                raise
+        return await self.ask(script, sale_id, buyer, authorization, *more)
+
+    async def read_blocks(self) -> None:
+        """While PostgreSQL is down, the last list stands."""
+        with contextlib.suppress(Problem):
+            await self._thread.run(self._read_if_changed)
+
+    def _read_if_changed(self) -> None:
+        version = version_of_blocks()
+        if version != self._version:
+            self._blocked, self._version = blocked_buyers(), version
+
+
+@functools.lru_cache(1024)
+def _parse(requirement: str) -> Requirement:
+    return msgspec.json.decode(requirement, type=Requirement)

@@ -1,0 +1,48 @@
+"""The security and CORS headers of every answer, the gate's and Django's."""
+
+from django.conf import settings
+
+from seckill.http.messages import Answer, Request
+
+PREFLIGHT = Answer(
+    204,
+    b"access-control-allow-methods: GET, POST, PUT, PATCH, DELETE\r\n"
+    b"access-control-allow-headers: Authorization, Content-Type, Idempotency-Key\r\n"
+    b"access-control-max-age: 86400\r\n",
+    b"",
+)
+_FOR_AN_ORIGIN = (
+    b"%baccess-control-allow-origin: %b\r\n"
+    b"access-control-expose-headers: Idempotent-Replayed, Location, Retry-After,"
+    b" Seckill-Ignored\r\n"
+)
+
+
+class CommonHeaders:
+    def __init__(self) -> None:
+        self._origins = {origin.encode() for origin in settings.SECKILL_CORS_ORIGINS}
+        self._always = (
+            b"x-content-type-options: nosniff\r\n"
+            b"x-frame-options: DENY\r\n"
+            b"referrer-policy: same-origin\r\n"
+            b"cross-origin-opener-policy: same-origin\r\n"
+        )
+        if settings.SECKILL_HTTPS:
+            self._always += b"strict-transport-security: max-age=31536000\r\n"
+        if self._origins:
+            self._always += b"vary: Origin\r\n"
+
+    def lines(self, request: Request) -> bytes:
+        if b"origin" in request.headers and self._allows(request):
+            return _FOR_AN_ORIGIN % (self._always, request.headers[b"origin"])
+        return self._always
+
+    def is_preflight(self, request: Request) -> bool:
+        headers = request.headers
+        asks = b"access-control-request-method" in headers and b"origin" in headers
+        return asks and self._allows(request)
+
+    def _allows(self, request: Request) -> bool:
+        is_listed = request.headers[b"origin"] in self._origins or b"*" in self._origins
+        # WhiteNoise opens static files to all origins. A browser refuses a second such header.
+        return is_listed and request.target.startswith(b"/api/")

@@ -1,0 +1,85 @@
+"""One process's listening socket, and the life of its connections."""
+
+import asyncio
+import socket
+import time
+from email.utils import formatdate
+
+from seckill.http.connection import Connection, Connections
+from seckill.http.messages import Application
+
+BACKLOG = 16384
+MAX_CONNECTIONS = 50_000
+IDLE_S = 75  # Longer than nginx's, so that nginx is the one to close.
+DRAIN_S = 10
+LAST_CALL_S = 0.2  # For requests that were already on their way when the draining began.
+
+
+async def listen(application: Application, host: str, port: int, stop: asyncio.Event) -> None:
+    """Serves until `stop` is set, then finishes the requests that it has."""
+    family, _, _, _, address = socket.getaddrinfo(host, port)[0]
+    async with application.running() as supervisor:
+        with socket.create_server(
+            address,
+            family=family,
+            backlog=BACKLOG,
+            reuse_port=True,
+            dualstack_ipv6=family == socket.AF_INET6,
+        ) as door:
+            listener = _Listener(application, door)
+            each_second = supervisor.repeat("connections", listener.each_second, 1)
+            await stop.wait()
+            each_second.cancel()
+            listener.accept_all()  # Closing the socket would reset those that wait.
+            asyncio.get_running_loop().remove_reader(door.fileno())
+        await listener.drain()
+
+
+class _Listener:
+    def __init__(self, application: Application, door: socket.socket) -> None:
+        door.setblocking(False)
+        door.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._door, self._loop = door, asyncio.get_running_loop()
+        self._connections = Connections(application)
+        self._opening: set[asyncio.Task[object]] = set()
+
+    async def each_second(self) -> None:
+        connections = self._connections
+        connections.second += 1
+        connections.date = b"date: %b\r\n" % formatdate(usegmt=True).encode()
+        self._loop.add_reader(self._door.fileno(), self.accept_all)
+        if connections.second % 5 == 0:
+            self._close_idle(IDLE_S)
+
+    def accept_all(self) -> None:
+        """uvloop would take one in each turn of the loop, which leaves a crowd at the door."""
+        while len(self._connections.open) + len(self._opening) < MAX_CONNECTIONS:
+            try:
+                accepted, (host, *_) = self._door.accept()
+            except (BlockingIOError, ConnectionError):
+                return
+            except OSError:  # Out of files.
+                break
+            connection = Connection(self._connections, host)
+            opening = self._loop.create_task(
+                self._loop.connect_accepted_socket(lambda made=connection: made, accepted)  # type: ignore[misc]
+            )
+            self._opening.add(opening)
+            opening.add_done_callback(self._opening.discard)
+        self._loop.remove_reader(self._door.fileno())  # Until the next second.
+        self._connections.application.note_full()
+
+    async def drain(self) -> None:
+        self._connections.is_draining = True
+        deadline = time.monotonic() + DRAIN_S
+        while (self._connections.open or self._opening) and time.monotonic() < deadline:
+            await asyncio.sleep(LAST_CALL_S)
+            for connection in [each for each in self._connections.open if each.is_unused]:
+                connection.close()
+
+    def _close_idle(self, after_s: int) -> None:
+        """Also those that are slow to send a request, or have stopped reading its answer."""
+        since = self._connections.second - after_s
+        for connection in list(self._connections.open):
+            if connection.active_at < since and connection.waits_for_client:
+                connection.abort()

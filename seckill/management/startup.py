@@ -1,0 +1,84 @@
+"""What a process must have before it starts, and what it warns about."""
+
+import base64
+import logging
+
+from cryptography.hazmat.primitives.asymmetric import rsa
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+
+from inventory.common.keyring import signing_secrets
+from inventory.redis.health import warn_about_redis
+from orders.payments.providers import PROVIDERS
+from seckill.auth.tokens import verifying_keys
+
+logger = logging.getLogger(__name__)
+
+MIN_KEY_BYTES = 32  # RFC 7518, for HS256.
+MIN_WEBHOOK_KEY_BYTES = 24  # Standard Webhooks.
+MIN_RSA_BITS = 2048
+
+
+def check_before_serving() -> None:
+    check_configuration()
+    warn_about_secrets()
+    warn_about_redis()
+
+
+def check_configuration() -> None:
+    """For a web process."""
+    sign_ins = ("SECKILL_JWT_SECRET", "SECKILL_JWT_PUBLIC_KEY", "SECKILL_JWKS_URL")
+    required: dict[str, object] = {
+        "SECKILL_SECRET_KEY": _secret_key(),
+        " or ".join(sign_ins): any(getattr(settings, name) for name in sign_ins),
+    }
+    # A provider needs all of its settings or none. Without any, the shop's own callback is needed.
+    begun = [
+        each
+        for each in PROVIDERS.values()
+        if any(getattr(settings, name) for name in each.settings)
+    ]
+    for provider in begun or [PROVIDERS["callback"]]:
+        required |= {name: getattr(settings, name) for name in provider.settings}
+    require_settings(required)
+    verifying_keys()
+
+
+def require_settings(more: dict[str, object]) -> None:
+    """What every process needs, and `more`."""
+    required = {
+        "DATABASE_URL": settings.DATABASES.get("default", {}).get("NAME"),
+        "REDIS_URL": settings.REDIS,
+        **more,
+    }
+    if settings.SECKILL_WEBHOOK_URL:
+        required["SECKILL_WEBHOOK_SECRET"] = settings.SECKILL_WEBHOOK_SECRET
+    if missing := [name for name, value in required.items() if not value]:
+        raise ImproperlyConfigured(f"Set {', '.join(missing)}. `seckill up` generates its own.")
+
+
+def warn_about_secrets() -> None:
+    """Warnings only: refusing would stop a shop that has always run with such a secret."""
+    secrets = [
+        ("SECKILL_SECRET_KEY", _secret_key().encode(), MIN_KEY_BYTES),
+        ("SECKILL_JWT_SECRET", (settings.SECKILL_JWT_SECRET or "").encode(), MIN_KEY_BYTES),
+    ]
+    for name in ("SECKILL_PAYMENT_SECRET", "SECKILL_WEBHOOK_SECRET"):
+        for text in signing_secrets(getattr(settings, name) or ""):
+            decoded = base64.b64decode(text.removeprefix("whsec_") + "==")
+            secrets.append((name, decoded, MIN_WEBHOOK_KEY_BYTES))
+    for name in ("SECRET_KEY_FALLBACKS", "SECKILL_JWT_SECRET_FALLBACKS"):
+        secrets += [(name, text.encode(), MIN_KEY_BYTES) for text in getattr(settings, name)]
+    for name, secret, least in secrets:
+        if 0 < len(secret) < least:
+            logger.warning("%s can be guessed. Use %d random bytes or more.", name, least)
+    for key, *_ in verifying_keys():
+        if isinstance(key, rsa.RSAPublicKey) and key.key_size < MIN_RSA_BITS:
+            logger.warning("SECKILL_JWT_PUBLIC_KEY is weak. Use %d bits or more.", MIN_RSA_BITS)
+
+
+def _secret_key() -> str:
+    try:
+        return settings.SECRET_KEY
+    except ImproperlyConfigured:
+        return ""

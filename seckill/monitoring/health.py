@@ -1,0 +1,75 @@
+"""The routes for load balancers and monitors."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.conf import settings
+from prometheus_client import CONTENT_TYPE_LATEST
+from redis import RedisError
+
+from idgen import IdError, IdGenerator
+from inventory.common.batches import Batches, Thread
+from inventory.common.errors import Code, Problem
+from inventory.common.supervision import Supervisor
+from inventory.redis.health import require_writable
+from inventory.redis.topology import topology
+from seckill.http.messages import NO_STORE, Answer, Request, header_line, json_answer
+from seckill.http.proxies import is_within, peer_of
+from seckill.monitoring.scrape import render_metrics
+
+SCRAPE_WAIT_S = 60
+
+
+class HealthRoutes:
+    def __init__(
+        self, ids: IdGenerator, supervisor: Supervisor, new_thread: Callable[[str], Thread]
+    ) -> None:
+        self._ids, self._supervisor = ids, supervisor
+        # All who ask at one moment share one check, so no flood can queue up before a monitor.
+        self._checks = _shared(new_thread("readiness"), _why_no_primary_is_writable)
+        self._scrapes = _shared(new_thread("metrics"), render_metrics)
+
+    def alive(self, request: Request) -> Answer:
+        return json_answer(200, {"status": "alive"})
+
+    async def ready(self, request: Request) -> Answer:
+        """A purchase needs an order ID and Redis. It does not need PostgreSQL."""
+        if broken := self._supervisor.broken_jobs():
+            raise Problem(Code.UNAVAILABLE, f"These jobs keep failing: {', '.join(broken)}.")
+        try:
+            self._ids.next_id()
+        except IdError as error:
+            raise Problem(Code.UNAVAILABLE, f"No order ID can be issued. {error}") from error
+        if reason := await self._checks.ask(None):
+            raise Problem(Code.UNAVAILABLE, f"Redis takes no purchase. {reason}")
+        return json_answer(200, {"status": "ready"})
+
+    async def metrics(self, request: Request) -> Answer:
+        """Here and not in Django, which would refuse the Host that a scrape sends."""
+        if not _is_monitor(request):
+            raise Problem(Code.NOT_FOUND)
+        body = await self._scrapes.ask(None, SCRAPE_WAIT_S)
+        return Answer(200, header_line("content-type", CONTENT_TYPE_LATEST) + NO_STORE, body)
+
+
+def _shared(thread: Thread, work: Callable[[], Any]) -> Batches[None, Any]:
+    return Batches(thread, lambda asked: [work()] * len(asked))
+
+
+def _why_no_primary_is_writable() -> str:
+    reason = "No primary is known."
+    for url in topology().primaries():
+        try:
+            require_writable(url)
+        except RedisError as error:
+            reason = str(error)
+        else:
+            return ""
+    return reason
+
+
+def _is_monitor(request: Request) -> bool:
+    # What came through a proxy is public, however near the proxy itself is.
+    if b"x-forwarded-for" in request.headers or b"forwarded" in request.headers:
+        return False
+    return is_within(peer_of(request), *settings.SECKILL_METRICS_NETWORKS)

@@ -1,0 +1,208 @@
+from functools import partial
+
+import pytest
+from django.core.management import call_command
+
+from inventory.live import SaleMissing, claims, load, reserve, state
+from inventory.live.keys import sale_key
+from orders.models import Order
+from orders.reconciliation import sweep as sweep_module
+from orders.reconciliation.rebuild import rebuild
+from orders.reconciliation.reconcile import reconcile
+from orders.reconciliation.sweep import archive_sales
+from orders.tasks import settle_sale
+from tests import support
+from tests.support import (
+    assert_sound,
+    code,
+    left,
+    lose,
+    ordered,
+    settle,
+    sweep,
+    tamper,
+    win,
+    win_soon,
+)
+
+
+def test_after_an_emptied_redis_a_buyer_has_one_order_and_the_next_is_served(shop):
+    sale = shop.create_sale(2)
+    order_id = ordered(shop, sale, "a")["id"]
+    lose(sale)
+    assert code(shop.buy(sale, "a", "again")) == "unavailable"
+    settle_sale(sale)  # What the gate's trigger sets off.
+    assert win(shop, sale, "a") == order_id
+    win_soon(shop, sale, "b")
+    assert code(shop.buy(sale, "a", "again")) in ("limit_reached", "sold_out")
+    settle(sale)
+    assert sorted(Order.objects.values_list("buyer", flat=True)) == ["a", "b"]
+    assert_sound(sale)
+
+
+def test_a_claim_that_redis_lost_is_a_404_and_its_key_may_win_again(shop):
+    sale = shop.create_sale(1)
+    lost = win(shop, sale, "a")
+    lose(sale)
+    sweep()
+    assert code(shop.result(sale, "a", lost)) == "not_found"
+    assert win_soon(shop, sale, "a") != lost
+
+
+@pytest.mark.parametrize("name", ["state", "card", "keys", "buyers", "results", "claims"])
+def test_any_one_lost_key_is_rebuilt(shop, redis, name):
+    sale = shop.create_sale(5)
+    stored, queued = ordered(shop, sale, "a")["id"], win(shop, sale, "b")
+    redis.delete(sale_key(sale, name))
+    assert code(shop.buy(sale, "a", "again")) in ("unavailable", "limit_reached")
+    sweep()
+    assert win(shop, sale, "a") == stored
+    assert (win_soon(shop, sale, "b") == queued) == (name != "claims")
+    assert left(sale) == 3
+    assert_sound(sale)
+
+
+def test_a_rebuild_waits_out_the_leases_that_redis_forgot(shop, other_shop, monkeypatch):
+    monkeypatch.setattr("orders.reconciliation.rebuild.LEASE_MS", 60_000)
+    sale = shop.create_sale(1)
+    win(shop, sale, "a")
+    lose(sale)
+    sweep()
+    assert (left(sale), code(other_shop.buy(sale, "b", "k"))) == (1, "unavailable")
+
+
+def test_an_upward_mend_from_nothing_waits_too(shop, monkeypatch):
+    monkeypatch.setattr(state, "LEASE_MS", reserve.LEASE_MS * 100)
+    sale = shop.create_sale(1)
+    tamper(sale, left=0)
+    sweep()
+    assert (left(sale), code(shop.buy(sale, "b", "k"))) == (1, "unavailable")
+
+
+@pytest.mark.parametrize("drift", [-3, 4])
+def test_drift_is_mended_around_queued_claims_and_a_buyer_in_mid_repair(shop, monkeypatch, drift):
+    sale, mend = shop.create_sale(10), state.correct_stock
+    ordered(shop, sale, "stored")
+    win(shop, sale, "queued")
+    tamper(sale, left=8 + drift)
+    monkeypatch.setattr(
+        state, "correct_stock", lambda row: (win(shop, sale, "meanwhile"), mend(row))[1]
+    )
+    assert str(reconcile(sale_id=sale)) == f"mended by {-drift:+d} units"
+    assert (left(sale), support.sale_row(sale).mended) == (7, abs(drift))
+    assert_sound(sale)
+
+
+@pytest.mark.parametrize("anew", [False, True])
+def test_claims_committed_but_not_yet_deleted_are_not_counted_twice(shop, monkeypatch, anew):
+    sale, ack = shop.create_sale(5), claims.ack
+    win(shop, sale, "a")
+
+    def reconcile_first(*args):
+        monkeypatch.setattr(claims, "ack", ack)
+        assert str(rebuild(sale_id=sale, take_over=True) if anew else reconcile(sale_id=sale)) == (
+            "rebuilt" if anew else "in order"
+        )
+        ack(*args)
+
+    monkeypatch.setattr(claims, "ack", reconcile_first)
+    settle(sale)
+    assert left(sale) == 4
+    assert_sound(sale)
+
+
+def test_a_key_that_wins_twice_on_an_older_redis_points_back_to_its_first_order(shop):
+    sale = shop.create_sale(5, per_buyer_limit=5)
+    restore = support.backup(sale)
+    first = ordered(shop, sale, "a")["id"]
+    restore()
+    second = win(shop, sale, "a")
+    settle(sale)
+    assert shop.result(sale, "a", second).json()["code"] == "duplicate"
+    assert win(shop, sale, "a") == first != second
+    assert str(reconcile(sale_id=sale)) == "rebuilt"  # The settled counts differ.
+    assert (win(shop, sale, "a"), left(sale)) == (first, 4)
+    assert_sound(sale)
+
+
+def test_an_older_redis_catches_up_on_the_ledger_and_the_settings_without_a_rebuild(shop):
+    sale = shop.create_sale(5)
+    order = ordered(shop, sale, "a")
+    restore = support.backup(sale)
+    shop.cancel("a", order["id"])
+    shop.operate("POST", f"sales/{sale}/pause")
+    restore()
+    assert str(reconcile(sale_id=sale)) == "in order"
+    assert (left(sale), code(shop.buy(sale, "b", "k"))) == (5, "paused")
+
+
+def test_a_load_that_redis_loses_halfway_never_opens(shop, monkeypatch):
+    sale, finish = shop.create_sale(5), load.Load.finish
+    ordered(shop, sale, "a")
+    monkeypatch.setattr(load.Load, "finish", lambda *a, **k: (lose(sale), finish(*a, **k)))
+    with pytest.raises(SaleMissing):
+        rebuild(sale_id=sale, take_over=True)
+    assert code(shop.buy(sale, "a", "again")) == "unavailable"
+
+
+def test_reconciling_in_a_loop_disturbs_no_buyer(shop):
+    sale = shop.create_sale(150)
+
+    def buy(first):
+        return [win(shop, sale, f"b{n}") for n in range(first, first + 50)]
+
+    buyers = [support.in_thread(partial(buy, first)) for first in (0, 50, 100)]
+    settler = support.in_thread(lambda: [settle(sale) for _ in range(30)])
+    while not all(future.done() for future in [*buyers, settler]):
+        assert str(reconcile(sale_id=sale)) == "in order"
+        assert_sound(sale)
+    settle(sale)
+    assert Order.objects.count() == sum(len(future.result()) for future in buyers) == 150
+
+
+def test_the_command_also_mends_a_single_buyers_count(shop, redis, capsys):
+    sale = shop.create_sale(5)
+    ordered(shop, sale, "a")
+    redis.hset(sale_key(sale, "buyers"), "b", 1)
+    call_command("reconcile")
+    assert capsys.readouterr().out == f"Sale {sale}: rebuilt\n"
+    win_soon(shop, sale, "b")
+
+
+def test_a_finished_sale_is_archived_after_the_replay_period_and_never_reloaded(shop, other_shop):
+    sale = shop.create_sale(5, entry="queue")
+    url = shop.put(f"/api/v1/sales/{sale}/queue", headers=shop.as_buyer("a")).json()["purchase_url"]
+    order = ordered(shop, sale, "a", url=url)
+    sweep(hours=3)
+    archive_sales(now=support.later(hours=28))
+    assert win(shop, sale, "a") == order["id"]  # Its order still awaits payment.
+    shop.pay(order)
+    archive_sales(now=support.later(hours=26))
+    assert win(shop, sale, "a") == order["id"]
+    archive_sales(now=support.later(hours=28))
+    sweep(hours=29)
+    assert str(reconcile(sale_id=sale)) == "archived"
+    assert [key for key in support.keys_of(sale) if b":rates:" not in key] == []
+    assert code(shop.buy(sale, "a", "k")) == "ended"
+    assert other_shop.sale(sale)["id"] == sale
+    assert shop.order("a", order["id"]).json()["status"] == "paid"
+    assert_sound(sale)
+
+
+def test_a_sale_with_a_queued_claim_is_not_finished(shop):
+    sale = shop.create_sale(5)
+    win(shop, sale, "a")
+    sweep(hours=3)
+    assert support.sale_row(sale).finished_at is None
+
+
+def test_a_sweep_visits_a_fixed_number_of_finished_sales(shop, monkeypatch):
+    finished = {shop.create_sale(1, starts_in_s=-10_000) for _ in range(10)}
+    live, visited, one = shop.create_sale(1), [], sweep_module.Sweep()
+    sweep()
+    monkeypatch.setattr(one, "_visit", lambda sale, *_: visited.append(sale.pk))
+    one(now=support.later(seconds=2))
+    assert len(visited) == 1 + sweep_module.FINISHED_PER_PASS
+    for _ in range(3):
+        one(now=support.later(seconds=2))
+    assert set(visited) == finished | {live}
