@@ -6,14 +6,22 @@ planner's statistics within seconds.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from itertools import starmap
+from typing import Any, NamedTuple
 
 import msgspec
 from django.db import connection
 
 from inventory.models import Sale
+from inventory.purchases import Purchase
 
-OrderRow = tuple[int, int, str, str, str]  # ID, sale, buyer, idempotency key, failure.
+
+class OrderRow(NamedTuple):
+    id: int
+    sale_id: int
+    buyer: str
+    key: str
+    failure: str
 
 
 def as_json(value: object) -> str:
@@ -29,12 +37,13 @@ def query(sql: str, rows: object, **params: Any) -> list[Any]:
 def find_orders(order_ids: list[int]) -> list[OrderRow]:
     if not order_ids:
         return []
-    return query(
+    rows = query(
         """SELECT found.* FROM jsonb_array_elements_text(%(rows)s::jsonb) AS wanted, LATERAL (
                SELECT id, sale_id, buyer, idempotency_key, failure FROM orders_order
                WHERE id = wanted::bigint LIMIT 1) AS found""",
         order_ids,
     )
+    return [OrderRow(*row) for row in rows]
 
 
 def held_units(sale: Sale, buyers: Iterable[str]) -> dict[str, int]:
@@ -61,7 +70,7 @@ def add_holdings(sale: Sale, units: Mapping[str, int]) -> None:
 
 
 def release_holdings(sale: Sale, units: Mapping[str, int]) -> None:
-    # As an upsert, which always goes by the primary key. Every live order has its holding.
+    # An upsert always goes by the primary key. It never inserts, since every order has its holding.
     query(
         """INSERT INTO orders_holding AS held (sale_id, buyer, units, max_units)
            SELECT %(sale)s, key, value::int, value::int FROM jsonb_each(%(rows)s::jsonb)
@@ -71,17 +80,17 @@ def release_holdings(sale: Sale, units: Mapping[str, int]) -> None:
     )
 
 
-def first_orders(sale_id: int, batch: Sequence[Any]) -> dict[tuple[str, str], list[Any]]:
-    """For each (buyer, key), its order that did not fail: ID, quantity, variant, reference."""
-    if not batch:
+def first_orders(sale_id: int, purchases: Sequence[Purchase]) -> dict[tuple[str, str], Purchase]:
+    """Finds the order that each purchase's buyer and key have made, unless it failed."""
+    if not purchases:
         return {}
     rows = query(
         """SELECT found.* FROM jsonb_array_elements(%(rows)s::jsonb) AS wanted, LATERAL (
-               SELECT buyer, idempotency_key, id::text, quantity, variant, reference
+               SELECT id, buyer, idempotency_key, quantity, variant, reference
                FROM orders_order
                WHERE sale_id = %(sale)s AND buyer = wanted->>0 AND idempotency_key = wanted->>1
                    AND NOT status = 'failed' LIMIT 1) AS found""",
-        [(claim.buyer, claim.key) for claim in batch],
+        [(each.buyer, each.key) for each in purchases],
         sale=sale_id,
     )
-    return {(buyer, key): order for buyer, key, *order in rows}
+    return {(order.buyer, order.key): order for order in starmap(Purchase, rows)}

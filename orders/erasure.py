@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 from django.contrib.admin.models import LogEntry
 from django.contrib.contenttypes.models import ContentType
-from django.db.models import CharField, QuerySet, Value
+from django.db.models import CharField, Q, QuerySet, Value
 from django.db.models.functions import Cast, Concat
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -19,10 +19,10 @@ from django.utils.translation import gettext as _
 from inventory import ledger
 from inventory.common.errors import Code, Problem
 from inventory.common.idempotency import forget_http_answers
-from inventory.live import contents, state
+from inventory.live import records, state
 from inventory.locks import locked_sales
 from inventory.models import Block, Sale, StockMovement
-from orders import batch_sql
+from orders import batch_sql, upgrades
 from orders.events import outbox
 from orders.models import ERASED, Event, EventBatch, Holding, Order, RejectedClaim, Status
 
@@ -86,7 +86,10 @@ def _traces(buyer: str, orders: list[Order]) -> Traces:
 
 
 def _rejected_claims(buyer: str) -> QuerySet[RejectedClaim]:
-    return RejectedClaim.objects.filter(content__contains=f"b'buyer', {buyer.encode()!r}")
+    as_now, as_before = f" buyer={buyer!r},", upgrades.as_in_a_rejected_claim(buyer)
+    return RejectedClaim.objects.filter(
+        Q(content__contains=as_now) | Q(content__contains=as_before)
+    )
 
 
 def _block_entries(buyer: str) -> QuerySet[LogEntry]:
@@ -106,7 +109,7 @@ def _require_nothing_open(buyer: str, orders: list[Order], held: dict[int, int])
         units = held.get(sale.pk, 0)
         if sale.pk in held and state.is_loaded(sale.pk):
             ledger.apply_to_redis(sale.pk)
-        has_claim = (contents.held_units(sale.pk, [buyer])[0] or 0) > units
+        has_claim = (records.held_units(sale.pk, [buyer])[0] or 0) > units
         if has_claim or sale.pk in unpaid or (units and now < sale.closes_at):
             detail = _("This buyer holds units in sale %d, which is not over.") % sale.pk
             raise Problem(Code.INVALID_TRANSITION, detail)

@@ -244,7 +244,7 @@ class History:
         if sale_client(self.sale).exists(sale_key(self.sale)):
             leases = {f"lease_ms:{number}": 0 for number in range(len(PRICES))}
             support.tamper(
-                self.sale, lease_ms=0, closed_ms=0, ready_ms=0, loading_until_ms=0, **leases
+                self.sale, lease_ms=0, closed_ms=0, ready_ms=0, load_until_ms=0, **leases
             )
         self.leased = set()
 

@@ -1,5 +1,9 @@
-"""A sale in Redis. Nothing else names a sale's keys. Each Lua script lies beside its caller."""
+"""A sale in Redis, where the crowd's purchases are decided.
+
+Each change is one Lua script, which lies beside the module that calls it. The functions that
+several scripts share are in lib/. Start with reserve.lua.
+"""
 
 
 class SaleMissing(Exception):
-    """Redis does not hold all of this sale. It may be unknown, lost, loading or archived."""
+    """Redis does not have all of this sale. It may be unknown, lost, loading or archived."""

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Frees the keys of a load that cannot finish, unless another load has taken over.
--- args     token, pause_ms: how long nobody should try again
-local loading = redis.call('HGET', state_key, 'loading') or ''
-if read_sale() or string.sub(loading, 1, #args.token) ~= args.token then return end
-unlink_loaded_keys()
-redis.call('HSET', state_key, 'loading', '', 'loading_until_ms', now_ms() + args.pause_ms)
+-- args     token, pause_ms: for how long nobody should try again
+local load = redis.call('HGET', state_key, 'load') or ''
+if read_sale() or string.sub(load, 1, #args.token) ~= args.token then return end
+redis.call('UNLINK', prefix .. 'records', prefix .. 'winners')
+redis.call('HSET', state_key, 'load', '', 'load_until_ms', now_ms() + args.pause_ms)

@@ -1,35 +1,40 @@
 #!lua flags=allow-oom
--- Marks claims as done once PostgreSQL has committed them. Deleting the claim is the guard that
--- makes a second run do nothing.
--- args     verdicts: {{stream_id, order_id, buyer, quantity, variant, state, has_row, first}, ...}
---          For a duplicate, `first` is its key's field and the order that it must point back to:
---          {field, order ID, quantity, variant, reference}. Otherwise it is empty.
---          history_seconds
-local sale = read_sale('claims', 'settled')
+-- Removes batches whose claims PostgreSQL has committed. Deleting a batch is the guard that makes a
+-- second run do nothing. An order costs nothing here: it is one whose batch is no later than `acked`.
+-- args     batches: claims.py's _Ack; history_seconds
+local sale = read_sale('claims', 'batches', 'settled', 'acked')
 if not sale then return 'missing' end
-local results, ordered, dequeued = {}, 0, {}
-for _, verdict in ipairs(args.verdicts) do
-  local stream_id, order_id, buyer, quantity, variant, state, has_row, first = unpack(verdict)
-  if delete_claim(stream_id, order_id) then
-    sale.claims, dequeued[variant] = sale.claims - 1, (dequeued[variant] or 0) + quantity
-    results[#results + 1] = order_id
-    results[#results + 1] = state .. ' ' .. buyer
-    if state == 'ordered' then ordered = ordered + 1 end
-    if first[1] then
-      redis.call('HSET', prefix .. 'keys', first[1], first[2] .. ' ' .. purchase_text(unpack(first, 3)))
-    end
-    if has_row then
-      sale.settled = sale.settled + 1
-    elseif quantity > 0 then
-      -- PostgreSQL holds nothing of this claim, so no ledger movement will give its units back.
-      add_left(variant, quantity)
-      add_to_buyer(buyer, -1, -quantity)
-    end
+local ordered, dequeued, is_in_doubt = 0, {}, false
+
+local function record_failure(failure)
+  local claim, first = failure.claim, failure.first
+  redis.call('HSET', records, failure_field(claim.buyer, claim.order_id), failure.code)
+  if first then  -- Redis had forgotten this key's first order, which a retry must get.
+    local record, text = read_record(claim.buyer), wanted_text(first.quantity, first.variant, first.reference)
+    remember(claim.buyer, record, table.concat({first.digest, first.order_id, text, '0-0'}, ' '))
+    write_record(claim.buyer, record)
+  end
+  if failure.code == 'rejected' then
+    -- PostgreSQL has no order for this claim, so no movement of the ledger will give its units back.
+    sale.settled = sale.settled - 1
+    add_left(claim.variant, claim.quantity)
+    add_to_buyer(claim.buyer, -1, -claim.quantity)
   end
 end
-if #results > 0 then
-  redis.call('HSET', prefix .. 'results', unpack(results))
-  redis.call('HSET', state_key, 'claims', sale.claims, 'settled', sale.settled)
-  for variant, units in pairs(dequeued) do add_count('queued', variant, -units) end
-  count_traffic({ordered = ordered})
+
+for _, batch in ipairs(args.batches) do
+  if delete_batch(batch) then
+    sale.claims, sale.settled = sale.claims - batch.claims, sale.settled + batch.claims
+    sale.batches, ordered = sale.batches - 1, ordered + batch.claims - #batch.failures
+    if is_later(batch.stream_id, sale.acked) then sale.acked = batch.stream_id end
+    for variant, units in pairs(batch.units) do dequeued[variant] = (dequeued[variant] or 0) + units end
+    for _, failure in ipairs(batch.failures) do record_failure(failure) end
+    is_in_doubt = is_in_doubt or batch.is_unreadable
+  end
 end
+redis.call('HSET', state_key,
+  'claims', sale.claims, 'batches', sale.batches, 'settled', sale.settled, 'acked', sale.acked)
+for variant, units in pairs(dequeued) do add_count('queued', tonumber(variant), -units) end
+if ordered > 0 then count_traffic({ordered = ordered}) end
+-- Nobody can say whose units an unreadable claim took. A rebuild counts them all again.
+if is_in_doubt then redis.call('HDEL', state_key, 'loaded') end

@@ -1,109 +1,146 @@
-"""The stream of claims: purchases that Redis accepted and PostgreSQL has yet to store."""
+"""The claims of a sale: purchases that Redis has accepted and PostgreSQL has yet to store.
 
-import contextlib
-import itertools
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+They are queued in a stream, with one entry for each batch. An entry has the batch's requests as the
+gate packed them, and the verdict that reserve.lua gave each. The reader skips fields that it does
+not know, so a later version may add some. What it cannot read, it hands on as text, to be kept for
+review.
+"""
 
-from inventory.common.idempotency import MAX_KEY_LENGTH
-from inventory.common.ids import MAX_ID
-from inventory.live.flags import key_digest
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from inventory.live.filters import key_digest
 from inventory.live.keys import SaleScript, sale_client, sale_key
 from inventory.live.traffic import HISTORY_SECONDS
-from inventory.models import MAX_BUYER_LENGTH, MAX_NAME_LENGTH, MAX_QUANTITY, MAX_VARIANTS
+from inventory.purchases import Purchase
 
-T = TypeVar("T")
+PAGE_BYTES = 100_000  # One transaction settles this much of the stream: about 1,000 claims.
+WON = ord("W")
+REJECTED = "rejected"
+_ENTRIES_PER_READ = 100
+_READ = SaleScript("read_claims", "batches")
+_ACK = SaleScript("ack_claims", "batches", "chart", "counts", "records")
 
-BATCH = 1000
-_READ = SaleScript("read_claims")
-_ACK = SaleScript("ack_claims")
 
-
-class Claim(NamedTuple):
-    stream_id: str
-    order_id: int
-    buyer: str
-    key: str
+class Kind(msgspec.Struct):
     quantity: int
-    variant: int
     reference: str
-    raw: tuple[bytes, ...]  # Its names and values, as Redis has them.
-
-    @property
-    def is_malformed(self) -> bool:
-        """Then it has only `stream_id` and `raw`."""
-        return not self.order_id
 
 
-class Verdict(NamedTuple):
-    """What became of a claim, in the order of ack_claims.lua's arguments."""
+class Packed(msgspec.Struct):
+    """A batch's requests, in columns. Each of `kinds` is the number of one of `wanted`, from 1."""
 
+    version: Literal[1]
+    order_ids: Sequence[int]
+    buyers: Sequence[str]
+    keys: Sequence[str]
+    kinds: Sequence[int]
+    wanted: Sequence[Kind]
+
+
+_unpack = msgspec.msgpack.Decoder(Packed).decode
+
+
+class Claim(Purchase, frozen=True):
+    stream_id: str  # The ID of its batch.
+
+
+class Batch(NamedTuple):
     stream_id: str
-    order_id: str
-    buyer: str
-    quantity: int
-    variant: int
-    state: str
-    has_row: bool = True
-    first: tuple[object, ...] = ()
+    fingerprint: str  # It tells the batch from another that got the same ID after a failover.
+    claims: list[Claim]
+    unreadable: list[str]  # The whole entry, or those of its claims that cannot be stored.
 
 
-def batches(items: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(itertools.islice(remaining, BATCH)):
-        yield batch
+class Failure(NamedTuple):
+    code: str
+    first: Purchase | None = None  # For a duplicate, the order that its key had made before.
 
 
-def key_field(buyer: str, key: str) -> str:
-    """The name of a buyer's idempotency key in the sale's `keys` hash."""
-    return key_digest(key).hex() + buyer
+def read_head(sale_id: int) -> tuple[list[Batch], bool]:
+    """The oldest batches, and whether those are all."""
+    entries, is_all = _READ(sale_id, most_bytes=PAGE_BYTES)
+    return parse_batches(entries), bool(is_all)
 
 
-def parse_claims(items: list[Any]) -> list[Claim]:
-    return [_parse(stream_id.decode(), tuple(fields)) for stream_id, fields in items]
-
-
-def _parse(stream_id: str, raw: tuple[bytes, ...]) -> Claim:
-    with contextlib.suppress(ValueError):
-        order_id, buyer, key, quantity = raw[1::2]
-        # Release 0.1's worker deletes a claim of more than four fields. So the last one's name
-        # carries the rest: "quantity", or "quantity VARIANT REFERENCE".
-        variant, _, reference = raw[6].decode().partition(" ")[2].partition(" ")
-        who = (int(order_id), buyer.decode(), key.decode())
-        claim = Claim(stream_id, *who, int(quantity), int(variant or 0), reference, raw)
-        if b"%d" % claim.order_id == order_id and _is_storable(claim):
-            return claim
-    return Claim(stream_id, 0, "", "", 0, 0, "", raw)
-
-
-def _is_storable(claim: Claim) -> bool:
-    return (
-        0 < claim.order_id <= MAX_ID
-        and 0 < claim.quantity <= MAX_QUANTITY
-        and 0 < len(claim.buyer) <= MAX_BUYER_LENGTH
-        and len(claim.key) <= MAX_KEY_LENGTH
-        and 0 <= claim.variant < MAX_VARIANTS
-        and len(claim.reference) <= MAX_NAME_LENGTH
-        and "\0" not in claim.buyer + claim.key + claim.reference
-    )
-
-
-def read_head(sale_id: int) -> list[Claim]:
-    return parse_claims(_READ(sale_id, count=BATCH))
-
-
-def read_all(sale_id: int, *, after: str = "0") -> Iterator[list[Claim]]:
-    client, stream = sale_client(sale_id), sale_key(sale_id, "claims")
-    while True:
-        items: Any = client.xrange(stream, f"({after}", count=BATCH)
-        batch = parse_claims([(id_, itertools.chain(*fields.items())) for id_, fields in items])
-        if batch:
-            yield batch
-        if len(batch) < BATCH:
+def read_all(sale_id: int, *, after: str = "0") -> Iterator[list[Batch]]:
+    client: Any = sale_client(sale_id)
+    stream = sale_key(sale_id, "batches")
+    while entries := client.xrange(stream, f"({after}", count=_ENTRIES_PER_READ):
+        yield [_parse(stream_id.decode(), fields) for stream_id, fields in entries]
+        after = entries[-1][0].decode()
+        if len(entries) < _ENTRIES_PER_READ:
             return
-        after = batch[-1].stream_id
 
 
-def ack(sale_id: int, verdicts: list[Verdict]) -> None:
-    if verdicts:
-        _ACK(sale_id, verdicts=verdicts, history_seconds=HISTORY_SECONDS)
+def claims_in(batches: Iterable[Batch]) -> list[Claim]:
+    return [claim for batch in batches for claim in batch.claims]
+
+
+def parse_batches(entries: list[Any]) -> list[Batch]:
+    """For entries as a script returns them, with each field's name before its value."""
+    return [
+        _parse(stream_id.decode(), dict(zip(flat[::2], flat[1::2], strict=True)))
+        for stream_id, flat in entries
+    ]
+
+
+def _parse(stream_id: str, fields: dict[bytes, bytes]) -> Batch:
+    fingerprint = hashlib.sha1(next(iter(fields.values())), usedforsecurity=False).hexdigest()
+    batch = Batch(stream_id, fingerprint, [], [])
+    try:
+        winners = list(_winners(stream_id, fields))
+    except (KeyError, IndexError, ValueError):
+        return batch._replace(unreadable=[repr(fields)])
+    for claim in winners:
+        if claim.is_storable():
+            batch.claims.append(claim)
+        else:
+            batch.unreadable.append(repr(claim))
+    return batch
+
+
+def _winners(stream_id: str, fields: dict[bytes, bytes]) -> Iterator[Claim]:
+    packed, variants = _unpack(fields[b"requests"]), list(map(int, fields[b"variants"].split()))
+    columns = fields[b"verdicts"], packed.order_ids, packed.buyers, packed.keys, packed.kinds
+    for verdict, order_id, buyer, key, number in zip(*columns, strict=True):
+        if verdict == WON:
+            kind, variant = packed.wanted[number - 1], variants[number - 1]
+            yield Claim(order_id, buyer, key, kind.quantity, variant, kind.reference, stream_id)
+
+
+class _Ack(msgspec.Struct):
+    stream_id: str
+    fingerprint: str
+    claims: int
+    units: dict[int, int]  # The units of its claims, by variant.
+    failures: list[dict[str, object]]
+    is_unreadable: bool
+
+
+def ack(sale_id: int, batches: list[Batch], failures: Mapping[Claim, Failure]) -> None:
+    """Tells Redis that PostgreSQL has committed these batches. The other claims are orders."""
+    if batches:
+        acks = [_ack_of(batch, failures) for batch in batches]
+        _ACK(sale_id, batches=acks, history_seconds=HISTORY_SECONDS)
+
+
+def _ack_of(batch: Batch, failures: Mapping[Claim, Failure]) -> _Ack:
+    units: Counter[int] = Counter()
+    failed: list[dict[str, object]] = []
+    for claim in batch.claims:
+        units[claim.variant] += claim.quantity
+        if failures and (failure := failures.get(claim)):
+            first = _for_lua(failure.first) if failure.first else False
+            failed.append({"claim": _for_lua(claim), "code": failure.code, "first": first})
+    size, is_unreadable = len(batch.claims), bool(batch.unreadable)
+    return _Ack(batch.stream_id, batch.fingerprint, size, dict(units), failed, is_unreadable)
+
+
+def _for_lua(purchase: Purchase) -> dict[str, object]:
+    texts = {"order_id": str(purchase.order_id), "digest": key_digest(purchase.key).hex()}
+    return msgspec.structs.asdict(purchase) | texts

@@ -1,25 +1,19 @@
 #!lua flags=no-writes
--- One consistent view of a sale's counters, for the sweep, the audit and the console.
--- args     head: how many claims to include
--- Returns  {the figures as JSON, those claims}
-local sale = read_sale('left', 'queued', 'claims', 'cursor', 'settled', 'revision',
-  'filter_capacity', 'variants', 'max_holds', 'revived')
+-- Gives one consistent view of a sale's counters, for the sweep, the audit and the console.
+-- args     head_bytes: how much of the stream to include
+-- Returns  {state.py's Counters as JSON, those entries}
+local sale = read_sale('left', 'queued', 'claims', 'batches', 'winners_bytes', 'cursor', 'settled',
+  'revived', 'revision', 'variants')
 if not sale then return 'missing' end
-sale.revived = sale.revived or 0
-sale.keys_intact = redis.call('EXISTS', public_sale_key) == 1
-  and redis.call('XLEN', prefix .. 'claims') == sale.claims
-local hashes = {'keys', 'buyers', 'results'}
-if (sale.max_holds or 0) > 0 then hashes[4] = 'holds' end  -- Release 0.1 loaded sales without it.
-for _, name in ipairs(hashes) do
-  sale.keys_intact = sale.keys_intact and redis.call('HEXISTS', prefix .. name, INTACT) == 1
-end
-sale.filter_complete = redis.call('GETBIT', prefix .. 'filter', COMPLETE) == 1
-sale.winners = redis.call('HLEN', prefix .. 'keys') - 1
+sale.keys_intact = redis.call('EXISTS', prefix .. 'card') == 1
+  and redis.call('XLEN', batches) == sale.batches
+  and redis.call('HEXISTS', records, INTACT) == 1
+  and redis.call('STRLEN', prefix .. 'winners') == sale.winners_bytes
 sale.waiting = count_waiting(read_frontier())
 sale.by_variant = {}
 for variant = 0, (sale.variants or 1) - 1 do
   sale.by_variant[variant + 1] = {left = count_of('left', variant), queued = count_of('queued', variant)}
 end
-local head = redis.call('XRANGE', prefix .. 'claims', '-', '+', 'COUNT', math.max(1, args.head))
-sale.backlog_age_ms = head[1] and math.max(0, now_ms() - string.match(head[1][1], '%d+')) or 0
-return {cjson.encode(sale), head}
+local oldest = redis.call('XRANGE', batches, '-', '+', 'COUNT', 1)[1]
+sale.backlog_age_ms = oldest and math.max(0, now_ms() - string.match(oldest[1], '%d+')) or 0
+return {cjson.encode(sale), (read_page(args.head_bytes))}

@@ -1,149 +1,96 @@
-"""The flag: a short lease on refusing from memory, since a sale is sold out or closed.
+"""The flag: a short lease on refusing from memory, because a sale is sold out or closed.
 
-With it comes a Bloom filter of the sale's winning idempotency keys, so that a winner who retries
-is never refused. Redis admits no new winner while any lease lasts, so that copy is complete.
-A flag is for a whole sale, or for one variant. That one needs no new copy when others have winners.
+With it comes a filter of the sale's winning keys, so that a winner who retries is never refused.
+Redis admits no new winner while any lease lasts, so that filter is complete. A flag is for a whole
+sale, or for one variant. lib/leases.lua grants them.
 """
 
-import hashlib
-import math
-import secrets
-import struct
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
-
-from django.conf import settings
+from typing import NamedTuple
 
 from inventory.common.errors import Code
-from inventory.live.keys import SaleScript, sale_client, sale_key
+from inventory.live.filters import DIGEST_BYTES, BloomFilter, filter_for
 
-WHOLE_SALE = ""  # In place of a SKU.
+WHOLE_SALE = ""  # This stands in place of a SKU.
 LEASE_MS = 500
 RENEW_BEFORE_S = 0.15
 FORGET_AFTER_S = 60
 
-# Four positions come straight from the digest. The textbook's ten would save a third of the
-# bytes at the default rate, and cost every winner six more writes.
-HASHES = 4
-HEADER_BITS = 8
-DIGEST_BYTES = 4 * HASHES
-_WORDS = struct.Struct(f">{HASHES}I")
-_BLAKE = hashlib.blake2b(digest_size=DIGEST_BYTES)
-_FILTER = SaleScript("build_filter")
 
-
-def key_digest(key: str) -> bytes:
-    digest = _BLAKE.copy()  # Twice as quick as making one.
-    digest.update(key.encode())
-    return digest.digest()
-
-
-def words_of(digests: Sequence[bytes]) -> tuple[int, ...]:
-    return struct.unpack(f">{HASHES * len(digests)}I", b"".join(digests))
-
-
-def size_in_bits(capacity: int, false_positive_rate: float) -> int:
-    bits = -HASHES * capacity / math.log(1 - false_positive_rate ** (1 / HASHES))
-    return 8 * math.ceil(bits / 8)
+class Lease(NamedTuple):
+    code: bytes
+    lasts_ms: int
+    skus: list[bytes]  # It is empty while the process still has winners to read.
+    start: int  # Where in `winners` the news start.
+    news: bytes
+    size: int  # The length of `winners`.
+    mark: bytes  # The last bytes of `winners`.
 
 
 @dataclass(slots=True)
-class BloomFilter:
-    """A Redis bitmap: one header byte, then `bits` bits, the highest of each byte first."""
+class Reading:
+    """How far a process has come through one sale's `winners`."""
 
-    bitmap: bytearray
-    bits: int
-
-    def __contains__(self, digest: bytes) -> bool:
-        for word in _WORDS.unpack(digest):
-            position = HEADER_BITS + word % self.bits
-            if not self.bitmap[position >> 3] & 128 >> (position & 7):
-                return False
-        return True
-
-    def add(self, digest: bytes) -> None:
-        for word in _WORDS.unpack(digest):
-            position = HEADER_BITS + word % self.bits
-            self.bitmap[position >> 3] |= 128 >> (position & 7)
-
-
-def empty_filter(winners: int) -> tuple[BloomFilter, int]:
-    """A filter and its capacity: `winners`, and some more who buy returned units."""
-    capacity = winners * 5 // 4 + 100
-    bits = size_in_bits(capacity, settings.SECKILL_BLOOM_ERROR_RATE)
-    return BloomFilter(bytearray((HEADER_BITS + bits) // 8), bits), capacity
-
-
-def rebuild_filter(sale_id: int, *, winners: int) -> None:
-    """Needs no lock. Does nothing while another process is at it."""
-    earlier, capacity = empty_filter(winners)
-    build, lease_ms = f"b{secrets.token_hex(8)}", 5000 + winners // 50
-    if not _FILTER(sale_id, build=build, bits=earlier.bits, capacity=capacity, lease_ms=lease_ms):
-        return
-    for field, _ in sale_client(sale_id).hscan_iter(sale_key(sale_id, "keys"), count=2000):
-        if field:
-            earlier.add(bytes.fromhex(field[: 2 * DIGEST_BYTES].decode()))
-    _FILTER(sale_id, bytes(earlier.bitmap), build=build)
-
-
-def read_filter(sale_id: int) -> BloomFilter | None:
-    """The sale's filter, unless it is missing or being built."""
-    bitmap = sale_client(sale_id).get(sale_key(sale_id, "filter"))
-    if not isinstance(bitmap, bytes) or len(bitmap) < 2 or not bitmap[0] & 128:
-        return None
-    return BloomFilter(bytearray(bitmap), 8 * len(bitmap) - HEADER_BITS)
+    filter: BloomFilter | None = None
+    read: int = 0
+    seen: int = 0  # The length that `winners` had when it ended in `mark`.
+    mark: bytes = b""
+    used_at: float = 0
 
 
 @dataclass(slots=True)
 class Flag:
     code: Code
     winners: BloomFilter
-    version: str
     until: float
     renew_at: float
 
 
-class Flags:
-    """Each sale's flags, by SKU. They share its latest filter, which has all earlier winners."""
+_UNREAD = Reading()
 
+
+class Flags:
     def __init__(self) -> None:
         self._flags: dict[tuple[int, str], Flag] = {}
-        self._filters: dict[int, BloomFilter] = {}
+        self._readings: dict[int, Reading] = {}
 
     def live(self, sale_id: int, sku: str, now: float) -> Flag | None:
         flag = self._flags.get((sale_id, sku))
         return flag if flag and now < flag.until else None
 
-    def version(self, sale_id: int, sku: str) -> str:
-        flag = self._flags.get((sale_id, sku))
-        return flag.version if flag else ""
+    def reading(self, sale_id: int) -> Reading:
+        return self._readings.get(sale_id, _UNREAD)
 
-    def grant(
-        self,
-        sale_id: int,
-        sent_at: float,
-        code: bytes,
-        lease_ms: int,
-        versions: list[tuple[bytes, bytes]],
-        bits: int,
-        bitmap: bytes | None,
-    ) -> None:
-        """Timed from before the call was sent, the lease ends here before it does in Redis."""
-        if bitmap is not None:
-            whole = bytearray(bitmap.ljust(1 + bits // 8, b"\xff"))
-            winners = self._filters.setdefault(sale_id, BloomFilter(whole, bits))
-            winners.bitmap, winners.bits = whole, bits  # For the sale's other flags as well.
-        until = sent_at + lease_ms / 1000
-        # A lease that the clock cut short has no successor.
-        renew_at = until - RENEW_BEFORE_S if lease_ms >= LEASE_MS else until
-        for sku, version in ((sku.decode(), version.decode()) for sku, version in versions):
-            if bitmap is not None or self.version(sale_id, sku) == version:
-                self._flags[sale_id, sku] = Flag(
-                    Code(code.decode()), self._filters[sale_id], version, until, renew_at
-                )
+    def grant(self, sale_id: int, lease: Lease, *, asked_at: float) -> None:
+        """Timed from before the call was sent, a lease ends here before it does in Redis."""
+        winners = self._catch_up(sale_id, lease, asked_at)
+        if winners is None:
+            return
+        until = asked_at + lease.lasts_ms / 1000
+        # A lease that the clock has cut short has no successor.
+        renew_at = until - RENEW_BEFORE_S if lease.lasts_ms >= LEASE_MS else until
+        for sku in lease.skus:
+            self._flags[sale_id, sku.decode()] = Flag(
+                Code(lease.code.decode()), winners, until, renew_at
+            )
 
     def forget_old(self) -> None:
         oldest = time.monotonic() - FORGET_AFTER_S
         self._flags = {key: flag for key, flag in self._flags.items() if flag.until > oldest}
-        self._filters = {sale_id: self._filters[sale_id] for sale_id, _ in self._flags}
+        self._readings = {pk: each for pk, each in self._readings.items() if each.used_at > oldest}
+
+    def _catch_up(self, sale_id: int, lease: Lease, now: float) -> BloomFilter | None:
+        """Adds the news to the sale's filter. Returns None if they do not follow on from it."""
+        if lease.start == 0:
+            self._readings[sale_id] = Reading(filter_for(lease.size))
+        reading = self.reading(sale_id)
+        if reading.filter is None or lease.start > reading.read:
+            return None
+        # Batches that shared a round trip bring the same news.
+        reading.filter.add_all(lease.news[reading.read - lease.start :])
+        reading.read = max(reading.read, lease.start + len(lease.news))
+        reading.seen, reading.mark, reading.used_at = lease.size, lease.mark, now
+        if lease.size > DIGEST_BYTES * reading.filter.capacity:
+            del self._readings[sale_id]  # The next lease starts a larger filter.
+        return reading.filter

@@ -12,7 +12,8 @@ from inventory.redis.batcher import Operation
 from inventory.redis.scripts import Script
 from inventory.redis.topology import topology
 
-_MISSING = b"missing"  # Any script's answer for a sale that is not loaded.
+_FOLDER = Path(__file__).parent
+_MISSING = b"missing"  # Every script gives this answer for a sale that is not loaded.
 
 
 def sale_key(sale_id: int, name: str = "state") -> str:
@@ -25,12 +26,14 @@ def sale_client(sale_id: int) -> Redis:
 
 
 class SaleScript(Script):
-    """A script of this folder, on one sale's keys. Its arguments arrive as the Lua table `args`."""
+    """A script on one sale's keys. Its arguments arrive as the Lua table `args`.
 
-    def __init__(self, name: str, *libraries: str) -> None:
-        folder = Path(__file__).parent
-        prelude = "".join((folder / f"{each}.lua").read_text() for each in ("prelude", *libraries))
-        super().__init__(folder / f"{name}.lua", prelude=prelude)
+    Redis has no way to import code, so the `libraries` from lib/ are put before it, in that order.
+    """
+
+    def __init__(self, name: str, *libraries: str, folder: Path = _FOLDER) -> None:
+        paths = [_FOLDER / "lib" / f"{each}.lua" for each in ("prelude", *libraries)]
+        super().__init__(folder / f"{name}.lua", prelude="".join(map(Path.read_text, paths)))
 
     def __call__(self, sale_id: int, *blobs: bytes, **args: object) -> Any:
         reply = self.run(_script_keys(sale_id), msgspec.json.encode(args), *blobs)
@@ -49,7 +52,7 @@ class SaleOperation(Operation):
         return SaleMissing(sale_id) if reply == _MISSING else None
 
 
-@functools.lru_cache(4096)  # Every request of the gate asks.
+@functools.lru_cache(4096)  # Every request of the gate needs these.
 def _script_keys(sale_id: int) -> tuple[str, str]:
     # The second key never exists. So while a Cluster moves the sale's slot, Redis refuses the whole
     # call, where it would otherwise stop a script halfway, at a key that has already left.

@@ -1,4 +1,8 @@
-"""Builds a sale in Redis, as it stood in PostgreSQL when the load began."""
+"""Builds a sale in Redis, as it stood in PostgreSQL when the load began.
+
+A load goes in steps, so that a sale of a million orders never blocks Redis for long. The sale is
+closed from the first step to the last.
+"""
 
 import itertools
 import secrets
@@ -6,32 +10,42 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from inventory.common.paging import in_pages
 from inventory.live import state
-from inventory.live.claims import Claim, batches, key_field
-from inventory.live.flags import empty_filter, key_digest
+from inventory.live.claims import Batch
+from inventory.live.filters import DIGEST_BYTES, key_digest
 from inventory.live.keys import SaleScript
 from inventory.locks import SaleBusy
 from inventory.models import Sale
+from inventory.purchases import Purchase
 
 LEASE_MS = 5000  # If no step comes for this long, the loader is taken for dead.
-_BEGIN = SaleScript("begin_load")
-_STEP = SaleScript("load")
+_BEGIN = SaleScript("begin_load", "records")
+_STEP = SaleScript("load", "batches", "counts", "records")
 _ABANDON = SaleScript("abandon_load")
 
 
-class Purchase(NamedTuple):
-    order_id: int
+class Loaded(NamedTuple):
+    purchase: Purchase
+    held: int  # The units that count against its buyer's limit.
+    failure: str = ""
+    stream_id: str = "0-0"  # The batch in which it is queued. An order is before every batch.
+
+
+class _Row(NamedTuple):
     buyer: str
-    key: str
+    digest: str
+    order_id: str
     quantity: int
     variant: int
     reference: str
-    state: str
-    held: int  # The units that count against the buyer's limit.
+    batch: str
+    failure: str
+    held: int
 
 
 class Load:
-    """Closes the sale on creation, and opens it again in `finish`.
+    """Closes the sale when it is created, and opens it again in `finish`.
 
     Only its creation needs the sale's row lock. No claim of a closed sale is settled, so the orders
     stay the same ones throughout. Units that come back meanwhile wait in the ledger.
@@ -43,52 +57,62 @@ class Load:
         self._steps = itertools.count()
         self._unsold = sale.unsold_by_variant
         self._settings = state.encode_settings(sale)
-        self._claims = 0
+        self._claims = self._batches = 0
         self._queued: Counter[int] = Counter()
         self.backlog = _BEGIN(sale.pk, token=self._token, lease_ms=LEASE_MS, take_over=take_over)
         if self.backlog < 0:
             raise SaleBusy
-        self._filter, self._capacity = empty_filter(max(sale.stock, sale.settled + self.backlog))
 
-    def add(self, purchases: Iterable[Purchase]) -> None:
+    def add(self, purchases: Iterable[Loaded]) -> None:
         """Where purchases share a key, it points to the last one added that did not fail."""
-        for batch in batches(purchases):
-            rows = [
-                (str(order_id), buyer, key_field(buyer, key), *rest)
-                for order_id, buyer, key, *rest in batch
-            ]
-            self._step(rows=rows)
-            for purchase in batch:
-                self._filter.add(key_digest(purchase.key))
-                if purchase.state == "queued":
-                    self._claims += 1
-                    self._queued[purchase.variant] += purchase.quantity
+        for page in in_pages(purchases):
+            digests = [key_digest(each.purchase.key) for each in page]
+            self._step(b"".join(digests), rows=list(map(_row, page, digests)))
 
-    def delete_settled(self, claims: Iterable[Claim]) -> None:
-        if pairs := [(claim.stream_id, str(claim.order_id)) for claim in claims]:
-            self._step(settled_claims=pairs)
+    def add_queued(self, batches: list[Batch]) -> None:
+        claims = [claim for batch in batches for claim in batch.claims]
+        self.add(Loaded(claim, claim.quantity, stream_id=claim.stream_id) for claim in claims)
+        self._claims, self._batches = self._claims + len(claims), self._batches + len(batches)
+        for claim in claims:
+            self._queued[claim.variant] += claim.quantity
+
+    def delete_stored(self, batches: list[Batch]) -> None:
+        if batches:
+            names = [{"stream_id": b.stream_id, "fingerprint": b.fingerprint} for b in batches]
+            self._step(b"", stored_batches=names)
 
     def finish(self, *, wait_ms: int) -> None:
         sale = self._sale
         # After a restore, a claim may name a variant that PostgreSQL lacks.
         last_variant = max([len(self._unsold) - 1, *self._queued])
-        self._step(
-            bytes(self._filter.bitmap),
-            settings=self._settings,
-            unsold=self._unsold,
-            cursor=sale.ledger_head,
-            settled=sale.settled,
-            revived=sale.revived,
-            claims=self._claims,
-            queued=[self._queued[number] for number in range(last_variant + 1)],
-            wait_ms=wait_ms,
-            filter_bits=self._filter.bits,
-            filter_capacity=self._capacity,
-        )
+        counters = {"cursor": sale.ledger_head, "settled": sale.settled, "revived": sale.revived}
+        opening = {
+            "settings": self._settings,
+            "unsold": self._unsold,
+            "queued": [self._queued[number] for number in range(last_variant + 1)],
+            "counters": counters | {"claims": self._claims, "batches": self._batches},
+            "wait_ms": wait_ms,
+        }
+        self._step(secrets.token_bytes(DIGEST_BYTES), opening=opening)  # `winners` ends in a mark.
 
     def abandon(self, *, pause_ms: int) -> None:
         _ABANDON(self._sale.pk, token=self._token, pause_ms=pause_ms)
 
-    def _step(self, *blobs: bytes, **args: object) -> None:
+    def _step(self, digests: bytes, **args: object) -> None:
         step = next(self._steps)
-        _STEP(self._sale.pk, *blobs, token=self._token, step=step, lease_ms=LEASE_MS, **args)
+        _STEP(self._sale.pk, digests, token=self._token, step=step, lease_ms=LEASE_MS, **args)
+
+
+def _row(loaded: Loaded, digest: bytes) -> _Row:
+    purchase = loaded.purchase
+    return _Row(
+        purchase.buyer,
+        digest.hex(),
+        str(purchase.order_id),
+        purchase.quantity,
+        purchase.variant,
+        purchase.reference,
+        loaded.stream_id,
+        loaded.failure,
+        loaded.held,
+    )

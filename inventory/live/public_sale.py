@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ import msgspec
 from inventory.common.money import format_amount
 from inventory.live.keys import SaleOperation, SaleScript
 from inventory.models import Entry, Sale
-from inventory.redis.batcher import MAX_BATCH, Batcher
+from inventory.redis.batcher import MAX_BATCH, Batcher, Call
 from inventory.states import public_state
 from inventory.variants import describe
 
@@ -28,17 +27,7 @@ class PublicSale(msgspec.Struct):
     paused: bool
     entry: str
     seed: str
-    variants: list[tuple[int, dict[str, object]]] = []  # Each with its number.
-
-    def __post_init__(self) -> None:
-        """Completes a copy that release 0.1 stored."""
-        if not self.variants:
-            price = Decimal(str(self.fields["price"]))
-            self.fields["price"] = format_amount(price, str(self.fields["currency"]))
-            only = {"sku": "", "name": "", "price": self.fields["price"]}
-            self.variants = [(0, only | {"stock": self.fields["stock"]})]
-            self.fields |= {"external_id": "", "list_price": None, "presale": False}
-            self.fields |= {"max_holds_per_buyer": None, "late_payment": "refund"}
+    variants: list[tuple[int, dict[str, object]]]  # Each variant comes with its number.
 
     @classmethod
     def of(cls, sale: Sale) -> "PublicSale":
@@ -103,7 +92,7 @@ class Snapshot(NamedTuple):
         return time.monotonic() - self.read_at
 
     def document(self) -> dict[str, object]:
-        """With the time by Redis's clock, which is the one that opens the sale."""
+        """The document has the time by Redis's clock, which is the one that opens the sale."""
         now = datetime.fromtimestamp(round(self.redis_ms / 1000 + self.age_s, 3), UTC)
         return self.sale.document(self.remaining, now)
 
@@ -111,7 +100,7 @@ class Snapshot(NamedTuple):
 class Snapshots(SaleOperation):
     """Each sale's public state, read from Redis a few times a second at most."""
 
-    script = SaleScript("snapshot")
+    script = SaleScript("snapshot", "counts")
 
     def __init__(self, batcher: Batcher) -> None:
         self._batcher = batcher
@@ -126,9 +115,9 @@ class Snapshots(SaleOperation):
     def clear(self) -> None:
         self._latest.clear()
 
-    def answers(self, sale_id: int, reply: Any, sent_at: float) -> list[Any]:
+    def answers(self, sale_id: int, reply: Any, call: Call) -> list[Any]:
         remaining, redis_ms, public_sale = reply
-        # Dated on arrival, its clock never runs ahead of Redis's: the seed is not shown early.
+        # A snapshot is dated on arrival, so it never runs ahead of Redis and shows a seed early.
         sale = msgspec.json.decode(public_sale, type=PublicSale)
         snapshot = Snapshot(sale, dict(enumerate(remaining)), redis_ms, time.monotonic())
         self._latest[sale_id] = snapshot

@@ -1,9 +1,9 @@
 #!lua flags=allow-oom
--- Reads the head of the stream for settlement, and removes nothing.
--- args     count
--- Returns  the claims
+-- Reads the oldest batches for settlement, and removes nothing.
+-- args     most_bytes
+-- Returns  {the entries, 1 if those are all}
 if not read_sale() then return 'missing' end
-local claims = redis.call('XRANGE', prefix .. 'claims', '-', '+', 'COUNT', args.count)
--- This reader has seen the end, so the next winner must trigger settlement again.
-if #claims < args.count then redis.call('HSET', state_key, NEXT_TRIGGER, 0) end
-return claims
+local page, is_all = read_page(args.most_bytes)
+-- This reader has seen the end, so the next winner must send for a worker again.
+if is_all then redis.call('HSET', state_key, NEXT_TRIGGER, 0) end
+return {page, is_all and 1 or 0}

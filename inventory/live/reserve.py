@@ -1,43 +1,67 @@
-"""The gate's side of reserve.lua."""
+"""The gate's side of reserve.lua: it packs a batch of purchases, and reads Redis's decisions.
+
+Each request gets its order ID just before its batch leaves. The same call may bring back a lease,
+which becomes a flag.
+"""
 
 import asyncio
-import operator
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import msgspec
 from django.conf import settings
 
 from idgen import IdError, IdGenerator
 from inventory.common.errors import Code, Problem, invalid
-from inventory.live.flags import LEASE_MS, WHOLE_SALE, Flag, Flags, words_of
+from inventory.live.claims import WON, Packed
+from inventory.live.filters import DIGEST_BYTES
+from inventory.live.flags import LEASE_MS, Flag, Flags, Lease
 from inventory.live.keys import SaleOperation, SaleScript
-from inventory.redis.batcher import Batcher
+from inventory.redis.batcher import Batcher, Call
 
-# Below this, a closed sale gets no flag: each refusal is exact, and an operator's change instant.
+# Below this rate a closed sale gets no flag, so that an operator's change needs no wait.
 CROWD_PER_S = 10
-NO_TICKET = 0
-BAD_TICKET = -1
-BLOCKED = "blocked"  # A buyer's standing. Any other is the required claim that they meet, or "".
+GOOD_TICKET = "good"  # Any other ticket is named by its refusal's code.
+BLOCKED = (
+    "blocked"  # This is a buyer's standing. Any other is the requirement that they meet, or "".
+)
 
 
 class Wanted(NamedTuple):
     quantity: int = 1
-    sku: str = ""  # As `sku_key` spells it.
+    sku: str = ""  # It is spelled as `sku_key` spells it.
     reference: str = ""
+
+
+class _Kind(msgspec.Struct, frozen=True):
+    """All of a request but its buyer and its key. Most requests of a batch are of one kind."""
+
+    standing: str
+    ticket: str
+    quantity: int
+    sku: str
+    reference: str
+
+
+class _Decisions(NamedTuple):
+    verdicts: bytes  # One letter for each request, which is W if it has won.
+    others: list[bytes]  # The answer to each of the others: "replayed ORDER", or a refusal.
+    needs_worker: int
+    lease: list[Any] | None
 
 
 class NotEligible(Problem):
     def __init__(self, requirement: str) -> None:
-        """`requirement` is the sale's, as Redis has it. It is empty for a blocked buyer."""
+        """`requirement` is the presale's, as Redis spells it. It is empty for a blocked buyer."""
         detail = "This is a presale, and your token does not qualify." if requirement else ""
         super().__init__(Code.NOT_ELIGIBLE, detail)
         self.requirement = requirement
 
 
 def refusal(answer: bytes, detail: str = "") -> Problem:
-    """The Problem for a script's answer: a code, then perhaps a required claim or milliseconds."""
+    """Reads a script's refusal: a code, and then perhaps a requirement or milliseconds to wait."""
     code, _, more = answer.decode().partition(" ")
     if code == Code.NOT_ELIGIBLE:
         return NotEligible(more)
@@ -47,7 +71,7 @@ def refusal(answer: bytes, detail: str = "") -> Problem:
 
 
 class Reservations(SaleOperation):
-    script = SaleScript("reserve", "turns")
+    script = SaleScript("reserve", "attempts", "counts", "records", "turns", "winners", "leases")
     replicated = True
 
     def __init__(self, batcher: Batcher, ids: IdGenerator, trigger: Callable[[int], None]) -> None:
@@ -56,19 +80,27 @@ class Reservations(SaleOperation):
         self._batcher = batcher
         self._ids = ids
         self._trigger = trigger
-        self._asked: Counter[int] = Counter()  # By sale, in this second.
+        self._asked: Counter[int] = Counter()  # Each sale's purchases in this second.
         self._renewal = _Renewal(self)
         self._options = {
-            "order_ids": [],
-            "wanted": [],
-            "buyers": [""],
-            "fields": [""],
-            "crowded": True,
             "rate": settings.SECKILL_PURCHASE_RATE,
             "lease_ms": LEASE_MS,
             "max_backlog": settings.SECKILL_MAX_BACKLOG,
             "replicated": settings.SECKILL_REDIS_MIN_REPLICAS > 0,
         }
+
+    def reserve(
+        self,
+        sale_id: int,
+        buyer: str,
+        standing: str,
+        key: str,
+        digest: bytes,
+        ticket: str,
+        wanted: Wanted,
+    ) -> asyncio.Future[tuple[int, bool]]:
+        """Gives the order ID and whether it is a replay, or fails with the refusal."""
+        return self._batcher.submit(self, sale_id, (buyer, key, digest, (standing, ticket, wanted)))
 
     def flag(self, sale_id: int, sku: str) -> Flag | None:
         """The flag that is up for this sale or variant, if any."""
@@ -80,56 +112,57 @@ class Reservations(SaleOperation):
             self._batcher.notify(self._renewal, sale_id, sku)
         return flag
 
+    def renew(self, sale_id: int, sku: str) -> asyncio.Future[None]:
+        """Asks for a lease now. Once this is done, `flag` has it, if one was given."""
+        return self._batcher.submit(self._renewal, sale_id, sku)
+
     def tidy(self) -> None:
-        """Call it once a second."""
+        """The runtime calls this once a second."""
         self.flags.forget_old()
         self._asked.clear()
 
-    def reserve(
-        self,
-        sale_id: int,
-        buyer: str,
-        standing: str,
-        key: str,
-        digest: bytes,
-        ticket: int,
-        wanted: Wanted,
-    ) -> asyncio.Future[tuple[int, bool]]:
-        """The order ID and whether it is a replay. It fails with the refusal otherwise."""
-        return self._batcher.submit(
-            self, sale_id, (key, digest, buyer, (standing, ticket, *wanted))
-        )
-
-    def arguments(self, sale_id: int, requests: list[Any]) -> dict[str, object]:
+    def call(self, sale_id: int, requests: list[Any]) -> Call:
         try:
-            order_ids = list(map(str, self._ids.take(len(requests))))
+            order_ids = self._ids.take(len(requests))
         except IdError as error:
             raise Problem(Code.UNAVAILABLE) from error
-        keys, digests, buyers, kinds = zip(*requests, strict=True)
+        buyers, keys, digests, kinds = zip(*requests, strict=True)
         numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds), 1)}
+        numbered = list(map(numbers.__getitem__, kinds))
+        wanted: Any = [_Kind(standing, ticket, *rest) for standing, ticket, rest in numbers]
         self._asked[sale_id] += len(requests)
-        return self.asking_for_leases(sale_id, (sku for *_, sku, _ in numbers)) | {
+        columns = {
+            "buyers": buyers,
+            "lines": [
+                f"{digest.hex()} {pk}" for digest, pk in zip(digests, order_ids, strict=True)
+            ],
+            "kinds": numbered,
+            "wanted": wanted,
+            "skus": [kind.sku for kind in wanted],
             "crowded": self._asked[sale_id] > CROWD_PER_S,
-            "keys": keys,
-            "order_ids": order_ids,
-            "kinds": list(map(numbers.__getitem__, kinds)),
-            "wanted": list(numbers),
-            "words": words_of(digests),
-            "buyers": [*buyers, ""],
-            "fields": [*map(operator.add, map(bytes.hex, digests), buyers), ""],
         }
+        packed = msgspec.msgpack.encode(Packed(1, order_ids, buyers, keys, numbered, wanted))
+        mark = order_ids[0].to_bytes(DIGEST_BYTES)
+        return self.call_with(sale_id, columns, packed, b"".join(digests) + mark, order_ids)
 
-    def asking_for_leases(self, sale_id: int, skus: Iterable[str]) -> dict[str, object]:
-        versions = {sku: self.flags.version(sale_id, sku) for sku in (WHOLE_SALE, *skus)}
-        return {**self._options, "flags": versions}
+    def call_with(
+        self, sale_id: int, columns: dict[str, Any], packed: bytes, digests: bytes, memo: list[int]
+    ) -> Call:
+        reading = self.flags.reading(sale_id)
+        named = {**self._options, **columns, "read": reading.read, "seen": reading.seen}
+        return Call(named, (packed, digests, reading.mark), memo)
 
-    def answers(self, sale_id: int, reply: Any, sent_at: float) -> list[Any]:
-        answers, needs_worker, *lease = reply
-        if needs_worker:
+    def answers(self, sale_id: int, reply: Any, call: Call) -> list[Any]:
+        decisions = _Decisions(*reply)
+        if decisions.needs_worker:
             self._trigger(sale_id)
-        if lease:
-            self.flags.grant(sale_id, sent_at, *lease)
-        return [(int(each), False) if each.isdigit() else _other_answer(each) for each in answers]
+        if decisions.lease:
+            self.flags.grant(sale_id, Lease(*decisions.lease), asked_at=call.sent_at)
+        others = map(_other_answer, decisions.others)
+        return [
+            (order_id, False) if verdict == WON else next(others)
+            for order_id, verdict in zip(call.memo, decisions.verdicts, strict=True)
+        ]
 
 
 def _other_answer(answer: bytes) -> tuple[int, bool] | Problem:
@@ -138,15 +171,17 @@ def _other_answer(answer: bytes) -> tuple[int, bool] | Problem:
 
 
 class _Renewal(SaleOperation):
-    """A call without purchases, which asks only for the next lease."""
+    """A call of the same script without purchases, which asks only for the next lease."""
 
     script = Reservations.script
 
     def __init__(self, reservations: Reservations) -> None:
         self._reservations = reservations
 
-    def arguments(self, sale_id: int, skus: list[Any]) -> dict[str, object]:
-        return self._reservations.asking_for_leases(sale_id, skus)
+    def call(self, sale_id: int, skus: list[Any]) -> Call:
+        columns = {"buyers": [], "wanted": [], "skus": skus, "crowded": True}
+        return self._reservations.call_with(sale_id, columns, b"", b"", [])
 
-    def answers(self, sale_id: int, reply: Any, sent_at: float) -> list[Any]:
-        return self._reservations.answers(sale_id, reply, sent_at)
+    def answers(self, sale_id: int, reply: Any, call: Call) -> list[Any]:
+        self._reservations.answers(sale_id, reply, call)
+        return [None] * len(call.named["skus"])

@@ -1,12 +1,12 @@
 #!lua flags=allow-oom
--- Takes units for an expired order that was paid after all. The caller holds the sale's row lock.
+-- Takes units for an expired order that was paid after all. The caller has locked the sale's row.
 -- `revived` counts these here and in PostgreSQL, so if the commit fails the sale is rebuilt, and a
 -- repeat takes nothing. A sold-out lease does not matter: the order's key is in every filter.
 -- args     buyer, variant, quantity, revived and cursor: as PostgreSQL has them
 -- Returns  1 if it took them
 local sale = read_sale('left', 'limit', 'ends_ms', 'cursor', 'revived')
-if not sale or sale.cursor ~= args.cursor or (sale.revived or 0) ~= args.revived then return 'missing' end
-local held, now = tonumber(redis.call('HGET', prefix .. 'buyers', args.buyer)) or 0, now_ms()
+if not sale or sale.cursor ~= args.cursor or sale.revived ~= args.revived then return 'missing' end
+local held, now = read_record(args.buyer).held, now_ms()
 if count_of('left', args.variant) < args.quantity or held + args.quantity > sale.limit then return 0 end
 if now < sale.ends_ms then
   local waiting = count_waiting(read_frontier())

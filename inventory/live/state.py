@@ -1,36 +1,42 @@
-"""A sale's state in Redis: its settings and its counters."""
+"""A sale's state in Redis: its settings and its counters.
+
+These functions block, so they are for workers, beat and Django's threads. Most of them run one Lua
+script, which is safe to run twice, and raise SaleMissing if the sale is not loaded.
+"""
 
 import contextlib
 import logging
+import re
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 import msgspec
 from redis import RedisError
 
 from inventory.live import SaleMissing
-from inventory.live.claims import Claim, key_field, parse_claims
+from inventory.live.claims import Batch, parse_batches
+from inventory.live.filters import key_digest
 from inventory.live.flags import LEASE_MS
 from inventory.live.keys import SaleScript, sale_client, sale_key
 from inventory.live.public_sale import PublicSale
 from inventory.models import Sale, sku_key
 from inventory.presale import Requirement
-from inventory.redis.topology import topology
+from inventory.redis.topology import connect, topology
 
 logger = logging.getLogger(__name__)
 
-_APPLY_MOVEMENTS = SaleScript("apply_movements")
+_APPLY_MOVEMENTS = SaleScript("apply_movements", "counts", "records")
 _CLOSE = SaleScript("close")
-_CORRECT_STOCK = SaleScript("correct_stock")
-_COUNTERS = SaleScript("counters", "turns")
+_CORRECT_STOCK = SaleScript("correct_stock", "counts")
+_COUNTERS = SaleScript("counters", "batches", "counts", "records", "turns")
 _DROP = SaleScript("drop")
-_ERASE = SaleScript("erase", "turns")
-_REVIVE = SaleScript("revive", "turns")
+_ERASE = SaleScript("erase", "records", "turns")
+_REVIVE = SaleScript("revive", "counts", "records", "turns")
 _SETTINGS = SaleScript("settings")
-_WITHDRAW = SaleScript("withdraw")
-
-
+_WITHDRAW = SaleScript("withdraw", "counts")
+SCAN_KEYS = 2000
 MOVEMENT_FIELDS = ("number", "kind", "variant", "units", "buyer", "allowance")
 
 
@@ -42,22 +48,15 @@ class VariantCounters(msgspec.Struct):
 class Counters(msgspec.Struct):
     by_variant: list[VariantCounters]
     left: int
-    queued: int  # Units in the stream.
-    claims: int  # Claims in the stream.
-    cursor: int
+    queued: int  # The units of the claims in the stream.
+    claims: int
+    cursor: int  # The number of the last movement of the ledger that Redis has applied.
     settled: int
     revived: int
     revision: int
-    keys_intact: bool  # No key of the sale was lost.
-    winners: int
-    filter_complete: bool
-    filter_capacity: int
+    keys_intact: bool  # Whether none of the sale's keys was lost.
     waiting: int
     backlog_age_ms: int
-
-    @property
-    def needs_filter(self) -> bool:
-        return not self.filter_complete or self.winners > self.filter_capacity
 
     def have_history_of(self, sale: Sale) -> bool:
         """Whether Redis has seen the same orders, movements and revisions as this row."""
@@ -71,36 +70,36 @@ class Counters(msgspec.Struct):
 
 
 def read_counters(sale_id: int) -> Counters:
-    return read_counters_and_head(sale_id, 0)[0]
+    return read_counters_and_head(sale_id, head_bytes=0)[0]
 
 
-def read_counters_and_head(sale_id: int, count: int) -> tuple[Counters, list[Claim]]:
-    figures, head = _COUNTERS(sale_id, head=count)
+def read_counters_and_head(sale_id: int, *, head_bytes: int) -> tuple[Counters, list[Batch]]:
+    figures, head = _COUNTERS(sale_id, head_bytes=head_bytes)
     try:
-        return msgspec.json.decode(figures, type=Counters), parse_claims(head[:count])
+        return msgspec.json.decode(figures, type=Counters), parse_batches(head)
     except msgspec.ValidationError as error:
         raise SaleMissing(sale_id) from error
 
 
 def is_loaded(sale_id: int) -> bool:
-    return bool(sale_client(sale_id).hexists(sale_key(sale_id), "live"))
+    return bool(sale_client(sale_id).hexists(sale_key(sale_id), "loaded"))
 
 
 def encode_settings(sale: Sale) -> dict[str, object]:
     public_sale = PublicSale.of(sale)
     skus = {sku_key(str(shown["sku"])): number for number, shown in public_sale.variants}
-    claim = sale.required_claim and Requirement.of(sale.required_claim)
+    requirement = sale.required_claim and Requirement.of(sale.required_claim)
     fields = {
         "revision": sale.revision,
         "starts_ms": _ms(sale.starts_at),
-        "ends_ms": 0 if sale.closed_at else _ms(sale.ends_at),  # Whatever Redis's clock says.
+        "ends_ms": 0 if sale.closed_at else _ms(sale.ends_at),  # Ended is final on any clock.
         "draw_closes_ms": _ms(sale.first_opens_at),
         "paused": int(sale.paused),
         "limit": sale.per_buyer_limit,
         "entry": str(sale.entry),
         "admit_rate": sale.admit_per_second,
-        "max_holds": sale.max_holds_per_buyer or 0,
-        "required_claim": msgspec.json.encode(claim).decode() if claim else "",
+        "max_orders": sale.max_holds_per_buyer or 0,
+        "requirement": msgspec.json.encode(requirement).decode() if requirement else "",
         "variants": len(skus),
         "skus": msgspec.json.encode(skus).decode() if any(skus) else "",
     }
@@ -113,7 +112,7 @@ def push_settings(sale: Sale) -> float:
 
 
 def apply_movements(sale_id: int, movements: Sequence[tuple[object, ...]]) -> int:
-    """The number of the last ledger movement that Redis has applied."""
+    """Returns the number of the last ledger movement that Redis has applied."""
     return _APPLY_MOVEMENTS(sale_id, movements=movements)
 
 
@@ -137,12 +136,12 @@ def take_for_revival(sale: Sale, buyer: str, variant: int, quantity: int) -> boo
 
 def erase(sale_id: int, buyer: str, *, alias: str, held: int, keys: Mapping[int, str]) -> None:
     """`keys` has the idempotency key of each of the buyer's orders, by ID."""
-    orders = [(str(order_id), key_field(buyer, key)) for order_id, key in keys.items()]
-    _ERASE(sale_id, buyer=buyer, alias=alias, held=held, orders=orders)
+    digests = {order_id: key_digest(key).hex() for order_id, key in keys.items()}
+    _ERASE(sale_id, buyer=buyer, alias=alias, held=held, digests=digests)
 
 
 def correct_stock(sale: Sale) -> tuple[int, int]:
-    """The units that had to be added to some variants, and taken from others."""
+    """Returns the units that had to be added to some variants, and taken from others."""
     return _CORRECT_STOCK(
         sale.pk,
         unsold=sale.unsold_by_variant,
@@ -154,6 +153,14 @@ def correct_stock(sale: Sale) -> tuple[int, int]:
 
 def primary_of(sale_id: int) -> str:
     return topology().locate(sale_key(sale_id))
+
+
+def scan_sales(primary: str, cursor: int) -> tuple[int, list[int]]:
+    """Takes one step of a walk over the sales on a primary. The cursor 0 starts it, and ends it."""
+    pattern = sale_key(0).replace("0", "*")
+    found: Any = connect(primary).scan(cursor, pattern, SCAN_KEYS)
+    names = (re.fullmatch(rb"seckill:\{sale:(\d+)\}:state", key) for key in found[1])
+    return found[0], [int(name[1]) for name in names if name]
 
 
 def exists(sale_id: int) -> bool:
@@ -171,7 +178,7 @@ def drop(sale_id: int, *, keep_claims: bool = True) -> bool:
 
 @contextlib.contextmanager
 def or_left_to_the_sweep(sale_id: int) -> Iterator[None]:
-    """For copying what PostgreSQL has committed: the sweep repeats a copy that fails."""
+    """Wraps a copy of what PostgreSQL has committed. If that fails, the sweep repeats it."""
     try:
         yield
     except (RedisError, SaleMissing) as error:

@@ -10,10 +10,8 @@ HISTORY_SECONDS = 300
 
 
 class RecordTraffic(SaleOperation):
-    script = SaleScript("traffic")
-
-    def arguments(self, sale_id: int, requests: list[Any]) -> dict[str, object]:
-        return {"requests": requests, "history_seconds": HISTORY_SECONDS}
+    script = SaleScript("traffic", "chart")
+    options = {"history_seconds": HISTORY_SECONDS}
 
 
 def read_traffic(sale_id: int) -> list[dict[str, int]]:

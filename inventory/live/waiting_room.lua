@@ -1,11 +1,11 @@
 #!lua
 -- The waiting room. `line` orders the buyers: by draw number if they came early, then by arrival.
 -- Each free seat is offered to the first place whose buyer is still there. Safe to run twice.
--- args     requests: {{'join', 'look' or 'leave', buyer, standing, draw number}, ...}, rate,
---          max_places
+-- args     requests: {{action: 'join', 'look' or 'leave'; buyer, standing, number: in the draw}, ...}
+--          rate, max_places
 -- Returns  for each, a refusal, 'ok' for one who left, or the fields of waiting_room.py's Place
 local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'limit',
-  'admit_rate', 'draw_closes_ms', 'reopened_ms', 'max_holds', 'required_claim', 'closed_ms', 'closed_as')
+  'admit_rate', 'draw_closes_ms', 'reopened_ms', 'max_orders', 'requirement', 'closed_ms', 'closed_as')
 if not sale then return 'missing' end
 local LATE = 2 ^ 52  -- Above every draw number, and exact in a score.
 local SECOND_TURN = 2 ^ 40  -- In `returned`, scores below this are places, and those above are times.
@@ -22,21 +22,14 @@ local length = redis.call('ZCARD', line)
 
 -- `credit` is the turns that admit_rate still allows. Before the start, places shift with each
 -- newcomer, so `all_due_ms` stands in for `due`.
-local stored = redis.call('HMGET', room, 'frontier', 'credit', 'credit_ms', 'all_due_ms', 'admitted')
+local stored = redis.call('HMGET', room, 'frontier', 'credit', 'credit_ms', 'all_due_ms')
 local frontier, credit = tonumber(stored[1]) or 0, tonumber(stored[2]) or 1
 local credit_ms, all_due_ms = tonumber(stored[3]) or 0, tonumber(stored[4]) or 0
-if stored[5] and not stored[1] then  -- A room of release 0.1, whose buyers ask every 30 s.
-  frontier = draw_is_open and 0 or math.min(length, math.floor(stored[5]))
-  all_due_ms = now + 30000
-end
 local anyone_waited = count_waiting(frontier) > 0
-local rate_refusal, store_attempts = attempts_of('room', buyers_of(args.requests), now)
+local attempts = attempts_of('room', buyers_of(args.requests), now)
 local here = {}  -- The places of this call's buyers.
 
-local function is_at_limit(buyer)
-  local held = tonumber(redis.call('HGET', prefix .. 'buyers', buyer)) or 0
-  return held >= sale.limit or has_used_all_holds(sale, buyer, held)
-end
+local function is_at_limit(buyer) return is_past_limit(sale, read_record(buyer), 1) end
 
 local function join(buyer, number)
   redis.call('ZADD', line, draw_is_open and number or string.format('%.0f', LATE + length), buyer)
@@ -54,8 +47,9 @@ local function come_back(buyer, place)
 end
 
 -- Returns the final answer, or nil if that is the buyer's place.
-local function receive(i, action, buyer, standing, number)
-  local refused = action ~= 'leave' and eligibility_refusal(sale, standing) or rate_refusal(i)
+local function receive(i, request)
+  local action, buyer = request.action, request.buyer
+  local refused = action ~= 'leave' and eligibility_refusal(sale, request.standing) or attempts.count(i)
   if refused then return refused end
   if closed == 'ended' or closed == 'unavailable' then return closed end
   local place = redis.call('ZRANK', line, buyer)
@@ -70,7 +64,7 @@ local function receive(i, action, buyer, standing, number)
   if not place and (tonumber(redis.call('HGET', leaves, buyer)) or 0) >= args.max_places then
     return 'too_many_places'
   end
-  place = place or join(buyer, number)
+  place = place or join(buyer, request.number)
   here[place] = true
   if place < frontier then come_back(buyer, place) end
   return nil, place
@@ -118,8 +112,8 @@ local function fill_seats()
 end
 
 local answers, places = {}, {}
-for i, request in ipairs(args.requests) do answers[i], places[i] = receive(i, unpack(request)) end
-store_attempts()
+for i, request in ipairs(args.requests) do answers[i], places[i] = receive(i, request) end
+attempts.store()
 local is_skipping = selling and fill_seats()
 local seats, free_seats = count_seats(sale), math.max(0, count_free_seats(sale))
 local drawn = draw_is_open and 0 or redis.call('ZCOUNT', line, 0, string.format('(%.0f', LATE))
@@ -181,7 +175,7 @@ for i, request in ipairs(args.requests) do
     answers[i] = 'not_found'  -- A later request of this call gave it up.
   elseif places[i] then
     local facts = {sale.paused, draw_is_open and 1 or 0, places[i] < drawn and 1 or 0}
-    answers[i] = {facts, describe(request[2], places[i])}
+    answers[i] = {facts, describe(request.buyer, places[i])}
   end
 end
 redis.call('HSET', room, 'frontier', frontier, 'credit', credit, 'credit_ms', now,

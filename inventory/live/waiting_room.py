@@ -9,19 +9,19 @@ from inventory.live.keys import SaleOperation, SaleScript
 from inventory.live.reserve import refusal
 from inventory.redis.batcher import Batcher
 
-MAX_PLACES = 10  # That one buyer may take, one after another, once the draw has closed.
+MAX_PLACES = 10  # Once the draw has closed, one buyer may take this many, one after another.
 
 
 def draw_number(seed: str, buyer: str) -> int:
-    """52 bits, which a Redis score holds exactly. The lowest number goes first."""
+    """The number has 52 bits, which fit a Redis score exactly. The lowest number goes first."""
     return int(hmac.digest(seed.encode(), buyer.encode(), "sha256").hex()[:13], 16)
 
 
 class Place(NamedTuple):
     state: str  # waiting, admitted, sold_out or limit_reached
-    position: int  # From 1. It is 0 until the sale starts.
+    position: int  # It counts from 1, and is 0 until the sale starts.
     ahead: int
-    wait_ms: int  # Until the buyer's turn, or until its end if they are admitted.
+    wait_ms: int  # The time until the buyer's turn, or until its end if they are admitted.
     poll_after_s: int
     paused: bool
     draw_is_open: bool
@@ -29,25 +29,23 @@ class Place(NamedTuple):
 
 
 class WaitingRoom(SaleOperation):
-    script = SaleScript("waiting_room", "turns")
+    script = SaleScript("waiting_room", "attempts", "records", "turns")
 
     def __init__(self, batcher: Batcher) -> None:
         self._batcher = batcher
-        self._rate = settings.SECKILL_PURCHASE_RATE
+        self.options = {"rate": settings.SECKILL_PURCHASE_RATE, "max_places": MAX_PLACES}
 
     async def join(self, sale_id: int, buyer: str, standing: str, number: int) -> Place:
-        return _place(await self._ask(sale_id, "join", buyer, standing, str(number)))
+        joining = {"action": "join", "number": str(number)}
+        return _place(await self._ask(sale_id, buyer=buyer, standing=standing, **joining))
 
     async def look(self, sale_id: int, buyer: str, standing: str) -> Place:
-        return _place(await self._ask(sale_id, "look", buyer, standing))
+        return _place(await self._ask(sale_id, action="look", buyer=buyer, standing=standing))
 
     async def leave(self, sale_id: int, buyer: str) -> None:
-        await self._ask(sale_id, "leave", buyer)
+        await self._ask(sale_id, action="leave", buyer=buyer)
 
-    def arguments(self, sale_id: int, requests: list[Any]) -> dict[str, object]:
-        return {"requests": requests, "rate": self._rate, "max_places": MAX_PLACES}
-
-    async def _ask(self, sale_id: int, *request: str) -> Any:
+    async def _ask(self, sale_id: int, **request: str) -> Any:
         answer = await self._batcher.submit(self, sale_id, request)
         if answer == b"not_found":
             raise refusal(answer, "You have not joined this waiting room.")

@@ -27,12 +27,12 @@ from inventory.redis.connection import Connection
 from inventory.redis.scripts import Script
 from inventory.redis.topology import topology
 
-MAX_BATCH = 256  # reserve.lua unpacks 16 values a winner, and Lua stops near 8,000.
+MAX_BATCH = 256  # Redis does nothing else while a script runs, so one call must stay short.
 MAX_PIPELINE = 2048
 MAX_WAITING = 20_000
 REPLICA_WAIT_MS = 400
 REDIRECT_PAUSE_S = 0.05
-MAX_REDIRECTS = 40  # Then a slot that is still moving means 503.
+MAX_REDIRECTS = 40  # After this many, a slot that is still moving means 503.
 
 LATENCY_BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
 _SECONDS = Histogram("seckill_script_seconds", "Time of one round trip", buckets=LATENCY_BUCKETS_S)
@@ -41,25 +41,36 @@ _SIZE = Histogram(
 )
 
 
+@dataclass(slots=True)
+class Call:
+    """What one batch sends to its script."""
+
+    named: dict[str, Any]  # These arguments travel as JSON, in ARGV[1].
+    blobs: tuple[bytes, ...] = ()  # These follow as they are.
+    memo: Any = None  # This is not sent. The operation finds it again beside the reply.
+    sent_at: float = 0
+
+
 class Operation:
     """A script that answers many requests for one target in one call."""
 
     script: Script
     replicated = False  # Whether its answers wait for SECKILL_REDIS_MIN_REPLICAS.
+    options: dict[str, Any] = {}  # The arguments that every call has.
 
     def keys(self, target: int, /) -> tuple[str, ...]:
         raise NotImplementedError
 
-    def arguments(self, target: int, requests: list[Any], /) -> dict[str, object]:
-        """Sent as JSON. Called as the batch leaves; may raise Problem to refuse it."""
-        return {"requests": requests}
+    def call(self, target: int, requests: list[Any], /) -> Call:
+        """It is asked as the batch leaves, and may raise Problem to refuse the whole batch."""
+        return Call({"requests": requests, **self.options})
 
     def error(self, target: int, reply: Any, /) -> Exception | None:
-        """What to raise for each request, if this reply answers none of them."""
+        """Says what to raise for each request, if this reply answers none of them."""
         raise NotImplementedError
 
-    def answers(self, target: int, reply: Any, sent_at: float, /) -> list[Any]:
-        """One answer for each request. One that is a Problem is raised."""
+    def answers(self, target: int, reply: Any, call: Call, /) -> list[Any]:
+        """Gives one answer for each request. An answer that is a Problem is raised."""
         return reply
 
 
@@ -69,13 +80,13 @@ class _Batch:
     target: int
     requests: list[Any] = field(default_factory=list)
     futures: list[asyncio.Future[Any]] = field(default_factory=list)
-    payload: bytes = b""
+    call: Call = field(init=False)
     redirects: int = 0
 
     def command(self, *, with_source: bool) -> tuple[Any, ...]:
         script, keys = self.operation.script, self.operation.keys(self.target)
         head = ("EVAL", script.source) if with_source else ("EVALSHA", script.sha)
-        return (*head, len(keys), *keys, self.payload)
+        return (*head, len(keys), *keys, msgspec.json.encode(self.call.named), *self.call.blobs)
 
     def answer(self, answers: list[Any]) -> None:
         for future, answer in zip(self.futures, answers, strict=False):
@@ -196,7 +207,7 @@ class _Queue:
         while self._batches:
             pipeline = self._next_pipeline()
             try:
-                await self._send([batch for batch in pipeline if self._encode(batch)])
+                await self._send([batch for batch in pipeline if self._prepare(batch)])
             except Exception as error:
                 self._connection.report(error)
                 for batch in pipeline:
@@ -214,13 +225,12 @@ class _Queue:
         self._waiting -= size
         return pipeline
 
-    def _encode(self, batch: _Batch) -> bool:
+    def _prepare(self, batch: _Batch) -> bool:
         try:
-            arguments = batch.operation.arguments(batch.target, batch.requests)
+            batch.call = batch.operation.call(batch.target, batch.requests)
         except Problem:
             batch.fail()
             return False
-        batch.payload = msgspec.json.encode(arguments)
         return True
 
     async def _send(self, pipeline: list[_Batch], *, with_source: bool = False) -> None:
@@ -251,5 +261,6 @@ class _Queue:
             elif unreplicated and operation.replicated:
                 batch.fail()
             else:
-                batch.answer(operation.answers(batch.target, reply, sent_at))
+                batch.call.sent_at = sent_at
+                batch.answer(operation.answers(batch.target, reply, batch.call))
         await self._send(not_run, with_source=True)

@@ -7,11 +7,11 @@ from inventory.redis.url import CLUSTER, RedisUrl
 
 # Each with its least number of arguments, since Redis checks a whole call.
 SELLING = {
-    "bitcount": 1, "bitfield": 1, "bitop": 3, "del": 1, "eval": 2, "evalsha": 2, "exists": 1,
-    "expire": 2, "get": 1, "getbit": 2, "getdel": 1, "hdel": 2, "hexists": 2, "hget": 2,
-    "hincrby": 3, "hlen": 1, "hmget": 2, "hscan": 2, "hset": 3, "hsetnx": 3, "hvals": 1, "incr": 1,
-    "incrby": 2, "pexpire": 2, "pttl": 1, "sadd": 2, "scan": 1, "scard": 1, "set": 2, "setbit": 3,
-    "srem": 2, "time": 0, "unlink": 1, "xadd": 4, "xdel": 2, "xlen": 1, "xrange": 3, "zadd": 3,
+    "append": 2, "bitfield": 1, "del": 1, "eval": 2, "evalsha": 2, "exists": 1, "expire": 2,
+    "get": 1, "getbit": 2, "getdel": 1, "getrange": 3, "hdel": 2, "hexists": 2, "hget": 2,
+    "hincrby": 3, "hmget": 2, "hscan": 2, "hset": 3, "hvals": 1, "incr": 1, "incrby": 2,
+    "pexpire": 2, "pttl": 1, "sadd": 2, "scan": 1, "scard": 1, "set": 2, "setbit": 3, "srem": 2,
+    "strlen": 1, "time": 0, "unlink": 1, "xadd": 4, "xdel": 2, "xlen": 1, "xrange": 3, "zadd": 3,
     "zcard": 1, "zcount": 3, "zrange": 3, "zrank": 2, "zrem": 2, "zremrangebyscore": 3, "zscore": 2,
 }  # fmt: skip
 BROKER = {

@@ -53,16 +53,14 @@ class Seckill:
         return self.count("SELECT count(*) FROM orders_order WHERE sale_id = %s", sale_id)
 
     def claims(self, sale_id: int) -> int:
-        return self.redis.xlen(sale_key(sale_id, "claims"))
+        return int(self.redis.hget(sale_key(sale_id), "claims"))
 
     def is_drained(self, sale_id: int) -> bool:
         return not self.claims(sale_id)
 
     def discard(self, sale_id: int) -> None:
         """So that no worker spends later rounds on its claims."""
-        self.redis.delete(
-            *(sale_key(sale_id, name) for name in ("claims", "keys", "buyers", "results"))
-        )
+        self.redis.delete(*(sale_key(sale_id, name) for name in ("batches", "records", "winners")))
         self.shop.operate("DELETE", f"sales/{sale_id}").raise_for_status()
 
     def undelivered(self) -> int:

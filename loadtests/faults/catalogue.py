@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import psutil
 import redis
+from msgspec import msgpack
 
 from inventory.live.keys import sale_key
 from loadtests import redis_groups
@@ -60,8 +61,9 @@ def kill_worker(scene: Scene) -> str:
     client = scene.redis
 
     def a_claim_is_committed() -> bool:
-        streams = [sale_key(crowd.sale_id, "claims") for crowd in scene.crowds]
-        heads = [int(head[b"order"]) for key in streams for _, head in client.xrange(key, count=1)]
+        streams = [sale_key(crowd.sale_id, "batches") for crowd in scene.crowds]
+        oldest = [fields for key in streams for _, fields in client.xrange(key, count=1)]
+        heads = [pk for each in oldest for pk in msgpack.decode(each[b"requests"])["order_ids"]]
         return bool(scene.sql("SELECT 1 FROM orders_order WHERE id = ANY(%s)", heads))
 
     with scene.stall_settlement():
@@ -233,7 +235,7 @@ def add_a_column(scene: Scene) -> str:
         migration.execute("ALTER TABLE orders_order ALTER note DROP DEFAULT")
     try:
         time.sleep(OUTAGE_S)
-        wait_for(lambda: scene.redis.xlen(sale_key(scene.bystanders.sale_id, "claims")), 5)
+        wait_for(lambda: scene.redis.xlen(sale_key(scene.bystanders.sale_id, "batches")), 5)
     finally:
         with scene.postgres() as migration:
             migration.execute("ALTER TABLE orders_order DROP note")
@@ -275,7 +277,7 @@ def lose_a_large_ended_sale(scene: Scene) -> str:
                WHERE id = %s RETURNING id""",
             ended,
         )
-        wait_for(lambda: not client.hexists(sale_key(ended), "live"), 20)
+        wait_for(lambda: not client.hexists(sale_key(ended), "loaded"), 20)
         scene.bystanders_go_on(time.monotonic())
     finally:
         scene.put_away(ended)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from inventory.live import SaleMissing, contents
+from inventory.live import SaleMissing
 from inventory.locks import SaleBusy
 from inventory.models import Sale
 from orders.audit.counter import check_counter
 from orders.audit.purchases import check_allowances, check_purchases
 from orders.audit.rows import check_rows
-from orders.reconciliation.unknown_sales import is_unknown
+from orders.reconciliation.unknown_sales import accepted_purchases, is_unknown
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Report:
 
 def audit_sale(sale_id: int, *, counters_only: bool = False) -> Report:
     if is_unknown(sale_id):
-        accepted = sum(1 for _ in contents.accepted_purchases(sale_id))
+        accepted = sum(1 for _ in accepted_purchases(sale_id))
         finding = f"unknown_sale: only Redis has this sale, with {accepted} accepted purchases"
         return Report(sale_id, 0, 0, 0, 0, None, None, [finding])
     broken = [] if counters_only else check_rows(sale_id)

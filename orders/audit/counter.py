@@ -7,16 +7,16 @@ from inventory.live import claims, state
 from inventory.live.state import Counters, VariantCounters
 from inventory.locks import locked_sale
 from inventory.models import Sale, Variant
-from orders.settlement.already_settled import already_settled
+from orders.settlement.already_settled import failures_of_stored
 
 
 def check_counter(sale_id: int) -> tuple[Sale, Counters | None, list[str]]:
     with locked_sale(sale_id) as sale:
         if sale.archived_at or sale.draft:
             return sale, None, []
-        counters, head = state.read_counters_and_head(sale_id, claims.BATCH)
+        counters, head = state.read_counters_and_head(sale_id, head_bytes=claims.PAGE_BYTES)
         # What is on its way: claims stored but not yet deleted, movements not yet applied.
-        stored = already_settled(sale_id, head)
+        stored = failures_of_stored(sale_id, claims.claims_in(head))
         pending = sale.movements.filter(number__gt=counters.cursor, units__gt=0)
         coming = dict(pending.values_list("variant").annotate(Sum("units")))
         variants = list(sale.variants.all())

@@ -1,19 +1,24 @@
-"""What Redis remembers of each buyer and each purchase, against the order rows."""
+"""Checks what Redis remembers of each buyer and each purchase against the order rows.
+
+These checks read the whole sale, so the sweep leaves them to the audit and to `seckill reconcile`.
+"""
 
 from collections import Counter
 
 from django.utils.translation import gettext as _
 
+from inventory.common.paging import in_pages
 from inventory.database import pages
-from inventory.live import claims, contents, state
-from inventory.live.claims import batches
-from inventory.live.flags import key_digest, read_filter
+from inventory.live import claims, records, state
+from inventory.live.claims import claims_in
+from inventory.live.filters import key_digest
+from inventory.live.records import Line
 from inventory.locks import locked_sale
 from inventory.models import Sale
 from orders import batch_sql
 from orders.models import ERASED, Holding
-from orders.reconciliation.rebuild import purchases
-from orders.settlement.already_settled import already_settled
+from orders.reconciliation.rebuild import stored_purchases
+from orders.settlement.already_settled import failures_of_stored
 
 
 def check_allowances(sale_id: int) -> list[str]:
@@ -26,18 +31,18 @@ def check_allowances(sale_id: int) -> list[str]:
         moving = set(sale.movements.filter(number__gt=cursor).values_list("buyer", flat=True))
         expected: Counter[str] = Counter()
         last_stream_id = "0"
-        for batch in claims.read_all(sale_id):
-            stored = {found.stream_id for found in already_settled(sale_id, batch)}
-            for claim in batch:
-                expected[claim.buyer] += 0 if claim.stream_id in stored else claim.quantity
-            last_stream_id = batch[-1].stream_id
+        for batches in claims.read_all(sale_id):
+            stored = failures_of_stored(sale_id, claims_in(batches))
+            for claim in claims_in(batches):
+                expected[claim.buyer] += 0 if claim in stored else claim.quantity
+            last_stream_id = batches[-1].stream_id
         wrong = set()
-        for buyers in batches(suspects):
+        for buyers in in_pages(suspects):
             expected.update(batch_sql.held_units(sale, buyers))
-            counted = zip(buyers, contents.held_units(sale_id, buyers), strict=True)
+            counted = zip(buyers, records.held_units(sale_id, buyers), strict=True)
             wrong |= {buyer for buyer, units in counted if (units or 0) != expected[buyer]}
-        for batch in claims.read_all(sale_id, after=last_stream_id):
-            moving |= {claim.buyer for claim in batch}
+        for batches in claims.read_all(sale_id, after=last_stream_id):
+            moving |= {claim.buyer for claim in claims_in(batches)}
     wrong -= moving
     finding = _("wrong_allowance: Redis miscounts the units of %d buyers")
     return [finding % len(wrong)] if wrong else []
@@ -45,24 +50,24 @@ def check_allowances(sale_id: int) -> list[str]:
 
 def check_purchases(sale_id: int) -> list[str]:
     forgotten, unfiltered = 0, []
-    winners = read_filter(sale_id)
-    stored = purchases(Sale.objects.get(pk=sale_id))
-    for batch in batches(order for order in stored if not order.buyer.startswith(ERASED)):
-        keys = contents.replays(sale_id, [(order.buyer, order.key) for order in batch])
-        results = contents.results(sale_id, [order.order_id for order in batch])
-        for order, key, result in zip(batch, keys, results, strict=True):
-            replays = (
-                key == (order.order_id, order.quantity, order.variant) or order.state != "ordered"
-            )
-            reports = result in ((order.state, order.buyer), ("queued", order.buyer))
-            forgotten += not (replays and reports)
-            if winners and key_digest(order.key) not in winners:
-                unfiltered.append(key_digest(order.key))
+    winners = records.read_filter(sale_id)
+    stored = stored_purchases(Sale.objects.get(pk=sale_id))
+    for page in in_pages(each for each in stored if not each.purchase.buyer.startswith(ERASED)):
+        purchases = [each.purchase for each in page]
+        lines, results = records.replays(sale_id, purchases), records.results(sale_id, purchases)
+        for order, line, result in zip(page, lines, results, strict=True):
+            purchase, digest = order.purchase, key_digest(order.purchase.key)
+            own_line = Line(digest.hex(), purchase.order_id, purchase.quantity, purchase.variant)
+            is_replayed = line == own_line or bool(order.failure)
+            forgotten += not (is_replayed and result in (order.failure or "ordered", "queued"))
+            if digest not in winners:
+                unfiltered.append(digest)
     broken = []
     if forgotten:
         broken.append(_("forgotten_orders: Redis would not replay or report %d orders") % forgotten)
-    winners = read_filter(sale_id)  # Some orders are newer than the first copy.
-    if missing := winners and sum(digest not in winners for digest in unfiltered):
+    if unfiltered:
+        winners = records.read_filter(sale_id)  # Some orders may be newer than the first copy.
+    if missing := sum(digest not in winners for digest in unfiltered):
         broken.append(_("filter_gap: %d winning keys are not in the Bloom filter") % missing)
     return broken
 
@@ -72,10 +77,9 @@ def _differing_buyers(sale: Sale) -> set[str]:
     holdings = Holding.objects.filter(sale=sale, units__gt=0).values_list("buyer")
     for page in pages(holdings, "buyer"):
         buyers = [buyer for (buyer,) in page]
-        counted = zip(buyers, contents.held_units(sale.pk, buyers), strict=True)
+        counted = zip(buyers, records.held_units(sale.pk, buyers), strict=True)
         suspects |= {buyer for buyer, units in counted if units is None}
-    for batch in batches(contents.all_held_units(sale.pk)):
-        counts = dict(batch)
+    for counts in map(dict, in_pages(records.all_held_units(sale.pk))):
         held = batch_sql.held_units(sale, counts)
         suspects |= {buyer for buyer, units in counts.items() if units != held.get(buyer, 0)}
     return suspects

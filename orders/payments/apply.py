@@ -8,8 +8,8 @@ from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from redis import RedisError
 
 from inventory.common.money import same_currency
+from inventory.common.paging import in_pages
 from inventory.live import SaleMissing, state
-from inventory.live.claims import batches
 from inventory.locks import bounded_transaction, locked_sale, skipping_on_trouble
 from inventory.models import Block, LatePayment, Sale
 from orders import lifecycle
@@ -36,7 +36,7 @@ def apply_payments(*, payments: QuerySet[Payment]) -> dict[int, Payment]:
     done: dict[int, Payment] = {}
     for sale_id, pks in by_sale.items():
         with skipping_on_trouble("payments", sale_id):
-            for batch in batches(pks):
+            for batch in in_pages(pks):
                 done |= _apply_batch(sale_id, batch)
     return done
 

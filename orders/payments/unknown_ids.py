@@ -6,7 +6,7 @@ from django.conf import settings
 from django.utils import timezone
 from redis import RedisError
 
-from inventory.live import contents
+from inventory.live import claims
 from inventory.models import Sale
 from orders import batch_sql
 
@@ -16,7 +16,7 @@ CLOCK_MARGIN = timedelta(hours=1)
 
 
 def other_goods(order_ids: set[int]) -> set[int]:
-    """Those that are the shop's own numbers: an ID of ours holds the time at which it was made."""
+    """Picks the shop's own numbers. An ID of Seckill's tells the time at which it was made."""
     now, layout = timezone.now(), settings.SECKILL_ID_LAYOUT
 
     def is_recent(order_id: int) -> bool:
@@ -29,20 +29,20 @@ def other_goods(order_ids: set[int]) -> set[int]:
 
 
 def rounded_ids(order_ids: set[int]) -> set[int]:
-    """Those that JavaScript may have rounded, and that neither an order nor a claim has."""
+    """Picks the IDs that JavaScript may have rounded, and that neither an order nor a claim has."""
     unknown = _unstored({each for each in order_ids if each > MAX_EXACT_IN_JAVASCRIPT})
     if not unknown:
         return unknown
     try:
         for sale_id in Sale.objects.live().order_by("-pk").values_list("pk", flat=True):
-            asked = list(unknown)
-            found = zip(asked, contents.results(sale_id, asked), strict=True)
-            if not (unknown := {order_id for order_id, result in found if result is None}):
-                break
+            for batches in claims.read_all(sale_id):
+                unknown -= {claim.order_id for claim in claims.claims_in(batches)}
+                if not unknown:
+                    return unknown
     except RedisError:
         return set()  # In doubt, the money is recorded.
-    return _unstored(unknown)
+    return _unstored(unknown)  # A claim may have become an order meanwhile.
 
 
 def _unstored(order_ids: set[int]) -> set[int]:
-    return order_ids.difference(row[0] for row in batch_sql.find_orders(list(order_ids)))
+    return order_ids.difference(row.id for row in batch_sql.find_orders(list(order_ids)))

@@ -1,4 +1,8 @@
-"""Builds a sale in Redis anew from its orders, holding its row only for a moment at the start."""
+"""Builds a sale in Redis anew, from its orders and from the claims that Redis still has.
+
+The sale's row is locked only for a moment at the start, to close the sale. So its orders can still
+be paid and cancelled during a long rebuild, and what changed meanwhile is copied at the end.
+"""
 
 import contextlib
 import logging
@@ -13,18 +17,20 @@ from inventory import ledger
 from inventory.database import pages
 from inventory.live import claims, state
 from inventory.live.flags import LEASE_MS
-from inventory.live.load import Load, Purchase
+from inventory.live.load import Load, Loaded
 from inventory.locks import locked_sale
 from inventory.models import Sale
+from inventory.purchases import Purchase
 from inventory.redis.health import has_room
 from inventory.saving import load_first_time
+from orders import upgrades
 from orders.models import HOLDS_UNITS
 from orders.reconciliation.outcome import Repair, Result
-from orders.settlement.already_settled import unstored
+from orders.settlement.already_settled import stored_batches
 
 logger = logging.getLogger(__name__)
 
-BYTES_PER_ORDER = 300  # Measured: see docs/performance.md.
+BYTES_PER_ORDER = 200  # docs/performance.md has the measurement.
 PAUSE_WHEN_FULL_MS = 5000
 PAUSE_WHEN_FULL_AND_OVER_MS = 300_000
 
@@ -39,6 +45,7 @@ def rebuild(*, sale_id: int, take_over: bool = False) -> Repair:
             return Repair(Result.DRAFT if sale.draft else Result.ARCHIVED)
         if not take_over and state.is_loaded(sale_id):
             return Repair(Result.IN_ORDER)  # Another process got here first.
+        upgrades.convert(sale_id)
         load, now = Load(sale, take_over=take_over), timezone.now()
         if sale.awaits_load and not (sale.settled or load.backlog):
             load_first_time(sale, load)
@@ -63,7 +70,7 @@ def rebuild(*, sale_id: int, take_over: bool = False) -> Repair:
     return Repair(Result.REBUILT)
 
 
-def purchases(sale: Sale) -> Iterator[Purchase]:
+def stored_purchases(sale: Sale) -> Iterator[Loaded]:
     """The sale's orders, each holding the units that it held when `sale` was read."""
     rows = sale.orders.annotate(holds=RawSQL(HOLDS_UNITS, [])).values_list(
         "id", "buyer", "idempotency_key", "quantity", "variant", "reference", "failure", "holds"
@@ -76,22 +83,20 @@ def purchases(sale: Sale) -> Iterator[Purchase]:
             for number, order_id in newer.values_list("number", "order_id"):
                 last_movement = number
                 released_since.add(order_id)
-        for order_id, buyer, key, quantity, variant, reference, failure, holds in page:
-            held = quantity if holds or order_id in released_since else 0
-            yield Purchase(
-                order_id, buyer, key, quantity, variant, reference, failure or "ordered", held
-            )
+        for *columns, failure, holds in page:
+            purchase = Purchase(*columns)
+            held = purchase.quantity if holds or purchase.order_id in released_since else 0
+            yield Loaded(purchase, held, failure)
 
 
 def _fill(load: Load, sale: Sale) -> None:
-    if load.backlog:
-        for batch in claims.read_all(sale.pk):
-            queued = unstored(sale.pk, batch)
-            load.delete_settled(set(batch).difference(queued))
-            load.add(Purchase(*claim[1:7], state="queued", held=claim.quantity) for claim in queued)
+    for batches in claims.read_all(sale.pk):
+        stored, _ = stored_batches(sale.pk, batches)
+        load.delete_stored(stored)
+        load.add_queued([batch for batch in batches if batch not in stored])
     if sale.settled:
-        load.add(purchases(sale))
-    load.finish(wait_ms=LEASE_MS)  # Some process may hold a lease that Redis has forgotten.
+        load.add(stored_purchases(sale))
+    load.finish(wait_ms=LEASE_MS)  # Some process may have a lease that Redis has forgotten.
 
 
 def _catch_up(loaded: Sale) -> None:

@@ -1,10 +1,12 @@
-"""Makes Redis agree with PostgreSQL again, while buyers are buying."""
+"""Makes Redis agree with PostgreSQL about one sale, while buyers are buying.
+
+A Redis that has seen the same history needs only its counters set right. Any other is rebuilt.
+"""
 
 import logging
 
 from inventory import ledger
 from inventory.live import SaleMissing, state
-from inventory.live.flags import rebuild_filter
 from inventory.live.state import Counters
 from inventory.locks import locked_sale
 from inventory.models import Sale
@@ -17,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 def agrees(sale: Sale, counters: Counters) -> bool:
     """Without the row lock this may be False for a healthy sale. `reconcile` then does nothing."""
-    if not counters.have_history_of(sale) or counters.needs_filter:
+    if not counters.have_history_of(sale):
         return False
     pairs = zip(sale.unsold_by_variant, counters.by_variant, strict=False)
     expected = [max(0, unsold - variant.queued) for unsold, variant in pairs]
@@ -28,21 +30,18 @@ def agrees(sale: Sale, counters: Counters) -> bool:
 def reconcile(*, sale_id: int) -> Repair:
     """Mend the sale, or rebuild it if Redis lost any of it. Returns what was done."""
     try:
-        ledger.apply_to_redis(sale_id)  # Before the lock, since there may be much to apply.
+        ledger.apply_to_redis(sale_id)  # There may be much to apply, so this is before the lock.
         with locked_sale(sale_id) as sale:
             try:
-                repair, counters = _correct(sale)
+                return _correct(sale)
             except SaleMissing:
-                state.close(sale_id)  # Under the lock, so that no newer load is closed.
+                state.close(sale_id)  # The lock makes sure that no newer load is closed.
                 raise
     except SaleMissing:
         return rebuild(sale_id=sale_id)
-    if counters.needs_filter:
-        rebuild_filter(sale_id, winners=max(sale.stock, counters.winners))
-    return repair
 
 
-def _correct(sale: Sale) -> tuple[Repair, Counters]:
+def _correct(sale: Sale) -> Repair:
     """Mends a locked sale's counters. Raises SaleMissing if that takes a rebuild."""
     ack_already_settled(sale.pk)
     ledger.apply_to_redis(sale.pk)
@@ -57,4 +56,4 @@ def _correct(sale: Sale) -> tuple[Repair, Counters]:
     sale.save(update_fields=["mended", "awaits_load"])
     if repair.result is Result.MENDED:
         logger.warning("Sale %s was %s", sale.pk, repair)
-    return repair, counters
+    return repair

@@ -9,11 +9,14 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from inventory.common.idempotency import forget_http_answers
+from inventory.common.paging import in_pages
 from inventory.database import database_now, next_id, skip_ids
-from inventory.live import claims, contents
+from inventory.live import claims
+from inventory.live.claims import claims_in
+from inventory.locks import locked_sale
 from inventory.models import Goods, Sale
 from inventory.sales import set_paused
-from orders import batch_sql
+from orders import batch_sql, upgrades
 from orders.models import Event, Order, Payment, Status
 from orders.reconciliation import unknown_sales
 from orders.reconciliation.rebuild import rebuild
@@ -59,8 +62,11 @@ def reset_redis(*, report: Report) -> None:
     for sale_id in unknown_sales.Search().whole_walk():
         remove_unknown_sale(sale_id=sale_id, report=report)
     for sale_id in Sale.objects.published().filter(archived_at=None).values_list("pk", flat=True):
-        queued = {claim.order_id for batch in claims.read_all(sale_id) for claim in batch}
-        for order in _unstored(sale_id):
+        unstored = list(_unstored(sale_id))
+        with locked_sale(sale_id):
+            upgrades.convert(sale_id)
+        queued = {each.order_id for page in claims.read_all(sale_id) for each in claims_in(page)}
+        for order in unstored:
             if int(order.order_id) not in queued:
                 report(order)
         rebuild(sale_id=sale_id, take_over=True)
@@ -75,8 +81,8 @@ def remove_unknown_sale(*, sale_id: int, report: Report) -> None:
 
 
 def _unstored(sale_id: int) -> Iterator[LostOrder]:
-    for batch in claims.batches(contents.accepted_purchases(sale_id)):
-        stored = {row[0] for row in batch_sql.find_orders([purchase[0] for purchase in batch])}
-        for order_id, buyer, quantity in batch:
+    for page in in_pages(unknown_sales.accepted_purchases(sale_id)):
+        stored = {row.id for row in batch_sql.find_orders([order_id for order_id, *_ in page])}
+        for order_id, buyer, quantity in page:
             if order_id not in stored:
                 yield LostOrder(sale_id, str(order_id), buyer, quantity)

@@ -112,7 +112,11 @@ def archive_sales(*, now: datetime) -> None:
     """Take sales out of Redis for good, once no retry or payment can still need them."""
     over = Q(archived_at=None, finished_at__lt=now - REPLAY_PERIOD)
     for sale_id in Sale.objects.filter(over).values_list("pk", flat=True):
-        with skipping_on_trouble("archiving", sale_id), locked_sale(sale_id) as sale:
+        with (
+            skipping_on_trouble("archiving", sale_id),
+            contextlib.suppress(SaleMissing),  # The sweep has yet to convert it.
+            locked_sale(sale_id) as sale,
+        ):
             if sale.finished_at and not sale.unpaid and state.drop(sale_id):
                 sale.archived_at = now
                 sale.save(update_fields=["archived_at"])

@@ -6,12 +6,14 @@ found: the backup may be older than its publication.
 """
 
 import logging
+from collections.abc import Iterator
 from typing import Any
 
 from inventory.database import skip_ids
-from inventory.live import contents, state
+from inventory.live import records, state
 from inventory.models import Sale
 from inventory.redis.topology import topology
+from orders import upgrades
 
 logger = logging.getLogger(__name__)
 
@@ -25,9 +27,9 @@ class Search:
         self._cursors: dict[str, int] = {}
 
     def step(self, primary: str) -> list[int]:
-        self._cursors[primary], held = contents.scan_sales(primary, self._cursors.get(primary, 0))
-        known = Sale.objects.published().filter(pk__in=held).values_list("pk", flat=True)
-        return list(set(held).difference(known))
+        self._cursors[primary], found = state.scan_sales(primary, self._cursors.get(primary, 0))
+        known = Sale.objects.published().filter(pk__in=found).values_list("pk", flat=True)
+        return list(set(found).difference(known))
 
     def whole_walk(self) -> list[int]:
         topology().refresh()
@@ -50,7 +52,15 @@ def close(sale_id: int) -> None:
         logger.error("Sale %s is in Redis but not in PostgreSQL, and was closed", sale_id)
 
 
+def accepted_purchases(sale_id: int) -> Iterator[tuple[int, str, int]]:
+    """The order ID, buyer and quantity of each purchase that Redis has accepted in a sale."""
+    yield from upgrades.accepted_purchases(sale_id)
+    for buyer, line in records.accepted_purchases(sale_id):
+        yield line.order_id, buyer, line.quantity
+
+
 def remove(sale_id: int) -> None:
+    upgrades.remove(sale_id)
     state.drop(sale_id, keep_claims=False)
     topology().client(_CLOSED).srem(_CLOSED, sale_id)
 

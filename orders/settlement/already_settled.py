@@ -1,52 +1,68 @@
-"""Recognises claims that PostgreSQL already holds."""
+"""Recognises claims that PostgreSQL already has.
+
+A worker may die between its commit and telling Redis. The claims are then still queued, and whoever
+meets them next must not store or count them a second time.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+from typing import TypeVar
 
 from inventory.live import claims
-from inventory.live.claims import Claim, Verdict, key_field
+from inventory.live.claims import Batch, Claim, claims_in
+from inventory.purchases import Purchase
 from orders import batch_sql
-from orders.batch_sql import OrderRow
 from orders.models import Failure
 
-
-def verdict(claim: Claim, state: str) -> Verdict:
-    order_id = str(claim.order_id)
-    return Verdict(claim.stream_id, order_id, claim.buyer, claim.quantity, claim.variant, state)
+P = TypeVar("P", bound=Purchase)
 
 
-def already_settled(sale_id: int, batch: list[Claim]) -> list[Verdict]:
-    """A verdict for each claim whose row exists: the same ID, sale, buyer and key."""
-    return match_orders(sale_id, batch, batch_sql.find_orders([claim.order_id for claim in batch]))
+def failures_of_stored(
+    sale_id: int, purchases: Sequence[P], rows: list[batch_sql.OrderRow] | None = None
+) -> dict[P, str]:
+    """Each purchase that has its own order, with that order's failure or "".
 
-
-def match_orders(sale_id: int, batch: list[Claim], rows: list[OrderRow]) -> list[Verdict]:
-    failures = {row[:-1]: row[-1] for row in rows}
-    if not failures:
-        return []
-    stored = {
-        claim: failures[identity]
-        for claim in batch
-        if (identity := (claim.order_id, sale_id, claim.buyer, claim.key)) in failures
+    `rows` are the orders with the purchases' IDs, if the caller has read them already.
+    """
+    if rows is None:
+        rows = batch_sql.find_orders([each.order_id for each in purchases])
+    found = {(row.id, row.buyer, row.key): row.failure for row in rows if row.sale_id == sale_id}
+    return {
+        each: found[identity]
+        for each in (purchases if found else ())
+        if (identity := (each.order_id, each.buyer, each.key)) in found
     }
-    duplicates = [claim for claim, failure in stored.items() if failure == Failure.DUPLICATE]
+
+
+def stored_batches(sale_id: int, batches: list[Batch]) -> tuple[list[Batch], dict[Claim, str]]:
+    """The batches whose claims are all orders, and those orders' failures."""
+    failures = failures_of_stored(sale_id, claims_in(batches))
+    stored = [
+        batch
+        for batch in batches
+        if not batch.unreadable and all(claim in failures for claim in batch.claims)
+    ]
+    return stored, failures
+
+
+def for_redis(sale_id: int, failures: Mapping[Claim, str]) -> dict[Claim, claims.Failure]:
+    """What Redis must hear of the claims that failed, such as a duplicate's first order."""
+    duplicates = [claim for claim, code in failures.items() if code == Failure.DUPLICATE]
     firsts = batch_sql.first_orders(sale_id, duplicates)
-    verdicts = []
-    for claim, failure in stored.items():
-        found = verdict(claim, failure or "ordered")
-        if failure == Failure.DUPLICATE:
-            field = key_field(claim.buyer, claim.key)
-            found = found._replace(first=(field, *firsts[claim.buyer, claim.key]))
-        verdicts.append(found)
-    return verdicts
-
-
-def unstored(sale_id: int, batch: list[Claim]) -> list[Claim]:
-    stored = {found.stream_id for found in already_settled(sale_id, batch)}
-    return [claim for claim in batch if claim.stream_id not in stored]
+    return {
+        claim: claims.Failure(
+            code, firsts[claim.buyer, claim.key] if code == Failure.DUPLICATE else None
+        )
+        for claim, code in failures.items()
+        if code
+    }
 
 
 def ack_already_settled(sale_id: int) -> None:
-    """Delete the claims that are already orders. They are at the head of the stream."""
-    for batch in claims.read_all(sale_id):
-        verdicts = already_settled(sale_id, batch)
-        if not verdicts:
+    """Deletes the batches that are already orders. They are at the head of the stream."""
+    for batches in claims.read_all(sale_id):
+        stored, failures = stored_batches(sale_id, batches)
+        head = list(takewhile(stored.__contains__, batches))  # Batches are acknowledged in order.
+        claims.ack(sale_id, head, for_redis(sale_id, failures))
+        if len(head) < len(batches):
             return
-        claims.ack(sale_id, verdicts)

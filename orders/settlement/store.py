@@ -1,4 +1,9 @@
-"""Turns a sale's claims into orders, a batch to a transaction."""
+"""Turns a sale's claims into orders, about a thousand in each transaction.
+
+The claims are deleted from Redis only after the commit. So a crash at any point leaves them queued,
+and the next run either stores them or finds them stored. Any error of PostgreSQL's leaves them
+queued as well. Only a claim that can never be an order is set aside, where an operator will see it.
+"""
 
 import logging
 import time
@@ -8,91 +13,83 @@ from django.conf import settings
 
 from inventory import ledger
 from inventory.live import claims
-from inventory.live.claims import Claim, Verdict
+from inventory.live.claims import REJECTED, Claim, claims_in
 from inventory.locks import locked_sale
 from inventory.models import Sale, StockMovement
-from inventory.purchases import Purchase
 from orders import batch_sql
 from orders.models import Failure, RejectedClaim
 from orders.placing import place_orders
-from orders.settlement.already_settled import already_settled, match_orders, verdict
+from orders.settlement.already_settled import failures_of_stored, for_redis
 
 logger = logging.getLogger(__name__)
 
-REJECTED = "rejected"
+Reason = RejectedClaim.Reason
 
 
 def gathering_seconds(sales: int) -> float:
-    """How long claims may gather while this many sales are busy.
+    """For how long claims may gather while this many sales are busy.
 
-    A batch has a fixed cost of about a hundred orders, and each sale needs a batch of its own.
+    A transaction has a fixed cost of about a hundred orders, and each sale needs one of its own.
     """
     if settings.SECKILL_DURABILITY == "postgres":
-        return 0.25  # Their buyers are waiting for an answer.
+        return 0.25  # The claims' buyers are waiting for an answer.
     return min(5.0, 0.25 + 0.025 * sales)
 
 
 def settle(sale_id: int, *, seconds: float) -> bool:
-    """Settle until the stream's end was seen (True), or the time is up (False)."""
+    """Settles until the stream's end was seen (True), or until the time is up (False)."""
     deadline = time.monotonic() + seconds
-    while settle_batch(sale_id) == claims.BATCH:
+    while not _settle_oldest(sale_id):
         if time.monotonic() >= deadline:
             return False
     return True
 
 
-def settle_batch(sale_id: int) -> int:
+def _settle_oldest(sale_id: int) -> bool:
     with locked_sale(sale_id) as sale:
-        batch = claims.read_head(sale_id)
-        rows = batch_sql.find_orders([claim.order_id for claim in batch])
-        verdicts = match_orders(sale_id, batch, rows)
-        settled = {found.stream_id for found in verdicts}
-        new = [claim for claim in batch if claim.stream_id not in settled]
-        sound, rejected = _reject_faulty(sale, new, taken={row[0] for row in rows})
-        verdicts += rejected + (_store(sale, sound) if sound else [])
-    # Only after the commit. A crash here leaves claims that the next batch finds stored.
-    claims.ack(sale_id, verdicts)
-    return len(batch)
+        batches, is_all = claims.read_head(sale_id)
+        for batch in batches:
+            for content in batch.unreadable:
+                _reject(sale, batch.stream_id, content, Reason.MALFORMED)
+        failures = for_redis(sale_id, _store(sale, claims_in(batches)))
+    claims.ack(sale_id, batches, failures)
+    return is_all
 
 
-def _reject_faulty(
-    sale: Sale, batch: list[Claim], taken: set[int]
-) -> tuple[list[Claim], list[Verdict]]:
-    """Sets aside the claims that can never be orders, and returns the others.
-
-    Nothing else rejects a claim. Any error of PostgreSQL's leaves the whole batch queued.
-    """
-    sound, verdicts = [], []
-    for claim in batch:
-        is_malformed = claim.is_malformed or claim.variant >= len(sale.unsold_by_variant)
-        if not is_malformed and claim.order_id not in taken:
-            taken.add(claim.order_id)
-            sound.append(claim)
+def _store(sale: Sale, queued: list[Claim]) -> dict[Claim, str]:
+    """Returns the failure of each claim that has one."""
+    rows = batch_sql.find_orders([claim.order_id for claim in queued])
+    failures, taken = failures_of_stored(sale.pk, queued, rows), {row.id for row in rows}
+    new = []
+    for claim in queued:
+        if failures and claim in failures:
             continue
-        Reason = RejectedClaim.Reason
-        RejectedClaim.objects.get_or_create(
-            sale=sale,
-            stream_id=claim.stream_id,
-            content=repr(claim.raw),
-            reason=Reason.MALFORMED if is_malformed else Reason.ID_TAKEN,
-        )
-        logger.error("Claim %s of sale %s was rejected", claim.stream_id, sale.pk)
-        verdicts.append(verdict(claim, REJECTED)._replace(has_row=False))
-    return sound, verdicts
+        if claim.order_id in taken or claim.variant >= len(sale.unsold_by_variant):
+            reason = Reason.ID_TAKEN if claim.order_id in taken else Reason.MALFORMED
+            _reject(sale, claim.stream_id, repr(claim), reason)
+            failures[claim] = REJECTED
+        else:
+            taken.add(claim.order_id)
+            new.append(claim)
+    if new:
+        # Redis has checked all that placing does. A claim fails only if Redis has lost writes.
+        outcomes = zip(new, place_orders(sale, new, made_at=_accepted_at(new[-1])), strict=True)
+        failed = {claim: failure for claim, failure in outcomes if failure}
+        ledger.record(sale, [_give_back(claim, failure) for claim, failure in failed.items()])
+        failures |= failed
+    return failures
 
 
-def _store(sale: Sale, batch: list[Claim]) -> list[Verdict]:
-    accepted_ms = int(batch[-1].stream_id.partition("-")[0])  # By the clock that opened the sale.
-    purchases = [
-        Purchase(c.order_id, c.buyer, c.key, c.quantity, c.variant, c.reference) for c in batch
-    ]
-    failures = place_orders(
-        sale, purchases, made_at=datetime.fromtimestamp(accepted_ms / 1000, UTC)
+def _accepted_at(claim: Claim) -> datetime:
+    """A stream ID starts with the time by Redis's clock, which is the one that opened the sale."""
+    return datetime.fromtimestamp(int(claim.stream_id.partition("-")[0]) / 1000, UTC)
+
+
+def _reject(sale: Sale, stream_id: str, content: str, reason: str) -> None:
+    RejectedClaim.objects.get_or_create(
+        sale=sale, stream_id=stream_id, content=content, reason=reason
     )
-    won = [claim for claim, failure in zip(batch, failures, strict=True) if not failure]
-    failed = {claim: failure for claim, failure in zip(batch, failures, strict=True) if failure}
-    ledger.record(sale, [_give_back(claim, failure) for claim, failure in failed.items()])
-    return [verdict(claim, "ordered") for claim in won] + already_settled(sale.pk, list(failed))
+    logger.error("A claim in batch %s of sale %s was rejected", stream_id, sale.pk)
 
 
 def _give_back(claim: Claim, failure: str) -> StockMovement:

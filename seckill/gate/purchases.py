@@ -14,7 +14,8 @@ from inventory.common.errors import Code, Problem, invalid
 from inventory.common.idempotency import parse_key
 from inventory.common.slips import slips
 from inventory.common.text import is_storable
-from inventory.live.flags import WHOLE_SALE, Flag, key_digest
+from inventory.live.filters import key_digest
+from inventory.live.flags import WHOLE_SALE, Flag
 from inventory.live.reserve import NotEligible, Wanted
 from inventory.live.results import Results
 from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY, sku_key

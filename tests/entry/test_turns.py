@@ -7,7 +7,7 @@ import pytest
 
 from inventory.live.keys import sale_client, sale_key
 from inventory.live.state import read_counters
-from tests.support import code, later, place, settle, tamper, win
+from tests.support import code, later, place, settle, win
 
 
 def pass_time(sale, seconds):
@@ -188,11 +188,3 @@ def test_one_whose_size_is_gone_chooses_another_and_a_winner_takes_no_seat(shop,
     leave(shop, sale, "c")
     pass_time(sale, 1)
     assert admitted(shop, sale, "dab") == ["d"]
-
-
-def test_a_room_of_the_first_release_keeps_its_frontier(shop, room, redis):
-    sale = room(1, "abcd")
-    redis.delete(sale_key(sale, "room"), sale_key(sale, "room:due"))
-    redis.hset(sale_key(sale, "room"), "admitted", "2.5")
-    tamper(sale, starts_ms=1, reopened_ms=1)
-    assert admitted(shop, sale, "cd") == ["c"]

@@ -4,7 +4,9 @@ from functools import partial
 
 import pytest
 
-from inventory.live import claims, results
+from inventory.live import results
+from inventory.live.keys import sale_key
+from inventory.live.state import read_counters
 from loadtests.shop import wait_for
 from orders.models import Order
 from tests import support
@@ -21,9 +23,9 @@ def waiting(shop, sale, *buyers):
     """Futures of these buyers' answers, once Redis has accepted them all."""
     answers = []
     for buyer in buyers:
-        queued = len(claims.read_head(sale))
+        queued = read_counters(sale).claims
         answers.append(in_thread(partial(shop.buy, sale, buyer, "k")))
-        wait_for(lambda queued=queued: len(claims.read_head(sale)) > queued)
+        wait_for(lambda queued=queued: read_counters(sale).claims > queued)
     return answers
 
 
@@ -77,3 +79,14 @@ def test_a_key_that_an_older_redis_forgot_is_told_only_of_its_first_order(shop):
     assert code(answers[1].result()) == "unavailable"
     support.sweep()
     assert shop.buy(sale, "a", "k").json() == answers[0].result().json()
+
+
+def test_a_claim_whose_stream_was_lost_does_not_pass_for_an_order(shop, other_shop, redis):
+    sale = shop.create_sale(5)
+    lost = support.win(other_shop, sale, "a")
+    redis.delete(sale_key(sale, "batches"))
+    support.win(other_shop, sale, "b")
+    settle(sale)
+    assert (
+        code(shop.result(sale, "a", lost)) == code(shop.buy(sale, "a", "key-of-a")) == "unavailable"
+    )

@@ -1,12 +1,13 @@
 import random
 import threading
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 from prometheus_client import REGISTRY
 
 from inventory.live import reserve
-from inventory.live.flags import BloomFilter, key_digest, read_filter, size_in_bits
+from inventory.live.filters import BloomFilter
 from inventory.live.keys import sale_key
 from loadtests.shop import wait_for
 from tests.support import (
@@ -29,12 +30,20 @@ def raise_flag(shop, sale):
     wait_for(lambda: code(shop.buy(sale, "loser", "l")) == "sold_out" and is_flagged(shop, sale), 5)
 
 
-def test_the_last_winner_is_replayed_by_a_gate_whose_flag_is_up(shop, other_shop):
-    sale = shop.create_sale(1)
+@pytest.mark.parametrize("guarded", [True, False], ids=["guarded", "control"])
+def test_the_last_winner_is_replayed_by_a_gate_whose_flag_is_up(
+    shop, shop_with, monkeypatch, guarded
+):
+    """The control has an empty filter. Its refusal shows that the flag stood in the way."""
+    monkeypatch.setattr(reserve, "LEASE_MS", 60_000)
+    flagged, sale = shop_with(), shop.create_sale(1)
     order_id = win(shop, sale, "a", "k")
-    raise_flag(other_shop, sale)
-    assert win(other_shop, sale, "a", "k") == order_id
-    assert code(other_shop.buy(sale, "b", "k")) == "sold_out"
+    if not guarded:
+        monkeypatch.setattr(BloomFilter, "add_all", lambda *_: None)
+    raise_flag(flagged, sale)
+    retry = flagged.buy(sale, "a", "k").json()
+    assert retry.get("order_id", retry.get("code")) == (order_id if guarded else "sold_out")
+    assert code(flagged.buy(sale, "b", "k")) == "sold_out"
     wait_for(lambda: REGISTRY.get_sample_value("seckill_flag_hits_total"), 2)
 
 
@@ -47,10 +56,10 @@ def test_a_flag_answers_without_redis(shop_with, redis, monkeypatch):
     assert {code(shop.buy(sale, "b", f"key-{n}")) for n in range(50)} == {"sold_out"}
 
 
-def test_a_filter_with_every_bit_set_changes_no_answer(shop, other_shop, redis):
+def test_a_filter_with_every_bit_set_changes_no_answer(shop, other_shop, monkeypatch):
     sale = shop.create_sale(2)
     first = win(shop, sale, "a")
-    redis.set(sale_key(sale, "filter"), b"\xff" * redis.strlen(sale_key(sale, "filter")))
+    monkeypatch.setattr(BloomFilter, "__contains__", lambda *_: True)
     win(shop, sale, "b")
     before = REGISTRY.get_sample_value("seckill_bloom_false_positives_total")
     assert {code(other_shop.buy(sale, "c", f"k{n}")) for n in range(20)} == {"sold_out"}
@@ -58,10 +67,10 @@ def test_a_filter_with_every_bit_set_changes_no_answer(shop, other_shop, redis):
     assert REGISTRY.get_sample_value("seckill_bloom_false_positives_total") > before
 
 
-def test_a_deleted_filter_that_a_winner_recreates_gives_no_flag(shop, other_shop, redis):
+def test_deleted_digests_that_a_winner_recreates_give_no_flag(shop, other_shop, redis):
     sale = shop.create_sale(2)
     first = win(shop, sale, "a")
-    redis.delete(sale_key(sale, "filter"))
+    redis.delete(sale_key(sale, "winners"))
     win(shop, sale, "b")
     assert code(other_shop.buy(sale, "c", "k")) == "sold_out"
     assert not is_flagged(other_shop, sale)
@@ -71,17 +80,35 @@ def test_a_deleted_filter_that_a_winner_recreates_gives_no_flag(shop, other_shop
     assert win(other_shop, sale, "a") == first
 
 
-def test_a_winner_during_a_filter_rebuild_is_in_the_new_filter(shop, redis, monkeypatch):
-    sale = shop.create_sale(3)
-    win(shop, sale, "a", "before")
-    redis.delete(sale_key(sale, "filter"))
-    add = BloomFilter.add
-    monkeypatch.setattr(
-        BloomFilter, "add", lambda *args: (win(shop, sale, "b", "during"), add(*args))
-    )
-    sweep()
-    assert key_digest("before") in read_filter(sale)
-    assert key_digest("during") in read_filter(sale)
+def test_no_flag_rises_until_all_winners_are_read(shop, shop_with, redis, monkeypatch):
+    monkeypatch.setattr(reserve, "LEASE_MS", 60_000)
+    flagged, sale = shop_with(), shop.create_sale(1)
+    add_winners(redis, sale, 10_000)  # A call brings 4,096 of them.
+    order_id = win(shop, sale, "a", "k")
+    seen = [(flagged.buy(sale, "b", f"{n}") and is_flagged(flagged, sale)) for n in range(3)]
+    assert (seen, win(flagged, sale, "a", "k")) == ([False, False, True], order_id)
+
+
+def add_winners(redis, sale, count):
+    size = redis.append(sale_key(sale, "winners"), random.Random(1).randbytes(8 * count))
+    tamper(sale, winners_bytes=size)
+
+
+def test_a_filter_that_has_grown_too_full_is_replaced(shop, other_shop, redis):
+    sale = shop.create_sale(1)
+    order_id = win(shop, sale, "a", "k")
+    raise_flag(other_shop, sale)
+    add_winners(redis, sale, 3000)
+    probe = partial(other_shop.post, f"/api/v1/sales/{sale}/purchases")
+    wait_for(lambda: not is_flagged(other_shop, sale), every=0.6)
+
+    def nearly_all_are_refused_from_memory():
+        other_shop.buy(sale, "loser", "l")
+        refusals = [code(probe(headers={"Idempotency-Key": f"{n}"})) for n in range(10)]
+        return refusals.count("sold_out") >= 9
+
+    wait_for(nearly_all_are_refused_from_memory)
+    assert win(other_shop, sale, "a", "k") == order_id
 
 
 def test_a_returned_unit_sells_although_two_gates_keep_renewing(shop, other_shop):
@@ -118,14 +145,13 @@ def test_no_new_winner_appears_while_any_lease_lasts(shop_with, other_shop, monk
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.001])
-def test_the_filter_keeps_its_false_positive_rate(rate):
-    dice, bits = random.Random(1), size_in_bits(2000, rate)
-    winners = BloomFilter(bytearray(1 + bits // 8), bits)
-    digests = [dice.randbytes(16) for _ in range(2000)]
-    for digest in digests:
-        winners.add(digest)
+def test_the_filter_keeps_its_false_positive_rate(rate, settings):
+    settings.SECKILL_BLOOM_ERROR_RATE = rate
+    dice, winners = random.Random(1), BloomFilter(2000)
+    digests = [dice.randbytes(8) for _ in range(2000)]
+    winners.add_all(b"".join(digests))
     assert all(digest in winners for digest in digests)
-    measured = sum(dice.randbytes(16) in winners for _ in range(100_000)) / 100_000
+    measured = sum(dice.randbytes(8) in winners for _ in range(100_000)) / 100_000
     assert measured == pytest.approx(rate, rel=0.3)
 
 
@@ -200,3 +226,17 @@ def test_whoever_is_told_resumed_can_buy_on_any_gate(shop, crowded):
     wait_for(lambda: refusal_from_memory(crowded, sale))
     shop.operate("POST", f"sales/{sale}/resume")
     assert code(crowded.buy(sale, "a", "k")) == 202
+
+
+def test_a_failover_that_ends_in_the_same_key_still_replaces_the_filter(shop, other_shop):
+    sale = shop.create_sale(2)
+    restore = backup(sale)
+    for buyer in ("lost", "last"):
+        win(shop, sale, buyer)
+    raise_flag(other_shop, sale)
+    restore()
+    wait_for(lambda: not is_flagged(other_shop, sale), every=0.6)
+    order_id = win(shop, sale, "instead")
+    win(shop, sale, "last")
+    raise_flag(other_shop, sale)
+    assert win(other_shop, sale, "instead") == order_id

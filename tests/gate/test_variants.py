@@ -7,7 +7,6 @@ from django.db import IntegrityError, ProgrammingError, transaction
 from django.db.models import F
 
 from inventory.live import reserve
-from inventory.live.claims import key_field
 from inventory.live.flags import Flags
 from inventory.live.keys import sale_key
 from inventory.models import Sale, Variant
@@ -135,25 +134,18 @@ def test_a_key_replays_only_its_own_variant_and_reference_also_after_a_rebuild(s
     assert_sound(sale)
 
 
-def test_a_key_of_the_first_release_replays_with_the_names_that_it_dropped(shop, redis):
-    sale = shop.create_sale(5)
-    order_id = win(shop, sale, "a", "k")
-    redis.hset(sale_key(sale, "keys"), key_field("a", "k"), f"{order_id} 1")
-    assert win(shop, sale, "a", "k", sku="X", reference="cart") == order_id
-
-
-def test_a_variant_that_is_gone_is_refused_from_memory_with_one_copy_of_the_filter(
-    shop_with, other_shop, monkeypatch
+def test_a_variant_that_is_gone_is_refused_from_memory_and_each_winner_is_sent_once(
+    shop_with, other_shop, redis, monkeypatch
 ):
     monkeypatch.setattr(reserve, "LEASE_MS", 60_000)
     shop, copies, grant = shop_with(), [], Flags.grant
     sale = shop.create_sale({"A": 9, "B": 1})
-    monkeypatch.setattr(Flags, "grant", lambda *args: (copies.append(args[-1]), grant(*args)))
+    monkeypatch.setattr(Flags, "grant", lambda *a, **k: (copies.append(a[-1].news), grant(*a, **k)))
     order_id = win(shop, sale, "winner", sku="B")
     for buyer in "abc":
         win(other_shop, sale, buyer, sku="A")
         assert win(shop, sale, "winner", sku="B") == order_id  # This renews the lease.
-    assert (len(copies), len(list(filter(None, copies)))) == (4, 1)
+    assert b"".join(copies) == redis.get(sale_key(sale, "winners"))
     assert [is_flagged(shop, sale, sku=sku) for sku in "AB"] == [False, True]
     settle(sale)
     shop.cancel("winner", order_id)
@@ -271,7 +263,11 @@ def test_a_buyer_cannot_hoard_by_cancelling_and_buying_again(shop, redis):
     ordered(shop, sale, "a", "2", quantity=2)
     expire_all()
     last = ordered(shop, sale, "a", "3")["id"]
-    for loss in (lambda: None, partial(redis.delete, sale_key(sale, "holds")), partial(lose, sale)):
+    for loss in (
+        lambda: None,
+        partial(redis.delete, sale_key(sale, "records")),
+        partial(lose, sale),
+    ):
         loss()
         sweep()
         tamper(sale, ready_ms=0)

@@ -186,7 +186,7 @@ def test_a_sale_that_redis_lost_is_not_a_404_and_a_deleted_one_is(shop):
 
 def test_clients_that_hang_up_do_not_harm_the_others_in_their_batch(shop_with, monkeypatch):
     asked, batches, go_on = [], [], threading.Event()
-    exchange, reserve, arguments = Connection.exchange, Reservations.reserve, Reservations.arguments
+    exchange, reserve, arguments = Connection.exchange, Reservations.reserve, Reservations.call
 
     async def held_back(connection, commands):
         await asyncio.to_thread(go_on.wait, 60)
@@ -195,7 +195,7 @@ def test_clients_that_hang_up_do_not_harm_the_others_in_their_batch(shop_with, m
     monkeypatch.setattr(
         Reservations, "reserve", lambda *a, **k: asked.append(1) or reserve(*a, **k)
     )
-    monkeypatch.setattr(Reservations, "arguments", lambda *a: batches.append(a[2]) or arguments(*a))
+    monkeypatch.setattr(Reservations, "call", lambda *a: batches.append(a[2]) or arguments(*a))
     shop = shop_with()
     sale = shop.create_sale(100)
     monkeypatch.setattr(Connection, "exchange", held_back)

@@ -103,7 +103,7 @@ def test_the_local_postgres_has_the_timeouts_that_the_manual_asks_for(stores):
 
 def test_orders_are_paid_and_cancelled_while_their_sale_is_rebuilt(shop, monkeypatch):
     monkeypatch.setattr(database, "PAGE_ROWS", 2)
-    monkeypatch.setattr("inventory.live.claims.BATCH", 2)
+    monkeypatch.setattr("inventory.common.paging.PAGE_ITEMS", 2)
     monkeypatch.setattr(load, "LEASE_MS", 600_000)
     sale, add, pages = shop.create_sale(6), load.Load._step, []
     orders = [ordered(shop, sale, buyer) for buyer in "abcdef"]

@@ -73,7 +73,7 @@ def test_a_lease_is_timed_from_before_the_call_however_late_its_reply(shop, monk
         on_exchange(monkeypatch, lambda commands: now.append(now[-1] + 0.3))
         reservations = Reservations(batcher, ids, lambda sale_id: None)
         with pytest.raises(Problem, match="sold out"):
-            await reservations.reserve(sale, "b", "", "k", bytes(16), 0, Wanted())
+            await reservations.reserve(sale, "b", "", "k", bytes(8), "good", Wanted())
         return reservations.flags
 
     flags = with_batcher(scenario)

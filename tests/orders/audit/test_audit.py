@@ -4,7 +4,6 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db.models import F
 
-from inventory.live.claims import key_field
 from inventory.live.keys import sale_client, sale_key
 from inventory.models import Sale, StockMovement
 from orders.audit import audit_sale
@@ -17,8 +16,8 @@ def redis(command, name, *args):
 
 
 def clear_filter(sale):
-    size = redis("STRLEN", "filter")(sale)
-    redis("SETRANGE", "filter", 1, bytes(size - 1))(sale)
+    size = redis("STRLEN", "winners")(sale)
+    redis("SETRANGE", "winners", 0, bytes(size))(sale)
 
 
 def order_of(buyer):
@@ -36,11 +35,11 @@ CORRUPTIONS = [
     ("not_loaded", lose),
     ("lost_writes", lambda sale: tamper(sale, settled=1)),
     ("ledger_ahead", lambda sale: tamper(sale, cursor=99)),
-    ("lost_keys", redis("XTRIM", "claims", "MAXLEN", 0)),
-    ("wrong_allowance", redis("HDEL", "buyers", "paid")),
-    ("wrong_allowance", redis("HSET", "buyers", "stranger", 1)),
-    ("wrong_allowance", redis("HSET", "buyers", "queued", 2)),
-    ("forgotten_orders", redis("HDEL", "keys", key_field("paid", "key-of-paid"))),
+    ("lost_keys", redis("XTRIM", "batches", "MAXLEN", 0)),
+    ("wrong_allowance", redis("HDEL", "records", "paid")),
+    ("wrong_allowance", redis("HSET", "records", "stranger", "1 1 0 ")),
+    ("wrong_allowance", redis("HSET", "records", "queued", "2 1 0 ")),
+    ("forgotten_orders", redis("HSET", "records", "paid", "1 1 0 ")),
     ("filter_gap", clear_filter),
     ("sold", lambda sale: Sale.objects.update(sold=F("sold") + 1)),
     ("paid", lambda sale: Sale.objects.update(paid=0)),

@@ -49,7 +49,7 @@ def test_a_claim_that_redis_lost_is_a_404_and_its_key_may_win_again(shop):
     assert win_soon(shop, sale, "a") != lost
 
 
-@pytest.mark.parametrize("name", ["state", "card", "keys", "buyers", "results", "claims"])
+@pytest.mark.parametrize("name", ["state", "card", "records", "winners", "batches"])
 def test_any_one_lost_key_is_rebuilt(shop, redis, name):
     sale = shop.create_sale(5)
     stored, queued = ordered(shop, sale, "a")["id"], win(shop, sale, "b")
@@ -57,7 +57,7 @@ def test_any_one_lost_key_is_rebuilt(shop, redis, name):
     assert code(shop.buy(sale, "a", "again")) in ("unavailable", "limit_reached")
     sweep()
     assert win(shop, sale, "a") == stored
-    assert (win_soon(shop, sale, "b") == queued) == (name != "claims")
+    assert (win_soon(shop, sale, "b") == queued) == (name != "batches")
     assert left(sale) == 3
     assert_sound(sale)
 
@@ -163,7 +163,7 @@ def test_reconciling_in_a_loop_disturbs_no_buyer(shop):
 def test_the_command_also_mends_a_single_buyers_count(shop, redis, capsys):
     sale = shop.create_sale(5)
     ordered(shop, sale, "a")
-    redis.hset(sale_key(sale, "buyers"), "b", 1)
+    redis.hset(sale_key(sale, "records"), "b", "1 1 0 ")
     call_command("reconcile")
     assert capsys.readouterr().out == f"Sale {sale}: rebuilt\n"
     win_soon(shop, sale, "b")

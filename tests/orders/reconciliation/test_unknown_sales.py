@@ -6,10 +6,11 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
-from inventory.live import contents
+from inventory.live import state
 from inventory.models import Sale
 from loadtests.shop import wait_for
 from orders.reconciliation.sweep import Sweep
+from orders.reconciliation.unknown_sales import accepted_purchases
 from orders.tasks import settle_sale
 from tests.support import code, later, metric, sweep, win
 
@@ -35,12 +36,12 @@ def test_whoever_notices_it_makes_it_a_404_and_keeps_its_claims(shop, unknown, n
         code(shop.buy(sale, "b", "k")) == code(shop.result(sale, "张三", order_id)) == "not_found"
     )
     assert code(shop.get(f"/api/v1/sales/{sale}")) == "not_found"
-    assert list(contents.accepted_purchases(sale)) == [(int(order_id), "张三", 1)]
+    assert list(accepted_purchases(sale)) == [(int(order_id), "张三", 1)]
     assert metric(shop, "seckill_sales_unknown") == 1
 
 
 def test_the_sweep_finds_it_among_many_keys_a_few_at_a_time(shop, unknown, redis, monkeypatch):
-    monkeypatch.setattr(contents, "SCAN_KEYS", 100)
+    monkeypatch.setattr(state, "SCAN_KEYS", 100)
     redis.mset({f"seckill:rate:{n}": 1 for n in range(2000)})
     one = Sweep()
     wait_for(lambda: one(now=later(seconds=2)) or redis.exists("seckill:unknown_sales"))
@@ -48,7 +49,7 @@ def test_the_sweep_finds_it_among_many_keys_a_few_at_a_time(shop, unknown, redis
 
 def test_the_next_sale_takes_another_id(shop, unknown):
     assert shop.create_sale(1) > unknown[0]
-    assert len(list(contents.accepted_purchases(unknown[0]))) == 1
+    assert len(list(accepted_purchases(unknown[0]))) == 1
 
 
 def test_the_audit_names_it_until_it_is_removed_by_name(shop, unknown, capsys):

@@ -1,10 +1,11 @@
-import ast
 from collections import Counter
 from functools import partial
 
+import msgspec
 import pytest
 from django.db import IntegrityError, connection
 
+from idgen import IdGenerator
 from inventory.live import claims
 from inventory.live.keys import sale_key
 from orders import placing
@@ -23,7 +24,7 @@ def failure(shop, sale, buyer, order_id):
 
 
 def test_rival_settlers_store_each_claim_once(shop, monkeypatch):
-    monkeypatch.setattr(claims, "BATCH", 7)
+    monkeypatch.setattr(claims, "PAGE_BYTES", 700)
     sale = shop.create_sale(60)
     order_ids = {int(win(shop, sale, f"b{n}")) for n in range(60)}
     support.at_once(*[partial(settle, sale)] * 4)
@@ -70,7 +71,7 @@ def test_postgres_refuses_units_that_redis_invented(shop):
 def test_a_claim_past_the_limit_fails_and_gives_its_unit_back(shop, redis):
     sale = shop.create_sale(5)
     ordered(shop, sale, "a")
-    redis.hdel(sale_key(sale, "buyers"), "a")
+    redis.hdel(sale_key(sale, "records"), "a")
     second = win(shop, sale, "a", "second")
     win(shop, sale, "b")
     settle(sale)
@@ -128,16 +129,16 @@ def test_claims_wait_through_any_error_that_is_not_their_own(shop, monkeypatch, 
 
 def test_an_acknowledgement_spares_another_claim_with_the_same_stream_id(shop, redis, monkeypatch):
     sale, ack, later_win = shop.create_sale(5), claims.ack, []
-    restore, stream = support.backup(sale), sale_key(sale, "claims")
+    restore, stream = support.backup(sale), sale_key(sale, "batches")
     win(shop, sale, "a")
 
-    def fail_over_then_ack(sale_id, verdicts):
+    def fail_over_then_ack(sale_id, batches, failures):
         restore()
         later_win.append(win(shop, sale, "b"))
         ((_, fields),) = redis.xrange(stream)
         redis.delete(stream)
-        redis.xadd(stream, fields, verdicts[0].stream_id)
-        ack(sale_id, verdicts)
+        redis.xadd(stream, fields, batches[0].stream_id)
+        ack(sale_id, batches, failures)
 
     with monkeypatch.context() as patch:
         patch.setattr(claims, "ack", fail_over_then_ack)
@@ -146,25 +147,49 @@ def test_an_acknowledgement_spares_another_claim_with_the_same_stream_id(shop, r
     assert shop.order("b", later_win[0]).json()["status"] == "pending_payment"
 
 
+def rewrite_the_batch(redis, sale, change=lambda packed: packed, **fields):
+    """Changes the one queued batch, as a faulty or a later version might have written it."""
+    stream = sale_key(sale, "batches")
+    ((stream_id, entry),) = redis.xrange(stream)
+    entry = {name.decode(): value for name, value in entry.items()}
+    entry["requests"] = msgspec.msgpack.encode(change(msgspec.msgpack.decode(entry["requests"])))
+    redis.delete(stream)
+    redis.xadd(stream, entry | fields, stream_id)
+
+
+def test_a_batch_with_fields_that_the_reader_does_not_know_is_settled(shop, redis):
+    sale = shop.create_sale(9)
+    order_id = win(shop, sale, "a")
+    wanted = [{"quantity": 1, "reference": "", "gift": True}]
+    rewrite_the_batch(redis, sale, lambda packed: packed | {"new": [1], "wanted": wanted}, more="x")
+    settle(sale)
+    assert shop.result(sale, "a", order_id).json()["state"] == "ordered"
+    assert_sound(sale)
+
+
 @pytest.mark.parametrize(
-    "fields",
+    ("packed", "fields"),
     [
-        {"junk": 1},
-        {"order": 5, "buyer": "a\0", "key": "k", "quantity": 1},
-        {"order": 2**70, "b": "x", "k": "k", "q": 1},
+        ({"version": 2}, {}),
+        ({"buyers": ["lost\0"]}, {}),
+        ({"order_ids": [2**63]}, {}),
+        ({"kinds": [7]}, {}),
+        ({}, {"requests": b"lost\xc1"}),
+        ({}, {"verdicts": "WW"}),
     ],
 )
-def test_a_mangled_entry_is_kept_for_review_and_blocks_nothing(shop, redis, admin_client, fields):
+def test_what_cannot_be_read_is_kept_for_review_and_strands_nothing(
+    shop, redis, admin_client, packed, fields
+):
     sale = shop.create_sale(9)
-    redis.xadd(sale_key(sale, "claims"), fields)
+    win(shop, sale, "lost")
+    rewrite_the_batch(redis, sale, lambda before: before | packed, **fields)
     order_id = win(shop, sale, "a")
     settle(sale)
     assert [order.pk for order in Order.objects.all()] == [int(order_id)]
     sweep()
     kept = RejectedClaim.objects.get()
-    assert ast.literal_eval(kept.content) == tuple(
-        str(x).encode() for pair in fields.items() for x in pair
-    )
+    assert ("lost" in kept.content, left(sale)) == (True, 8)
     assert [finding.partition(":")[0] for finding in audit_sale(sale).broken] == ["rejected_claims"]
     assert support.metric(shop, "seckill_claims_rejected") == 1
     assert "Its fields cannot be stored" in admin_client.get("/admin/orders/rejectedclaim/").text
@@ -173,11 +198,11 @@ def test_a_mangled_entry_is_kept_for_review_and_blocks_nothing(shop, redis, admi
     assert_sound(sale)
 
 
-def test_a_claim_with_anothers_order_id_is_not_taken_for_stored(shop, redis):
+def test_a_claim_with_anothers_order_id_is_not_taken_for_stored(shop, monkeypatch):
     first, second = shop.create_sale(1), shop.create_sale(1)
     order_id = ordered(shop, first, "a")["id"]
-    claim = {"order": order_id, "buyer": "b", "key": "k", "quantity": 1}
-    redis.xadd(sale_key(second, "claims"), claim)
+    monkeypatch.setattr(IdGenerator, "take", lambda *_: [int(order_id)])
+    win(shop, second, "b")
     settle(second)
     assert failure(shop, second, "b", order_id) == "rejected"
-    assert RejectedClaim.objects.get().reason == "id_taken"
+    assert (RejectedClaim.objects.get().reason, left(second)) == ("id_taken", 1)

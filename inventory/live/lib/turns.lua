@@ -8,7 +8,7 @@ local returned = room .. ':returned'  -- Places that the frontier has passed, an
 local gone = room .. ':gone'          -- Places that were given up.
 local leaves = room .. ':leaves'      -- Buyer -> how many places they have given up.
 
--- The first place that has not been reached yet.
+-- The frontier is the first place that has not been reached yet.
 local function read_frontier()
   return tonumber(redis.call('HGET', room, 'frontier')) or 0
 end
@@ -18,14 +18,14 @@ local function count_waiting(frontier)
     - redis.call('ZCOUNT', gone, frontier, '+inf')
 end
 
--- How many may have a turn at once, if each is to find their whole limit.
+-- Counts how many may have a turn at once, if each is to find their whole limit.
 local function count_seats(sale) return math.max(1, math.floor(sale.left / sale.limit)) end
 
 local function count_free_seats(sale)
   return count_seats(sale) - redis.call('ZCARD', turns) - redis.call('ZCARD', offers)
 end
 
--- Since when units have been on sale without a break.
+-- Says since when units have been on sale without a break.
 local function selling_since_ms(sale)
   return math.max(sale.starts_ms, sale.reopened_ms, sale[LEASED_UNTIL])
 end
@@ -35,6 +35,15 @@ end
 local function turns_over_by(sale, frontier, now)
   if count_free_seats(sale) >= math.min(1, count_waiting(frontier)) then return -1 end
   return now < selling_since_ms(sale) + TURN_MS and 0 or now
+end
+
+local function has_turn(buyer, turns_over_ms)
+  return (tonumber(redis.call('ZSCORE', turns, buyer)) or -1) > turns_over_ms
+end
+
+-- The keys of `winners` are the buyers whose turn has ended in a purchase.
+local function end_turns(winners)
+  for buyer in pairs(winners) do redis.call('ZADD', turns, 'XX', 0, buyer) end
 end
 
 local function give_up_seat(buyer, place)
@@ -47,7 +56,7 @@ local function give_up_place(buyer, place, draw_is_open)
   local score = redis.call('ZSCORE', line, buyer)
   redis.call('ZREM', line, buyer)
   if draw_is_open then return end
-  redis.call('ZADD', line, score, '\0' .. place)  -- No buyer's name, and so no position changes.
+  redis.call('ZADD', line, score, '\0' .. place)  -- A stand-in keeps the positions behind it.
   redis.call('ZADD', gone, place, place)
   give_up_seat(buyer, place)
 end

@@ -1,0 +1,47 @@
+-- Lets the calling process refuse purchases from memory for a moment. flags.py has the other side.
+-- Nobody wins while a lease lasts, so the winners' digests that come with it stay complete.
+local MAX_NEWS_BYTES = 32768  -- A process needs about 10 ms to put these into its filter.
+
+-- Returns why the caller may refuse, for how long, and the state's field for each SKU's lease.
+-- No lease is given while returned units wait, or renewals would keep them off sale for ever.
+local function leases_due(sale, now, closed, skus, left)
+  local code, lease_ms = closed_by_settings(sale, now), math.min(args.lease_ms, sale.ends_ms - now)
+  if code and args.crowded then
+    -- The lease ends before the clock changes the answer, so a sale opens on time.
+    if code == 'not_started' then lease_ms = math.min(lease_ms, sale.starts_ms - now - 1) end
+    return code, code == 'ended' and args.lease_ms or lease_ms, {[''] = 'closed_ms'}
+  end
+  if closed then return end
+  if sale.left <= 0 then return 'sold_out', lease_ms, {[''] = LEASED_UNTIL} end
+  if sale.variants == 1 then return end
+  local fields = {}
+  for _, sku in ipairs(args.skus) do
+    local variant = skus[sku]
+    if variant and (left[variant] or 0) == 0 and count_of('left', variant) <= 0 then
+      fields[sku] = LEASED_UNTIL .. ':' .. variant
+    end
+  end
+  return next(fields) and 'sold_out', lease_ms, fields
+end
+
+-- Returns the fields of flags.py's Lease, or false. The caller has read `winners` up to args.read,
+-- and last saw the mark ARGV[4] end at args.seen. Another mark there means that Redis has lost writes
+-- or was rebuilt, and the caller starts again.
+local function grant_leases(sale, now, closed, skus, left)
+  local code, lease_ms, fields = leases_due(sale, now, closed, skus, left)
+  local winners, size = prefix .. 'winners', sale.winners_bytes
+  if not code or lease_ms <= 0 or redis.call('STRLEN', winners) ~= size then return false end
+  local is_same = args.seen > 0
+    and redis.call('GETRANGE', winners, args.seen - DIGEST_BYTES, args.seen - 1) == ARGV[4]
+  local from, granted = is_same and args.read or 0, {}
+  local news = from < size and redis.call('GETRANGE', winners, from, from + MAX_NEWS_BYTES - 1) or ''
+  if from + #news == size then
+    if code ~= 'sold_out' then redis.call('HSET', state_key, 'closed_as', code) end
+    for sku, field in pairs(fields) do
+      local leased_until = tonumber(redis.call('HGET', state_key, field)) or 0
+      redis.call('HSET', state_key, field, math.max(leased_until, now + lease_ms + 1))
+      granted[#granted + 1] = sku
+    end
+  end
+  return {code, lease_ms, granted, from, news, size, redis.call('GETRANGE', winners, -DIGEST_BYTES, -1)}
+end

@@ -1,0 +1,63 @@
+-- This is put before every script that works on one sale. docs/architecture.md lists the keys.
+-- KEYS[1] is the sale's state hash. Its other keys share the prefix, and so the Cluster slot.
+-- ARGV[1] is JSON. Order IDs travel as strings, because Lua's numbers would round them.
+local state_key = KEYS[1]
+local prefix = string.sub(state_key, 1, -#'state' - 1)
+local args = cjson.decode(ARGV[1])
+
+-- These two times in the state hash have stored names that do not say what they mean.
+local LEASED_UNTIL, NEXT_TRIGGER = 'lease_ms', 'rung_ms'
+
+local function now_ms()
+  local time = redis.call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+-- Returns the named fields of the state, or nil unless the sale is loaded.
+local function read_sale(...)
+  local values = redis.call('HMGET', state_key, 'loaded', ...)
+  if not values[1] then return nil end
+  local sale, names = {}, {...}
+  for i = 1, #names do
+    local value = values[i + 1]
+    if value then sale[names[i]] = tonumber(value) or value end
+  end
+  return sale
+end
+
+-- A sale that was stored in another format must be converted before anything is removed from it.
+local function awaits_conversion()
+  return redis.call('EXISTS', state_key) > redis.call('HEXISTS', state_key, 'format')
+end
+
+local function write_settings(settings)
+  for name, value in pairs(settings.fields) do redis.call('HSET', state_key, name, value) end
+  redis.call('SET', prefix .. 'card', settings.public)
+end
+
+-- Says why nobody may buy now, whatever the stock. It needs ends_ms, starts_ms and paused.
+local function closed_by_settings(sale, now)
+  if now >= sale.ends_ms then return 'ended' end
+  if now < sale.starts_ms then return 'not_started' end
+  if sale.paused == 1 then return 'paused' end
+end
+
+-- A sale also stays closed while a flag may still say so, and for a moment after a rebuild. This
+-- also needs ready_ms, closed_ms and closed_as.
+local function closed_reason(sale, now)
+  return closed_by_settings(sale, now) or (now < (sale.closed_ms or 0) and sale.closed_as)
+    or (now < sale.ready_ms and 'unavailable')
+end
+
+-- Units that came back are not on sale until the last sold-out lease has run out.
+local function on_sale(sale, now)
+  return now >= sale[LEASED_UNTIL] and sale.left or 0
+end
+
+-- Says why this buyer may not buy. `standing` is 'blocked', or the presale's requirement that the
+-- gate found met. The refusal names the sale's requirement, in case the gate knew another.
+local function eligibility_refusal(sale, standing)
+  if standing == 'blocked' then return 'not_eligible' end
+  local requirement = sale.requirement or ''
+  if requirement ~= '' and standing ~= requirement then return 'not_eligible ' .. requirement end
+end
