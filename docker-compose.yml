@@ -25,9 +25,14 @@ x-timing: &timing
 
 services:
   nginx:
-    image: nginxinc/nginx-unprivileged:1.28-alpine
+    image: openresty/openresty:1.29.2.5-alpine  # It is nginx with Lua, for the edge.
+    user: "65534"
+    environment:
+      SECKILL_EDGE_SECRET: ${SECKILL_EDGE_SECRET:-}
     ports: ["${SECKILL_PORT:-8000}:8080"]
-    volumes: ["./deploy/nginx.conf:/etc/nginx/nginx.conf:ro"]
+    volumes:
+      - ./deploy/nginx.conf:/usr/local/openresty/nginx/conf/nginx.conf:ro
+      - ./deploy/edge:/etc/nginx/seckill-edge:ro
     ulimits: {nofile: 65536}
     restart: unless-stopped
     depends_on:

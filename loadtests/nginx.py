@@ -1,45 +1,31 @@
-"""Runs real nginx on loopback."""
+"""Puts the shipped nginx in front of running web servers, for a test or a benchmark."""
 
 import contextlib
 import os
-import socket
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from seckill.devstack import programs
+from seckill.devstack import nginx
 from seckill.devstack.ports import LOOPBACK, free_port
-from seckill.devstack.supervisor import Program, Supervisor
-
-
-def nginx_program(folder: Path, configuration: str, port: int, version: str = "*") -> Program:
-    (folder / "nginx.conf").write_text(configuration)
-    # Started as root, its workers would become a user that cannot reach the folder.
-    directives = "daemon off;" + (" user root root;" if os.geteuid() == 0 else "")
-    nginx = programs.fetched("nginx", version) / "sbin" / "nginx"
-    options = ["-p", str(folder), "-e", "stderr", "-c", "nginx.conf", "-g", directives]
-    return Program("nginx", [nginx, *options], lambda: listens(port))
-
-
-def listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((LOOPBACK, port)) == 0
+from seckill.devstack.supervisor import Supervisor
 
 
 @contextlib.contextmanager
 def shipped_nginx(
-    folder: Path, *upstreams: str, changes: Sequence[tuple[str, str]] = (), version: str = "*"
+    folder: Path,
+    *upstreams: str,
+    changes: Sequence[tuple[str, str]] = (),
+    version: str = "*",
+    edge_secret: str = "",
 ) -> Iterator[str]:
-    """Yields the URL of deploy/nginx.conf, with only its addresses and folders changed."""
-    port, text = free_port(), (Path(__file__).parents[1] / "deploy/nginx.conf").read_text()
-    servers = "; ".join(f"server {url.removeprefix('http://')}" for url in upstreams)
-    for old, new in [
-        ("/tmp/", f"{folder}/"),
-        ("listen 8080", f"listen {LOOPBACK}:{port}"),
-        ("server web:8000 resolve", servers),
-        *changes,
-    ]:
+    """Yields its URL. With `edge_secret`, it is Debian's nginx and runs the edge."""
+    port = free_port()
+    text = nginx.shipped_configuration(folder, port, upstreams, edge=bool(edge_secret))
+    for old, new in changes:
         if old not in text:
             raise ValueError(f"deploy/nginx.conf no longer has {old!r}.")
         text = text.replace(old, new)
-    with Supervisor(folder, [nginx_program(folder, text, port, version)]):
+    program = nginx.nginx_with_lua() if edge_secret else nginx.fetched_nginx(version)
+    env = {**os.environ, "SECKILL_EDGE_SECRET": edge_secret}
+    with Supervisor(folder, [nginx.nginx_program(program, folder, text, port)], env):
         yield f"http://{LOOPBACK}:{port}"

@@ -15,13 +15,13 @@ from config.wsgi import application
 from inventory.live.keys import sale_client, sale_key
 from inventory.live.state import read_counters
 from inventory.models import Sale
-from loadtests.nginx import listens
 from loadtests.shop import wait_for
 from orders.audit import audit_sale
 from orders.lifecycle import expire_orders
 from orders.models import Order
 from orders.reconciliation.sweep import Sweep
 from orders.settlement import store
+from seckill.devstack.nginx import listens
 from seckill.devstack.ports import free_port
 from seckill.gate.app import Gate
 from seckill.http.asgi import AsgiApplication

@@ -17,7 +17,7 @@ from django.conf import settings
 DIGEST_BYTES = 8
 HASHES = 4
 _WORDS = struct.Struct("<II")
-_SHA1 = hashlib.sha1(usedforsecurity=False)  # deploy/edge.lua needs a hash that nginx has.
+_SHA1 = hashlib.sha1(usedforsecurity=False)  # The edge needs a hash that nginx has.
 
 
 def key_digest(key: str) -> bytes:
@@ -33,19 +33,19 @@ class BloomFilter:
         share_of_ones = settings.SECKILL_BLOOM_ERROR_RATE ** (1 / HASHES)
         self.capacity = capacity
         self.bitmap = bytearray(math.ceil(-HASHES * capacity / math.log(1 - share_of_ones) / 8))
-        self._bits = 8 * len(self.bitmap) - 1  # An odd number shares fewer factors with a step.
+        self.bits = 8 * len(self.bitmap) - 1  # An odd number shares fewer factors with a step.
 
     def __contains__(self, digest: bytes) -> bool:
         word, step = _WORDS.unpack(digest)
         for _ in range(HASHES):
-            position = word % self._bits
+            position = word % self.bits
             if not self.bitmap[position >> 3] & 1 << (position & 7):
                 return False
             word += step
         return True
 
     def add_all(self, digests: bytes) -> None:
-        bitmap, bits = self.bitmap, self._bits
+        bitmap, bits = self.bitmap, self.bits
         for word, step in _WORDS.iter_unpack(digests):
             for _ in range(HASHES):
                 position = word % bits

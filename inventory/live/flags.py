@@ -43,6 +43,7 @@ class Reading:
 class Flag:
     code: Code
     winners: BloomFilter
+    version: str  # Two flags of one version know the same winners.
     until: float
     renew_at: float
 
@@ -72,7 +73,7 @@ class Flags:
         renew_at = until - RENEW_BEFORE_S if lease.lasts_ms >= LEASE_MS else until
         for sku in lease.skus:
             self._flags[sale_id, sku.decode()] = Flag(
-                Code(lease.code.decode()), winners, until, renew_at
+                Code(lease.code.decode()), winners, lease.mark.hex(), until, renew_at
             )
 
     def forget_old(self) -> None:

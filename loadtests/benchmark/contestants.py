@@ -15,9 +15,9 @@ import psycopg
 from inventory.live.keys import sale_key
 from inventory.redis.topology import connect
 from loadtests.benchmark.wrk import Wrk
-from loadtests.nginx import listens, nginx_program
 from loadtests.redis_groups import servers
 from loadtests.shop import RELEASE, Shop, throwaway_stack, wait_for
+from seckill.devstack.nginx import fetched_nginx, listens, nginx_program
 from seckill.devstack.ports import LOOPBACK, free_port
 from seckill.devstack.stack import PYTHON, Stack, unconfigured_environment
 from seckill.devstack.supervisor import Program, Supervisor
@@ -208,7 +208,7 @@ def quick_shop(wrk: Wrk) -> Iterator[str]:
     with contextlib.ExitStack() as running:
         folder = Path(running.enter_context(tempfile.TemporaryDirectory(prefix="seckill-")))
         with wrk.on_its_core():
-            program = nginx_program(folder, QUICK_SHOP % (LOOPBACK, port), port)
+            program = nginx_program(fetched_nginx(), folder, QUICK_SHOP % (LOOPBACK, port), port)
             running.enter_context(Supervisor(folder, [program]))
         yield f"http://{LOOPBACK}:{port}/"
 

@@ -18,7 +18,7 @@ from inventory.common.ids import ID_PATTERN
 from inventory.common.supervision import Supervisor
 from inventory.live import SaleMissing
 from orders.payments.providers import PROVIDERS
-from seckill.gate import entry, orders, pages, payments, purchases, sales
+from seckill.gate import edge, entry, orders, pages, payments, purchases, sales
 from seckill.gate.outcomes import Later, Outcome
 from seckill.gate.runtime import Runtime
 from seckill.http.bodies import MAX_BODY_BYTES, max_body_bytes, too_large
@@ -52,7 +52,7 @@ class Gate:
         self._headers = CommonHeaders()
         self.common_headers = self._headers.lines
         self._count = runtime.answer_counts.count
-        self._routes = _routes(runtime, self._django)
+        self._routes = _routes(runtime, self._django, self._headers)
         self._remembered_route = functools.lru_cache(4096)(self._find_route)
 
     def running(self) -> AbstractAsyncContextManager[Supervisor]:
@@ -127,7 +127,9 @@ class Gate:
         return problem_answer(await self.runtime.missing_sales.explain(sale_id))
 
 
-def _routes(runtime: Runtime, django: DjangoBridge) -> list[tuple[re.Pattern[str], _Route]]:
+def _routes(
+    runtime: Runtime, django: DjangoBridge, headers: CommonHeaders
+) -> list[tuple[re.Pattern[str], _Route]]:
     def reads(handler: Any) -> dict[bytes, Any]:
         return {b"GET": handler, b"HEAD": handler}
 
@@ -149,6 +151,7 @@ def _routes(runtime: Runtime, django: DjangoBridge) -> list[tuple[re.Pattern[str
         ("/", "", reads(shared.first_page)),
         ("/sales/[0-9]{1,9}/", "", reads(shared.sale_page)),
         ("/static/.*", "", reads(shared.static_file)),
+        ("/_edge/sales/([0-9]{1,9})", "/_edge", {b"POST": edge.EdgeRoutes(runtime, headers).lend}),
         ("/healthz", "/healthz", reads(health.alive)),
         ("/readyz", "/readyz", reads(health.ready)),
         ("/metrics", "/metrics", reads(health.metrics)),

@@ -37,6 +37,11 @@ class CommonHeaders:
             return _FOR_AN_ORIGIN % (self._always, request.headers[b"origin"])
         return self._always
 
+    def by_origin(self) -> dict[str, bytes]:
+        """The lines of an answer of the API, for each allowed origin, and under "" for any other."""
+        allowed = {each.decode(): _FOR_AN_ORIGIN % (self._always, each) for each in self._origins}
+        return allowed | {"": self._always}
+
     def is_preflight(self, request: Request) -> bool:
         headers = request.headers
         asks = b"access-control-request-method" in headers and b"origin" in headers

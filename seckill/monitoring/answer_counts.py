@@ -1,4 +1,8 @@
-"""Counts answers in memory, and passes the sums on: to Prometheus, the chart and the report."""
+"""Counts the gate's answers in memory, and passes the sums on.
+
+An answer costs one append to a list. Background loops then add the sums to Prometheus's metrics, to
+the console's chart in Redis, and to the sale's report in PostgreSQL.
+"""
 
 import bisect
 import contextlib
@@ -14,13 +18,14 @@ from inventory.common.errors import Problem
 from inventory.live.traffic import RecordTraffic
 from inventory.redis.batcher import LATENCY_BUCKETS_S, Batcher
 
-FROM_FLAG = "flag:"  # Before the outcome of a refusal that came from memory.
+FROM_FLAG = "flag:"  # This stands before the outcome of a refusal that came from memory.
 # Charting these would cost a Redis call for each sale ID that a stranger makes up.
 _OF_ANY_SALE_ID = ("not_found", "unauthenticated", "method_not_allowed")
-MAX_UNSTORED = 3600  # Then PostgreSQL has been down for an hour, and the oldest counts go.
+MAX_UNSTORED = 3600  # After an hour without PostgreSQL, the oldest counts are dropped.
 
 _ANSWERS = MetricCounter("seckill_answers", "Answers of the gate", ["route", "code"])
 _FLAG_HITS = MetricCounter("seckill_flag_hits", "Purchases refused from memory")
+_EDGE_REFUSALS = MetricCounter("seckill_edge_refusals", "Those of them that nginx refused")
 _ANSWER_SECONDS = Histogram(
     "seckill_answer_seconds",
     "Time to answer, flag hits aside",
@@ -41,6 +46,10 @@ class AnswerCounts:
 
     def count(self, route: str, sale_id: int, outcome: str, started: float) -> None:
         self._answers[route, sale_id, outcome].append(time.monotonic() - started)
+
+    def count_at_the_edge(self, sale_id: int, code: str, count: int) -> None:
+        _EDGE_REFUSALS.inc(count)
+        self._answers["purchases", sale_id, FROM_FLAG + code] += [0] * count
 
     async def chart(self) -> None:
         counted, self._chart = self._chart, defaultdict(Counter)
@@ -84,7 +93,10 @@ class AnswerCounts:
 
 
 def _observe_all(histogram: Histogram, ascending: list[float]) -> None:
-    """The library takes only one value at a time, at a tenth of what a purchase costs."""
+    """The library's own way takes one value at a time, at a tenth of what a purchase costs.
+
+    So this uses its private attributes. A test compares the two ways.
+    """
     histogram._sum.inc(sum(ascending))
     below = 0
     for bound, bucket in zip(histogram._upper_bounds, histogram._buckets, strict=True):

@@ -15,7 +15,6 @@ from inventory.models import Sale
 from loadtests.shop import wait_for
 from orders.reconciliation.rebuild import rebuild
 from orders.reconciliation.reconcile import reconcile
-from orders.settlement.already_settled import verdict
 from tests.support import code, later, lose, place, sale_row, settle, sweep, tamper, win
 
 
@@ -106,8 +105,8 @@ def test_a_lull_is_not_followed_by_a_burst(shop, redis, lull):
 
 
 def reject_the_claim(shop, sale, order_id):
-    (claim,) = claims.read_head(sale)
-    claims.ack(sale, [verdict(claim, "rejected")._replace(has_row=False)])
+    (batch,), _ = claims.read_head(sale)
+    claims.ack(sale, [batch], {batch.claims[0]: claims.Failure("rejected")})
 
 
 def cancel_the_order(shop, sale, order_id):

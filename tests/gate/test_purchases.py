@@ -1,4 +1,3 @@
-import re
 import time
 from collections import Counter
 from datetime import datetime
@@ -8,6 +7,7 @@ import pytest
 import redis as redis_py
 
 from inventory.common.rates import Rate
+from inventory.live import claims
 from inventory.redis.connection import Connection
 from loadtests.shop import wait_for
 from orders.models import Order
@@ -77,8 +77,8 @@ def test_a_lost_reply_is_unknown_and_its_retry_gets_the_same_unit(shop, monkeypa
 
     async def lose_first_win(connection):
         reply = await read(connection)
-        if (won := re.match(r"\[\[b'(\d+)'", str(reply))) and not lost:
-            lost.append(won[1])
+        if str(reply).startswith("[b'W'") and not lost:
+            lost.append(reply)
             raise redis_py.ConnectionError
         return reply
 
@@ -86,7 +86,8 @@ def test_a_lost_reply_is_unknown_and_its_retry_gets_the_same_unit(shop, monkeypa
     unknown = shop.buy(sale, "a", "k")
     assert (code(unknown), unknown.headers["retry-after"]) == ("unavailable", "1")
     retry = wait_for(lambda: (answer := shop.buy(sale, "a", "k")).is_success and answer)
-    assert (retry.json()["order_id"], left(sale)) == (lost[0], 2)
+    (claim,) = claims.claims_in(claims.read_head(sale)[0])
+    assert (retry.json()["order_id"], left(sale)) == (str(claim.order_id), 2)
 
 
 def test_a_replay_repeats_the_first_answer_even_after_the_end(shop, other_shop):

@@ -17,8 +17,8 @@ import pytest
 from inventory.common.batches import Batches
 from inventory.live.reserve import Reservations
 from inventory.redis.connection import Connection
-from loadtests.nginx import listens
 from loadtests.shop import Shop, wait_for
+from seckill.devstack.nginx import listens
 from seckill.http import listener
 from tests.support import in_thread, left, running_gate
 

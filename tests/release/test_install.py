@@ -11,8 +11,9 @@ import tomllib
 import httpx
 import pytest
 
-from loadtests.nginx import listens, shipped_nginx
+from loadtests.nginx import shipped_nginx
 from loadtests.shop import wait_for
+from seckill.devstack.nginx import listens
 from seckill.devstack.ports import free_port
 from tests.deployment import (
     ROOT,

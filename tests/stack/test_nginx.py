@@ -12,8 +12,9 @@ import httpx
 import pytest
 
 from inventory.common.errors import Code, Problem
-from loadtests.nginx import nginx_program, shipped_nginx
+from loadtests.nginx import shipped_nginx
 from loadtests.shop import Shop, wait_for
+from seckill.devstack.nginx import fetched_nginx, nginx_program
 from seckill.devstack.ports import free_port
 from tests.deployment import ROOT
 from tests.support import code, ordered, win
@@ -134,7 +135,9 @@ def test_sale_state_is_cached_for_less_than_a_second(nginx, gate_urls):
 
 def test_the_shipped_file_loads_and_an_older_nginx_needs_one_word_less(tmp_path, gate_urls):
     def loads(text, version):
-        program = nginx_program(tmp_path, text.replace("/tmp/", f"{tmp_path}/"), 0, version)
+        program = nginx_program(
+            fetched_nginx(version), tmp_path, text.replace("/tmp/", f"{tmp_path}/"), 0
+        )
         return subprocess.run([*program.command, "-t"], capture_output=True).returncode == 0
 
     text = (ROOT / "deploy/nginx.conf").read_text()

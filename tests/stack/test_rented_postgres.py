@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from loadtests.nginx import listens
 from loadtests.shop import wait_for
 from loadtests.webhook_endpoint import WebhookEndpoint
+from seckill.devstack.nginx import listens
 from seckill.devstack.ports import free_port
 from tests.deployment import Deployment, debian_program, empty_stores
 from tests.support import metric, sell_pay_and_expire, stored, win

@@ -9,19 +9,20 @@ from inventory.common.errors import Problem
 from inventory.live import SaleMissing
 from inventory.live.keys import SaleOperation, SaleScript
 from inventory.live.reserve import Reservations, Wanted
+from inventory.live.results import asking_about
 from inventory.redis import batcher as batcher_module
 from inventory.redis.batcher import Batcher
 from inventory.redis.connection import Connection
 from inventory.redis.url import RedisUrl
 from loadtests import redis_groups
-from tests.support import win
+from tests.support import settle, win
 
 
 class Results(SaleOperation):
-    script = SaleScript("result")
+    script = SaleScript("result", "batches", "records")
 
 
-RESULTS = Results()
+RESULTS, ANYTHING = Results(), asking_about("nobody", 0)
 
 
 def with_batcher(scenario):
@@ -50,16 +51,17 @@ def on_exchange(monkeypatch, after):
 
 def test_waiting_requests_of_several_sales_share_one_round_trip(shop, monkeypatch):
     sales = [shop.create_sale(1) for _ in range(2)]
-    orders, trips = [win(shop, sale, f"buyer-{sale}") for sale in sales], []
+    orders, trips = [asking_about("a", win(shop, sale, "a")) for sale in sales], []
+    settle(sales[0])
 
     async def scenario(batcher):
-        await batcher.submit(RESULTS, sales[0], "0")
+        await batcher.submit(RESULTS, sales[0], ANYTHING)
         on_exchange(monkeypatch, trips.append)
         futures = [batcher.submit(RESULTS, sales[n % 2], orders[n % 2]) for n in range(600)]
         futures[0].cancel()
         return await asyncio.gather(*futures[1:])
 
-    assert with_batcher(scenario) == [b"queued buyer-%d" % sales[n % 2] for n in range(1, 600)]
+    assert with_batcher(scenario) == [(b"ordered", b"queued")[n % 2] for n in range(1, 600)]
     assert list(map(len, trips)) == [4]  # Two batches for each sale.
 
 
@@ -86,9 +88,9 @@ def test_a_full_queue_refuses_at_once(monkeypatch):
     monkeypatch.setattr(batcher_module, "MAX_WAITING", 3)
 
     async def scenario(batcher):
-        waiting = [batcher.submit(RESULTS, 0, "1") for _ in range(3)]
+        waiting = [batcher.submit(RESULTS, 0, ANYTHING) for _ in range(3)]
         with pytest.raises(Problem, match="unknown"):
-            batcher.submit(RESULTS, 0, "1")
+            batcher.submit(RESULTS, 0, ANYTHING)
         return await asyncio.gather(*waiting, return_exceptions=True)
 
     assert [type(error) for error in with_batcher(scenario)] == [SaleMissing] * 3
@@ -109,15 +111,17 @@ def test_a_hung_redis_opens_the_breaker_until_it_answers_again(settings):
         os.kill(group.pid(port), signal.SIGSTOP)
         try:
             with pytest.raises(Problem):
-                await batcher.submit(RESULTS, 0, "1")
+                await batcher.submit(RESULTS, 0, ANYTHING)
             with pytest.raises(Problem):
-                batcher.submit(RESULTS, 0, "1")  # Not awaited: it is refused without any waiting.
+                batcher.submit(
+                    RESULTS, 0, ANYTHING
+                )  # Not awaited: it is refused without any waiting.
         finally:
             os.kill(group.pid(port), signal.SIGCONT)
         async with asyncio.timeout(10):
             while True:
                 try:
-                    await batcher.submit(RESULTS, 0, "1")
+                    await batcher.submit(RESULTS, 0, ANYTHING)
                 except Problem:
                     await asyncio.sleep(0.02)
 
