@@ -1,3 +1,5 @@
+"""A web process serves this application, in which the gate stands in front of Django."""
+
 import gc
 
 from django.urls import get_resolver
@@ -10,9 +12,10 @@ from seckill.http.asgi import AsgiApplication
 gate = Gate(django_application)
 application = AsgiApplication(gate)
 
-# Both load on first use, which would be the busiest second of the first sale.
+# The URLs and Celery would otherwise load on first use, in the busiest second of the first sale.
 get_resolver().check()
 celery_app.finalize()
 
-# Left alone, the collector walks all of Django every few thousand requests, and that is the p99.
+# Unless it is frozen, the collector walks all of Django every few thousand requests, and those
+# pauses decide the 99th percentile of latency.
 gc.freeze()

@@ -1,4 +1,8 @@
-"""Celery's spelling of a Redis URL."""
+"""Translates a Redis URL for Celery, so that one REDIS_URL configures both.
+
+Celery's transport, kombu, takes none of redis-py's URL options, and checks no certificate unless it
+is told to.
+"""
 
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -16,7 +20,6 @@ class Broker(NamedTuple):
 
 
 def broker(url: RedisUrl) -> Broker:
-    """kombu takes none of redis-py's URL options, and checks no certificate unless told to."""
     options: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout": 2}
     server = parse_url(url.node(*url.seeds[0]) if url.seeds else url.text)
     login, database, tls = _login(server), server.get("db", 0), _tls(server)

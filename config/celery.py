@@ -1,3 +1,5 @@
+"""Creates the Celery application that the workers and beat run, with Django's settings."""
+
 import sys
 
 from celery import Celery, signals
@@ -9,7 +11,8 @@ _search_path = list(sys.path)
 app = Celery("seckill")
 # Celery has put the current folder first, where a shop's own `orders` would shadow ours.
 sys.path.sort(key=lambda folder: folder not in _search_path)
-app.set_default()  # Or other threads, such as the trigger's, would get an unconfigured app.
+# Without a default app, other threads, such as the trigger's, would get an unconfigured one.
+app.set_default()
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks(["orders"])
 app.steps["consumer"].add(WorkerHeartbeat)
@@ -22,7 +25,10 @@ def keep_django_logging(**_: object) -> None:
 
 @signals.import_modules.connect
 def refuse_to_run_unconfigured(**_: object) -> None:
-    """Sent as a worker or beat starts. Without REDIS_URL, it would wait for RabbitMQ for ever."""
+    """Stops a worker or beat that lacks a setting.
+
+    Without REDIS_URL, Celery would wait for RabbitMQ for ever.
+    """
     from seckill.management.startup import require_settings  # Django is not set up any earlier.
 
     try:

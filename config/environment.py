@@ -1,4 +1,7 @@
-"""Reads settings from the environment, and from SECKILL_HOME where the environment is silent."""
+"""Reads settings from the environment, and from SECKILL_HOME where the environment is silent.
+
+Each setting has a parser, so a bad value stops the process at its start, with the setting's name.
+"""
 
 import ipaddress
 import os
@@ -19,7 +22,7 @@ _VALUES = Home.current().read() | {name: value for name, value in os.environ.ite
 
 
 def setting(name: str, parse: Callable[[str], Any] = str, default: str | None = None) -> Any:
-    """The parsed value, or None if there is neither a value nor a default."""
+    """Returns the parsed value, or None if there is neither a value nor a default."""
     text = _VALUES.get(name, default)
     try:
         return None if text is None else parse(text.strip())
@@ -36,7 +39,7 @@ def items(text: str) -> list[str]:
 
 
 def origins(text: str) -> list[str]:
-    """As a browser sends them: without a path, or a port that is the scheme's own."""
+    """Spells each origin as a browser sends it, without a path or the scheme's default port."""
     found = []
     for origin in items(text.lower()):
         parts = urlsplit(origin)

@@ -1,4 +1,4 @@
-"""docs/reference.md describes every setting that is read here."""
+"""Configures Django and Celery. docs/reference.md describes every setting that is read here."""
 
 from zoneinfo import ZoneInfo
 
@@ -13,7 +13,7 @@ from inventory.common.keyring import plain_secrets
 from inventory.common.rates import Rate
 from inventory.redis.url import CLUSTER, RedisUrl
 
-# Secrets. `seckill up` generates the missing ones; `seckill web` refuses to start without them.
+# `seckill up` generates missing secrets, and `seckill web` refuses to start without them.
 SECRET_KEY = setting("SECKILL_SECRET_KEY", default="")
 SECRET_KEY_FALLBACKS = setting("SECKILL_SECRET_KEY_FALLBACKS", plain_secrets, "")
 SECKILL_JWT_SECRET = setting("SECKILL_JWT_SECRET")
@@ -91,9 +91,9 @@ if BROKER:
     CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT_OPTIONS, CELERY_BROKER_USE_SSL = broker(BROKER)
     # Celery prefers these two to its own reading of CELERY_BROKER_URL from the environment.
     CELERY_BROKER_READ_URL = CELERY_BROKER_WRITE_URL = CELERY_BROKER_URL
-CELERY_BROKER_CHANNEL_ERROR_RETRY = True  # Connect again after READONLY, instead of exiting.
+CELERY_BROKER_CHANNEL_ERROR_RETRY = True  # A worker reconnects after READONLY, and does not exit.
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
-CELERY_BEAT_ENABLE_REMOTE_CONTROL = True  # For health checks, by `celery inspect ping`.
+CELERY_BEAT_ENABLE_REMOTE_CONTROL = True  # Health checks ask beat by `celery inspect ping`.
 CELERY_BEAT_SCHEDULER = "orders.jobs:InlineScheduler"
 CELERY_DB_REUSE_MAX = 1000
 CELERY_TASK_DEFAULT_QUEUE = "settlement"
@@ -106,7 +106,7 @@ CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 
 # Django
 INSTALLED_APPS = [
-    "seckill",  # First, so that its `runserver` and its templates win.
+    "seckill",  # This app comes first, so that its `runserver` and its templates win.
     "seckill.console.apps.ConsoleConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -158,7 +158,7 @@ WHITENOISE_USE_FINDERS = True  # Served from the packages, so there is no collec
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 TIME_ZONE = setting("SECKILL_TIME_ZONE", ZoneInfo, "UTC").key
-# The gate sets these headers, on its own answers and on Django's.
+# The gate sets the headers that these checks ask for, on its own answers and on Django's.
 SILENCED_SYSTEM_CHECKS = ["security.W001", "security.W002"]
 
 LOGGING = {
@@ -170,7 +170,7 @@ LOGGING = {
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},  # Lower levels log each refused request.
         "celery": {"level": "WARNING"},
-        "httpx": {"level": "WARNING"},  # It would log each request that the demo makes.
+        "httpx": {"level": "WARNING"},  # httpx would log each request that the demo makes.
     },
 }
 

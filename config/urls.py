@@ -1,3 +1,5 @@
+"""Routes the requests that the gate passes on to Django: the admin, the API and the pages."""
+
 from django.urls import include, path
 
 from seckill.console import registry

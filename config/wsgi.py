@@ -1,4 +1,4 @@
-"""Django's routes alone. Serve config.asgi, which puts the gate in front of them."""
+"""Builds Django's application alone. Serve config.asgi, which puts the gate in front of it."""
 
 from django.core.wsgi import get_wsgi_application
 

@@ -1,4 +1,4 @@
-"""What the admin's lists and forms share.
+"""Provides what the admin's lists and forms share.
 
 Rows that only the services write get a `RecordAdmin`. Rows that an operator edits get a
 `ServiceAdmin`, whose subclasses call a service in place of the model's own save and delete.
@@ -9,9 +9,14 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, StreamingHttpResponse
+from django.shortcuts import render
 
 from seckill.console.editing import CarefulAdmin
 from seckill.console.refusals import REFUSALS, in_plain_words
+
+
+def admin_page(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
+    return render(request, f"seckill/{template}", admin.site.each_context(request) | context)
 
 
 def download(name: str, lines: Iterator[str]) -> StreamingHttpResponse:
@@ -30,7 +35,7 @@ def report_counts(request: HttpRequest, *, done: tuple[Any, int], skipped: tuple
 
 
 class RecordAdmin(admin.ModelAdmin):
-    """A long list of rows that only the services write."""
+    """Lists rows that only the services write. There are many, so it offers no sorting."""
 
     ordering = ["-pk"]
     show_facets = admin.ShowFacets.NEVER
@@ -52,7 +57,7 @@ class RecordAdmin(admin.ModelAdmin):
 
 
 class ServiceAdmin(CarefulAdmin):
-    """A service may still refuse a deletion that the page offered a moment ago."""
+    """Shows the cause when a service refuses a deletion that the page had just offered."""
 
     actions: Any = None
 

@@ -1,3 +1,5 @@
+"""Filters the admin's lists by sale or state. Django's own filter would list every sale."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -34,7 +36,7 @@ class SaleFilter(admin.SimpleListFilter):
 
 
 class SaleOfOrderFilter(SaleFilter):
-    """For rows that know only their order."""
+    """Filters rows that know their order, but not its sale."""
 
     def of_sale(self, queryset: Any, sale_id: int) -> Any:
         return queryset.filter(order_id__in=Order.objects.filter(sale=sale_id).values("pk"))

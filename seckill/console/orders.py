@@ -1,7 +1,7 @@
-"""The admin's orders, and the support desk's forms.
+"""Shows orders in the admin, with the support desk's forms.
 
-No form edits an order. Each action has a small form of its own, with its own permission, and
-calls the same function in `support` as the operator API does.
+No form edits an order. Each action has a small form of its own, with its own permission, and calls
+the same function in `support` as the operator API does.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
@@ -21,7 +21,7 @@ from inventory.common.spelling import read_time
 from inventory.models import StockMovement
 from orders.models import Event, Order, Payment, Status
 from seckill.console import erasing, support
-from seckill.console.base import RecordAdmin, download
+from seckill.console.base import RecordAdmin, admin_page, download
 from seckill.console.filters import SaleFilter
 from seckill.console.links import Linked, related_lists
 from seckill.console.refusals import REFUSALS, add_refusal
@@ -107,12 +107,12 @@ class OrderAdmin(OrderSearch, Linked, RecordAdmin):
         ]
 
     def render_change_form(self, request: Any, context: Any, *args: Any, **kwargs: Any) -> Any:
+        order = context["original"]
         context["acts"] = {
             name: act.label
             for name, act in ACTS.items()
-            if act.fits(context["original"]) and request.user.has_perm(f"orders.{name}_order")
+            if act.fits(order) and request.user.has_perm(f"orders.{name}_order")
         }
-        order = context["original"]
         context["timeline"] = timeline(order, request.user)
         context["lists"] = related_lists(
             request.user, f"?q={order.pk}", Payment, Event, StockMovement
@@ -150,9 +150,7 @@ class OrderAdmin(OrderSearch, Linked, RecordAdmin):
             except REFUSALS as refusal:
                 add_refusal(form, refusal)
         context = {"title": act.label, "form": form, "order": order}
-        return render(
-            request, "seckill/order_action.html", self.admin_site.each_context(request) | context
-        )
+        return admin_page(request, "order_action.html", context)
 
 
 def _report(request: HttpRequest, *, changed: bool) -> None:

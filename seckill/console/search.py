@@ -1,4 +1,4 @@
-"""Finds rows by what support would type or paste."""
+"""Finds rows by whatever support staff type or paste, so that one search box is enough."""
 
 import re
 import unicodedata
@@ -12,16 +12,16 @@ from django.utils.translation import gettext_lazy as _
 from inventory.common.ids import parse_id
 from orders.models import Order, Payment
 
-MAX_ORDERS = 1000  # Of one buyer or reference, when looking for their payments or webhooks.
+MAX_ORDERS = 1000  # A search follows at most this many orders of one buyer or reference.
 _LONG_NUMBER = re.compile(r"(?<!\d)\d{15,19}(?!\d)")
 _SALE_NUMBER = re.compile(r"^#?\s*(\d{1,9})$|^#(\d{1,9}) |/sales?/(\d{1,9})(?!\d)")
 
 
 class OrderSearch(admin.ModelAdmin):
-    """For orders, and for the rows that belong to one."""
+    """Searches orders, or the rows that belong to an order."""
 
     order_field = "order_id"
-    search_fields = ("pk",)  # Django shows the box only if there is one.
+    search_fields = ("pk",)  # Django shows the search box only if a field is named.
     search_help_text = _(
         "An order ID or a link that holds one, a buyer, a reference or a payment ID."
     )
@@ -31,7 +31,7 @@ class OrderSearch(admin.ModelAdmin):
         if not term:
             return queryset, False
         found = queryset.filter(self._matching(term, "exact"))
-        if not found.exists():  # Only then, since no index serves this.
+        if not found.exists():  # No index serves a search that ignores case, so it comes last.
             found = queryset.filter(self._matching(term, "iexact"))
         return found, False
 
@@ -52,7 +52,7 @@ class OrderSearch(admin.ModelAdmin):
 
 
 def typed_sale_id(term: str) -> int | None:
-    """From "7", "#7 Trail shoe", or the address of its page."""
+    """Reads a sale's ID from "7", "#7 Trail shoe", or the address of the sale's page."""
     found = _SALE_NUMBER.search(unicodedata.normalize("NFKC", term).strip())
     return int("".join(found.groups(""))) if found else None
 

@@ -1,1 +1,1 @@
-"""Real servers on loopback, under supervisord. Only `up`, `demo` and the tests need this."""
+"""Runs real servers on this machine, for `up`, `demo` and the tests. Serving never needs it."""

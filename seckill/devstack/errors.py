@@ -1,5 +1,7 @@
+"""Defines the local stack's error, which a command prints without a traceback."""
+
 from django.core.management import CommandError
 
 
 class StackError(CommandError):
-    """One line that gives the reason and a remedy."""
+    """Says in one line why the stack failed, and what to do about it."""

@@ -1,4 +1,5 @@
-import secrets
+"""Sets up a private PostgreSQL in SECKILL_HOME, so that nobody has to install one first."""
+
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,22 +8,20 @@ import psycopg
 
 from seckill.devstack import programs
 from seckill.devstack.errors import StackError
-from seckill.devstack.ports import LOOPBACK, free_port
+from seckill.devstack.ports import LOOPBACK, port_and_password
 from seckill.devstack.supervisor import Program
 from seckill.devstack.unprivileged import launcher
 from seckill.management.home import Home, write_private
 
 SUPPORTED = range(15, 100)
 FETCHED_MAJOR = 18
-TIMEOUTS = ("idle_in_transaction_session_timeout=60s", "lock_timeout=10s")  # As the manual asks.
+# Seckill's manual asks for these timeouts on every database.
+TIMEOUTS = ("idle_in_transaction_session_timeout=60s", "lock_timeout=10s")
 
 
 def local_postgres(home: Home) -> tuple[Program, str]:
-    """The server for this home, and its URL. Creates its data on first use."""
-    saved = home.read()
-    password = saved.get("LOCAL_POSTGRES_PASSWORD") or secrets.token_hex(16)
-    port = free_port(int(saved.get("LOCAL_POSTGRES_PORT", 0)))
-    home.update({"LOCAL_POSTGRES_PASSWORD": password, "LOCAL_POSTGRES_PORT": str(port)})
+    """Returns this home's server and its URL, and creates the data directory on first use."""
+    port, password = port_and_password(home, "POSTGRES")
     folder = home.directory("postgres")
     server = _server(folder / "data" / "PG_VERSION")
     if not (folder / "data").exists():
@@ -40,7 +39,7 @@ def local_postgres(home: Home) -> tuple[Program, str]:
 
 
 def _server(version_file: Path) -> Path:
-    """A data directory opens only under the major version that made it."""
+    """Finds a server of the major version that made the data, since no other can open it."""
     major = int(version_file.read_text()) if version_file.exists() else None
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/postgres"), reverse=True)
     found = programs.installed("postgres", range(major, major + 1) if major else SUPPORTED, debian)

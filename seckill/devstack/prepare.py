@@ -1,4 +1,8 @@
-"""Run by the stack before its first request: migrations, an admin, and the demo's samples."""
+"""Migrates the local database, and creates an admin and the demo's samples.
+
+This runs in a process of its own, because the database's URL is known only once the stack has
+started it.
+"""
 
 import secrets
 

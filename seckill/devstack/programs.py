@@ -17,7 +17,7 @@ CHANNEL = "conda-forge"
 
 
 def installed(name: str, majors: range, also: Iterable[Path] = ()) -> Path | None:
-    """The first such program with a fitting major version that the servers' user may run."""
+    """Finds the first such program with a fitting major version that the servers' user may run."""
     for candidate in filter(None, [shutil.which(name), *also]):
         program = Path(candidate)
         try:
@@ -30,13 +30,13 @@ def installed(name: str, majors: range, also: Iterable[Path] = ()) -> Path | Non
 
 
 def fetched(package: str, version: str = "*") -> Path:
-    """The folder into which conda-forge's build of this package is installed."""
+    """Installs conda-forge's build of this package if it is missing, and returns its folder."""
     prefix = _cache() / f"{package}-{version.rstrip('.*') or 'any'}"
     complete = prefix / ".complete"
     if complete.exists():
         return prefix
     print(f"Fetching {package} from conda-forge, once.", file=sys.stderr, flush=True)
-    umask = os.umask(0o022)  # The servers' user must be able to run it.
+    umask = os.umask(0o022)  # The servers' user must be able to run the program.
     try:
         prefix.mkdir(parents=True, exist_ok=True)
         with (prefix.parent / "lock").open("w") as lock:

@@ -1,13 +1,14 @@
+"""Sets up a private Redis in SECKILL_HOME, which syncs every write so that no claim is lost."""
+
 import functools
 import json
-import secrets
 from pathlib import Path
 
 from redis import RedisError
 
 from inventory.redis.topology import connect
 from seckill.devstack import programs
-from seckill.devstack.ports import LOOPBACK, free_port
+from seckill.devstack.ports import LOOPBACK, port_and_password
 from seckill.devstack.supervisor import Program
 from seckill.management.home import Home, write_private
 
@@ -16,18 +17,15 @@ DURABLE = ("appendonly yes", "appendfsync always", "maxmemory-policy noeviction"
 
 
 def local_redis(home: Home) -> tuple[Program, str]:
-    """The server for this home, and its URL."""
-    saved = home.read()
-    password = saved.get("LOCAL_REDIS_PASSWORD") or secrets.token_hex(16)
-    port = free_port(int(saved.get("LOCAL_REDIS_PORT", 0)))
-    home.update({"LOCAL_REDIS_PASSWORD": password, "LOCAL_REDIS_PORT": str(port)})
+    """Returns this home's server and its URL."""
+    port, password = port_and_password(home, "REDIS")
     url = f"redis://:{password}@{LOOPBACK}:{port}/0"
     lines = [f"port {port}", f"requirepass {password}", *DURABLE]
     return redis_program(home.directory("redis"), url, lines), url
 
 
 def redis_program(folder: Path, url: str, lines: list[str]) -> Program:
-    """A server with these lines of configuration, which is ready once `url` answers."""
+    """Describes a server with these lines of configuration, which is ready once `url` answers."""
     where = [f"bind {LOOPBACK}", f"dir {json.dumps(str(folder), ensure_ascii=False)}"]
     config = folder / "redis.conf"
     write_private(config, "\n".join([*where, *lines, ""]))

@@ -1,3 +1,5 @@
+"""Turns a request to stop into KeyboardInterrupt, so that a stack always cleans up after itself."""
+
 import contextlib
 import signal
 from collections.abc import Iterator

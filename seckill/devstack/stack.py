@@ -1,4 +1,8 @@
-"""The whole product on this machine."""
+"""Runs the whole product on this machine.
+
+The stores start first, then the database is prepared, and then the web processes and Celery start.
+They stop in the opposite order, so that no process loses its stores while it still works.
+"""
 
 import base64
 import contextlib
@@ -26,7 +30,7 @@ CELERY = (*PYTHON, "celery", "-A", "config", "--quiet")
 
 
 def unconfigured_environment() -> dict[str, str]:
-    """For a throwaway stack, which must never touch the stores or the shop of a real one."""
+    """Drops Seckill's settings, so that a throwaway stack never touches real stores or a shop."""
     ours = ("SECKILL_", "CELERY_", "DATABASE_URL", "REDIS_URL", "DJANGO_SETTINGS_MODULE")
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
 
@@ -36,7 +40,7 @@ def new_signing_secret() -> str:
 
 
 class Stack:
-    """Runs from `__enter__` to `__exit__`. With no web and no workers, it is the stores alone."""
+    """Runs from `__enter__` to `__exit__`. With no web and no workers, only the stores run."""
 
     def __init__(
         self, home: Home, env: Mapping[str, str], *, port: int, web: int, workers: int
@@ -139,7 +143,7 @@ class Stack:
 
 
 def _is_ready(port: int, processes: int) -> bool:
-    """Each new connection reaches whichever process takes it, so ask often enough to meet all."""
+    """Asks many times, because each connection reaches only one of the web processes."""
     url, once = f"http://{LOOPBACK}:{port}/readyz", {"Connection": "close"}
     try:
         with httpx.Client(trust_env=False, verify=False, headers=once) as client:
@@ -149,7 +153,7 @@ def _is_ready(port: int, processes: int) -> bool:
 
 
 def _lock(home: Home) -> IO[str]:
-    """Held until every process that has the returned file is gone."""
+    """Takes the home's lock, which is kept until every process has closed the returned file."""
     try:
         home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (home.path / "lock").open("w")

@@ -1,4 +1,4 @@
-"""supervisord, which stops its programs when the process that started it is gone."""
+"""Runs supervisord until its input closes, so that no server outlives the process that began it."""
 
 import os
 import signal

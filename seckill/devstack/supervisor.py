@@ -1,4 +1,4 @@
-"""A group of programs that are restarted when they die, and stopped together."""
+"""Runs a group of programs under supervisord, which restarts them and stops them together."""
 
 import configparser
 import contextlib
@@ -37,15 +37,15 @@ class Supervisor:
         logs: Path,
         programs: Sequence[Program],
         env: Mapping[str, str] | None = None,
-        hold: IO[str] | None = None,
+        lock: IO[str] | None = None,
     ) -> None:
-        """`hold` is a file that stays open until every program has stopped."""
-        self._logs, self._programs, self._env, self._hold = logs, programs, env, hold
+        """`lock` is a file that stays open until every program has stopped."""
+        self._logs, self._programs, self._env, self._lock = logs, programs, env, lock
         self._name = f"supervisor-{programs[0].name}"
         self._pids: dict[str, int] = {}
 
     def __enter__(self) -> Self:
-        # Not beside the logs: a socket's path may have only about 100 bytes.
+        # The socket is not beside the logs, because its path may have only about 100 bytes.
         self._private = tempfile.TemporaryDirectory(prefix="seckill-")
         self._socket = f"{self._private.name}/rpc"
         self._write_configuration()
@@ -54,7 +54,7 @@ class Supervisor:
             cwd=self._logs,
             env=self._env,
             stdin=subprocess.PIPE,
-            pass_fds=[self._hold.fileno()] if self._hold else [],
+            pass_fds=[self._lock.fileno()] if self._lock else [],
             start_new_session=True,  # Ctrl-C reaches only us, and we stop things in order.
         )
         try:
@@ -67,7 +67,7 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         self._process.communicate()
         self._private.cleanup()
-        if self._process.returncode < 0:  # It was killed, and left its programs behind.
+        if self._process.returncode < 0:  # supervisord was killed, and left its programs behind.
             for pid in self._pids.values():
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(pid, signal.SIGTERM)
@@ -77,12 +77,12 @@ class Supervisor:
         return self._process.poll() is None
 
     def pid(self, name: str) -> int:
-        """The latest that was seen, even if that process has just died."""
+        """Returns the program's last known PID, even if that process has just died."""
         self._ask()
         return self._pids[name]
 
     def _ask(self) -> list[dict[str, Any]]:
-        """Each program's state, or nothing while supervisord does not answer. Notes their PIDs."""
+        """Notes each program's PID and returns the states, or none if supervisord is silent."""
         transport = SupervisorTransport(serverurl=f"unix://{self._socket}")
         try:
             with ServerProxy("http://localhost", transport) as server:

@@ -14,7 +14,7 @@ _DESCRIPTOR = 200
 
 
 def as_server_user() -> dict[str, Any]:
-    """Arguments for `subprocess`."""
+    """Returns the arguments with which `subprocess` runs a program as the servers' user."""
     if os.geteuid() != 0:
         return {}
     nobody = pwd.getpwnam("nobody")
@@ -22,7 +22,7 @@ def as_server_user() -> dict[str, Any]:
 
 
 def launcher(folder: Path) -> tuple[list[str], str]:
-    """What to put before a command that works in `folder`, and the path by which it gets there."""
+    """Returns the prefix for a command that works in `folder`, and its path to that folder."""
     if os.geteuid() != 0:
         return [], str(folder)
     return [sys.executable, "-I", __file__, str(folder)], f"/proc/self/fd/{_DESCRIPTOR}"

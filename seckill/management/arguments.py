@@ -1,3 +1,5 @@
+"""Parses the commands' numeric arguments, so that a bad one gets a usage error."""
+
 import argparse
 from collections.abc import Callable
 

@@ -1,4 +1,7 @@
-"""SECKILL_HOME: local data, logs and generated settings."""
+"""Reads and writes SECKILL_HOME, the folder of local data, logs and generated settings.
+
+The settings include secrets, so only their owner may read the file, and it is replaced in one step.
+"""
 
 import os
 from collections.abc import Mapping

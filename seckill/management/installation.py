@@ -15,7 +15,7 @@ _REMEDY = (
 
 
 def require_own_packages() -> None:
-    """Exits if one of them is found somewhere else first."""
+    """Exits if one of Seckill's packages is found somewhere else first."""
     ours = Path(__file__).resolve().parents[2]
     for name in PACKAGES:
         spec = importlib.util.find_spec(name)
@@ -24,7 +24,7 @@ def require_own_packages() -> None:
 
 
 def require_own_files() -> None:
-    """Exits if another distribution was installed over one of them."""
+    """Exits if another distribution was installed over one of Seckill's packages."""
     for distribution in importlib.metadata.distributions():
         record = "\n" + (distribution.read_text("RECORD") or "")
         for name in PACKAGES:

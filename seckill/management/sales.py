@@ -1,3 +1,5 @@
+"""Chooses the sales for `audit` and `reconcile`, so that both commands cover the same ones."""
+
 from django.core.management import CommandError
 
 from inventory.models import Sale
@@ -5,7 +7,7 @@ from orders.reconciliation import unknown_sales
 
 
 def chosen_sales(sale_id: int | None) -> list[int]:
-    """The named sale, or else all that Redis should hold, and those that it holds alone."""
+    """Returns the named sale, or else every sale that is in Redis or should be."""
     if sale_id is None:
         kept = Sale.objects.published().filter(archived_at=None).values_list("pk", flat=True)
         return sorted({*kept, *unknown_sales.Search().whole_walk()})

@@ -1,4 +1,4 @@
-"""What a process must have before it starts, and what it warns about."""
+"""Checks the settings as a process starts, so that a mistake shows before the first sale."""
 
 import base64
 import logging
@@ -14,8 +14,8 @@ from seckill.auth.tokens import verifying_keys
 
 logger = logging.getLogger(__name__)
 
-MIN_KEY_BYTES = 32  # RFC 7518, for HS256.
-MIN_WEBHOOK_KEY_BYTES = 24  # Standard Webhooks.
+MIN_KEY_BYTES = 32  # RFC 7518 asks for this length for HS256.
+MIN_WEBHOOK_KEY_BYTES = 24  # Standard Webhooks asks for this length.
 MIN_RSA_BITS = 2048
 
 
@@ -26,7 +26,7 @@ def check_before_serving() -> None:
 
 
 def check_configuration() -> None:
-    """For a web process."""
+    """Raises ImproperlyConfigured unless a web process has every setting that it needs."""
     sign_ins = ("SECKILL_JWT_SECRET", "SECKILL_JWT_PUBLIC_KEY", "SECKILL_JWKS_URL")
     required: dict[str, object] = {
         "SECKILL_SECRET_KEY": _secret_key(),
@@ -45,7 +45,7 @@ def check_configuration() -> None:
 
 
 def require_settings(more: dict[str, object]) -> None:
-    """What every process needs, and `more`."""
+    """Raises ImproperlyConfigured unless the settings of every process, and `more`, are set."""
     required = {
         "DATABASE_URL": settings.DATABASES.get("default", {}).get("NAME"),
         "REDIS_URL": settings.REDIS,
@@ -58,7 +58,7 @@ def require_settings(more: dict[str, object]) -> None:
 
 
 def warn_about_secrets() -> None:
-    """Warnings only: refusing would stop a shop that has always run with such a secret."""
+    """Only warns of weak secrets, since refusing would stop a shop that has always used one."""
     secrets = [
         ("SECKILL_SECRET_KEY", _secret_key().encode(), MIN_KEY_BYTES),
         ("SECKILL_JWT_SECRET", (settings.SECKILL_JWT_SECRET or "").encode(), MIN_KEY_BYTES),

@@ -1,3 +1,5 @@
+"""Brings Redis back in line with a restored database, and reports the orders that were lost."""
+
 from datetime import timedelta
 from typing import Any
 
@@ -38,4 +40,4 @@ class Command(BaseCommand):
     def _report(self, order: restoring.LostOrder) -> None:
         self._lost += 1
         self.stdout.write(order.as_json())
-        self.stdout.flush()  # Redis is about to forget it.
+        self.stdout.flush()  # Redis is about to forget this order.

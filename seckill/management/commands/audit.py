@@ -1,3 +1,5 @@
+"""Audits sales from the command line, and fails if one is broken, so that a script can tell."""
+
 import dataclasses
 import json
 from typing import Any

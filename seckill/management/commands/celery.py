@@ -1,3 +1,5 @@
+"""Runs Celery through `seckill`, so that a worker starts with the same checks as any command."""
+
 import sys
 
 from celery.bin.celery import celery

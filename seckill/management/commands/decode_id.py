@@ -1,3 +1,5 @@
+"""Splits an order ID into its parts, which tell when and where the ID was made."""
+
 import json
 from typing import Any
 

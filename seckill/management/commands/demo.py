@@ -1,3 +1,5 @@
+"""Shows a whole flash sale in one command, on a stack that touches no real data."""
+
 import importlib.util
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from seckill.devstack.signals import stop_on_signals
 from seckill.http.sockets import allow_many_connections
 from seckill.management.arguments import number
 
-MAX_BUYERS = 15_000  # Each holds a connection. The benchmark sends larger crowds.
+MAX_BUYERS = 15_000  # Each buyer keeps a connection open. The benchmark sends larger crowds.
 
 
 class Command(BaseCommand):

@@ -1,3 +1,9 @@
+"""Repairs Redis from PostgreSQL on an operator's request.
+
+A sale that only Redis knows may have orders that PostgreSQL lost. So it is merely closed, unless
+the operator names it.
+"""
+
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser

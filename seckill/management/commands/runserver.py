@@ -1,3 +1,5 @@
+"""Replaces Django's `runserver`, which would serve without the gate and so sell nothing."""
+
 from argparse import ArgumentTypeError
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""Starts the local stack and says where it is, so that one command gives a working shop."""
+
 import contextlib
 import os
 import time

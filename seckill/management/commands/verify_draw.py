@@ -1,3 +1,5 @@
+"""Repeats a waiting room's draw from its published seed, so that anyone can check its fairness."""
+
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser

@@ -1,3 +1,5 @@
+"""Serves HTTP in production, where the stores and Celery are run by someone else."""
+
 from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
