@@ -50,13 +50,13 @@ class NodeLease:
 
     def refresh(self) -> None:
         """Renew a live lease, or ask for a new one. `grant` reports a failure."""
-        held = self._live()
+        current = self._live()
         # Timed from before the call, so this process gives up before Redis does.
         deadline = time.monotonic() + self._lease_ms / 1000
         until_ms = self._clock_ms() + self._lease_ms
         try:
-            if held:
-                status, *granted = self._call("renew", until_ms, held.node)
+            if current:
+                status, *granted = self._call("renew", until_ms, current.node)
             else:
                 nodes = self._nodes
                 status, *granted = self._call("acquire", until_ms, nodes[0], nodes[-1], nodes.step)
@@ -66,19 +66,19 @@ class NodeLease:
         self._refusal = _REFUSALS.get(status, _REFUSALS[b"lost"])
         if status != b"ok":
             self._grant = None
-        elif not held:
+        elif not current:
             node, after_ms, wait_ms = granted
             self._usable_at = time.monotonic() + wait_ms / 1000
             self._grant = Grant(node, after_ms, until_ms, deadline)
         elif self._live():
             # After a gap the renewal proves nothing: Redis may have forgotten a holder in between.
-            self._grant = held._replace(until_ms=until_ms, deadline=deadline)
+            self._grant = current._replace(until_ms=until_ms, deadline=deadline)
 
     def release(self, last_ms: int) -> None:
-        held, self._grant = self._live(), None
+        current, self._grant = self._live(), None
         self._refusal = "The node number was given back."
-        if held:
-            self._call("release", max(last_ms, held.after_ms), held.node)
+        if current:
+            self._call("release", max(last_ms, current.after_ms), current.node)
 
     def _live(self) -> Grant | None:
         grant = self._grant

@@ -1,9 +1,10 @@
 """The numbered movements by which stock reaches Redis, exactly once."""
 
-from django.db import connection, transaction
+from django.db import transaction
 
 from inventory.common.errors import Code, Problem
 from inventory.live import state
+from inventory.locks import take_named_lock
 from inventory.models import Sale, StockMovement
 
 BATCH = 2000
@@ -52,8 +53,7 @@ def earlier_movement(idempotency_key: str, request: str) -> StockMovement | None
     """
     if not idempotency_key:
         return None
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [idempotency_key])
+    take_named_lock(idempotency_key)
     movement = StockMovement.objects.filter(idempotency_key=idempotency_key).first()
     if movement and movement.request != request:
         raise Problem(Code.KEY_REUSED)

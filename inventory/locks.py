@@ -37,10 +37,16 @@ def bounded_transaction(wait_ms: int | None = None) -> Iterator[None]:
         yield
 
 
+def take_named_lock(name: str) -> None:
+    """Take an advisory lock, which PostgreSQL releases when the caller's transaction ends."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
+
+
 @contextlib.contextmanager
 def locked_sale(sale_id: int) -> Iterator[Sale]:
     """A transaction that holds the sale's row. Take it before any of the sale's other rows."""
-    is_stuck = sale_id in _stuck_behind and _stuck_behind.get(sale_id) == _holder(sale_id)
+    is_stuck = sale_id in _stuck_behind and _stuck_behind.get(sale_id) == _locker(sale_id)
     try:
         with bounded_transaction(WAIT_IF_STUCK_MS if is_stuck else None):
             sale = next(iter(Sale.objects.raw(_LOCK, [sale_id])), None)
@@ -51,7 +57,7 @@ def locked_sale(sale_id: int) -> Iterator[Sale]:
     except OperationalError as error:
         if not isinstance(error.__cause__, LockNotAvailable):
             raise
-        _stuck_behind[sale_id] = _holder(sale_id)
+        _stuck_behind[sale_id] = _locker(sale_id)
         raise SaleBusy from error
 
 
@@ -60,10 +66,8 @@ def locked_sales(sales: Sales) -> Iterator[list[Sale]]:
     """The same for many sales, which come with their goods and variants."""
     try:
         with bounded_transaction():
-            locked = sales.select_for_update(no_key=True, of=["self"])
-            yield list(
-                locked.select_related(None).prefetch_related("goods", "variants").order_by("pk")
-            )
+            locked = sales.select_for_update(no_key=True, of=["self"]).order_by("pk")
+            yield list(locked.select_related(None).prefetch_related("goods", "variants"))
     except OperationalError as error:
         if not isinstance(error.__cause__, LockNotAvailable):
             raise
@@ -86,7 +90,7 @@ def skipping_on_trouble(job: str, sale_id: int) -> Iterator[None]:
         report_failure(job, error, sale_id=sale_id)
 
 
-def _holder(sale_id: int) -> str:
+def _locker(sale_id: int) -> str:
     """The ID of the transaction that locked the row last."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT max(xmax::text) FROM inventory_sale WHERE id = %s", [sale_id])

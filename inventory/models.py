@@ -28,12 +28,11 @@ def _between(low: object, high: object) -> list:
 
 
 def _price(label: Any, **options: Any) -> Any:
-    validators = [MinValueValidator(Decimal(0))]
     return AmountField(
         label,
         max_digits=10 + MAX_DECIMALS,
         decimal_places=MAX_DECIMALS,
-        validators=validators,
+        validators=[MinValueValidator(Decimal(0))],
         **options,
     )
 

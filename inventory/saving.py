@@ -29,7 +29,9 @@ def save_settings(sale: Sale) -> None:
         sale.save()
 
 
-def save_revisions(revisions: list[Revision], **first_movement: str) -> None:
+def save_revisions(
+    revisions: list[Revision], *, idempotency_key: str = "", request: str = ""
+) -> None:
     """Creates or changes sales, with their variants and ledgers, in a few statements for all."""
     movements, published = [], []
     for revision in revisions:
@@ -46,8 +48,8 @@ def save_revisions(revisions: list[Revision], **first_movement: str) -> None:
             Variant.objects.filter(sale=sale.pk, number__gte=len(variants)).delete()
         for variant in variants:
             variant.pk, variant.sale_id = None, sale.pk
-    for name, value in first_movement.items():
-        setattr(movements[0], name, value)
+    if request:
+        movements[0].idempotency_key, movements[0].request = idempotency_key, request
     _write(revisions, movements)
     for sale in sorted(published, key=lambda sale: sale.starts_at)[:LOADED_AT_ONCE]:
         transaction.on_commit(partial(_load_published, sale.pk))

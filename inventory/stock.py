@@ -8,7 +8,6 @@ from django.utils.translation import gettext as _
 from inventory import ledger
 from inventory.common.errors import Code, Problem
 from inventory.common.idempotency import fingerprint
-from inventory.ledger import earlier_movement
 from inventory.live import state
 from inventory.locks import locked_sale
 from inventory.models import MAX_STOCK, Sale, StockMovement, Variant, sku_key
@@ -38,7 +37,7 @@ def adjust_stock(
     if sku:
         request = fingerprint(request, sku_key(sku))
     with locked_sale(sale_id) as sale:
-        if earlier_movement(idempotency_key, request):
+        if ledger.earlier_movement(idempotency_key, request):
             return sale
         if sale.archived_at:
             raise Problem(Code.ENDED, _("An archived sale cannot change."))

@@ -70,11 +70,8 @@ def revised(before: Sale | None, values: Mapping[str, Any]) -> Revision:
     for name in values.keys() & _OWN_FIELDS:
         setattr(sale, name, values[name])
     errors = _invalid_fields(sale)
-    is_as_stored = before and (before.list_price, before.currency) == (
-        sale.list_price,
-        sale.currency,
-    )
-    if sale.list_price and not (errors or is_as_stored):
+    stored_price = (before.list_price, before.currency) if before else None
+    if sale.list_price and not errors and (sale.list_price, sale.currency) != stored_price:
         errors = price_errors("list_price", sale.list_price, sale.currency)
     try:
         variants = revised_variants(before, values, sale.currency)

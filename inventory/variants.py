@@ -83,10 +83,10 @@ def totals_of(variants: Sequence[Variant]) -> dict[str, Any]:
     }
 
 
-def _require_totals(variants: list[Variant], claimed: Values) -> None:
+def _require_totals(variants: list[Variant], given: Values) -> None:
     totals = totals_of(variants)
     message = _("This follows from the variants. Leave it out, and set it for each of them.")
-    if errors := {name: message for name, value in claimed.items() if value != totals[name]}:
+    if errors := {name: message for name, value in given.items() if value != totals[name]}:
         raise ValidationError(errors)
 
 

@@ -62,6 +62,5 @@ def _applied(order: Order) -> QuerySet[Payment]:
 def _require(order: Order, status: Status) -> None:
     order.refresh_from_db()
     if order.status != status:
-        raise Problem(
-            Code.INVALID_TRANSITION, _("The order is %s.") % order.get_status_display().lower()
-        )
+        detail = _("The order is %s.") % order.get_status_display().lower()
+        raise Problem(Code.INVALID_TRANSITION, detail)

@@ -43,9 +43,8 @@ def report_failure(job: str, error: Exception, *, sale_id: int | None = None) ->
 
 
 def failure_counts() -> dict[str, int]:
-    return {
-        job.decode(): int(count) for job, count in topology().client(_COUNTS).hscan_iter(_COUNTS)
-    }
+    counts = topology().client(_COUNTS).hscan_iter(_COUNTS)
+    return {job.decode(): int(count) for job, count in counts}
 
 
 @contextlib.contextmanager

@@ -69,8 +69,7 @@ def _retry_after_s(response: aiohttp.ClientResponse) -> float:
     try:
         if text.isdecimal():
             return min(int(text), MAX_RETRY_AFTER_S)
-        return min(
-            (parsedate_to_datetime(text) - timezone.now()).total_seconds(), MAX_RETRY_AFTER_S
-        )
+        wait = parsedate_to_datetime(text) - timezone.now()
+        return min(wait.total_seconds(), MAX_RETRY_AFTER_S)
     except (TypeError, ValueError):
         return 0

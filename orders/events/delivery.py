@@ -86,9 +86,8 @@ class _Turn:
             if self._may_send() and len(self._unsent) < PARALLEL:
                 outbox.unpack(at_least=BATCH)
                 in_hand = [event.pk for event in (*self._unsent, *self._sending.values())]
-                self._unsent += (
-                    due_events().exclude(pk__in=in_hand).order_by("due_at", "pk")[:BATCH]
-                )
+                due = due_events().exclude(pk__in=in_hand).order_by("due_at", "pk")
+                self._unsent += due[:BATCH]
             if not self._sending and not (self._may_send() and self._has_more()):
                 return attempts
             ended = self._loop.run_until_complete(self._send_for_a_while())

@@ -11,13 +11,12 @@ from typing import Any
 
 import msgspec
 from django.conf import settings
-from django.db import connection
 
 from inventory.database import PAGE_ROWS
-from inventory.locks import bounded_transaction
+from inventory.locks import bounded_transaction, take_named_lock
 from orders import batch_sql
-from orders.documents import OrderFacts, order_document, payment_document
-from orders.models import Event, EventBatch, Payment
+from orders.documents import OrderFacts, order_document
+from orders.models import Event, EventBatch
 
 TYPES = {
     "order.created": "A purchase became an order.",
@@ -29,11 +28,6 @@ TYPES = {
     "order.refund_due": "A payment could not be applied, and is owed back.",
 }
 KEEP = timedelta(days=7)
-
-
-class _Body(msgspec.Struct):
-    timestamp: datetime
-
 
 _ANNOUNCE = f"""
     INSERT INTO orders_eventbatch (type, orders, more, is_for_webhook)
@@ -53,19 +47,14 @@ def announce(event_type: str, order_ids: list[int], more: Mapping[str, Any] | No
             _ANNOUNCE,
             order_ids,
             type=event_type,
-            more=msgspec.json.encode(more or {}).decode(),
+            more=batch_sql.as_json(more or {}),
             is_for_webhook=bool(settings.SECKILL_WEBHOOK_URL),
         )
 
 
-def announce_refund(payment: Payment) -> None:
-    announce("order.refund_due", [payment.order_id], {"payment": payment_document(payment)})
-
-
 def lock_unpacking() -> None:
     """No other process unpacks a batch until the caller's transaction ends."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended('unpack_events', 0))")
+    take_named_lock("unpack_events")
 
 
 def unpack(*, at_least: int = PAGE_ROWS) -> None:
@@ -83,7 +72,7 @@ def unpack(*, at_least: int = PAGE_ROWS) -> None:
 
 def time_of(event: Event) -> datetime:
     """When the event happened. Only its body says so, since `due_at` moves with each try."""
-    return msgspec.json.decode(event.body, type=_Body).timestamp
+    return msgspec.convert(msgspec.json.decode(event.body)["timestamp"], datetime)
 
 
 def forget_old_events(*, now: datetime) -> None:
@@ -102,4 +91,4 @@ def _events_of(batch: EventBatch) -> Iterator[tuple[object, ...]]:
     # Only a payment can name an order that does not exist.
     for document in list(map(order_document, orders)) or [{"id": more["payment"]["order_id"]}]:
         body = {"type": batch.type, "timestamp": batch.created_at, "data": document | more}
-        yield batch.type, msgspec.json.encode(body).decode(), state.value, batch.created_at
+        yield batch.type, batch_sql.as_json(body), state.value, batch.created_at

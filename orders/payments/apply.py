@@ -77,7 +77,7 @@ def _apply_batch(sale_id: int, pks: list[int]) -> dict[int, Payment]:
                 others.append(payment)
         Payment.objects.filter(pk__any=[each.pk for each in applied]).update(state=State.APPLIED)
         lifecycle.mark_paid(sale, [payment.order_id for payment in applied])
-        _judge_others(sale, others, Order.objects.in_bulk([each.order_id for each in others]))
+        _judge_others(sale, others)
     return payments
 
 
@@ -87,8 +87,9 @@ def _mismatch(payment: Payment, order: Any) -> Payment.Reason | None:
     return Reason.WRONG_AMOUNT if payment.amount - payment.extra_amount != order.amount else None
 
 
-def _judge_others(sale: Sale, payments: list[Payment], orders: dict[int, Order]) -> None:
+def _judge_others(sale: Sale, payments: list[Payment]) -> None:
     """Those that do not simply pay an order that awaits them."""
+    orders = Order.objects.in_bulk([payment.order_id for payment in payments])
     redis_answers = True
     for payment in payments:
         order = orders[payment.order_id]

@@ -21,14 +21,10 @@ def apply_notices(*, notices: QuerySet[Notice]) -> None:
     if not notices.filter(is_waiting=True).exists():  # Beat asks twice a second.
         return
     payment = _payments_of(OuterRef("payment_id"))
-    is_processing = Q(kind=Kind.PROCESSING)
+    paid_order = Subquery(payment.values("order_id"))
     ready = (
         notices.filter(is_waiting=True)
-        .annotate(
-            order=Case(
-                When(is_processing, "order_id"), default=Subquery(payment.values("order_id"))
-            )
-        )
+        .annotate(order=Case(When(kind=Kind.PROCESSING, then="order_id"), default=paid_order))
         .annotate(sale=Subquery(Order.objects.filter(pk=OuterRef("order")).values("sale")))
         .filter(
             Q(~Q(kind=Kind.REFUND), sale__isnull=False)

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from inventory.common.errors import Code, Problem
 from inventory.locks import bounded_transaction, locked_sale
+from orders.documents import payment_document
 from orders.events import outbox
 from orders.models import Order, Payment
 
@@ -26,7 +27,7 @@ def mark_refunded(*, payment: Payment) -> Payment:
 def owe(payment: Payment, reason: Payment.Reason) -> None:
     payment.state, payment.reason = State.REFUND_DUE, reason
     save_with_its_order(payment)
-    outbox.announce_refund(payment)
+    outbox.announce("order.refund_due", [payment.order_id], {"payment": payment_document(payment)})
 
 
 def note_refunded(payment: Payment) -> None:

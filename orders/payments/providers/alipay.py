@@ -68,6 +68,5 @@ class Alipay(Provider):
 def _form(body: bytes) -> dict[str, str]:
     """Latin-1 keeps the bytes that were signed, be they UTF-8 or GBK. All that we read is ASCII."""
     text = body.decode("latin-1")
-    return dict(
-        parse_qsl(text, keep_blank_values=True, encoding="latin-1", max_num_fields=MAX_FIELDS)
-    )
+    fields = parse_qsl(text, keep_blank_values=True, encoding="latin-1", max_num_fields=MAX_FIELDS)
+    return dict(fields)

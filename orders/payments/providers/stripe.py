@@ -83,16 +83,14 @@ class Stripe(Provider):
     settings = ("SECKILL_STRIPE_WEBHOOK_SECRET",)
 
     def verify(self, headers: Headers, body: bytes) -> None:
-        parts = [
-            part.strip().partition("=") for part in headers.get("stripe-signature", "").split(",")
-        ]
+        header = headers.get("stripe-signature", "")
+        parts = [part.strip().partition("=") for part in header.split(",")]
         timestamp = next((value for name, _, value in parts if name == "t"), "")
         given = [value.encode() for name, _, value in parts if name == "v1"]
         for secret in settings.SECKILL_STRIPE_WEBHOOK_SECRET:
             mac = hmac.digest(secret.encode(), f"{timestamp}.".encode() + body, "sha256").hex()
-            if is_fresh(timestamp) and any(
-                hmac.compare_digest(mac.encode(), each) for each in given
-            ):
+            is_signed = any(hmac.compare_digest(mac.encode(), each) for each in given)
+            if is_signed and is_fresh(timestamp):
                 return
         raise forged()
 
@@ -122,10 +120,8 @@ class Stripe(Provider):
         if kind == SUCCEEDED and found.payment_status == "unpaid":
             kind = PROCESSING
         if converted := found.currency_conversion:  # Shown to the buyer in their own currency.
-            found.amount_subtotal, found.amount_total = (
-                converted.amount_subtotal,
-                converted.amount_total,
-            )
+            found.amount_subtotal = converted.amount_subtotal
+            found.amount_total = converted.amount_total
             found.currency, found.total_details = converted.source_currency, None
         return self.callbacks(
             kind,

@@ -95,10 +95,8 @@ class WeChatPay(Provider):
 
 
 def _decrypt(sealed: _Sealed) -> bytes:
-    ciphertext, context = (
-        base64.b64decode(sealed.ciphertext),
-        (sealed.associated_data or "").encode(),
-    )
+    ciphertext = base64.b64decode(sealed.ciphertext)
+    context = (sealed.associated_data or "").encode()
     for key in settings.SECKILL_WECHATPAY_APIV3_KEY:
         with contextlib.suppress(InvalidTag):
             return AESGCM(key).decrypt(sealed.nonce.encode(), ciphertext, context)
