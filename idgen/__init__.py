@@ -1,4 +1,7 @@
-"""64-bit Snowflake IDs whose node numbers are leased from Redis. Needs no Django."""
+"""This package makes 64-bit Snowflake IDs, and needs no Django.
+
+Each process leases its node number from Redis, so no two processes issue the same ID.
+"""
 
 from idgen.errors import ClockError, IdError, LeaseError
 from idgen.generator import IdGenerator

@@ -1,3 +1,8 @@
+"""The generator joins a node lease to a sequence, and is what callers ask for IDs.
+
+A background thread renews the lease, so taking an ID never waits for a call to Redis.
+"""
+
 import contextlib
 import os
 import threading
@@ -20,7 +25,7 @@ def system_clock_ms() -> int:
 
 
 class IdGenerator:
-    """Issues unique IDs from any thread, and from forked children under their own node numbers.
+    """A generator issues unique IDs to any thread. A forked child leases its own node number.
 
     `redis` is a client, or a function that returns one for the current primary.
     `datacenter` and `worker` restrict the node numbers that may be leased. A fully configured
@@ -52,7 +57,7 @@ class IdGenerator:
         return self.take(1)[0]
 
     def take(self, count: int) -> list[int]:
-        """`count` increasing IDs, or IdError. Does no I/O, but a first call waits for `start`."""
+        """Return `count` increasing IDs, or raise IdError. Only a first call waits for `start`."""
         if not self._started:
             self.start()
         ids: list[int] = []
@@ -62,7 +67,7 @@ class IdGenerator:
         return ids
 
     def start(self, *, wait: bool = True) -> None:
-        """Lease a node number and keep it renewed. Waits for it up to two lease periods."""
+        """Lease a node number and keep it renewed. With `wait`, block up to two lease periods."""
         with self._lock:
             if self._keeper is None:
                 self._keeper = threading.Thread(target=self._keep, name="idgen", daemon=True)

@@ -1,3 +1,8 @@
+"""An ID packs a time, a datacenter, a worker and a sequence number into one integer.
+
+The time takes the highest bits, so IDs sort by age.
+"""
+
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -16,7 +21,7 @@ class Parts(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    """The epoch and field widths of an ID, from the highest bits to the lowest."""
+    """A layout gives an ID's epoch and field widths, from the highest bits to the lowest."""
 
     epoch_ms: int = 1_735_689_600_000  # 2025-01-01T00:00:00Z
     time_bits: int = 41
@@ -39,7 +44,7 @@ class Layout:
         return Parts(time, datacenter, worker, sequence)
 
     def first_id(self, unix_ms: int, node: int) -> int:
-        """The ID with sequence 0 for this millisecond and node."""
+        """Return the ID with sequence 0 for this millisecond and node."""
         elapsed_ms = unix_ms - self.epoch_ms
         if elapsed_ms < 0:
             raise ClockError(f"The clock is {-elapsed_ms} ms before the ID epoch.")
@@ -48,7 +53,7 @@ class Layout:
         return (elapsed_ms << self.datacenter_bits + self.worker_bits | node) << self.sequence_bits
 
     def nodes(self, datacenter: int | None, worker: int | None) -> range:
-        """The node numbers with this datacenter and worker, where None means any."""
+        """Return the node numbers with this datacenter and worker, where None means any."""
         for name, number, bits in (
             ("datacenter", datacenter, self.datacenter_bits),
             ("worker", worker, self.worker_bits),

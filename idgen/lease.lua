@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
--- Leases node numbers. Safe to run twice.
+-- This script leases each node number to one process at a time. It records how far the owner may
+-- date its IDs, so that the next owner starts later. It is safe to run twice.
 -- KEYS[1]  hash: node -> "token expires_ms until_ms", and the fields `server` and `opens_ms`.
 --          expires_ms is on Redis's clock; until_ms is the last ID time that its owner may use.
 -- ARGV     action, token, lease_ms, until_ms, then
@@ -22,7 +23,7 @@ local function write(node, expires_ms, used_ms)
 end
 
 -- An emptied, restarted or promoted server may have lost leases. It grants none until their
--- holders have either renewed or run out.
+-- owners have either renewed or run out.
 local info = redis.pcall('INFO', 'server')
 local server = type(info) == 'string' and string.match(info, 'run_id:(%x+)')
 if server and redis.call('HGET', registry, 'server') ~= server then

@@ -1,3 +1,9 @@
+"""A process leases its node number from Redis, and issues IDs only while the lease is live.
+
+The process counts its lease as over before Redis does. So even after a freeze, it has stopped by
+the time that Redis gives the number to another process.
+"""
+
 import secrets
 import time
 from collections.abc import Callable
@@ -18,7 +24,7 @@ _REFUSALS = {
 
 
 class Grant(NamedTuple):
-    """Lets `node` issue IDs with a time in (after_ms, until_ms], until `deadline` (monotonic)."""
+    """A grant lets `node` date IDs in (after_ms, until_ms], until the monotonic `deadline`."""
 
     node: int
     after_ms: int
@@ -27,7 +33,7 @@ class Grant(NamedTuple):
 
 
 class NodeLease:
-    """One process's hold on one node number."""
+    """This is one process's lease on one node number."""
 
     def __init__(
         self, redis: Callable[[], Redis], nodes: range, lease_ms: int, clock_ms: Callable[[], int]
@@ -49,9 +55,9 @@ class NodeLease:
         return grant
 
     def refresh(self) -> None:
-        """Renew a live lease, or ask for a new one. `grant` reports a failure."""
+        """Renew a live lease, or ask for a new one. A failure is raised later, by `grant`."""
         current = self._live()
-        # Timed from before the call, so this process gives up before Redis does.
+        # The deadline counts from before the call, so this process gives up before Redis does.
         deadline = time.monotonic() + self._lease_ms / 1000
         until_ms = self._clock_ms() + self._lease_ms
         try:
@@ -60,7 +66,7 @@ class NodeLease:
             else:
                 nodes = self._nodes
                 status, *granted = self._call("acquire", until_ms, nodes[0], nodes[-1], nodes.step)
-        except Exception as error:  # Whatever it is, the thread that renews must go on.
+        except Exception as error:  # The thread that renews the lease must survive any error.
             self._refusal = f"The node lease cannot be renewed: {error}"
             return
         self._refusal = _REFUSALS.get(status, _REFUSALS[b"lost"])
@@ -71,7 +77,7 @@ class NodeLease:
             self._usable_at = time.monotonic() + wait_ms / 1000
             self._grant = Grant(node, after_ms, until_ms, deadline)
         elif self._live():
-            # After a gap the renewal proves nothing: Redis may have forgotten a holder in between.
+            # Only an unbroken lease is extended. In a gap, Redis may have forgotten another owner.
             self._grant = current._replace(until_ms=until_ms, deadline=deadline)
 
     def release(self, last_ms: int) -> None:

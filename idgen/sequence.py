@@ -1,3 +1,8 @@
+"""A sequence numbers the IDs within each millisecond.
+
+It keeps a time of its own that never goes back, so a clock that steps back repeats no ID.
+"""
+
 import time
 from collections.abc import Callable
 
@@ -9,7 +14,7 @@ MAX_ROLLBACK_MS = 1000
 
 
 class Sequence:
-    """Counts within each millisecond, on a time that never goes back. Not thread-safe."""
+    """A sequence is not thread-safe, so the generator calls it under a lock."""
 
     def __init__(self, layout: Layout, clock_ms: Callable[[], int]) -> None:
         self._layout = layout
@@ -19,7 +24,7 @@ class Sequence:
         self.last_ms = 0
 
     def take(self, count: int, grant: Grant) -> range:
-        """From one to `count` consecutive IDs."""
+        """Return at least one and at most `count` consecutive IDs."""
         now_ms = self._clock_ms()
         at_ms, used = self.last_ms, self._used
         if at_ms <= grant.after_ms:
@@ -43,7 +48,7 @@ class Sequence:
         return range(first + used, first + self._used)
 
     def _wait_out(self, at_ms: int) -> int:
-        """The time, once this millisecond is over. Bounded, since the clock may stand still."""
+        """Wait for `at_ms` to pass, but only briefly, since the clock may stand still."""
         for _ in range(10):
             if self._clock_ms() != at_ms:
                 break

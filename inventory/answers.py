@@ -1,4 +1,4 @@
-"""Keeps the count of each sale's purchase requests, by outcome, for its report."""
+"""A refused purchase leaves no order, so a sale's report needs these counts of each outcome."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,7 @@ _ADD = """
 
 
 def add_answers(counts: Mapping[tuple[int, str], int]) -> None:
-    """By sale ID and outcome. Sorted, or two web processes could deadlock."""
+    """Add counts by sale ID and outcome. The rows are sorted, or two processes could deadlock."""
     real = set(Sale.objects.filter(pk__in={pk for pk, _ in counts}).values_list("pk", flat=True))
     rows = sorted((pk, outcome, count) for (pk, outcome), count in counts.items() if pk in real)
     if rows:

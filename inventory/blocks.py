@@ -1,4 +1,7 @@
-"""The buyers who may buy in no sale. Each web process keeps a copy of the list in memory."""
+"""The block list names the buyers who may buy in no sale.
+
+Each web process keeps a copy of the list in memory, so a purchase needs no query to check it.
+"""
 
 from django.db.models import Count, Sum
 from django.utils.translation import gettext as _
@@ -17,7 +20,7 @@ def block_buyer(*, buyer: str, reason: str = "") -> Block:
 
 
 def version_of_blocks() -> object:
-    """It changes whenever the list does, since IDs only grow."""
+    """Return a value that changes whenever the list does, which works because IDs only grow."""
     return Block.objects.aggregate(Count("pk"), Sum("pk"))
 
 

@@ -1,4 +1,4 @@
-"""What the ORM does not offer: PostgreSQL's clock, its sequences, and long results in pages."""
+"""These helpers add what the ORM lacks: PostgreSQL's clock, its sequences, and paged results."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -12,14 +12,14 @@ PAGE_ROWS = 1000
 
 
 def database_now() -> datetime:
-    """The one clock for deadlines that one process sets and another judges."""
+    """Read PostgreSQL's clock, so that all processes set and judge deadlines by one time."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT statement_timestamp()")
         return cursor.fetchone()[0]
 
 
 def pages(rows: QuerySet[Any, Any], order_by: str) -> Iterator[list[Any]]:
-    """Pages of a `values_list` whose first column is `order_by`, and unique.
+    """Yield the pages of a `values_list`, whose first column must be `order_by` and unique.
 
     Each page is a query of its own. Behind PgBouncer, a cursor would be lost between transactions.
     """
@@ -39,7 +39,7 @@ def next_id(model: type[Model]) -> int:
 
 
 def skip_ids(model: type[Model], *, through: int) -> None:
-    """No new row will get an ID up to `through`."""
+    """Advance the model's sequence, so that no new row gets an ID up to `through`."""
     if next_id(model) < through:
         with connection.cursor() as cursor:
             sql = "SELECT setval(pg_get_serial_sequence(%s, 'id'), %s)"

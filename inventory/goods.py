@@ -1,3 +1,8 @@
+"""Goods are the things that sales offer.
+
+Redis keeps a copy of their public fields for each sale, so saving goods updates those sales too.
+"""
+
 from collections.abc import Mapping
 from typing import Any
 

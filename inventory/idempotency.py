@@ -1,4 +1,4 @@
-"""The public import path of the `idempotent` decorator, and of the error that it raises."""
+"""Shops import `idempotent` from here, so this path stays even if the code behind it moves."""
 
 from inventory.common.errors import Problem
 from inventory.common.idempotency import Scope, idempotent

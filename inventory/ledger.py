@@ -1,4 +1,8 @@
-"""The numbered movements by which stock reaches Redis, exactly once."""
+"""The ledger is the numbered list of a sale's stock movements.
+
+A movement commits with the change that caused it, and Redis applies only the next number. So
+returned units reach Redis exactly once, even if a call is lost or repeated.
+"""
 
 from django.db import transaction
 
@@ -11,14 +15,14 @@ BATCH = 2000
 
 
 def record(sale: Sale, movements: list[StockMovement]) -> None:
-    """Append to the ledger of a locked sale. Redis hears of it only after the commit."""
+    """Append movements to a locked sale's ledger. Redis hears of them only after the commit."""
     if movements:
         StockMovement.objects.bulk_create(append(sale, movements))
         sale.save(update_fields=["ledger_head"])
 
 
 def append(sale: Sale, movements: list[StockMovement]) -> list[StockMovement]:
-    """As `record`, for a caller that saves the sale and the movements itself."""
+    """Number the movements as `record` does, but leave them and the sale for the caller to save."""
     for movement in movements:
         sale.ledger_head += 1
         movement.sale_id, movement.number = sale.pk, sale.ledger_head
@@ -28,7 +32,7 @@ def append(sale: Sale, movements: list[StockMovement]) -> list[StockMovement]:
 
 
 def apply_to_redis(sale_id: int) -> None:
-    """Bring Redis up to the last committed movement. Needs no lock, and is safe to repeat."""
+    """Bring Redis up to the last committed movement. This needs no lock, and is safe to repeat."""
     cursor = state.apply_movements(sale_id, [])
     while True:
         pending = StockMovement.objects.filter(sale_id=sale_id, number__gt=cursor)
@@ -47,9 +51,9 @@ def _apply_committed(sale_id: int) -> None:
 
 
 def earlier_movement(idempotency_key: str, request: str) -> StockMovement | None:
-    """The movement that this key already made, even if Redis has forgotten the key.
+    """Return the movement that this key already made, even if Redis has forgotten the key.
 
-    Holds off the key's repeats until the commit.
+    Another request with the same key waits here until the caller's transaction ends.
     """
     if not idempotency_key:
         return None

@@ -1,4 +1,7 @@
-"""The sale's row lock. Nobody waits for it without a bound, so a stuck sale holds up no other."""
+"""Whatever changes a sale's counters first locks the sale's row, so changes happen one at a time.
+
+Every wait for that lock has a bound, so one stuck sale cannot stall the others.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -13,16 +16,16 @@ from inventory.models import Sale, Sales
 
 WAIT_MS = 1000
 WAIT_IF_STUCK_MS = 20
-# In SQL, since the ORM takes longer to write this query than PostgreSQL does to run it.
+# The lock is raw SQL, since the ORM takes longer to write it than PostgreSQL does to run it.
 _LOCK = "SELECT * FROM inventory_sale WHERE id = %s FOR NO KEY UPDATE"
 
-# For each sale whose lock this process last failed to get, the transaction that held it. If every
+# This maps each sale that this process last failed to lock to the transaction in its way. If every
 # request waited the full time for that same one, together they would occupy every thread.
 _stuck_behind: dict[int, str] = {}
 
 
 class SaleBusy(Problem):
-    """A request gets 503. Background work skips the sale, and comes back to it."""
+    """The sale's lock was not free in time. A request gets 503, and a job tries again later."""
 
     def __init__(self) -> None:
         super().__init__(Code.UNAVAILABLE, _("The sale is busy. Try again in a moment."))
@@ -30,7 +33,7 @@ class SaleBusy(Problem):
 
 @contextlib.contextmanager
 def bounded_transaction(wait_ms: int | None = None) -> Iterator[None]:
-    """A transaction in which a long wait for any lock raises OperationalError."""
+    """Open a transaction in which a long wait for any lock raises OperationalError."""
     with transaction.atomic():
         with connection.cursor() as cursor:
             cursor.execute("SET LOCAL lock_timeout = %s", [wait_ms or WAIT_MS])
@@ -45,7 +48,7 @@ def take_named_lock(name: str) -> None:
 
 @contextlib.contextmanager
 def locked_sale(sale_id: int) -> Iterator[Sale]:
-    """A transaction that holds the sale's row. Take it before any of the sale's other rows."""
+    """Open a transaction that locks the sale's row. Take this lock before any of its others."""
     is_stuck = sale_id in _stuck_behind and _stuck_behind.get(sale_id) == _locker(sale_id)
     try:
         with bounded_transaction(WAIT_IF_STUCK_MS if is_stuck else None):
@@ -63,7 +66,7 @@ def locked_sale(sale_id: int) -> Iterator[Sale]:
 
 @contextlib.contextmanager
 def locked_sales(sales: Sales) -> Iterator[list[Sale]]:
-    """The same for many sales, which come with their goods and variants."""
+    """Lock many sales in one transaction, and yield them with their goods and variants."""
     try:
         with bounded_transaction():
             locked = sales.select_for_update(no_key=True, of=["self"]).order_by("pk")
@@ -76,7 +79,7 @@ def locked_sales(sales: Sales) -> Iterator[list[Sale]]:
 
 @contextlib.contextmanager
 def skipping_on_trouble(job: str, sale_id: int) -> Iterator[None]:
-    """Wraps one sale's part of a job, which then goes on to the next sale whatever happens.
+    """Wrap one sale's part of a job, which then goes on to the next sale whatever happens.
 
     The job ends only if PostgreSQL itself is gone, because every other sale would fail as well.
     """
@@ -91,7 +94,7 @@ def skipping_on_trouble(job: str, sale_id: int) -> Iterator[None]:
 
 
 def _locker(sale_id: int) -> str:
-    """The ID of the transaction that locked the row last."""
+    """Return the ID of the transaction that last locked the sale's row."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT max(xmax::text) FROM inventory_sale WHERE id = %s", [sale_id])
         return cursor.fetchone()[0]

@@ -1,3 +1,9 @@
+"""These models are PostgreSQL's record of goods, sales and stock.
+
+Redis has only a copy, which may be wrong or lost. So the constraints here have the last word:
+whatever Redis admits, no sale or variant can count more units sold than it has.
+"""
+
 import secrets
 import unicodedata
 from datetime import UTC, datetime
@@ -19,7 +25,7 @@ MAX_QUANTITY = 10_000
 MAX_BUYER_LENGTH = 255
 MAX_DESCRIPTION_LENGTH = 1000
 MAX_VARIANTS = 200
-MAX_NAME_LENGTH = 255  # Of the shop's own names: an external ID, a SKU or a reference.
+MAX_NAME_LENGTH = 255  # This bounds the shop's own names: external IDs, SKUs and references.
 _TIME_RANGE = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC))
 
 
@@ -89,21 +95,21 @@ class Sales(models.QuerySet["Sale"]):
         return self.filter(draft=False)
 
     def live(self) -> "Sales":
-        """Those that Redis must hold."""
+        """Select the published sales that have not finished, which must all be in Redis."""
         return self.published().filter(finished_at=None)
 
     def for_display(self) -> "Sales":
         return self.select_related("goods").prefetch_related("variants")
 
     def with_unsold_by_variant(self) -> "Sales":
-        """In the same statement, so that it is of the same moment as the sale's own counters."""
+        """Read the variants' unsold units in the same statement as the sale's own counters."""
         variants = Variant.objects.filter(sale=OuterRef("pk")).order_by("number")
         unsold = ArraySubquery(variants.values(unsold=F("stock") - F("sold")))
         return self.annotate(unsold_by_variant=unsold)
 
 
 class Sale(models.Model):
-    """Its `stock` and `sold` are the sums of its variants', and its `price` is their lowest."""
+    """A sale's `stock` and `sold` are its variants' sums, and its `price` is their lowest."""
 
     id = models.AutoField(primary_key=True)
     external_id = models.CharField(
@@ -156,24 +162,31 @@ class Sale(models.Model):
         help_text=_("For the waiting room only."),
     )
 
-    # Only code that holds the row lock writes the fields below.
-    sold = models.IntegerField(_("sold"), default=0, editable=False)  # Units that orders hold.
+    # The fields below are written only under the row lock. `sold` counts the units that orders
+    # hold, and `refunded` those of them whose order was refunded. `settled` counts order rows and
+    # `revived` counts revivals, both of which Redis counts too. `mended` counts the units of drift
+    # that were corrected, in either direction.
+    sold = models.IntegerField(_("sold"), default=0, editable=False)
     paid = models.IntegerField(default=0, editable=False)
-    refunded = models.IntegerField(default=0, db_default=0, editable=False)  # And not returned.
+    refunded = models.IntegerField(default=0, db_default=0, editable=False)
     returned = models.BigIntegerField(default=0, editable=False)
-    settled = models.BigIntegerField(default=0, editable=False)  # Order rows. Redis counts too.
-    revived = models.IntegerField(default=0, db_default=0, editable=False)  # Orders. Redis too.
+    settled = models.BigIntegerField(default=0, editable=False)
+    revived = models.IntegerField(default=0, db_default=0, editable=False)
     ledger_head = models.BigIntegerField(default=0, editable=False)
-    mended = models.BigIntegerField(default=0, editable=False)  # Units of drift, either way.
+    mended = models.BigIntegerField(default=0, editable=False)
     rebuilds = models.IntegerField(default=0, editable=False)
     revision = models.IntegerField(default=1, editable=False)
     seed = models.CharField(max_length=64, default=new_seed, editable=False)
     paused = models.BooleanField(default=False, editable=False)
-    awaits_load = models.BooleanField(default=False, db_default=False, editable=False)  # Its first.
-    opened_at = models.DateTimeField(null=True, editable=False)  # Kept when rescheduled.
-    sold_out_at = models.DateTimeField(null=True, editable=False)  # The first time.
-    closed_at = models.DateTimeField(null=True, editable=False)  # Ended by an operator.
-    finished_at = models.DateTimeField(null=True, editable=False)  # Over, with no claim queued.
+    # `awaits_load` is set from the sale's publication until its first load into Redis.
+    awaits_load = models.BooleanField(default=False, db_default=False, editable=False)
+    # `opened_at` keeps the first opening when a sale is rescheduled, and `sold_out_at` the first
+    # sell-out. `closed_at` is set when an operator ends the sale, and `finished_at` once the sale
+    # is over and no claim is queued.
+    opened_at = models.DateTimeField(null=True, editable=False)
+    sold_out_at = models.DateTimeField(null=True, editable=False)
+    closed_at = models.DateTimeField(null=True, editable=False)
+    finished_at = models.DateTimeField(null=True, editable=False)
     archived_at = models.DateTimeField(null=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -219,7 +232,7 @@ class Sale(models.Model):
 
     @cached_property
     def unsold_by_variant(self) -> list[int]:
-        """By variant number. Read it under the row lock, or use `with_unsold_by_variant`."""
+        """List unsold units by variant number. Lock the sale, or use `with_unsold_by_variant`."""
         return [variant.unsold for variant in self.variants.order_by("number")]
 
     @property
@@ -232,7 +245,7 @@ class Sale(models.Model):
 
     @property
     def is_in_redis(self) -> bool:
-        """Or should be."""
+        """Say whether Redis ought to have this sale, without asking Redis."""
         return not (self.draft or self.awaits_load or self.archived_at)
 
     def has_opened(self, now: datetime) -> bool:
@@ -240,17 +253,18 @@ class Sale(models.Model):
 
 
 class Variant(models.Model):
-    """One size or colour of a sale. Only code that holds the sale's row writes it.
+    """A variant is one size or colour of a sale. It is written only under the sale's row lock.
 
     A trigger keeps the variants and their sale in step: see the migration that made this table.
     """
 
-    # The migration adds the constraint, as one that cascades in PostgreSQL.
+    # A migration adds the foreign key's constraint, so that PostgreSQL itself cascades deletes.
     sale = models.ForeignKey(
         Sale, models.DO_NOTHING, related_name="variants", db_index=False, db_constraint=False
     )
-    number = models.IntegerField()  # From 0, without gaps. Redis, orders and the ledger use it.
-    position = models.IntegerField()  # In the list that buyers see.
+    # Redis, orders and the ledger name a variant by `number`, which runs from 0 without gaps.
+    number = models.IntegerField()
+    position = models.IntegerField()  # Buyers see the variants in this order.
     sku = models.CharField(_("SKU"), max_length=MAX_NAME_LENGTH, blank=True)
     name = models.CharField(_("name"), max_length=200, blank=True)
     price = _price(_("price"))
@@ -276,7 +290,7 @@ class Variant(models.Model):
 
 
 class StockMovement(models.Model):
-    """One movement in a sale's ledger. Redis applies them in order, each once."""
+    """A movement is one entry in a sale's ledger. Redis applies the entries in order, each once."""
 
     class Kind(models.TextChoices):
         OPENING = "opening", _("Opening stock")
@@ -291,17 +305,17 @@ class StockMovement(models.Model):
         Sale, models.CASCADE, related_name="movements", db_index=False, verbose_name=_("sale")
     )
     number = models.BigIntegerField(_("number"))
-    variant = models.IntegerField(default=0, db_default=0)  # Its number.
+    variant = models.IntegerField(default=0, db_default=0)  # This is the variant's `number`.
     kind = models.CharField(_("kind"), max_length=10, choices=Kind)
     stock_delta = models.IntegerField(_("change of stock"), default=0)
-    # Redis applies only positive units. Others were taken from it before they were recorded.
+    # Redis applies only positive units. Negative ones were taken from it before they were recorded.
     units = models.IntegerField(_("units put on sale"), default=0)
     buyer = models.CharField(_("buyer"), max_length=MAX_BUYER_LENGTH, blank=True)
     allowance = models.IntegerField(default=0)
     order_id = models.BigIntegerField(_("order"), null=True)
     reason = models.CharField(_("reason"), max_length=200, blank=True)
     idempotency_key = models.CharField(max_length=64, blank=True)
-    request = models.CharField(max_length=64, blank=True)  # What the key was used for.
+    request = models.CharField(max_length=64, blank=True)  # This fingerprints the key's request.
     created_at = models.DateTimeField(_("created at"), auto_now_add=True)
 
     class Meta:
@@ -319,7 +333,7 @@ class StockMovement(models.Model):
 
 
 class AnswerCount(models.Model):
-    """How many of a sale's purchase requests had one outcome. Writing it locks no sale."""
+    """A row counts a sale's purchase requests that had one outcome. Writing it locks no sale."""
 
     pk = models.CompositePrimaryKey("sale", "outcome")
     sale = models.ForeignKey(
@@ -336,7 +350,7 @@ class AnswerCount(models.Model):
 
 
 class Block(models.Model):
-    """A buyer who may buy in no sale. Rows are added and deleted, never changed."""
+    """A block bars one buyer from every sale. Rows are added and deleted, never changed."""
 
     buyer = models.CharField(_("buyer"), max_length=MAX_BUYER_LENGTH, unique=True, db_collation="C")
     reason = models.CharField(_("reason"), max_length=200, blank=True)

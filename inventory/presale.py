@@ -1,4 +1,4 @@
-"""A presale's requirement: a field that a buyer's token must have, and its value.
+"""A presale has a requirement: a field that a buyer's token must have, with a certain value.
 
 The sale's setting is called `required_claim`, after the JWT's word for a field. In the code, a
 claim is only ever a purchase that waits in Redis.
@@ -19,7 +19,7 @@ class Requirement(NamedTuple):
 
     @classmethod
     def of(cls, setting: Any) -> "Requirement":
-        """From `{"name", "value"}`. Raises ValidationError."""
+        """Read a setting of the form `{"name": ..., "value": ...}`, or raise ValidationError."""
         given = setting if isinstance(setting, dict) else {}
         name, value = given.get("name"), _as_text(given.get("value"))
         if not (_is_name(name) and _is_name(value)):
@@ -37,14 +37,14 @@ def _is_name(text: object) -> bool:
 
 
 def _as_text(value: object) -> str | None:
-    """An operator who types `true` or `2` cannot say whether the token has it in quotes."""
+    """Spell a value as text, since a token may or may not quote an operator's `true` or `2`."""
     if isinstance(value, str):
         return value
     return json.dumps(value) if isinstance(value, int | float) else None
 
 
 def _find(fields: object, name: str) -> object:
-    """A dot may be part of a name, as in a URL, or a step into an object. Longer names go first."""
+    """Find a field whose dots may be part of its name or steps into objects. Longer names win."""
     if not isinstance(fields, dict):
         return None
     if name in fields:

@@ -1,4 +1,4 @@
-"""Everything that creates, changes or deletes a sale."""
+"""These functions create, change and delete sales, so that every caller follows the same rules."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -32,14 +32,14 @@ def update_sale(*, sale_id: int, values: Mapping[str, Any]) -> Sale:
         revision = revised(before, values)
         if not before.archived_at:
             save_revisions([revision])
-        # Last before the commit, and in one step with its check for claims.
+        # The drop comes last, since no rollback undoes it. Redis refuses it if a claim waits.
         if revision.sale.draft and not before.draft and not state.drop(sale_id):
             raise Problem(Code.INVALID_TRANSITION, _("The sale has just opened."))
     return revision.sale
 
 
 def publish_sales(*, sales: Sales) -> list[Sale]:
-    """Publishes all the drafts among them at once, and returns those."""
+    """Publish all the drafts among these sales in one transaction, and return those drafts."""
     with locked_sales(sales.filter(draft=True)) as drafts:
         revisions = [revised(draft, {"draft": False}) for draft in drafts]
         save_revisions(revisions)
@@ -75,6 +75,6 @@ def delete_sale(*, sale_id: int) -> None:
             sale.delete()
         except ProtectedError as error:
             raise refusal from error
-        # Last before the commit, and in one step with its check for claims.
+        # The drop comes last, since no rollback undoes it. Redis refuses it if a claim waits.
         if not state.drop(sale_id):
             raise refusal

@@ -1,4 +1,7 @@
-"""Writes sales whose rows the caller holds, and tells Redis after the commit."""
+"""This module writes sales that are new, or whose rows the caller has locked.
+
+Redis is told only after the commit, so it never sells by settings that were rolled back.
+"""
 
 import contextlib
 import time
@@ -18,12 +21,12 @@ from inventory.locks import SaleBusy, locked_sale
 from inventory.models import Sale, StockMovement, Variant
 from inventory.validation import Revision
 
-LOADED_AT_ONCE = 200  # Of the sales that one call publishes. The sweep loads the later ones.
+LOADED_AT_ONCE = 200  # One call loads this many new sales into Redis, and the sweep the rest.
 _SALE_FIELDS = [field.name for field in Sale._meta.fields if field.name not in ("id", "created_at")]
 
 
 def save_settings(sale: Sale) -> None:
-    """Save a sale whose variants stay the same ones."""
+    """Save a sale without touching its variants. An archived sale is left as it is."""
     if not sale.archived_at:
         _next_revision(sale)
         sale.save()
@@ -32,7 +35,7 @@ def save_settings(sale: Sale) -> None:
 def save_revisions(
     revisions: list[Revision], *, idempotency_key: str = "", request: str = ""
 ) -> None:
-    """Creates or changes sales, with their variants and ledgers, in a few statements for all."""
+    """Create or change sales, with their variants and ledgers, in a few statements for all."""
     movements, published = [], []
     for revision in revisions:
         before, sale, variants = revision
@@ -56,7 +59,7 @@ def save_revisions(
 
 
 def load_first_time(sale: Sale, load: Load) -> None:
-    """For a locked sale that has sold nothing. No process can hold a lease on it."""
+    """Finish a locked sale's first load. There is no wait, since no flag can exist for it yet."""
     load.finish(wait_ms=0)
     sale.awaits_load = False
     sale.save(update_fields=["awaits_load"])
@@ -69,14 +72,15 @@ def _next_revision(sale: Sale) -> None:
 
     def push() -> None:
         with state.or_left_to_the_sweep(sale.pk):
-            time.sleep(state.push_settings(sale))  # Whoever is told "resumed" can buy.
+            # The sleep outlasts every flag, so an operator who is told "resumed" can buy at once.
+            time.sleep(state.push_settings(sale))
 
     if sale.is_in_redis:
         transaction.on_commit(push)
 
 
 def _movements(revision: Revision) -> list[StockMovement]:
-    """One for each new variant, and for each whose stock has changed, as only a draft's can."""
+    """Make a movement for each variant that is new or, in a draft, has a changed stock."""
     old = {variant.number: variant.stock for variant in revision.old_variants}
     deltas = Counter({variant.number: variant.stock for variant in revision.variants})
     deltas.subtract(old)
@@ -117,7 +121,7 @@ def _write(revisions: list[Revision], movements: list[StockMovement]) -> None:
 
 
 def _unused_id() -> int:
-    """A Redis that outlived its database may hold another sale, and its claims, under an ID."""
+    """Find a sale ID that is free in Redis too, which may have outlived an earlier database."""
     while True:
         sale_id = next_id(Sale)
         with state.or_left_to_the_sweep(sale_id):
@@ -128,7 +132,7 @@ def _unused_id() -> int:
 
 def _load_published(sale_id: int) -> None:
     with (
-        contextlib.suppress(SaleBusy, Sale.DoesNotExist),  # Then the sweep loads it, if it exists.
+        contextlib.suppress(SaleBusy, Sale.DoesNotExist),  # The sweep loads a sale that is busy.
         state.or_left_to_the_sweep(sale_id),
         locked_sale(sale_id) as sale,
     ):

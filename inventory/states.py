@@ -1,4 +1,7 @@
-"""A sale's `state`: for one sale in Python, and for a list of them in SQL."""
+"""A sale's `state` is never stored, because it changes with the clock.
+
+The rule is written twice, in Python for one sale and in SQL for a list, and the two must agree.
+"""
 
 from datetime import datetime
 from typing import Protocol

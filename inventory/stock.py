@@ -1,4 +1,7 @@
-"""Changes to a variant's counters: an operator adds or removes units, and orders take them."""
+"""A variant's counters change here: an operator adds or removes units, and orders take them.
+
+Orders take units by a guarded update, which refuses to oversell whatever Redis has admitted.
+"""
 
 from collections.abc import Mapping
 
@@ -14,7 +17,7 @@ from inventory.models import MAX_STOCK, Sale, StockMovement, Variant, sku_key
 from inventory.saving import save_settings
 from inventory.variants import find_variant
 
-# The guarded update: the classic `sale < stock`, for many units of many variants at once.
+# This guarded update is the textbook's `sold < stock`, for many units of many variants at once.
 _ADD_SOLD = """
     UPDATE inventory_variant SET sold = sold + units
     FROM unnest(%s::int[], %s::int[]) AS change(variant, units)
@@ -22,7 +25,7 @@ _ADD_SOLD = """
 
 
 def add_sold(sale: Sale, units: Mapping[int, int]) -> None:
-    """Counts units as sold, or as unsold again, by variant number. The caller saves the sale."""
+    """Count units as sold, or as unsold again, by variant number. The caller saves the sale."""
     with connection.cursor() as cursor:
         cursor.execute(_ADD_SOLD, [list(units), list(units.values()), sale.pk])
         if cursor.rowcount != len(units):
@@ -33,7 +36,8 @@ def add_sold(sale: Sale, units: Mapping[int, int]) -> None:
 def adjust_stock(
     *, sale_id: int, delta: int, reason: str, sku: str = "", idempotency_key: str = ""
 ) -> Sale:
-    request = fingerprint(sale_id, delta, reason)  # As stored for every key that named no SKU.
+    # The SKU joins the fingerprint only if there is one, so that stored fingerprints still match.
+    request = fingerprint(sale_id, delta, reason)
     if sku:
         request = fingerprint(request, sku_key(sku))
     with locked_sale(sale_id) as sale:
@@ -67,7 +71,7 @@ def adjust_stock(
 def _withdraw(sale: Sale, variant: Variant, units: int) -> None:
     """Take units from Redis first, where only those that no buyer has won can be taken.
 
-    If the commit then fails, reconciliation puts them back. The row lock keeps it out till then.
+    If the commit then fails, reconciliation puts them back. It needs the row lock, so it waits.
     """
     free = variant.unsold
     if free >= units and not sale.draft:

@@ -1,4 +1,7 @@
-"""What a sale may be and how it may change. The admin, the API and the import all ask here."""
+"""These rules say what a sale may be and how it may change.
+
+The admin, the API and the import all ask here, so none of them accepts what another refuses.
+"""
 
 import copy
 from collections.abc import Mapping
@@ -39,7 +42,7 @@ _FIXED_ONCE_OPEN = ("goods", "currency", "entry", "draft")
 
 
 class Revision(NamedTuple):
-    """A sale and its variants, valid and not yet saved."""
+    """A revision is a sale and its variants after a change, valid but not yet saved."""
 
     before: Sale | None
     sale: Sale
@@ -50,7 +53,7 @@ class Revision(NamedTuple):
         return list(self.before.variants.all()) if self.before else []
 
     def changes(self) -> list[str]:
-        """The names of the settings that differ from before."""
+        """Return the names of the settings that differ from before."""
         old, new = self.before, self.sale
         changed = [name for name in _OWN_FIELDS if getattr(old, name) != getattr(new, name)]
         if list(map(describe, self.old_variants)) != list(map(describe, self.variants)):
@@ -59,13 +62,13 @@ class Revision(NamedTuple):
 
 
 def settings_of(sale: Sale) -> dict[str, Any]:
-    """The values that would make another sale like it."""
+    """Return the values that would make another sale like this one."""
     values = {name: getattr(sale, name) for name in _OWN_FIELDS}
     return values | {"variants": [describe(variant) for variant in sale.variants.all()]}
 
 
 def revised(before: Sale | None, values: Mapping[str, Any]) -> Revision:
-    """The sale with these values, or ValidationError by field."""
+    """Apply the values to a copy of the sale, or raise a ValidationError that names the fields."""
     sale = copy.copy(before) if before else Sale()
     for name in values.keys() & _OWN_FIELDS:
         setattr(sale, name, values[name])
@@ -102,7 +105,7 @@ def _invalid_fields(sale: Sale) -> dict[str, Any]:
     except ValidationError as error:
         errors["required_claim"] = error
     try:
-        # The goods are an object that the caller has found or will save. That needs no query.
+        # The goods are not checked, which saves a query: the caller has found or will save them.
         sale.clean_fields(exclude={*_UNCHECKED, *errors, "goods"})
     except ValidationError as error:
         errors |= error.error_dict

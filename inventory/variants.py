@@ -1,4 +1,7 @@
-"""What a sale's variants may be, and how they may change."""
+"""These rules say what a sale's variants may be, and how they may change.
+
+Orders and Redis name a variant by its number, so a published sale can gain variants but lose none.
+"""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -17,7 +20,7 @@ Values = Mapping[str, Any]
 
 
 class VariantError(ValidationError):
-    """A fault of the sale's `variants`, which says where it is."""
+    """This error names the position and the field of a fault in a sale's `variants`."""
 
     def __init__(self, position: int, field: str, text: str) -> None:
         self.position, self.field, self.text = position, field, text
@@ -30,7 +33,7 @@ def describe(variant: Variant) -> dict[str, Any]:
 
 
 def find_variant(sale: Sale, sku: str) -> Variant:
-    """As a purchase does: the SKU may be left out if there is one variant."""
+    """Find a variant by its SKU. As in a purchase, a sale with one variant needs no SKU."""
     variants = list(sale.variants.all())
     if len(variants) == 1 and not (sku and variants[0].sku):
         return variants[0]
@@ -41,7 +44,7 @@ def find_variant(sale: Sale, sku: str) -> Variant:
 
 
 def revised_variants(before: Sale | None, values: Values, currency: str) -> list[Variant]:
-    """Valid, unsaved variants for these values of a sale, or ValidationError by field.
+    """Return valid, unsaved variants for these values of a sale, or raise ValidationError.
 
     Either `variants` is the whole list, or `price` and `stock` are those of the only one. So a
     client may send back what it read, with either of the two changed.
@@ -55,7 +58,7 @@ def revised_variants(before: Sale | None, values: Values, currency: str) -> list
         if list(map(describe, variants)) != list(map(describe, current)):
             pairs = zip(variants, listed, strict=True)
             if any(variant.pk is None and "price" not in given for variant, given in pairs):
-                changed.pop("price", None)  # It was their default.
+                changed.pop("price", None)  # The price was a default for the new variants.
             _require_totals(variants, changed)
             return variants
     if len(current) > 1:
@@ -130,7 +133,8 @@ def _from_list(
         faults.append(ValidationError(_("A sale has at most %d units in all.") % MAX_STOCK))
     if faults:
         raise ValidationError({"variants": faults})
-    if sale and sale.draft:  # Nothing but the ledger knows their numbers yet.
+    # A draft's variants can be renumbered, since only the ledger knows their numbers yet.
+    if sale and sale.draft:
         for variant in variants:
             variant.number = variant.position
     return variants

@@ -1,6 +1,7 @@
-"""What a buyer or an operator can do to an order. A repeat changes nothing, and is no error.
+"""These are the things that a buyer or an operator can do to an order.
 
-Each refreshes the order, and returns whether this call changed it.
+Requests get repeated, so a repeat changes nothing and is no error. Each action refreshes the order,
+and returns whether this call changed it.
 """
 
 from datetime import datetime, timedelta
@@ -21,7 +22,7 @@ MAX_EXTENSION = timedelta(days=30)
 
 
 def cancel_order(*, order: Order, why: Why | None = None) -> bool:
-    """One that awaits payment, or was free."""
+    """Cancel an order that awaits payment or was free. Any shipping paid for it is owed back."""
     with locked_sale(order.sale_id) as sale:
         changed = lifecycle.cancel(sale, order.pk, why or {})
         if changed and (shipping := _applied(order).filter(amount__gt=0).first()):
@@ -45,7 +46,7 @@ def extend_order(*, order: Order, pay_by: datetime, why: Why) -> bool:
 
 
 def refund_order(*, order: Order, restock: bool, why: Why) -> bool:
-    """Notes that the shop gave the money back. The units can be returned now or later, once."""
+    """Note that the shop gave the money back. The units can be returned now or later, once."""
     with locked_sale(order.sale_id) as sale:
         for payment in _applied(order):
             refunds.note_refunded(payment)

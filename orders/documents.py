@@ -1,4 +1,4 @@
-"""An order and a payment as the API and the webhooks show them."""
+"""The API and the webhooks both take their documents from here, so they show an order alike."""
 
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -11,7 +11,7 @@ from orders.models import Order, Payment
 
 
 class OrderFacts(msgspec.Struct):
-    """What `order_document` needs of an order's row. Many times quicker to make than an Order."""
+    """These are the columns that `order_document` needs. They load far faster than an Order."""
 
     id: int
     sale_id: int

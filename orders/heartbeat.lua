@@ -1,4 +1,5 @@
 #!lua flags=allow-oom
--- A script, so that a full Redis does not make running processes look missing.
+-- This script records a heartbeat. A full Redis would refuse a plain SET, and running processes
+-- would then look missing.
 -- ARGV     seconds
 redis.call('SET', KEYS[1], '1', 'EX', ARGV[1])

@@ -1,4 +1,7 @@
-"""Shows whether workers and beat run. Without them, purchases are accepted and then only wait."""
+"""Workers and beat leave heartbeats in Redis, so that their absence can be seen.
+
+Without those processes, purchases are still accepted, but then only wait.
+"""
 
 import contextlib
 from pathlib import Path
@@ -23,7 +26,7 @@ def record(role: str) -> None:
 
 
 def running() -> dict[str, bool]:
-    """For each role that this installation needs, whether some process has filled it lately."""
+    """Say, for each role that this installation needs, whether a process has filled it lately."""
     roles = [BEAT, "settlement"]
     if settings.SECKILL_WEBHOOK_URL:
         roles.append("webhooks")
@@ -35,7 +38,7 @@ def _key(role: str) -> str:
 
 
 class WorkerHeartbeat(bootsteps.StartStopStep):
-    """A step of the worker's consumer, so it stops while the worker cannot reach the broker."""
+    """This step belongs to the worker's consumer, so it stops while the broker is out of reach."""
 
     requires = ("celery.worker.consumer.tasks:Tasks",)
     _timer: Any = None

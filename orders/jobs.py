@@ -1,4 +1,7 @@
-"""What `celery beat` does. It runs these jobs itself: the broker may be the Redis that is full."""
+"""These are the periodic jobs of `celery beat`.
+
+Beat runs them itself and not through a worker, because the broker may be the Redis that is full.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -70,9 +73,9 @@ INTERVALS_S: dict[Callable[[], None], float] = {
 
 
 class InlineScheduler(Scheduler):
-    """Gives each job a thread of its own, and skips its turn while it is still running."""
+    """This scheduler gives each job its own thread, and skips the turn of one that still runs."""
 
-    producer: Any = None  # The base class would connect to the broker for this.
+    producer: Any = None  # The base class would connect to the broker to make a producer.
 
     def setup_schedule(self) -> None:
         warn_about_redis()

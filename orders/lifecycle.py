@@ -1,4 +1,8 @@
-"""What goes with each transition of an order: the sale's counters, the ledger and the event."""
+"""Each function here changes orders, together with the sale's counters, its ledger and the event.
+
+All of that commits in one transaction under the sale's lock. The rest follows only for the orders
+that the guarded UPDATE really changed, so a repeat does nothing.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -18,11 +22,11 @@ from orders.transitions import Moved, move
 
 EXPIRY_BATCH = 2000
 Kind = StockMovement.Kind
-Why = Mapping[str, str]  # An operator's `actor` and `reason`, or nothing.
+Why = Mapping[str, str]  # A `Why` has an operator's `actor` and `reason`, or is empty.
 
 
 def expire_orders(*, now: datetime) -> int:
-    """Expires a batch of the orders that were due by `now`, and returns how many.
+    """Expire a batch of the orders that were due by `now`, and return how many were tried.
 
     A sale that is busy, or whose expiry fails, is passed over, and others take its place.
     """
@@ -50,7 +54,7 @@ def expire_orders(*, now: datetime) -> int:
         overdue = overdue.exclude(sale__in=passed_over)
 
 
-# The rest are for orders of a locked sale.
+# The caller of each function below must have locked the order's sale.
 
 
 def mark_paid(sale: Sale, order_ids: list[int]) -> None:
@@ -98,7 +102,7 @@ def restock(sale: Sale, order_id: int, why: Why) -> bool:
 
 
 def take_units_again(sale: Sale, order: Order) -> bool:
-    """For an expired order. PostgreSQL and then Redis must each find them free."""
+    """Take an expired order's units again, if PostgreSQL and then Redis both find them free."""
     unsold = sale.variants.get(number=order.variant).unsold
     held = batch_sql.held_units(sale, [order.buyer]).get(order.buyer, 0)
     if order.quantity > min(unsold, sale.per_buyer_limit - held):
@@ -108,7 +112,7 @@ def take_units_again(sale: Sale, order: Order) -> bool:
 
 
 def revive(sale: Sale, order_id: int) -> None:
-    """Once `take_units_again` has succeeded, and the order's payment is applied."""
+    """Make an expired order paid, once `take_units_again` succeeded and its payment is applied."""
     (order,) = move(transitions.REVIVE, [order_id])
     batch_sql.add_holdings(sale, {order.buyer: order.quantity})
     add_sold(sale, {order.variant: order.quantity})

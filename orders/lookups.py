@@ -1,4 +1,4 @@
-"""Many buyers' orders in one statement."""
+"""One statement finds the orders of many buyers, so a crowd that polls shares a single query."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -29,7 +29,7 @@ _decode = msgspec.json.Decoder(list[tuple[int, OrderFacts]]).decode
 
 
 def find_own_orders(lookups: Sequence[Lookup], *, limit: int) -> list[list[OrderFacts]]:
-    """For each lookup, its newest orders."""
+    """Return the newest orders that match each lookup."""
     ((found,),) = batch_sql.query(_FIND, lookups, limit=limit)
     orders: list[list[OrderFacts]] = [[] for _ in lookups]
     for index, order in _decode(found):

@@ -1,3 +1,9 @@
+"""These models are PostgreSQL's record of orders, payments and events.
+
+Any step may run twice, so constraints keep the promises: one order for a key, no buyer over the
+limit, and one applied payment for an order.
+"""
+
 import uuid
 from typing import Any
 
@@ -25,7 +31,8 @@ class Status(models.TextChoices):
 # An order *holds* its units while they count as sold, and against its buyer's limit. This is the
 # one statement of that rule, in SQL.
 HOLDS_UNITS = "(status IN ('pending_payment', 'paid') OR status = 'refunded' AND NOT restocked)"
-ERASED = "seckill:erased:"  # How the name of an erased buyer starts. No token can have it.
+# An erased buyer's name starts with this prefix, which no token may use.
+ERASED = "seckill:erased:"
 
 
 class Failure(models.TextChoices):
@@ -43,7 +50,8 @@ class Order(models.Model):
     idempotency_key = models.CharField(
         _("idempotency key"), max_length=MAX_KEY_LENGTH, db_collation="C"
     )
-    variant = models.IntegerField(default=0, db_default=0, editable=False)  # Its number.
+    # `variant` is the variant's `number` within the sale.
+    variant = models.IntegerField(default=0, db_default=0, editable=False)
     sku = models.CharField(_("SKU"), max_length=MAX_NAME_LENGTH, blank=True, db_default="")
     reference = models.CharField(
         _("reference"), max_length=MAX_NAME_LENGTH, blank=True, db_default="", db_collation="C"
@@ -57,8 +65,10 @@ class Order(models.Model):
     created_at = models.DateTimeField(_("created at"))
     pay_by = models.DateTimeField(_("pay by"))
     paid_at = models.DateTimeField(_("paid at"), null=True)
-    updated_at = models.DateTimeField(_("updated at"), db_default=Now())  # A trigger sets it.
-    was_processing = models.BooleanField(db_default=False, editable=False)  # And so was extended.
+    # A trigger in PostgreSQL sets `updated_at` at each change.
+    updated_at = models.DateTimeField(_("updated at"), db_default=Now())
+    # `was_processing` is set once a payment in progress has extended the deadline.
+    was_processing = models.BooleanField(db_default=False, editable=False)
     restocked = models.BooleanField(_("units returned after a refund"), db_default=False)
 
     class Meta:
@@ -93,7 +103,7 @@ class Order(models.Model):
 
 
 class Holding(models.Model):
-    """The units of one buyer's live orders in one sale. Its constraint is the limit per buyer."""
+    """A holding counts the units that one buyer's orders hold in a sale, and enforces the limit."""
 
     pk = models.CompositePrimaryKey("sale", "buyer")
     sale = models.ForeignKey(Sale, models.PROTECT, related_name="holdings", db_index=False)
@@ -135,16 +145,18 @@ class Payment(models.Model):
         UNKNOWN_ORDER = "unknown_order", _("No such order")
 
     payment_id = models.CharField(_("payment ID"), max_length=255)
-    order_id = models.BigIntegerField(_("order"), db_index=True)  # May come before its order.
+    # `order_id` is no foreign key, since a payment may come before its order is stored.
+    order_id = models.BigIntegerField(_("order"), db_index=True)
     provider = models.CharField(_("provider"), max_length=16, blank=True, db_default="")
     amount = _paid(_("amount"))
-    extra_amount = _paid(_("shipping and tax"), db_default=0)  # Inside `amount`.
+    extra_amount = _paid(_("shipping and tax"), db_default=0)  # `amount` includes this part.
     refunded_amount = _paid(_("refunded amount"), db_default=0)
     currency = models.CharField(_("currency"), max_length=3)
     state = models.CharField(_("state"), max_length=10, choices=State)
     reason = models.CharField(_("reason"), max_length=16, choices=Reason, blank=True)
-    received_at = models.DateTimeField(_("received at"))  # When its callback reached the gate.
-    paid_at = models.DateTimeField(_("paid at"), null=True)  # As its sender says.
+    # `received_at` is when the callback reached the gate, and `paid_at` is what its sender says.
+    received_at = models.DateTimeField(_("received at"))
+    paid_at = models.DateTimeField(_("paid at"), null=True)
     refunded_at = models.DateTimeField(_("refunded at"), null=True)
 
     class Meta:
@@ -168,7 +180,7 @@ class Payment(models.Model):
 
 
 class Notice(models.Model):
-    """News of a payment, other than that it was made. It waits for its order or its payment."""
+    """A notice is other news of a payment. It waits until its order or its payment is stored."""
 
     class Kind(models.TextChoices):
         PROCESSING = "processing"
@@ -178,8 +190,9 @@ class Notice(models.Model):
     kind = models.CharField(max_length=10, choices=Kind)
     payment_id = models.CharField(max_length=255, blank=True)
     order_id = models.BigIntegerField(default=0)
-    refund_id = models.CharField(max_length=255, blank=True)  # Without one, `amount` is a total.
-    amount = _paid(None, null=True)  # A refund without one is of the whole payment.
+    # A refund without a `refund_id` gives the total refunded so far as its `amount`.
+    refund_id = models.CharField(max_length=255, blank=True)
+    amount = _paid(None, null=True)  # A refund without an amount is of the whole payment.
     received_at = models.DateTimeField()
     is_waiting = models.BooleanField(default=True)
 
@@ -203,7 +216,7 @@ class Notice(models.Model):
 
 
 class RefusedCallback(models.Model):
-    """A callback with a good signature that could not be used. It may stand for real money."""
+    """This callback was well signed but unusable. It is kept, since it may stand for real money."""
 
     digest = models.CharField(max_length=64, unique=True, editable=False)
     provider = models.CharField(_("provider"), max_length=16, blank=True)
@@ -221,10 +234,10 @@ class RefusedCallback(models.Model):
 
 
 class CallbackReceiver(models.Model):
-    """A web process that takes payment callbacks. See orders/payments/receivers.py."""
+    """A row stands for a web process that takes callbacks. See orders/payments/receivers.py."""
 
     id = models.UUIDField(primary_key=True)
-    recorded_until = models.DateTimeField()  # Each callback that reached it earlier is stored.
+    recorded_until = models.DateTimeField()  # Every callback that arrived before this is stored.
     seen_at = models.DateTimeField()
     stopped = models.BooleanField()
 
@@ -233,7 +246,7 @@ class CallbackReceiver(models.Model):
 
 
 class RejectedClaim(models.Model):
-    """A claim that can never be an order, kept as Redis had it."""
+    """This claim can never become an order, so it is kept for review as Redis had it."""
 
     class Reason(models.TextChoices):
         MALFORMED = "malformed", _("Its fields cannot be stored")
@@ -241,7 +254,8 @@ class RejectedClaim(models.Model):
 
     sale = models.ForeignKey(Sale, models.PROTECT, related_name="+", verbose_name=_("sale"))
     stream_id = models.CharField(max_length=41)
-    content = models.TextField(_("content"))  # Its names and values, as Python writes bytes.
+    # `content` has the claim's names and values, written as Python writes bytes.
+    content = models.TextField(_("content"))
     reason = models.CharField(_("reason"), max_length=16, choices=Reason)
     created_at = models.DateTimeField(_("created at"), auto_now_add=True)
     reviewed = models.BooleanField(_("reviewed"), default=False)
@@ -255,23 +269,24 @@ class RejectedClaim(models.Model):
 
 
 class WebhookSender(models.Model):
-    """Who may send to one webhook URL, and when."""
+    """A row says whether a worker may send to one webhook URL now."""
 
-    url_hash = models.CharField(primary_key=True, max_length=64)  # The URL may hold a secret.
+    # Only a hash is stored, since the URL may contain a secret.
+    url_hash = models.CharField(primary_key=True, max_length=64)
     leased_until = models.DateTimeField(db_default=Now())
     paused_until = models.DateTimeField(db_default=Now())
-    gone = models.BooleanField(default=False)  # It answered 410.
+    gone = models.BooleanField(default=False)  # `gone` is set when the URL answers 410.
 
     def __str__(self) -> str:
         return self.url_hash
 
 
 class EventBatch(models.Model):
-    """Events in the form that is cheapest to write. See orders/events/outbox.py."""
+    """A batch stores events in the form that is cheapest to write. See orders/events/outbox.py."""
 
     type = models.CharField(max_length=32)
-    orders = models.TextField()  # JSON: the rows as they then were.
-    more = models.TextField()  # JSON: what each event's data has besides its order.
+    orders = models.TextField()  # This JSON has the orders' rows as they were at the time.
+    more = models.TextField()  # This JSON has what each event's data adds to its order.
     is_for_webhook = models.BooleanField()
     created_at = models.DateTimeField(db_default=Now())
 
@@ -282,8 +297,8 @@ class EventBatch(models.Model):
         return f"{self.type} {self.pk}"
 
 
-# The order's ID is the first `id` in an event's body. An index on this also covers the events that
-# an older release writes, which a column would not.
+# The order's ID is the first `id` in an event's body. An index on this expression covers an event
+# whichever code wrote it, while a column would be filled only by code that knows of the column.
 EVENT_ORDER = Cast(
     Func(
         F("body"), Value('"id": ?"([0-9]+)"'), function="substring", output_field=models.TextField()
@@ -293,7 +308,7 @@ EVENT_ORDER = Cast(
 
 
 class Event(models.Model):
-    """What happened to one order: a webhook for the shop, and an item of the feed."""
+    """An event says what happened to one order. It is both a webhook and an item of the feed."""
 
     class State(models.TextChoices):
         PENDING = "pending", _("Pending")

@@ -1,4 +1,4 @@
-"""A sale's totals. They come from PostgreSQL alone, so they outlast its time in Redis."""
+"""A sale's report comes from PostgreSQL alone, so it outlasts the sale's time in Redis."""
 
 from collections import Counter, defaultdict
 from decimal import Decimal

@@ -1,4 +1,4 @@
-"""Celery tasks. A message only says that there is work. Losing one delays that until a sweep.
+"""A Celery message only says that there is work, so losing one just delays it until a sweep.
 
 No message expires. Celery would set that time by the sender's clock, and read it by the worker's.
 """
@@ -18,7 +18,7 @@ from orders.reconciliation import unknown_sales
 from orders.reconciliation.reconcile import reconcile
 from orders.settlement.store import settle
 
-TURN_SECONDS = 1.0  # Then the sale goes to the back of the queue, so that others get their turn.
+TURN_SECONDS = 1.0  # After this long, a sale goes to the back of the queue to let others settle.
 DELIVERY_SECONDS = 10.0
 
 
@@ -28,7 +28,7 @@ def send(task: Task, *args: object) -> None:
 
 
 def send_unless_waiting(task: Task, queue: str) -> None:
-    """For a task that is sent again and again, so that a queue with no worker stays short."""
+    """Send the task only if its queue is empty, so that a queue with no worker stays short."""
     with _producer() as producer:
         if not producer.channel.queue_declare(queue).message_count:
             task.apply_async(producer=producer)
@@ -51,7 +51,7 @@ def settle_sale(sale_id: int) -> None:
         try:
             _settle_or_reload(sale_id)
         except (SaleBusy, SaleMissing):
-            pass  # The sweep comes back to it.
+            pass  # The sweep comes back to the sale.
         except Sale.DoesNotExist:
             unknown_sales.close(sale_id)
 

@@ -1,4 +1,8 @@
-"""Every way in which a stored order can change. Each is one UPDATE, guarded by its state."""
+"""These transitions are all the ways in which a stored order's status or deadline can change.
+
+Each is one UPDATE that is guarded by the order's present state. So of two rival changes only one
+takes effect, and a repeat changes nothing.
+"""
 
 from typing import Any, NamedTuple
 
@@ -6,8 +10,8 @@ from orders import batch_sql
 
 
 class Transition(NamedTuple):
-    status: str  # From which it starts.
-    also: str  # What else must hold.
+    status: str  # The order must have this status.
+    also: str  # This SQL condition must be true as well.
     change: str
 
 
@@ -36,7 +40,7 @@ class Moved(NamedTuple):
 
 
 def move(transition: Transition, order_ids: list[int], **values: Any) -> list[Moved]:
-    """For orders of a locked sale. Returns those that this call changed."""
+    """Apply a transition to orders of a locked sale, and return those that it changed."""
     if not order_ids:
         return []
     # The concatenation keeps the planner off the index of all pending orders.

@@ -1,1 +1,1 @@
-"""What every layer needs: errors, IDs, money, keys, rates and idempotency."""
+"""This package has the small tools that every layer needs. None of them knows about sales."""

@@ -1,4 +1,4 @@
-"""Lets a crowd share blocking work, such as a query, without blocking the event loop.
+"""A batch lets a crowd share blocking work, such as a query, without blocking the event loop.
 
 The work runs on a thread of its own. Questions that arrive while it runs are given to its next run
 together, so the cost of a crowd is one query at a time. There is no timer: a lone question waits
@@ -23,13 +23,13 @@ WAIT_S = 5.0
 
 
 class Thread:
-    """One thread, which keeps a connection to PostgreSQL if its work needs one."""
+    """This single thread keeps a connection to PostgreSQL if its work needs one."""
 
     def __init__(self, name: str) -> None:
         self._executor = ThreadPoolExecutor(1, name)
 
     def run(self, work: Callable[[], T]) -> asyncio.Future[T]:
-        """The future fails with a Problem if PostgreSQL does."""
+        """Run `work` on the thread. The future fails with a Problem if PostgreSQL fails."""
 
         def in_thread() -> T:
             close_old_connections()
@@ -53,7 +53,7 @@ class Batches(Generic[Q, T]):
         self._is_running = False
 
     async def ask(self, question: Q, wait_s: float = WAIT_S) -> T:
-        """Raises Problem if the answer takes longer. The question is then still worked on."""
+        """Return the answer, or raise Problem after `wait_s`. A late question is still run."""
         if len(self._waiting) >= MAX_WAITING:
             raise Problem(Code.UNAVAILABLE)
         loop = asyncio.get_running_loop()

@@ -1,4 +1,4 @@
-"""The one error type, and the table of every code that a client can meet."""
+"""Every refusal is a `Problem` with a code from one table, so all routes refuse in one form."""
 
 import math
 from enum import StrEnum
@@ -45,7 +45,7 @@ _RETRY_SOON = (Code.IN_PROGRESS, Code.RATE_LIMITED, Code.UNAVAILABLE)
 
 
 class Problem(Exception):
-    """A refusal, shown over HTTP as RFC 9457 problem details."""
+    """A problem is a refusal, which HTTP shows as RFC 9457 problem details."""
 
     def __init__(
         self,
@@ -76,5 +76,5 @@ class Problem(Exception):
 
 
 def invalid(field: str, message: str) -> Problem:
-    field = field.encode(errors="replace").decode()  # It may be a name that the client made up.
+    field = field.encode(errors="replace").decode()  # The client may have made the name up.
     return Problem(Code.INVALID_REQUEST, f"{field}: {message}", errors={field: [message]})

@@ -1,5 +1,5 @@
 #!lua
--- An atomic check-and-set on one idempotency key.
+-- This script checks and sets one idempotency key in one step, so only one of several repeats runs.
 -- KEYS[1]  hash: request (a fingerprint), owner, result
 -- ARGV     begin, owner, lease_ms, request | finish, owner, lifetime_ms, result | abandon, owner
 -- Returns  for begin: {"run"}, {"replay", result}, {"in_progress"} or {"idempotency_key_reused"}

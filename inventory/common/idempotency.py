@@ -1,4 +1,4 @@
-"""Runs a piece of work once for a key, and replays its result.
+"""Clients and brokers repeat requests, so this module runs work once and replays its result.
 
 Redis can forget a key or be down, and then the work runs again. Whatever writes money or stock
 is therefore guarded in PostgreSQL as well.
@@ -27,12 +27,12 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 LIFETIME = timedelta(hours=24)
-IN_PROGRESS_MS = 15_000  # How long a key stays blocked when its process dies.
+IN_PROGRESS_MS = 15_000  # A key stays blocked for this long when its process dies.
 MAX_KEY_LENGTH = 255
 KEY_PREFIX = "seckill:once:"
 HTTP_SCOPE = "http"
 _SCRIPT = Script(Path(__file__).with_name("idempotency.lua"))
-# These say nothing about the request itself, so a retry must be free to do better.
+# These statuses say nothing about the request itself, so they are not stored for replay.
 _PASSING_STATUSES = (401, 403, 429)
 
 
@@ -44,7 +44,7 @@ class Scope(StrEnum):
 
 
 def parse_key(header: bytes) -> str:
-    """The value of an Idempotency-Key header, bare or as a quoted string."""
+    """Read the value of an Idempotency-Key header, which may be bare or a quoted string."""
     try:
         key = header.decode().strip()
     except UnicodeDecodeError as error:
@@ -94,7 +94,7 @@ def run_once(
 
 
 def forget_http_answers(*, containing: bytes = b"") -> None:
-    """They may report what PostgreSQL no longer has, as after a restore or an erasure."""
+    """Delete stored answers, which after a restore or an erasure may report rows that are gone."""
     for primary in topology().primaries():
         for key in connect(primary).scan_iter(f"{KEY_PREFIX}{HTTP_SCOPE}:*", count=1000):
             answer: Any = connect(primary).hget(key, "result")
@@ -107,7 +107,7 @@ def idempotent(
 ) -> Callable[[Callable[P, T]], Callable[P, T]]:
     """Make a Django view or a Celery task run once for each `key(*args, **kwargs)`.
 
-    A repeat gets the first result: a response, or any value that JSON could hold. Other
+    A repeat gets the first result: a response, or any value that JSON could express. Other
     arguments under the same key, or a run still in progress, raise Problem. An exception or a
     5xx frees the key. A view's key must include its caller.
     """

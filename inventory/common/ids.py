@@ -1,4 +1,4 @@
-"""Order IDs: where they come from, and which texts can be one."""
+"""Order IDs come from `idgen`, since a buyer gets one before PostgreSQL stores the order."""
 
 from django.conf import settings
 
@@ -6,13 +6,13 @@ from idgen import IdGenerator
 from idgen.lease import REGISTRY_KEY
 from inventory.redis.topology import topology_at
 
-MAX_ID = 2**63 - 1  # PostgreSQL's bigint.
+MAX_ID = 2**63 - 1  # This is the largest value of PostgreSQL's bigint.
 _MAX_DIGITS = len(str(MAX_ID))
 ID_PATTERN = f"[0-9]{{1,{_MAX_DIGITS}}}"
 
 
 def parse_id(text: str) -> int | None:
-    """The number, in any script's digits, if PostgreSQL can be asked for it."""
+    """Read a number in any script's digits. Return None unless it fits PostgreSQL's bigint."""
     digits = text.strip()
     fits = digits.isdecimal() and len(digits) <= _MAX_DIGITS and int(digits) <= MAX_ID
     return int(digits) if fits else None

@@ -1,4 +1,4 @@
-"""Reads a request's JSON body, by the same rules in the gate, in DRF and for payments."""
+"""The gate, DRF and payment callbacks all parse JSON here, so they refuse the same bodies."""
 
 import json
 

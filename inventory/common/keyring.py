@@ -1,4 +1,4 @@
-"""Settings that may hold several secrets or keys, so that each can be changed with an overlap."""
+"""A setting may list several secrets or keys, so that an old and a new one can overlap."""
 
 import base64
 import functools
@@ -14,7 +14,7 @@ MIN_LISTED_LENGTH = 16
 
 
 def signing_secrets(text: str) -> list[str]:
-    """A line break inside one secret's base64 separates nothing."""
+    """Split a list of signing secrets, but not at a line break inside one secret's base64."""
     return [part.strip() for part in re.split(r",|\s(?=whsec_)|(?<==)\s", text) if part.strip()]
 
 
@@ -24,7 +24,7 @@ def signers_of(text: str) -> list[Webhook]:
 
 
 def plain_secrets(text: str) -> list[str]:
-    """Raises ValueError for what may be one phrase: each of its words would be a key."""
+    """Split a list of secrets. Refuse what may be one phrase, or each word would be a key."""
     if text.startswith('["'):
         return [str(secret) for secret in json.loads(text)]
     secrets = text.replace(",", " ").split()
@@ -34,8 +34,8 @@ def plain_secrets(text: str) -> list[str]:
 
 
 def public_keys(text: str) -> list[Any]:
-    """From PEM keys or certificates, or from keys in bare base64. Raises ValueError."""
-    from cryptography import x509  # Slow to import, and most processes have no key to read.
+    """Read PEM keys, PEM certificates or keys in bare base64, or raise ValueError."""
+    from cryptography import x509  # x509 is slow to import, and most processes read no key.
 
     text = text.replace("\\n", "\n")
     blocks = re.findall(r"-----BEGIN [A-Z ]+-----.*?-----END [A-Z ]+-----", text, re.DOTALL)

@@ -1,4 +1,4 @@
-"""Amounts, and how many decimals their currencies have."""
+"""Currencies differ in their number of decimals, so every amount is checked and shown here."""
 
 import functools
 from decimal import Decimal
@@ -7,12 +7,12 @@ from typing import Any
 from django.db import models
 from iso4217 import Currency
 
-MAX_DECIMALS = 4  # Of any currency.
+MAX_DECIMALS = 4  # No currency has more decimals than this.
 _ALIASES = {"RMB": "CNY"}
 
 
 class AmountField(models.DecimalField):
-    """A column of any scale. Changing a scale would rewrite its table, under a lock."""
+    """This column has no fixed scale, since changing one would rewrite its table under a lock."""
 
     def db_type(self, connection: Any) -> str:
         return "numeric"
@@ -24,7 +24,7 @@ def same_currency(one: str, other: str) -> bool:
 
 @functools.cache
 def decimals_of(currency: str) -> int:
-    """By ISO 4217, and 2 for a code that it lacks."""
+    """Return the currency's decimals by ISO 4217, or 2 where the standard gives none."""
     try:
         decimals = Currency(currency).exponent
     except ValueError:
@@ -37,7 +37,7 @@ def fits(amount: Decimal, currency: str) -> bool:
 
 
 def format_amount(amount: Decimal, currency: str) -> str:
-    """With the currency's decimals. An amount that has more keeps them, and at least two."""
+    """Write the currency's decimals. An amount that has more keeps them, and at least two."""
     rounded = round(amount, decimals_of(currency))
     return f"{rounded if rounded == amount else trimmed(amount):f}"
 
@@ -47,6 +47,6 @@ def with_currency(amount: Decimal, currency: str) -> str:
 
 
 def trimmed(amount: Decimal) -> Decimal:
-    """Without any zeros past the second decimal."""
+    """Drop the trailing zeros past the second decimal."""
     cents = round(amount, 2)
     return cents if cents == amount else amount.normalize()

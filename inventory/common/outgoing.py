@@ -1,6 +1,6 @@
-"""How Seckill calls other servers, such as the shop's webhook endpoint and its identity provider.
+"""Seckill calls other servers, such as the shop's webhook endpoint, through sessions made here.
 
-Every call goes through aiohttp. It honours the usual variables for proxies and certificates.
+So every such call honours the usual variables for proxies and certificates.
 """
 
 import functools
@@ -16,7 +16,7 @@ KEEP_ALIVE_S = 30
 
 
 def new_session(*, connections: int, decompress: bool) -> aiohttp.ClientSession:
-    """Call it inside the event loop that will use the session."""
+    """Make a session. The caller must be inside the event loop that will use it."""
     connector = aiohttp.TCPConnector(limit=connections, keepalive_timeout=KEEP_ALIVE_S, ssl=_tls())
     return aiohttp.ClientSession(
         connector=connector, cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=decompress
@@ -25,7 +25,7 @@ def new_session(*, connections: int, decompress: bool) -> aiohttp.ClientSession:
 
 @functools.cache
 def proxy_for(url: str) -> str | None:
-    """Reads HTTPS_PROXY and its relatives once. aiohttp would read them for every request."""
+    """Read HTTPS_PROXY and its relatives once, where aiohttp would read them for each request."""
     parts, proxies = urlsplit(url), getproxies()
     return None if proxy_bypass(parts.netloc) else proxies.get(parts.scheme) or proxies.get("all")
 

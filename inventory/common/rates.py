@@ -1,3 +1,5 @@
+"""A rate such as `20/10s` is parsed here, so that settings and decorators spell it alike."""
+
 import re
 from typing import NamedTuple
 

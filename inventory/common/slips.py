@@ -1,4 +1,7 @@
-"""Names that are nearly real ones. Other unknown names are ignored."""
+"""A slip is a misspelt name, such as `quantty`, which would otherwise be ignored in silence.
+
+Only a name that is close to a real one counts as a slip. Other unknown names are let through.
+"""
 
 import re
 import unicodedata
@@ -12,7 +15,7 @@ _MISTAKEN = {"status": "state", "state": "status", "qty": "quantity"}
 
 
 def meant(name: str, real: Iterable[str]) -> str | None:
-    """The real name that this one is a slip for, if any."""
+    """Return the real name that this one is a slip for, if there is one."""
     plain = _plain(name)
     spellings = {plain, plain.removesuffix("id"), _MISTAKEN.get(plain, plain)}
     distances = {
@@ -26,7 +29,7 @@ def meant(name: str, real: Iterable[str]) -> str | None:
 def slips(
     sent: Iterable[str], real: Collection[str], also_known: Collection[str] = ()
 ) -> dict[str, list[str]]:
-    """A message for each name that was sent in place of a real one."""
+    """Return a message for each name that was sent in place of a real one."""
     unknown = (name for name in sent if name not in real and name not in also_known)
     return {
         name: [f"There is no such name. Did you mean {right}?"]

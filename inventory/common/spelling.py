@@ -1,4 +1,4 @@
-"""Reads times and numbers as operators write them, in a form or a cell.
+"""This module reads times and numbers as operators write them, in a form or a cell.
 
 People spell one value in many ways, and each reader accepts the common ones. No reader guesses.
 When text could mean two things, the reader raises a ValidationError that names both.
@@ -142,7 +142,7 @@ def read_number(text: str, *, decimals: int = 2, decimal_commas: bool = True) ->
     such a number has, or that its writer uses no `decimal_commas`.
     """
     plain = unicodedata.normalize("NFKC", text).strip("¥$€£元 \t")
-    if re.fullmatch(r"\d(\.\d+)?[eE][+-]?\d\d?", plain):  # A spreadsheet's scientific format.
+    if re.fullmatch(r"\d(\.\d+)?[eE][+-]?\d\d?", plain):  # Spreadsheets write numbers like 1E+3.
         plain = f"{Decimal(plain):.30f}"
     if found := _THOUSANDS_OR_DECIMALS.fullmatch(plain):
         whole, mark, part = found.groups()

@@ -1,4 +1,4 @@
-"""Keeps background work going, whatever goes wrong in it.
+"""Background work must go on whatever goes wrong in it, since no user is there to retry it.
 
 A web process repeats its chores under a `Supervisor`. Beat and the workers run each of their jobs
 inside `surviving`. Either way, a failure is logged and counted, and the work is tried again. The
@@ -23,12 +23,12 @@ logger = logging.getLogger(__name__)
 RETRY_S = 0.5
 LOG_AGAIN_AFTER_S = 5
 MAX_FAILURES_IN_A_ROW = 3
-_COUNTS = "seckill:failures"  # A hash from each job's name to the number of its failures.
+_COUNTS = "seckill:failures"  # This Redis hash counts the failures of each job.
 _last_logged: dict[str, tuple[str, float]] = {}
 
 
 def report_failure(job: str, error: Exception, *, sale_id: int | None = None) -> None:
-    """Logs and counts it. A store's error needs one line, and any other is a bug with a trace."""
+    """Log and count a failure. A store's error gets one line, and a bug gets a traceback."""
     is_of_a_store = isinstance(error, Error | redis.RedisError | BrokerError)
     subject = f"{job} of sale {sale_id}" if sale_id else job
     cause = str(error).partition("\n")[0]  # PostgreSQL goes on to quote the row, secrets included.
@@ -49,7 +49,7 @@ def failure_counts() -> dict[str, int]:
 
 @contextlib.contextmanager
 def surviving(job: str) -> Iterator[None]:
-    """Reports whatever the job raises, and gives its next run a new connection to PostgreSQL."""
+    """Report whatever the job raises, and give its next run a new connection to PostgreSQL."""
     try:
         yield
     except Exception as error:
@@ -58,7 +58,7 @@ def surviving(job: str) -> Iterator[None]:
 
 
 class Supervisor:
-    """Runs every loop of one web process."""
+    """A supervisor runs every background loop of one web process."""
 
     def __init__(self) -> None:
         self._tasks: list[asyncio.Task[None]] = []
@@ -68,14 +68,14 @@ class Supervisor:
     def repeat(
         self, job: str, step: Callable[[], Awaitable[object]], pause_s: float, *, vital: bool = True
     ) -> asyncio.Task[None]:
-        """Runs `step` now, and again after each pause. Buyers depend on a job that is `vital`."""
+        """Run `step` now, and again after each pause. A job is `vital` if buyers depend on it."""
         if vital:
             self._vital.append(job)
         self._tasks.append(asyncio.create_task(self._loop(job, step, pause_s)))
         return self._tasks[-1]
 
     def broken_jobs(self) -> list[str]:
-        """The vital jobs that fail each time they are started again."""
+        """Return the vital jobs that have failed several times in a row."""
         return [job for job in self._vital if self._failures_in_a_row[job] >= MAX_FAILURES_IN_A_ROW]
 
     def stop(self) -> None:

@@ -1,1 +1,1 @@
-"""How Seckill reaches Redis: one server, a Sentinel group or a Cluster. It knows no sale."""
+"""This package reaches Redis, be it one server, a Sentinel group or a Cluster. It knows no sale."""

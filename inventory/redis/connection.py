@@ -1,4 +1,7 @@
-"""One asyncio connection to Redis, behind a circuit breaker."""
+"""The gate reaches each Redis over an asyncio connection that has a circuit breaker.
+
+After a failure the breaker opens, so buyers are refused at once and do not each wait for a timeout.
+"""
 
 import asyncio
 import logging
@@ -30,7 +33,7 @@ _BREAKER_OPEN = Gauge(
 
 
 class Connection:
-    """After a failure it is `broken` until a probe succeeds; callers never act as the probe."""
+    """A connection that failed is `broken` until its own probe succeeds. No caller is the probe."""
 
     def __init__(self, url: str) -> None:
         self._name = public_name(url)
@@ -43,7 +46,7 @@ class Connection:
         self._set_broken(False)
 
     async def exchange(self, commands: list[tuple[Any, ...]]) -> list[Any]:
-        """One round trip, never resent. A command's own error is returned as its reply."""
+        """Send the commands in one round trip, never twice. A command's own error is its reply."""
         if self.broken:
             raise redis.ConnectionError("The circuit breaker is open.")
         try:
@@ -74,7 +77,7 @@ class Connection:
         while self.broken:
             try:
                 (reply,) = await self._exchange([WRITE_PROBE])
-            except Exception as error:  # Whatever it is, only this loop can close the breaker.
+            except Exception as error:  # This loop must survive, since it alone closes the breaker.
                 self.report(error)
                 reply = None
             if reply == 1:
@@ -107,7 +110,7 @@ class Connection:
             timer.cancel()
 
     async def _drop_if_closed(self) -> None:
-        """A connection that Redis closed while it was idle is no reason to refuse a buyer."""
+        """Drop a connection that Redis closed while idle, so that it costs no buyer a 503."""
         if self._socket.is_connected:
             try:
                 stale = await self._socket.can_read()

@@ -1,4 +1,4 @@
-"""Checks that a Redis can sell, and is set up to keep the promises in docs/guarantees.md."""
+"""The promises in docs/guarantees.md depend on how Redis is set up, so this module checks that."""
 
 import logging
 from typing import Any
@@ -12,8 +12,8 @@ from inventory.redis.url import SENTINEL, RedisUrl, public_name
 
 logger = logging.getLogger(__name__)
 
-# A script that may write, which a replica therefore refuses. PING passes there, and a rented Redis
-# often forbids INFO and ROLE.
+# The probe is a script that may write, so a replica refuses it. PING passes there, and a rented
+# Redis often forbids INFO and ROLE.
 WRITE_PROBE = ("EVAL", "#!lua flags=allow-oom\nreturn 1", 0)
 
 _WANTED = {
@@ -53,7 +53,7 @@ def warn_about_redis() -> None:
 
 def _warn_about(url: RedisUrl) -> None:
     topology = topology_at(url)
-    topology.client("")  # Discovers the primaries, or raises the reason why none is known.
+    topology.client("")  # This call discovers the primaries, or raises why none is known.
     for primary in topology.primaries():
         warnings = unsafe_settings(primary) if url == settings.REDIS else []
         if forbidden := forbidden_commands(primary, url):
@@ -63,7 +63,7 @@ def _warn_about(url: RedisUrl) -> None:
 
 
 def has_room(url: str, size_bytes: int) -> bool:
-    """Whether this much more leaves a fifth of `maxmemory` free. True if that cannot be known."""
+    """Say whether this much more leaves a fifth of `maxmemory` free, or True if that is unknown."""
     try:
         memory: Any = connect(url).info("memory")
     except ResponseError:

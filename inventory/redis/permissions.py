@@ -1,11 +1,14 @@
-"""The commands that a Redis user must be allowed. docs/operations.md has them as an ACL rule."""
+"""This module lists the commands that Seckill needs, so that a forbidden one is found at start.
+
+docs/operations.md gives the same commands as an ACL rule.
+"""
 
 from django.conf import settings
 
 from inventory.redis.topology import connect
 from inventory.redis.url import CLUSTER, RedisUrl
 
-# Each with its least number of arguments, since Redis checks a whole call.
+# Each command maps to its least number of arguments, since Redis checks a whole call.
 SELLING = {
     "append": 2, "bitfield": 1, "del": 1, "eval": 2, "evalsha": 2, "exists": 1, "expire": 2,
     "get": 1, "getbit": 2, "getdel": 1, "getrange": 3, "hdel": 2, "hexists": 2, "hget": 2,
@@ -25,7 +28,7 @@ LEASES = {"eval": 2, "hget": 2, "hset": 3, "time": 0}
 IN_A_CLUSTER = {"asking": 0, "cluster|slots": 0, "command": 0}
 WITH_REPLICAS = {"wait": 2}
 
-# A command that was renamed away is an error here, which counts as forbidden too.
+# Checking a command that was renamed away raises an error, which counts as forbidden too.
 _CHECK = """#!lua flags=no-writes
 local forbidden = {}
 for i, call in ipairs(ARGV) do

@@ -1,3 +1,5 @@
+"""A Lua script is called by its hash, and its source is sent only when Redis does not know it."""
+
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +11,7 @@ from inventory.redis.topology import topology
 
 
 class Script:
-    """A Lua file. `prelude` goes in after its first line, which holds its flags."""
+    """A script is read from a Lua file. `prelude` goes after the file's line of flags."""
 
     def __init__(self, path: Path, *, prelude: str = "") -> None:
         shebang, _, body = path.read_text().partition("\n")

@@ -1,4 +1,4 @@
-"""Finds the primary that holds a key: of one server, a Sentinel group or a Cluster.
+"""A topology finds the primary for a key, on one server, in a Sentinel group or in a Cluster.
 
 No client here sends a command again unless Redis has said that it did not run it. Left to its
 defaults, redis-py would resend a script after a timeout.
@@ -51,7 +51,7 @@ def connect(url: str, timeout_s: float = TIMEOUT_S) -> redis.Redis:
 
 
 class Topology:
-    """One server, or whichever server its address leads to."""
+    """The plain topology has one address, and uses whichever server that address leads to."""
 
     def __init__(self, url: RedisUrl) -> None:
         self._url = url
@@ -61,14 +61,14 @@ class Topology:
         return connect(self.locate(key))
 
     def locate(self, key: str) -> str:
-        """The URL of the key's primary as last discovered, or RedisError. Does no I/O."""
+        """Return the URL of the key's last known primary without any I/O, or raise RedisError."""
         return self._url.text
 
     def primaries(self) -> set[str]:
         return {self._url.text}
 
     def refresh(self, max_age_s: float = MAP_LIFETIME_S) -> None:
-        """Discover the primaries anew if the map is old. Keeps it when no seed answers."""
+        """Discover the primaries anew if the map is old. The old map stays if no seed answers."""
 
 
 class _Discovered(Topology):
@@ -94,7 +94,7 @@ class _Discovered(Topology):
 
 
 class _SentinelGroup(_Discovered):
-    """redis-py's Sentinel client stays with a deposed primary for as long as a connection lasts."""
+    """This class asks the sentinels itself, since redis-py would stay with a deposed primary."""
 
     def __init__(self, url: RedisUrl) -> None:
         super().__init__(url)
@@ -130,7 +130,7 @@ class _SentinelGroup(_Discovered):
 
 
 class _Cluster(_Discovered):
-    """redis-py keeps the map of slots, and follows MOVED and ASK."""
+    """In a Cluster, redis-py keeps the map of slots and follows MOVED and ASK."""
 
     _client: Any = None
 

@@ -1,3 +1,5 @@
+"""One URL names a server, a Sentinel group or a Cluster, so that one setting covers all three."""
+
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
@@ -18,7 +20,7 @@ _DEFAULT_PORTS = {SENTINEL: 26379, CLUSTER: 6379}
 
 @dataclass(frozen=True)
 class RedisUrl:
-    """A redis-py URL, or one of these, with `rediss` for TLS and redis-py's options after `?`:
+    """The text is a redis-py URL or one of these, with `rediss` for TLS and options after `?`:
 
     redis+sentinel://[user:password@]host:port,host:port/GROUP[/DB][?sentinel_password=...]
     redis+cluster://[user:password@]host:port,host:port
@@ -28,7 +30,7 @@ class RedisUrl:
     topology: str
     seeds: tuple[tuple[str, int], ...] = ()
     group: str = ""
-    _node: str = ""  # These two are URLs with a NUL in place of the address.
+    _node: str = ""  # `_node` and `_sentinel` are URLs with a NUL in place of the address.
     _sentinel: str = ""
 
     @classmethod
@@ -43,7 +45,7 @@ class RedisUrl:
 
     @classmethod
     def _parse_group(cls, text: str, topology: str, scheme: str, rest: str) -> "RedisUrl":
-        # Split by hand, since urlsplit takes only one IPv6 address.
+        # The URL is split by hand, since urlsplit takes only one IPv6 address.
         rest, _, query = rest.partition("?")
         servers, _, path = rest.partition("/")
         credentials, at, hosts = servers.rpartition("@")
@@ -62,7 +64,7 @@ class RedisUrl:
         return url
 
     def node(self, host: str, port: int) -> str:
-        """The redis-py URL of one data server of a Sentinel group or a Cluster."""
+        """Return the redis-py URL of one data server of a Sentinel group or a Cluster."""
         return self._node.replace("\0", address(host, port))
 
     def sentinel(self, host: str, port: int) -> str:
@@ -74,12 +76,12 @@ def address(host: str, port: int) -> str:
 
 
 def public_name(url: str) -> str:
-    """A server's address without its password, for logs and metrics."""
+    """Return a server's address without its password, for logs and metrics."""
     return url.partition("?")[0].rpartition("@")[2].removeprefix("redis://")
 
 
 def _checked(url: str) -> str:
-    """redis-py would find an option that it does not know only at the first request."""
+    """Try the URL's options now, since redis-py would refuse one only at the first request."""
     try:
         ConnectionPool.from_url(url).make_connection()
     except (TypeError, RedisError) as error:

@@ -1,4 +1,7 @@
-"""PostgreSQL against itself. Each check is one statement: it sees one moment, without a lock."""
+"""These checks compare PostgreSQL's counters with the rows that they are meant to count.
+
+Each check is one statement, so it sees one moment and needs no lock.
+"""
 
 from django.db import connection
 from django.utils.translation import gettext_lazy as _

@@ -1,1 +1,1 @@
-"""Tells the shop what happened to its orders."""
+"""This package tells the shop what happened to its orders, by webhooks and by a feed."""

@@ -1,4 +1,7 @@
-"""One try at one webhook, by the rules of Standard Webhooks."""
+"""An attempt is one try at one webhook, by the rules of Standard Webhooks.
+
+It has a deadline and reads a bounded answer, so no endpoint can keep a worker for ever.
+"""
 
 import asyncio
 from email.utils import parsedate_to_datetime
@@ -12,19 +15,19 @@ from django.utils import timezone
 from inventory.common.keyring import signers_of
 from inventory.common.outgoing import new_session, proxy_for
 
-DEADLINE_S = 5  # For all of it, however slowly the bytes come.
+DEADLINE_S = 5  # The deadline covers the whole attempt, however slowly the bytes come.
 MAX_BODY_BYTES = 64 * 1024
 MAX_RETRY_AFTER_S = 3600
 
 
 class Outcome(NamedTuple):
-    error: str  # Empty if the shop took it.
+    error: str  # The error is empty if the shop took the webhook.
     status: int = 0
     retry_after_s: float = 0
 
 
 class Sender:
-    """Keeps its connections open between attempts. Make it inside its event loop."""
+    """A sender keeps its connections open between attempts. Make it inside its event loop."""
 
     def __init__(self, *, connections: int) -> None:
         self._session = new_session(connections=connections, decompress=False)
@@ -42,7 +45,7 @@ class Sender:
         except TimeoutError:
             return outcome or Outcome(f"Timeout: no answer in {DEADLINE_S} s")
         except (aiohttp.ClientError, HttpProcessingError, OSError) as failure:
-            # Its own text may quote the URL, and with it a secret.
+            # The failure's full text is not kept, since it may quote a URL with a secret.
             reason = getattr(failure, "strerror", None) or getattr(failure, "message", "")
             return outcome or Outcome(f"{type(failure).__name__}: {ascii(str(reason))[1:-1]}"[:200])
         return outcome

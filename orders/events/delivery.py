@@ -1,6 +1,6 @@
-"""Delivers the outbox to the shop, at least once.
+"""This module delivers the outbox's events to the shop as webhooks, each at least once.
 
-One process at a time holds the sender's lease. So however slow the shop is, it keeps one worker
+One process at a time has the sender's lease. So however slow the shop is, it keeps one worker
 process busy and no more.
 """
 
@@ -28,7 +28,7 @@ SAVE_EVERY_S = 0.1  # A worker that dies repeats what it had not saved.
 BACKOFF_S = (1, 5, 15, 60, 300, 1800, 7200, 18000, 36000, 36000)
 GONE = 410
 OVERLOADED = (429, 502, 503, 504)
-PAUSE_S = 1  # For a shop that is overloaded, and does not say for how long.
+PAUSE_S = 1  # Sending pauses for at least this long when the shop says it is overloaded.
 State = Event.State
 
 
@@ -50,7 +50,7 @@ def is_gone() -> bool:
 
 
 def deliver(*, seconds: float) -> int:
-    """Sends until nothing is due, or the time is up. Returns the number of attempts."""
+    """Send until nothing is due or the time is up, and return the number of attempts."""
     WebhookSender.objects.bulk_create([WebhookSender(_url_hash())], ignore_conflicts=True)
     lease = timedelta(seconds=seconds + 2 * attempt.DEADLINE_S)
     if not _free_sender().update(leased_until=Now() + lease):
@@ -64,14 +64,14 @@ def deliver(*, seconds: float) -> int:
 
 
 def resend(*, events: QuerySet[Event]) -> int:
-    """An operator says that the shop is ready, whatever it answered before."""
+    """Queue undelivered events again, and lift any pause: an operator says the shop is ready."""
     _sender().update(gone=False, paused_until=Now())
     undelivered = events.exclude(state=State.DELIVERED)
     return undelivered.update(state=State.PENDING, attempts=0, due_at=Now())
 
 
 class _Turn:
-    """Keeps PARALLEL attempts under way. The event loop runs only between queries."""
+    """A turn keeps PARALLEL attempts under way. Its event loop runs only between queries."""
 
     def __init__(self, deadline: float) -> None:
         self._deadline = deadline
@@ -161,7 +161,7 @@ def _free_sender() -> QuerySet[WebhookSender]:
 
 @cache
 def _loop_and_sender() -> tuple[asyncio.AbstractEventLoop, Sender]:
-    """They outlive a turn, and so do their connections."""
+    """Make the loop and the sender once, so that their connections outlive a turn."""
 
     async def make() -> Sender:
         return Sender(connections=PARALLEL)

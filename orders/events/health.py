@@ -1,4 +1,4 @@
-"""Says whether the shop takes its webhooks. The metrics and the admin's warnings both ask here.
+"""The metrics and the admin's warnings both ask here whether the shop takes its webhooks.
 
 A webhook that has failed is not due again for a while. So a dead endpoint causes no lag, and shows
 only in the age of the webhooks that wait for another try.
@@ -14,12 +14,12 @@ from orders.models import Event
 
 
 class Failure(NamedTuple):
-    since: datetime  # When the event happened.
-    error: str  # What its last try ended with.
+    since: datetime  # The event happened at this time.
+    error: str  # The webhook's last attempt ended with this error.
 
 
 def oldest_failure() -> Failure | None:
-    """The oldest webhook that has failed, and will be tried again."""
+    """Find the oldest webhook that has failed and will be tried again."""
     failing = Event.objects.filter(state=Event.State.PENDING, attempts__gt=0)
     # With a plain Min("pk"), PostgreSQL may walk the primary key past a week of delivered events.
     oldest = failing.aggregate(id=Min(F("pk") + 0))["id"]

@@ -1,4 +1,4 @@
-"""Writes the shop's events, in two steps.
+"""The outbox stores the events that the shop is to hear of, and does so in two steps.
 
 A transition writes one row for all of its orders, inside its own transaction. Whoever needs the
 events later unpacks those rows, one process at a time. So settlement pays for one statement, and
@@ -53,12 +53,12 @@ def announce(event_type: str, order_ids: list[int], more: Mapping[str, Any] | No
 
 
 def lock_unpacking() -> None:
-    """No other process unpacks a batch until the caller's transaction ends."""
+    """Keep other processes from unpacking batches until the caller's transaction ends."""
     take_named_lock("unpack_events")
 
 
 def unpack(*, at_least: int = PAGE_ROWS) -> None:
-    """Turns the oldest batches into events, until that many are new or no batch is left."""
+    """Turn the oldest batches into events, until `at_least` are new or no batch is left."""
     if not EventBatch.objects.exists():
         return
     with bounded_transaction():
@@ -71,12 +71,12 @@ def unpack(*, at_least: int = PAGE_ROWS) -> None:
 
 
 def time_of(event: Event) -> datetime:
-    """When the event happened. Only its body says so, since `due_at` moves with each try."""
+    """Read when the event happened from its body, since `due_at` moves with each attempt."""
     return msgspec.convert(msgspec.json.decode(event.body)["timestamp"], datetime)
 
 
 def forget_old_events(*, now: datetime) -> None:
-    """A webhook that is pending or has failed stays."""
+    """Delete the events that are older than KEEP, except pending and failed webhooks."""
     done = (Event.State.DELIVERED, Event.State.UNSENT)
     Event.objects.filter(state__in=done, due_at__lt=now - KEEP).delete()
     with bounded_transaction():

@@ -1,1 +1,1 @@
-"""Money that the shop reports."""
+"""Seckill moves no money. This package records the payments reported to it, and applies them."""

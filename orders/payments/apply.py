@@ -1,4 +1,8 @@
-"""Applies recorded payments to their orders, a sale at a time, or marks them for refund."""
+"""A recorded payment either pays its order or is owed back, and this module decides which.
+
+It works on one sale at a time under the sale's lock, so a payment cannot race with an expiry. A
+payment for an expired order may revive the order, if its units are still free.
+"""
 
 from collections import defaultdict
 from datetime import datetime, timedelta
@@ -23,9 +27,9 @@ State, Reason = Payment.State, Payment.Reason
 
 
 def apply_payments(*, payments: QuerySet[Payment]) -> dict[int, Payment]:
-    """Applies those that wait, unless their order is not stored yet or its sale is busy.
+    """Apply the waiting payments, except those whose order is not stored or whose sale is busy.
 
-    Returns the ones that it has dealt with, as they are now, by primary key.
+    The result maps the primary key of each payment that was dealt with to its present row.
     """
     sale_of_order = Subquery(Order.objects.filter(pk=OuterRef("order_id")).values("sale"))
     waiting = payments.filter(state=State.WAITING).annotate(sale=sale_of_order).order_by("pk")
@@ -52,7 +56,7 @@ def apply_waiting_payments(*, now: datetime) -> None:
         return
     with bounded_transaction():
         for payment in unknown.select_for_update(skip_locked=True)[:GIVE_UP_BATCH]:
-            if payment.provider:  # It also reports the payments for the shop's other goods.
+            if payment.provider:  # A provider also reports payments for the shop's other goods.
                 payment.state = State.UNMATCHED
                 payment.save()
             else:
@@ -70,7 +74,7 @@ def _apply_batch(sale_id: int, pks: list[int]) -> dict[int, Payment]:
         for payment in waiting:
             order = orders.get(payment.order_id)
             if order and order.status == Status.PENDING and not _mismatch(payment, order):
-                del orders[order.pk]  # A second payment for it is one of the others.
+                del orders[order.pk]  # A second payment for this order goes to `others`.
                 payment.state = State.APPLIED
                 applied.append(payment)
             else:
@@ -88,7 +92,7 @@ def _mismatch(payment: Payment, order: Any) -> Payment.Reason | None:
 
 
 def _judge_others(sale: Sale, payments: list[Payment]) -> None:
-    """Those that do not simply pay an order that awaits them."""
+    """Decide the payments that are late, repeated, for a free order, or for the wrong amount."""
     orders = Order.objects.in_bulk([payment.order_id for payment in payments])
     redis_answers = True
     for payment in payments:
@@ -99,7 +103,7 @@ def _judge_others(sale: Sale, payments: list[Payment]) -> None:
             try:
                 has_units = lifecycle.take_units_again(sale, order)
             except (RedisError, SaleMissing):
-                redis_answers = False  # These wait, until Redis can say whether a unit is free.
+                redis_answers = False  # Late payments wait until Redis can say if a unit is free.
                 continue
             if has_units:
                 order.status, payment.state = Status.PAID, State.APPLIED
@@ -110,7 +114,10 @@ def _judge_others(sale: Sale, payments: list[Payment]) -> None:
 
 
 def _may_revive(sale: Sale, order: Order, payment: Payment) -> bool:
-    """Never in a sale that an operator has stopped, perhaps because its stock is in doubt."""
+    """Say whether the payment may revive its order.
+
+    It may not in a sale that an operator has stopped, since that sale's stock may be in doubt.
+    """
     if order.status != Status.EXPIRED or sale.archived_at or sale.closed_at or sale.paused:
         return False
     was_in_time = min(payment.paid_at or payment.received_at, payment.received_at) <= order.pay_by
@@ -119,7 +126,7 @@ def _may_revive(sale: Sale, order: Order, payment: Payment) -> bool:
 
 
 def _apply_or_refuse(payment: Payment, order: Order) -> None:
-    """A free order is paid without a payment. It may still get one, of 0 or for its shipping."""
+    """Refuse the payment, unless it is a free order's first, of 0 or for the shipping."""
     is_paid, mismatch = order.status == Status.PAID, _mismatch(payment, order)
     earlier = Payment.objects.filter(order_id=order.pk, state=State.APPLIED)
     if is_paid and not (mismatch or order.amount or earlier.exists()):
@@ -132,7 +139,7 @@ def _apply_or_refuse(payment: Payment, order: Order) -> None:
 
 
 def _settlement_is_behind() -> bool:
-    """After a long outage, an order that has not come may still be among the claims."""
+    """Say whether a missing order may still be among the claims, as after a long outage."""
     live = Sale.objects.live().values_list("pk", flat=True)
     try:
         return any(state.read_counters(sale_id).backlog_age_ms > BEHIND_MS for sale_id in live)

@@ -1,4 +1,4 @@
-"""The one form into which every provider's notification is read.
+"""Every provider's notification is read into a `Callback`, so later steps see only one form.
 
 Senders spell the same fact in many ways: an amount as a number or as text, a time with an offset or
 as Unix time. Each reader here accepts those spellings, and names the field that it cannot read.
@@ -33,13 +33,13 @@ class Callback(NamedTuple):
     currency: str = ""
     extra_amount: Decimal = Decimal(0)
     paid_at: datetime | None = None
-    provider: str = ""  # It is empty for the shop's own callback.
+    provider: str = ""  # The provider is empty for the shop's own callback.
     refund_id: str = ""
-    may_be_rounded: bool = False  # Whether the order ID came as a JSON number.
+    may_be_rounded: bool = False  # This is set if the order ID came as a JSON number.
 
 
 def read_facts(kind: str, data: object) -> Callback:
-    """Raises a Problem that names each field which is missing or cannot be read."""
+    """Read a callback, or raise a Problem that names each missing or unreadable field."""
     if not isinstance(data, dict):
         raise _invalid({"non_field_errors": ["It must be a JSON object."]})
     required, optional = _OF_KIND.get(kind, _OF_A_PAYMENT)

@@ -1,4 +1,4 @@
-"""Takes a payment notification from its arrival in a web process to its answer.
+"""The intake takes a payment notification from its arrival in a web process to its answer.
 
 There are two steps, and each has a thread that no other traffic can take. First, all the
 notifications that have arrived are recorded in one commit, which needs no sale's lock. Then they
@@ -32,7 +32,7 @@ class Intake:
         self._applying = Batches(new_thread("apply-payments"), _apply_all)
 
     async def take(self, provider: Provider, headers: Headers, body: bytes) -> Recorded | None:
-        """Returns the last row that the notification led to, or None if it was of no use.
+        """Return the last row that the notification led to, or None if it was of no use.
 
         Whatever has a good signature is kept, even if it is then refused with a Problem.
         """
@@ -42,7 +42,7 @@ class Intake:
             for callback in _read(provider, headers, body):
                 recorded = await self._record(callback)
                 if isinstance(recorded, Notice) or (recorded and recorded.state == "waiting"):
-                    with contextlib.suppress(Problem):  # It stays `waiting`, and beat applies it.
+                    with contextlib.suppress(Problem):  # Beat applies a row that stays waiting.
                         recorded = await self._applying.ask(recorded, provider.answers_within_s)
         except Exception as error:
             if isinstance(error, Problem) and error.code is not Code.UNAVAILABLE:
@@ -53,11 +53,11 @@ class Intake:
         return recorded
 
     def delay_expiry(self) -> None:
-        """Says that a payment may have been turned away for a reason of Seckill's own."""
+        """Delay expiry, since a payment may have been turned away for a reason of Seckill's own."""
         self._receiver.note_outage()
 
     async def report_progress(self) -> None:
-        """Lets expiry go on while no payment arrives, by recording a batch with none in it."""
+        """Let expiry go on while no payment arrives, by recording a batch with none in it."""
         with contextlib.suppress(Problem):
             await self._recording.ask(None, RECORD_WAIT_S)
 
@@ -86,7 +86,7 @@ def _read(provider: Provider, headers: Headers, body: bytes) -> list[Callback]:
 
 
 def _apply_all(rows: list[Recorded]) -> list[Recorded]:
-    """Returns each row as it is afterwards. For a notice about a payment, that is the payment."""
+    """Apply the rows and return each as it then is. A notice about a payment yields the payment."""
     with surviving("payments"):
         pks = {row.pk for row in rows if isinstance(row, Payment)}
         done = apply_payments(payments=Payment.objects.filter(pk__any=pks))

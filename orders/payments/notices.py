@@ -1,4 +1,7 @@
-"""Applies the news that a payment is processing, includes shipping, or was refunded."""
+"""A notice says that a payment is processing, includes shipping, or was refunded.
+
+Notifications come in any order, so a notice waits until its order or its payment is stored.
+"""
 
 from collections import defaultdict
 from datetime import datetime, timedelta
@@ -12,13 +15,14 @@ from orders.models import Notice, Order, Payment
 from orders.payments import refunds
 from orders.payments.apply import apply_payments
 
-KEEP_WAITING = timedelta(days=3)  # As long as a provider may go on repeating the payment itself.
+KEEP_WAITING = timedelta(days=3)  # A provider may go on repeating the payment itself for this long.
 Kind, State = Notice.Kind, Payment.State
 
 
 def apply_notices(*, notices: QuerySet[Notice]) -> None:
-    """Those that wait, and whose order or payment is there. Skips busy sales."""
-    if not notices.filter(is_waiting=True).exists():  # Beat asks twice a second.
+    """Apply the waiting notices whose order or payment is stored, but skip busy sales."""
+    # This check is cheap, which matters because beat calls twice a second.
+    if not notices.filter(is_waiting=True).exists():
         return
     payment = _payments_of(OuterRef("payment_id"))
     paid_order = Subquery(payment.values("order_id"))
@@ -41,18 +45,18 @@ def apply_notices(*, notices: QuerySet[Notice]) -> None:
 
 
 def apply_notice(notice: Notice) -> Payment | Notice:
-    """Returns its payment if it has one, and otherwise itself, as they then are."""
+    """Apply one notice, and return its payment if it has one, or else the refreshed notice."""
     apply_notices(notices=Notice.objects.filter(pk=notice.pk))
     return _payments_of(notice.payment_id).first() or Notice.objects.get(pk=notice.pk)
 
 
 def forget_stale_notices(*, now: datetime) -> None:
-    """They were about the shop's other goods."""
+    """Delete the notices that waited in vain, which were about the shop's other goods."""
     Notice.objects.filter(is_waiting=True, received_at__lt=now - KEEP_WAITING).delete()
 
 
 def _payments_of(payment_id: object) -> QuerySet[Payment]:
-    """There is one at most."""
+    """Select the payment with this ID that did not fail. A constraint allows at most one."""
     return Payment.objects.filter(~Q(state=State.FAILED), payment_id=payment_id)
 
 
@@ -71,7 +75,7 @@ def _apply(notice: Notice, sale_id: int | None) -> None:
 
 
 def _add_extra(payment: Payment, notice: Notice) -> None:
-    """Without it the amount looked wrong, so the payment is judged again."""
+    """Add shipping and tax to a payment, and have it judged again if its amount looked wrong."""
     was_refused = (payment.state, payment.reason) == (State.REFUND_DUE, Payment.Reason.WRONG_AMOUNT)
     if payment.state == State.WAITING or (was_refused and not payment.refunded_amount):
         payment.extra_amount, payment.state, payment.reason = notice.amount, State.WAITING, ""
@@ -79,7 +83,7 @@ def _add_extra(payment: Payment, notice: Notice) -> None:
 
 
 def _add_refunds(payment: Payment, sale: Sale | None) -> None:
-    """A part changes only the payment's figure. The whole makes its order `refunded`."""
+    """Add up a payment's refunds. Only a refund of the whole makes its order `refunded`."""
     told = Notice.objects.filter(kind=Kind.REFUND, payment_id=payment.payment_id)
     sums = told.aggregate(
         parts=Sum("amount", filter=~Q(refund_id=""), default=0),

@@ -1,8 +1,8 @@
-"""Keeps expiry from overtaking a callback that has reached some web process.
+"""This module keeps expiry from overtaking a callback that has reached some web process.
 
 Each process keeps a row that says: every callback that reached me before this time is stored.
 Orders expire only up to the earliest of those times. So a process that is slow, frozen or cut off
-from PostgreSQL holds expiry back, by saying nothing.
+from PostgreSQL delays expiry, simply by saying nothing.
 
 After an outage, callbacks may be missing that the shop has yet to send again. So for
 SECKILL_PAYMENT_RETRY_SECONDS, a process that recovers does not advance its time, and nobody removes
@@ -27,10 +27,10 @@ from orders.payments.record import Outcome, Report, record_payments
 
 REPORT_EVERY_S = 0.5
 OUTAGE_S = 3  # A longer silence may have made the shop give up on a request.
-MARGIN = timedelta(seconds=1)  # For a callback that is still on its way through the web server.
+MARGIN = timedelta(seconds=1)  # The margin covers a callback that is still inside the web server.
 
-# One statement, outside any transaction, so that a process which freezes holds no row. It removes a
-# process that stopped while this one was serving, and a dead one once the shop has had its time.
+# The report is one statement in no transaction, so a process that freezes locks no row. It removes
+# a process that stopped while this one served, and a dead one once the shop has had time to retry.
 _REPORT = """
     WITH removed AS (
         DELETE FROM orders_callbackreceiver WHERE id IN (
@@ -44,25 +44,26 @@ _REPORT = """
 
 
 def expiry_horizon() -> datetime:
-    """Orders that were due by this time may expire."""
+    """Return the horizon: only the orders that were due by this time may expire."""
     now = database_now()
     earliest = CallbackReceiver.objects.aggregate(at=Min("recorded_until", default=now))["at"]
     return earliest - MARGIN
 
 
 class Receiver:
-    """One web process's row. All calls come from one thread, except `note_outage`."""
+    """A receiver keeps one web process's row. One thread makes all calls but `note_outage`."""
 
     def __init__(self) -> None:
         self._id = uuid.uuid4()
-        self._clock: tuple[datetime, float] | None = None  # PostgreSQL's, and ours just after.
+        # The clock pairs PostgreSQL's time with the monotonic time that was read just after it.
+        self._clock: tuple[datetime, float] | None = None
         self._outage_at = -math.inf
         self._reported_at = datetime.min.replace(tzinfo=UTC)
 
     def record(self, arrivals: Sequence[tuple[Report, float]]) -> list[Outcome]:
-        """Stores callbacks, with their `time.monotonic()` of arrival, in one commit.
+        """Store callbacks, with their `time.monotonic()` of arrival, in one commit.
 
-        They must be all that have arrived, as of some moment after the previous call ended.
+        The caller must pass all that had arrived at some moment after the previous call ended.
         """
         try:
             return self._record(arrivals)
@@ -71,7 +72,7 @@ class Receiver:
             raise
 
     def note_outage(self) -> None:
-        """A callback may have gone unrecorded."""
+        """Note that a callback may have gone unrecorded, so that expiry waits for its retry."""
         self._outage_at = time.monotonic()
 
     def stop(self) -> None:

@@ -1,4 +1,7 @@
-"""Stores what the shop reports. It needs no sale's lock, so no sale can hold it up."""
+"""This module stores what is reported about payments, before anything is decided.
+
+It takes no sale's lock, so a busy sale cannot delay the record. A repeat finds the first row.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -25,13 +28,14 @@ class Refused(NamedTuple):
 
 
 Report = Callback | Refused
-Outcome = Payment | Notice | Problem | None  # None if there was nothing to keep, or to answer.
+# An outcome is None if the report led to no row to answer with.
+Outcome = Payment | Notice | Problem | None
 _STORED = ("payment_id", "order_id", "amount", "currency", "extra_amount", "paid_at", "provider")
 _Identity = tuple[str, bool]  # A failure and a success may share a `payment_id`.
 
 
 def record_payments(reports: Sequence[tuple[Report, datetime]]) -> list[Outcome]:
-    """For each report and its time of arrival: its row, new or not, or why it is refused."""
+    """Store each report with its time of arrival. Return its row, new or not, or its refusal."""
     callbacks = [report for report, _ in reports if isinstance(report, Callback)]
     foreign = other_goods({each.order_id for each in callbacks if each.provider})
     rounded = rounded_ids({each.order_id for each in callbacks if each.may_be_rounded})
@@ -62,14 +66,15 @@ def record_payments(reports: Sequence[tuple[Report, datetime]]) -> list[Outcome]
 
 
 def _record(callbacks: list[tuple[Callback, datetime]]) -> list[Outcome]:
-    # Looked up first, because an insert would wait for whoever is applying the earlier row.
+    # Known payments are looked up first, since an insert would wait for whoever is applying them.
     known = _find({_identity(callback) for callback, _ in callbacks})
     new: dict[_Identity, tuple[Callback, datetime]] = {}
     for callback, received_at in callbacks:
         if _identity(callback) not in known:
             new.setdefault(_identity(callback), (callback, received_at))
     if new:
-        known |= _insert({each: new[each] for each in sorted(new)})  # Or batches could deadlock.
+        # The rows are sorted, or two batches could deadlock.
+        known |= _insert({each: new[each] for each in sorted(new)})
     if raced := new.keys() - known.keys():
         known |= _find(raced)
     return [_checked(each, known[_identity(each)], received_at) for each, received_at in callbacks]
@@ -80,7 +85,7 @@ def _identity(callback: Callback) -> _Identity:
 
 
 def _find(identities: set[_Identity]) -> dict[_Identity, Payment]:
-    """Each kind has its own index."""
+    """Find successes and failures in separate queries, since each kind has its own index."""
     successes = [payment_id for payment_id, succeeded in identities if succeeded]
     failures = [payment_id for payment_id, succeeded in identities if not succeeded]
     failed = Q(state=State.FAILED)
@@ -92,7 +97,7 @@ def _find(identities: set[_Identity]) -> dict[_Identity, Payment]:
 
 
 def _insert(new: dict[_Identity, tuple[Callback, datetime]]) -> dict[_Identity, Payment]:
-    """One statement, in no transaction: a process that freezes holds up no other's retry."""
+    """Insert in one statement and no transaction, so a frozen process blocks no other's retry."""
     rows = {
         identity: {name: getattr(callback, name) for name in _STORED}
         | {"received_at": received_at, "state": "waiting" if identity[1] else "failed"}

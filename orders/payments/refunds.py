@@ -1,4 +1,4 @@
-"""Money that is owed back, or was given back. Seckill only keeps the record."""
+"""This module records money that is owed back or was given back. Only the shop makes refunds."""
 
 from django.db.models import Exists
 from django.utils import timezone
@@ -13,7 +13,7 @@ State = Payment.State
 
 
 def mark_refunded(*, payment: Payment) -> Payment:
-    # Under the sale's lock, so that the order's `refund_due` agrees with all of its payments.
+    # The sale's lock keeps the order's `refund_due` in agreement with all of its payments.
     order = Order.objects.filter(pk=payment.order_id).first()
     with locked_sale(order.sale_id) if order else bounded_transaction():
         payment = Payment.objects.select_for_update().get(pk=payment.pk)

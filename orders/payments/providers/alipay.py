@@ -1,4 +1,4 @@
-"""Alipay's asynchronous notification: a form, signed with RSA2, with amounts in yuan."""
+"""Alipay's asynchronous notification is a form that is signed with RSA2, with amounts in yuan."""
 
 from urllib.parse import parse_qsl
 
@@ -53,7 +53,7 @@ class Alipay(Provider):
                 currency=form.get("trans_currency") or "CNY",
                 paid_at=f"{form.get('gmt_payment')}+08:00",
             )
-        if form.get("refund_fee", "").strip("0."):  # The total so far.
+        if form.get("refund_fee", "").strip("0."):  # `refund_fee` is the total refunded so far.
             facts = {"payment_id": form.get("trade_no"), "amount": form["refund_fee"]}
             callbacks += self.callbacks(REFUNDED, order, **facts)
         return callbacks
@@ -66,7 +66,7 @@ class Alipay(Provider):
 
 
 def _form(body: bytes) -> dict[str, str]:
-    """Latin-1 keeps the bytes that were signed, be they UTF-8 or GBK. All that we read is ASCII."""
+    """Parse the form as Latin-1, which keeps the signed bytes whether they are UTF-8 or GBK."""
     text = body.decode("latin-1")
     fields = parse_qsl(text, keep_blank_values=True, encoding="latin-1", max_num_fields=MAX_FIELDS)
     return dict(fields)

@@ -1,3 +1,8 @@
+"""Every provider implements the interface here: verify a notification, read it, and answer it.
+
+The checks that several providers share are here too.
+"""
+
 import base64
 import contextlib
 import time
@@ -28,27 +33,27 @@ def json_reply(document: object) -> Reply:
 
 
 class Provider:
-    name: str  # As a payment records it.
-    settings: tuple[str, ...]  # Its route is a 404 without them.
-    answers_within_s: float = 2  # After that, a recorded payment is acknowledged as it is.
+    name: str  # A payment stores this name as its `provider`.
+    settings: tuple[str, ...]  # The provider's route is a 404 until these settings are set.
+    answers_within_s: float = 2  # After this long, a recorded payment is acknowledged as it is.
 
     def verify(self, headers: Headers, body: bytes) -> None:
-        """Raises Problem if the signature does not hold."""
+        """Raise Problem unless the signature is valid."""
         raise NotImplementedError
 
     def read(self, headers: Headers, body: bytes) -> list[Callback]:
-        """Nothing, if it is of no use to us. Raises Problem or ValueError if it is unreadable."""
+        """Return the callbacks of use to Seckill, or raise Problem or ValueError if unreadable."""
         raise NotImplementedError
 
     def success(self, recorded: Payment | Notice | None) -> Reply:
         raise NotImplementedError
 
     def failure(self, problem: Problem) -> Reply | None:
-        """If the provider expects something else than problem details."""
+        """Return the refusal in the provider's own form, or None to send problem details."""
         return None
 
     def callbacks(self, kind: str, order: object, **facts: object) -> list[Callback]:
-        """None if `order` is no number, since that is the shop's name for some other order."""
+        """Read one callback, or none if `order` is no number and so names some other order."""
         order_id = parse_id(str(order))
         if order_id is None:
             return []
@@ -65,7 +70,7 @@ def is_fresh(timestamp: str) -> bool:
 
 
 def is_signed_by(keys: Iterable[Any], signature: str, message: bytes) -> bool:
-    """By SHA256withRSA, which Alipay and WeChat Pay both use."""
+    """Check a SHA256withRSA signature, which Alipay and WeChat Pay both use."""
     for key in keys:
         with contextlib.suppress(InvalidSignature, ValueError):
             key.verify(base64.b64decode(signature), message, PKCS1v15(), SHA256())

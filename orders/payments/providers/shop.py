@@ -1,4 +1,4 @@
-"""The shop's own callback, signed as a Standard Webhook."""
+"""A shop can report any payment itself, by a callback that is signed as a Standard Webhook."""
 
 from django.conf import settings
 from standardwebhooks import WebhookVerificationError

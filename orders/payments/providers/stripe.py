@@ -1,4 +1,7 @@
-"""Stripe's events. Its Checkout Session and its PaymentIntent report one payment, under one ID."""
+"""Stripe may report one payment twice, by its Checkout Session and by its PaymentIntent.
+
+Both are read under the PaymentIntent's ID, so they make one payment here.
+"""
 
 import hmac
 from decimal import Decimal
@@ -22,7 +25,7 @@ _KINDS = {
     "checkout.session.async_payment_failed": FAILED,
     "charge.refunded": REFUNDED,
 }
-_DECIMALS = {"ISK": 2, "UGX": 2, "MGA": 0}  # Where Stripe's amounts differ from ISO 4217.
+_DECIMALS = {"ISK": 2, "UGX": 2, "MGA": 0}  # Stripe's decimals differ from ISO 4217 for these.
 
 
 class _Data(msgspec.Struct):
@@ -50,7 +53,7 @@ class _Conversion(msgspec.Struct):
 
 
 class _Object(msgspec.Struct):
-    """What we read of a PaymentIntent, a Checkout Session or a Charge."""
+    """Seckill reads these fields of a PaymentIntent, a Checkout Session or a Charge."""
 
     id: str
     currency: str | None = None
@@ -71,7 +74,7 @@ class _Object(msgspec.Struct):
         return str(Decimal(minor_units).scaleb(-_DECIMALS.get(currency, decimals_of(currency))))
 
     def extra(self) -> int:
-        """Shipping, and the tax that the price did not include."""
+        """Return the shipping, plus any tax that the price did not include."""
         totals = self.total_details or _Totals()
         if self.amount_total is None or self.amount_subtotal is None:
             return (totals.amount_shipping or 0) + totals.amount_tax
@@ -97,7 +100,8 @@ class Stripe(Provider):
     def read(self, headers: Headers, body: bytes) -> list[Callback]:
         event = msgspec.json.decode(body, type=_Event)
         kind, is_money = _KINDS.get(event.type), event.livemode or settings.SECKILL_STRIPE_TEST_MODE
-        if kind is None or not is_money or event.account:  # That would be a connected account's.
+        # An event that names an `account` belongs to a connected account, not to the shop.
+        if kind is None or not is_money or event.account:
             return []
         found = msgspec.convert(event.data.object, _Object)
         return self._refund(found) if kind == REFUNDED else self._payment(kind, found, event)
@@ -106,7 +110,7 @@ class Stripe(Provider):
         return json_reply({"received": True})
 
     def _refund(self, charge: _Object) -> list[Callback]:
-        """A Payment Link's charge does not name the order, so it is found by its payment."""
+        """Read a refund by its payment's ID, since a Payment Link's charge names no order."""
         facts = {
             "payment_id": charge.payment_intent or charge.id,
             "amount": charge.money(charge.amount_refunded),
@@ -114,12 +118,13 @@ class Stripe(Provider):
         return [read_facts(REFUNDED, facts)]
 
     def _payment(self, kind: str, found: _Object, event: _Event) -> list[Callback]:
-        # The shop may use one of the two for a number of its own. Ours are far larger.
+        # The shop may put a number of its own in either field. Seckill's IDs are far larger.
         names = ((found.metadata or {}).get("order_id"), found.client_reference_id)
         order = max(filter(None, (parse_id(str(name)) for name in names)), default=None)
         if kind == SUCCEEDED and found.payment_status == "unpaid":
             kind = PROCESSING
-        if converted := found.currency_conversion:  # Shown to the buyer in their own currency.
+        # The buyer paid in their own currency, so the amounts in the shop's currency are used.
+        if converted := found.currency_conversion:
             found.amount_subtotal = converted.amount_subtotal
             found.amount_total = converted.amount_total
             found.currency, found.total_details = converted.source_currency, None

@@ -1,4 +1,4 @@
-"""WeChat Pay's APIv3 notification: signed in its headers, encrypted, with amounts in fen."""
+"""WeChat Pay's APIv3 notification is signed in its headers and encrypted, with amounts in fen."""
 
 import base64
 import contextlib
@@ -36,7 +36,7 @@ class _Envelope(msgspec.Struct):
 
 
 class _Amount(msgspec.Struct):
-    total: int  # Before any coupon, as the shop asked for it.
+    total: int  # The total is what the shop asked for, before any coupon.
     refund: int = 0
     currency: str = "CNY"
 
