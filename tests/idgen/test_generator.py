@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -101,7 +102,7 @@ def test_running_out_of_numbers_is_a_clear_error(generator):
         generator(layout=layout).next_id()
 
 
-def test_the_next_holder_starts_after_the_last_even_with_a_slower_clock(generator):
+def test_the_next_owner_starts_after_the_last_even_with_a_slower_clock(generator):
     first = generator(datacenter=0, worker=0)
     last = first.next_id()
     first.close()
@@ -132,23 +133,36 @@ except idgen.LeaseError: print("refused")
     assert sleeper.communicate("\n")[0] == "refused\n"
 
 
+def test_a_lease_runs_out_by_itself_although_the_clock_stands_still(url, monkeypatch):
+    lease = NodeLease(lambda: connect(url), range(1), 60_000, lambda: 0)
+    lease.refresh()
+    connect(url).hset(REGISTRY_KEY, "opens_ms", 0)  # This ends a new registry's wait.
+    lease.refresh()
+    assert lease.grant().node == 0
+    monkeypatch.setattr(
+        "idgen.lease.time", SimpleNamespace(monotonic=lambda: time.monotonic() + 60)
+    )
+    with pytest.raises(LeaseError, match="ran out"):
+        lease.grant()
+
+
 def test_an_emptied_registry_does_not_give_away_a_live_number(url):
     def lease():
         return NodeLease(lambda: connect(url), range(1), LEASE_MS, system_clock_ms)
 
-    holder, rival = lease(), lease()
-    holder.refresh()
+    owner, rival = lease(), lease()
+    owner.refresh()
     time.sleep(LEASE_MS / 1000 + 0.05)
-    holder.refresh()
+    owner.refresh()
     connect(url).flushdb()
     rival.refresh()
     with pytest.raises(LeaseError, match="grants no node number"):
         rival.grant()
     for _ in range(8):
-        holder.refresh()
+        owner.refresh()
         time.sleep(0.1)
     rival.refresh()
-    assert holder.grant().node == 0
+    assert owner.grant().node == 0
     with pytest.raises(LeaseError, match="leased to another"):
         rival.grant()
 
@@ -162,18 +176,18 @@ def test_a_restarted_registry_waits_too(generator, url):
         lease.grant()
 
 
-def test_where_info_is_forbidden_each_new_holder_waits_for_one_lease_period(url, redis):
+def test_where_info_is_forbidden_each_new_owner_waits_for_one_lease_period(url, redis):
     redis.acl_setuser("no-info", True, True, keys=["*"], commands=["+@all", "-info"])
     client = connect(re.sub("//.*@", "//no-info:any@", url))
-    holder, rival = (NodeLease(lambda: client, range(1), 60_000, system_clock_ms) for _ in "12")
-    holder.refresh()
+    owner, rival = (NodeLease(lambda: client, range(1), 60_000, system_clock_ms) for _ in "12")
+    owner.refresh()
     connect(url).flushdb()
     rival.refresh()
     with pytest.raises(LeaseError, match="waits for one lease period"):
         rival.grant()
-    holder.refresh()
+    owner.refresh()
     with pytest.raises(LeaseError, match="went to another process"):
-        holder.grant()
+        owner.grant()
     connect(url).flushdb()
     with contextlib.closing(IdGenerator(client, lease_ms=LEASE_MS)) as ids:
         wait_for(lambda: not refusal(ids))

@@ -50,7 +50,7 @@ def test_a_used_up_sequence_rides_out_a_small_rollback():
     assert len(set(issue([T, T - 500], count=4096))) == 8192
 
 
-def test_the_first_id_comes_after_the_previous_holders_time():
+def test_the_first_id_comes_after_the_previous_owners_time():
     (value,) = issue([T], grant=GRANT._replace(after_ms=T + 400))
     assert value == Layout().first_id(T + 401, 3)
 

@@ -74,17 +74,19 @@ def test_a_payment_that_arrives_during_expiry_is_owed_back(shop, monkeypatch):
     assert_sound(sale)
 
 
-def test_a_late_payment_does_not_take_the_unit_from_its_next_buyer(shop):
-    sale = shop.create_sale(1)
+@pytest.mark.parametrize("next_buyer", ["ordered", "claimed", None], ids=lambda n: n or "control")
+def test_a_late_payment_does_not_take_the_unit_from_its_next_buyer(shop, next_buyer):
+    sale = shop.create_sale(1, late_payment="accept")
     late = ordered(shop, sale, "a")
     expire_all()
-    support.win_soon(shop, sale, "b")
-    keeper = ordered(shop, sale, "b")
+    if next_buyer:
+        support.win_soon(shop, sale, "b")
+    if next_buyer == "ordered":
+        support.settle(sale)
     assert shop.pay(late).status_code == 200
-    assert [state(shop, late), state(shop, keeper)] == [
-        ("expired", True),
-        ("pending_payment", False),
-    ]
+    assert state(shop, late) == (("expired", True) if next_buyer else ("paid", False))
+    if next_buyer:
+        assert state(shop, ordered(shop, sale, "b")) == ("pending_payment", False)
     assert_sound(sale)
 
 
@@ -165,6 +167,9 @@ def test_a_payment_waits_for_its_order_through_a_long_outage_of_the_workers(shop
     shop.pay({"id": order_id, "amount": "9.90", "currency": "CNY"})
     apply_waiting_payments(now=later(hours=2))
     assert Payment.objects.get().state == "waiting"
+    monkeypatch.setattr(apply, "BEHIND_MS", 10**9)  # As a control, the workers are not behind.
+    apply_waiting_payments(now=later(hours=2))
+    assert Payment.objects.get().state == "refund_due"
 
 
 def test_a_payment_whose_order_never_comes_is_owed_back(shop):

@@ -62,6 +62,7 @@ def test_a_run_that_never_finishes_blocks_its_key_for_a_bounded_time(monkeypatch
     def act():
         if len(runs) == 1:
             dead.wait()
+            raise Crash
 
     def retry():
         try:
@@ -75,8 +76,10 @@ def test_a_run_that_never_finishes_blocks_its_key_for_a_bounded_time(monkeypatch
         assert wait_for(retry, 5) == {"run": 2}
     finally:
         dead.set()
-    first.result()
     assert refusals == {"in_progress"}
+    with pytest.raises(Crash):
+        first.result()
+    assert ship(1, act=act) == {"run": 2}  # The late failure did not free its successor's key.
 
 
 def test_a_view_is_replayed_unless_it_failed(rf):

@@ -85,7 +85,7 @@ def test_a_failing_shop_is_retried_with_backoff_and_one_id_then_resent_by_hand(
     assert len({message_id for message_id, _ in endpoint.received}) == 1
 
 
-def test_an_answer_that_never_ends_holds_up_one_attempt_and_no_other(shop, endpoint, monkeypatch):
+def test_an_answer_that_never_ends_delays_one_attempt_and_no_other(shop, endpoint, monkeypatch):
     monkeypatch.setattr(attempt, "DEADLINE_S", 600)
     endpoint.dribbles = lambda event: event["data"]["buyer"] == "slow"
     sale = shop.create_sale(2)

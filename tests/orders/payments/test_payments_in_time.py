@@ -21,7 +21,7 @@ from tests.support import assert_sound, in_thread, later, ordered, win
 
 
 @pytest.fixture
-def held_back(monkeypatch):
+def unrecorded(monkeypatch):
     """Callbacks arrive, but are not recorded until `go_on` is set."""
     go_on, batches, record = threading.Event(), [], receivers.record_payments
 
@@ -41,7 +41,7 @@ def held_back(monkeypatch):
 
 @pytest.mark.parametrize("guarded", [True, False], ids=["guarded", "control"])
 def test_expiry_does_not_overtake_callbacks_that_have_arrived(
-    shop, held_back, monkeypatch, guarded
+    shop, unrecorded, monkeypatch, guarded
 ):
     sale, arrived, record = shop.create_sale(41), [], Intake._record
     monkeypatch.setattr(Intake, "_record", lambda *a: arrived.append(1) or record(*a))
@@ -58,17 +58,17 @@ def test_expiry_does_not_overtake_callbacks_that_have_arrived(
         sweep_orders()
     else:
         expire_orders(now=later())
-    held_back.set()
+    unrecorded.set()
     assert {answer.result().json()["state"] for answer in answers} == {
         "applied" if guarded else "refund_due"
     }
-    assert len(held_back.batches) <= 2  # All that waited shared one commit.
+    assert len(unrecorded.batches) <= 2  # All that waited shared one commit.
     findings = [finding.partition(":")[0] for finding in support.audit_sale(sale).broken]
     assert findings == ([] if guarded else ["expired_though_paid"])
 
 
 @pytest.mark.parametrize("trouble", ["postgres", "queue", "room", "bug"])
-def test_a_callback_that_seckill_turns_away_holds_expiry_back_for_its_retry(
+def test_a_callback_that_seckill_turns_away_delays_expiry_for_its_retry(
     shop_with, monkeypatch, trouble
 ):
     def postgres_is_down(callbacks):
@@ -150,7 +150,7 @@ def test_after_a_silence_expiry_gives_the_shops_retries_their_time(clock):
     assert clock.run(2, only) == 2
 
 
-def test_a_dead_process_holds_expiry_back_for_that_time_and_no_longer(clock):
+def test_a_dead_process_delays_expiry_for_that_time_and_no_longer(clock):
     dead, alive = Receiver(), Receiver()
     clock.run(30, dead, alive)
     assert clock.run(20, alive) == 22

@@ -177,7 +177,7 @@ def test_shipping_is_understood_whichever_of_stripes_two_events_comes_first(shop
     assert (now_is(shop, order), Payment.objects.get().state) == (("paid", False), "applied")
 
 
-def test_a_bank_transfer_holds_the_order_until_stripe_has_the_money(shop, order):
+def test_a_bank_transfer_extends_the_deadline_until_stripe_has_the_money(shop, order):
     from_stripe(shop, "checkout.session.completed", session(order, payment_status="unpaid"))
     assert shop.order("a", order["id"]).json()["pay_by"] > order["pay_by"]
     assert now_is(shop, order) == ("pending_payment", False)
