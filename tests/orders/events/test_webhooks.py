@@ -55,8 +55,7 @@ def test_an_event_is_written_with_its_transition_or_not_at_all(shop, endpoint, m
     ordered(shop, shop.create_sale(1), "a")
     announce = lifecycle.outbox.announce
     monkeypatch.setattr(lifecycle.outbox, "announce", lambda *a: (announce(*a), support.crash()))
-    with pytest.raises(support.Crash):
-        support.expire_all()
+    assert support.expire_all() == 0  # Expiry reports the crash, and passes over the sale.
     outbox.unpack()
     assert (Event.objects.get().type, Order.objects.get().status) == (
         "order.created",
