@@ -18,7 +18,10 @@ from seckill.management.home import Home
 
 T = TypeVar("T")
 
-RELEASE = "00313f0b5423088f9481dc6ed901a49f944979c6"  # The last released commit.
+RELEASES = {
+    "0.1": "00313f0b5423088f9481dc6ed901a49f944979c6",
+    "0.2": "daae4259d24b6896609d3876270d154b980be241",
+}
 
 
 def wait_for(condition: Callable[[], T], seconds: float = 30, *, every: float = 0.02) -> T:
@@ -31,10 +34,14 @@ def wait_for(condition: Callable[[], T], seconds: float = 30, *, every: float = 
 
 
 @contextlib.contextmanager
-def throwaway_stack(*, web: int, workers: int, **settings: str) -> Iterator[Stack]:
+def throwaway_stack(
+    *, web: int, workers: int, edge: bool = False, **settings: str
+) -> Iterator[Stack]:
     with tempfile.TemporaryDirectory(prefix="seckill-") as folder:
         env = unconfigured_environment() | settings
-        with Stack(Home(Path(folder)), env, port=free_port(), web=web, workers=workers) as stack:
+        with Stack(
+            Home(Path(folder)), env, port=free_port(), web=web, workers=workers, edge=edge
+        ) as stack:
             yield stack
 
 

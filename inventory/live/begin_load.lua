@@ -8,7 +8,8 @@ if now < taken_until_ms and not args.take_over then return -1 end
 redis.call('HDEL', state_key, 'loaded')
 redis.call('UNLINK', records, prefix .. 'winners')
 redis.call('HSET', records, INTACT, 0)
-redis.call('HSET', state_key, 'format', 3, 'load', args.token .. 0, 'load_until_ms', now + args.lease_ms)
--- To a process that knows only older formats, this is a load that never ends, so it stays out.
-redis.call('HSET', state_key, 'loading_until_ms', '9999999999999')
+redis.call('HSET', state_key, 'load', args.token .. 0, 'load_until_ms', now + args.lease_ms)
+-- Older formats have a hash under this name. Every script of theirs fails on a string, before it
+-- has changed anything, so a process that knows only those formats cannot sell the same units.
+redis.call('SET', prefix .. 'state', 'See state:3.')
 return redis.call('XLEN', prefix .. 'batches')

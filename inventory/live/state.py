@@ -157,15 +157,15 @@ def primary_of(sale_id: int) -> str:
 
 def scan_sales(primary: str, cursor: int) -> tuple[int, list[int]]:
     """Takes one step of a walk over the sales on a primary. The cursor 0 starts it, and ends it."""
-    pattern = sale_key(0).replace("0", "*")
+    pattern = sale_key(0, "state*").replace("0", "*")
     found: Any = connect(primary).scan(cursor, pattern, SCAN_KEYS)
-    names = (re.fullmatch(rb"seckill:\{sale:(\d+)\}:state", key) for key in found[1])
-    return found[0], [int(name[1]) for name in names if name]
+    names = (re.fullmatch(rb"seckill:\{sale:(\d+)\}:state(:3)?", key) for key in found[1])
+    return found[0], list({int(name[1]) for name in names if name})
 
 
 def exists(sale_id: int) -> bool:
-    """Whether Redis has the sale, open or not."""
-    return bool(sale_client(sale_id).exists(sale_key(sale_id)))
+    """Whether Redis has the sale, open or not, and in any format."""
+    return bool(sale_client(sale_id).exists(sale_key(sale_id), sale_key(sale_id, "state")))
 
 
 def close(sale_id: int) -> bool:

@@ -136,7 +136,9 @@ class PostgresAlone(Textbook):
 def seckill(secret: str, **settings: str) -> Iterator[Seckill]:
     """On its defaults, with one web process. Its workers run only within `working`."""
     with (
-        throwaway_stack(web=1, workers=0, SECKILL_JWT_SECRET=secret, **settings) as stack,
+        throwaway_stack(
+            web=1, workers=0, edge=False, SECKILL_JWT_SECRET=secret, **settings
+        ) as stack,
         Shop(stack.url, stack.settings) as shop,
         psycopg.connect(stack.settings["DATABASE_URL"], autocommit=True) as postgres,
     ):

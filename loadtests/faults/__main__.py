@@ -16,7 +16,8 @@ def table_row(name: str, results: list[Result]) -> str:
     sums = [f"{sum(getattr(verdict, count) for verdict in verdicts):,}" for count in COUNTS]
     times = [result.recovery_s for result in results]
     recovery = f"{statistics.median(times):.1f} ({max(times):.1f})"
-    return "| " + " | ".join([f"`{name}`", results[0].proof, *sums, recovery]) + " |"
+    by_edge = f"{sum(result.refused_by_edge for result in results):,}"
+    return "| " + " | ".join([f"`{name}`", results[0].proof, *sums, recovery, by_edge]) + " |"
 
 
 def main() -> int:
@@ -24,24 +25,32 @@ def main() -> int:
     parser.add_argument("faults", nargs="*", metavar="FAULT", help=f"default: {', '.join(FAULTS)}")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
     parser.add_argument("--durability", choices=("redis", "postgres"), default="redis")
+    parser.add_argument("--edge", action="store_true", help="put nginx and its edge in front")
     options = parser.parse_args()
     if unknown := set(options.faults) - set(FAULTS):
         parser.error(f"no such fault: {', '.join(unknown)}")
+    fitting = [name for name in FAULTS if not (options.edge and FAULTS[name].is_at_the_socket)]
     titles = [count.replace("_", " ").capitalize() for count in COUNTS]
-    print("| Fault | Seen to hit traffic | " + " | ".join(titles) + " | Recovery, s |")
-    print("|---|---|" + "--:|" * (len(COUNTS) + 1), flush=True)
+    print(
+        "| Fault | Seen to hit traffic | "
+        + " | ".join(titles)
+        + " | Recovery, s | Refused by the edge |"
+    )
+    print("|---|---|" + "--:|" * (len(COUNTS) + 2), flush=True)
     has_failed, shared_site = False, None
     with contextlib.ExitStack() as running:
-        for name in options.faults or FAULTS:
+        for name in options.faults or fitting:
             fault, results = FAULTS[name], []
             for seed in options.seeds:
                 if fault.topology is redis_groups.single:
                     shared_site = shared_site or running.enter_context(
-                        running_site(fault.topology, options.durability)
+                        running_site(fault.topology, options.durability, edge=options.edge)
                     )
                     results.append(run_once(shared_site, fault, seed))
                 else:  # A failover uses up a replica.
-                    with running_site(fault.topology, options.durability) as site:
+                    with running_site(
+                        fault.topology, options.durability, edge=options.edge
+                    ) as site:
                         results.append(run_once(site, fault, seed))
                 for violation in results[-1].violations:
                     print(f"{name}, seed {seed}: {violation}", flush=True)

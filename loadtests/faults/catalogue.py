@@ -34,6 +34,7 @@ class Fault(NamedTuple):
     may_lose: bool = False  # Whether Redis loses acknowledged writes.
     rolls_back: bool = False  # Whether it then serves an older state, until that is noticed.
     is_local: bool = False  # Whether other sales must notice nothing.
+    is_at_the_socket: bool = False  # Whether it aims at the web server itself, not through nginx.
     topology: Callable[[redis_groups.Servers], None] = redis_groups.single
 
 
@@ -164,7 +165,7 @@ def hold_the_sales_row(scene: Scene) -> str:
         wait_for(
             lambda: scene.sql(OVERDUE + " AND sale_id = %s", timedelta(seconds=2), scene.sale_id)
         )
-        scene.shop.get("/metrics").raise_for_status()
+        scene.shop.get(f"{scene.stack.web_url}/metrics").raise_for_status()
     if not any(paid.at > started and paid.state == "waiting" for paid in scene.crowd.payments):
         raise TimeoutError("No payment came while the row was held.")
     return "payments waited past their deadline"
@@ -307,10 +308,10 @@ FAULTS = {
     "broker-emptied": Fault(empty_broker),
     "column-added": Fault(add_a_column),
     "sale-row-held": Fault(hold_the_sales_row, is_local=True),
-    "flood": Fault(flood, is_local=True),
-    "false-credentials": Fault(flood_as_staff, is_local=True),
-    "bodies-stalled": Fault(stall_bodies, is_local=True),
-    "downloads-stalled": Fault(stall_downloads, is_local=True),
+    "flood": Fault(flood, is_local=True, is_at_the_socket=True),
+    "false-credentials": Fault(flood_as_staff, is_local=True, is_at_the_socket=True),
+    "bodies-stalled": Fault(stall_bodies, is_local=True, is_at_the_socket=True),
+    "downloads-stalled": Fault(stall_downloads, is_local=True, is_at_the_socket=True),
     "shop-slow": Fault(slow_the_shop, is_local=True),
     "ended-sale-too-large": Fault(lose_a_large_ended_sale, is_local=True),
     "sentinel-failover": Fault(lose_primary, topology=redis_groups.sentinel),

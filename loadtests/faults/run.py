@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -40,6 +41,7 @@ class Result(NamedTuple):
     verdicts: list[Verdict]  # One for each sale.
     recovery_s: float
     proof: str
+    refused_by_edge: int
 
     @property
     def violations(self) -> list[str]:
@@ -48,7 +50,7 @@ class Result(NamedTuple):
 
 @contextlib.contextmanager
 def running_site(
-    topology: Callable[[redis_groups.Servers], None], durability: str
+    topology: Callable[[redis_groups.Servers], None], durability: str, *, edge: bool = False
 ) -> Iterator[Site]:
     secret = new_signing_secret()
     with redis_groups.servers() as servers, WebhookEndpoint(secret) as endpoint:
@@ -59,12 +61,13 @@ def running_site(
             "SECKILL_WEBHOOK_SECRET": secret,
             "SECKILL_WEBHOOK_URL": endpoint.url,
         }
-        with throwaway_stack(web=2, workers=1, **servers.settings, **settings) as stack:
+        with throwaway_stack(web=2, workers=1, edge=edge, **servers.settings, **settings) as stack:
             yield Site(stack, servers, endpoint, durability)
 
 
 def run_once(site: Site, fault: Fault, seed: int) -> Result:
     with Shop(site.stack.url, site.stack.settings, timeout_s=5) as shop:
+        refused_before = _refused_by_edge(site)
         brief: dict[str, Any] = {"payment_window_seconds": PAYMENT_WINDOW_S}
         scarce, plenty = shop.create_sale(SIZES, **brief), shop.create_sale(100_000, **brief)
         room = shop.create_sale(2, entry="queue", admit_per_second=10, **brief)
@@ -92,7 +95,13 @@ def run_once(site: Site, fault: Fault, seed: int) -> Result:
         )
         for sale_id in (scarce, plenty, room):
             scene.put_away(sale_id)
-        return Result(verdicts, recovered - ended, proof)
+        return Result(verdicts, recovered - ended, proof, _refused_by_edge(site) - refused_before)
+
+
+def _refused_by_edge(site: Site) -> int:
+    metrics = httpx.get(f"{site.stack.web_url}/metrics", trust_env=False, timeout=30).text
+    found = re.search(r"^seckill_edge_refusals_total (\S+)", metrics, re.MULTILINE)
+    return int(float(found[1])) if found else 0
 
 
 def _inject(fault: Fault, scene: Scene) -> str:

@@ -4,7 +4,7 @@ To the rest of Seckill such a sale is simply missing, so it is rebuilt from its 
 things cannot be rebuilt, and are carried over first: its queued claims, and its waiting room.
 
 The conversion closes the sale to those releases for good. Their web processes then answer 503, and
-their workers find nothing to settle. They never name the keys that hold the new claims.
+their workers only log errors. They never name the keys that hold the new claims.
 """
 
 from collections.abc import Iterator

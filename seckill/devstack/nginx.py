@@ -36,7 +36,7 @@ def nginx_program(nginx: Path, folder: Path, configuration: str, port: int) -> P
     (folder / "nginx.conf").write_text(configuration)
     # Started as root, its workers would become a user that cannot reach the folder.
     directives = "daemon off;" + (" user root root;" if os.geteuid() == 0 else "")
-    options = ["-p", str(folder), "-e", "stderr", "-c", "nginx.conf", "-g", directives]
+    options = ["-p", f"{folder}/", "-e", "stderr", "-c", "nginx.conf", "-g", directives]
     return Program("nginx", [nginx, *options], lambda: listens(port))
 
 
@@ -44,8 +44,9 @@ def shipped_configuration(folder: Path, port: int, upstreams: Sequence[str], *, 
     """Returns the text of nginx.conf. With `edge`, it also writes the files that this includes."""
     servers = "; ".join(f"server {url.removeprefix('http://')}" for url in upstreams)
     changes = {
-        "/tmp/": f"{folder}/",
-        "/etc/nginx/seckill-edge": f"{folder}/edge",
+        "/tmp/": "",  # nginx reads a relative path from `folder`, whatever that is called.
+        "/etc/nginx/seckill-edge/?": "${prefix}edge/?",
+        "/etc/nginx/seckill-edge/": "edge/",
         "listen 8080": f"listen {LOOPBACK}:{port}",
         "8081": str(free_port()),
         "server web:8000 resolve": servers,

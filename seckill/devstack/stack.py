@@ -12,12 +12,14 @@ import secrets
 import subprocess
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import IO, Self
 
 import httpx
 
+from seckill.devstack import nginx
 from seckill.devstack.errors import StackError
-from seckill.devstack.ports import LOOPBACK
+from seckill.devstack.ports import LOOPBACK, free_port
 from seckill.devstack.postgres import local_postgres
 from seckill.devstack.redis_server import local_redis
 from seckill.devstack.supervisor import Program, Supervisor
@@ -43,7 +45,14 @@ class Stack:
     """Runs from `__enter__` to `__exit__`. With no web and no workers, only the stores run."""
 
     def __init__(
-        self, home: Home, env: Mapping[str, str], *, port: int, web: int, workers: int
+        self,
+        home: Home,
+        env: Mapping[str, str],
+        *,
+        port: int,
+        web: int,
+        workers: int,
+        edge: bool = False,
     ) -> None:
         self.home = home
         self.url = f"http://{LOOPBACK}:{port}"
@@ -53,6 +62,9 @@ class Stack:
             "SECKILL_HOME": str(home.path),
         }
         self._port, self._web, self._workers = port, web, workers
+        self._nginx = nginx.nginx_with_lua() if edge else None
+        self._web_port = free_port() if edge else port
+        self.web_url = f"http://{LOOPBACK}:{self._web_port}"  # It differs from `url` behind nginx.
         self._supervisors: dict[str, Supervisor] = {}
 
     def __enter__(self) -> Self:
@@ -63,7 +75,9 @@ class Stack:
             self._generate_secrets()
             self._start(self._stores())
             self._prepare()
-            self._start(self.web_programs(self._port, self._web) + self.workers(self._workers))
+            proxies = self._edge(self._nginx) if self._nginx else []
+            self._start(self.web_programs(self._web_port, self._web) + self.workers(self._workers))
+            self._start(proxies)
             self._running = starting.pop_all()
         return self
 
@@ -119,10 +133,21 @@ class Stack:
         self.home.update(urls)
         return programs
 
+    def _edge(self, program: Path) -> list[Program]:
+        """Prepares nginx, and the settings by which it and the web processes trust each other."""
+        settings, folder = self.settings, self.home.directory("nginx")
+        self.env["SECKILL_EDGE_SECRET"] = settings["SECKILL_EDGE_SECRET"]
+        self.env["SECKILL_TRUSTED_PROXIES"] = (
+            f"{LOOPBACK} {settings.get('SECKILL_TRUSTED_PROXIES', '')}"
+        )
+        text = nginx.shipped_configuration(folder, self._port, [self.web_url], edge=True)
+        return [nginx.nginx_program(program, folder, text, self._port)]
+
     def _generate_secrets(self) -> None:
         fresh = {
             "SECKILL_SECRET_KEY": secrets.token_hex(32),
             "SECKILL_JWT_SECRET": secrets.token_hex(32),
+            "SECKILL_EDGE_SECRET": secrets.token_hex(32),
             "SECKILL_PAYMENT_SECRET": new_signing_secret(),
             "SECKILL_WEBHOOK_SECRET": new_signing_secret(),
         }

@@ -38,7 +38,7 @@ class CommonHeaders:
         return self._always
 
     def by_origin(self) -> dict[str, bytes]:
-        """The lines of an answer of the API, for each allowed origin, and under "" for any other."""
+        """The lines of the API's answers for each allowed origin, and under "" for any other."""
         allowed = {each.decode(): _FOR_AN_ORIGIN % (self._always, each) for each in self._origins}
         return allowed | {"": self._always}
 

@@ -61,6 +61,7 @@ def warn_about_secrets() -> None:
     """Only warns of weak secrets, since refusing would stop a shop that has always used one."""
     secrets = [
         ("SECKILL_SECRET_KEY", _secret_key().encode(), MIN_KEY_BYTES),
+        ("SECKILL_EDGE_SECRET", (settings.SECKILL_EDGE_SECRET or "").encode(), MIN_KEY_BYTES),
         ("SECKILL_JWT_SECRET", (settings.SECKILL_JWT_SECRET or "").encode(), MIN_KEY_BYTES),
     ]
     for name in ("SECKILL_PAYMENT_SECRET", "SECKILL_WEBHOOK_SECRET"):

@@ -10,12 +10,12 @@ from loadtests.faults.run import run_once, running_site
 from seckill.devstack.stack import PYTHON, unconfigured_environment
 
 ROOT = Path(__file__).parents[2]
-READ = "        batch = claims.read_head(sale_id)\n"
+READ = "        batches, is_all = claims.read_head(sale_id)\n"
 BREAKS = {
     "accepted purchases lost": (
         "orders/settlement/store.py",
         READ,
-        READ + "        claims.ack(sale_id, [verdict(claim, 'ordered') for claim in batch])\n",
+        READ + "        claims.ack(sale_id, batches, {})\n",
     ),
     "timely payments lost their orders": (
         "orders/payments/receivers.py",
@@ -37,6 +37,12 @@ def test_the_promises_hold_through_faults():
             result = run_once(site, FAULTS[name], seed=1)
             assert (name, result.violations) == (name, [])
             assert all(verdict.stored for verdict in result.verdicts)
+
+
+def test_they_also_hold_behind_the_edge():
+    with running_site(redis_groups.single, "redis", edge=True) as site:
+        result = run_once(site, FAULTS["redis-older-copy"], seed=1)
+    assert (result.violations, result.refused_by_edge > 0) == ([], True)
 
 
 def test_a_broken_build_is_caught_by_each_rule(tmp_path):

@@ -11,7 +11,6 @@ from redis.exceptions import OutOfMemoryError
 
 from inventory import database, locks
 from inventory.live import load
-from inventory.live.keys import sale_key
 from inventory.locks import SaleBusy, locked_sale
 from loadtests.faults.nuisance import LARGE_FILE, unread_requests
 from loadtests.shop import wait_for
@@ -161,7 +160,10 @@ def test_a_rebuild_that_fills_redis_frees_its_keys(shop, lost_ended_sale, redis,
     live = shop.create_sale(1)
     with pytest.raises(OutOfMemoryError):
         rebuild(sale_id=lost_ended_sale)
-    assert support.keys_of(lost_ended_sale) == [sale_key(lost_ended_sale).encode()]
+    assert {key.rpartition(b"}:")[2] for key in support.keys_of(lost_ended_sale)} == {
+        b"state",
+        b"state:3",
+    }
     win_soon(shop, live, "a")
     with pytest.raises(SaleBusy):  # It is not tried again at once.
         rebuild(sale_id=lost_ended_sale)

@@ -3,20 +3,23 @@ import sys
 
 import pytest
 
-from loadtests.shop import RELEASE
+from loadtests.shop import RELEASES
 from tests.deployment import ROOT, uv
 
 
+@pytest.fixture(scope="session", params=RELEASES)
+def release(request):
+    return request.param
+
+
 @pytest.fixture(scope="session")
-def released(tmp_path_factory):
-    """The programs of the released commit, in an environment with that commit's own pins."""
+def released(release, tmp_path_factory):
+    """The programs of a released commit, in an environment with that commit's own pins."""
     if not (ROOT / ".git").exists():
         pytest.skip("This copy has no git history, so the released commit cannot be run.")
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    archive = subprocess.run(["git", "archive", RELEASES[release]], cwd=ROOT, capture_output=True)
     if archive.returncode:
-        pytest.skip(
-            f"The history lacks the released commit {RELEASE[:7]}. Try git fetch --unshallow."
-        )
+        pytest.skip(f"The history lacks release {release}. Try git fetch --unshallow.")
     source = tmp_path_factory.mktemp("released")
     subprocess.run(["tar", "-x"], cwd=source, input=archive.stdout, check=True)
     uv("venv", "--python", sys.executable, "env", cwd=source)

@@ -1,10 +1,11 @@
-"""The released commit stores everything that it can, and is then upgraded as its manual says."""
+"""Each release stores everything that it can, and is then upgraded as its manual says."""
 
 import contextlib
 import json
 import time
 from collections import Counter
 from datetime import UTC, datetime
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -86,12 +87,29 @@ def sell_through(gate, sale, buyer):
     assert gate.cancel(other, cancelled["id"]).json()["status"] == "cancelled"
 
 
+def store_what_0_2_added(shop):
+    """A presale in sizes, whose one buyer has placed one of the two orders that they may."""
+    shop.claims["member"] = {"tier": "gold"}
+    rule = {"name": "tier", "value": "gold"}
+    sale = shop.create_sale({"S": 2, "L": 2}, required_claim=rule, max_holds_per_buyer=2)
+    shop.cancel("member", stored(shop, "member", win(shop, sale, "member", "1", sku="S"))["id"])
+    return sale
+
+
+def add_claims_that_nobody_wrote(old, sale):
+    """One has a field too many, and one cannot be read."""
+    stream = f"seckill:{{sale:{sale}}}:claims"
+    with Redis.from_url(old.settings["REDIS_URL"]) as redis:
+        redis.xadd(stream, {"order": 77, "buyer": "fifth", "key": "k", "quantity": 1, "more": "x"})
+        redis.xadd(stream, {"junk": "kept for review"})
+
+
 def wait_for_winners(crowd):
     since = time.monotonic()
     wait_for(lambda: len(crowd.since(since, "won")) >= 20)
 
 
-def test_an_upgrade_under_traffic_keeps_everything(site):
+def test_an_upgrade_under_traffic_keeps_everything(site, release):
     old, new, front, endpoint = site.old, site.new, site.front, site.endpoint
     before = old.shop()
     endpoint.status = 500
@@ -105,6 +123,7 @@ def test_an_upgrade_under_traffic_keeps_everything(site):
     before.operate("PATCH", f"sales/{room}", {"starts_at": datetime.now(UTC).isoformat()})
     positions = {buyer: place(before, room, buyer)["position"] for buyer in WAITERS}
     hidden, busy = before.create_sale(3, entry="ticket"), before.create_sale(100_000)
+    sized = store_what_0_2_added(before) if release == "0.2" else None
     rows = read_everything(before, quiet)
     assert {row["status"] for (kind, _), row in rows.items() if kind == "order"} == {
         "pending_payment",
@@ -133,22 +152,41 @@ def test_an_upgrade_under_traffic_keeps_everything(site):
         assert code(before.operate("DELETE", f"sales/{unused}")) == 204
         new.start("web")
         after = new.shop()
-        assert after.sale(made_between)["variants"][0]["remaining"] == 2
-        named = win(after, made_between, "a", reference="A claim that the old worker must keep")
-        assert stored(after, "a", named)["amount"] == "9.90"
-        sell_through(after, busy, "new gate, old worker")
-        wait_for_winners(crowd)
-        old.stop("worker", "beat")
+        old.stop("worker", "beat")  # So that there are claims to carry over.
         first_in_line = min(positions, key=positions.get)
         url = wait_for(lambda: place(before, room, first_in_line).get("purchase_url"))
         queued = win(before, room, first_in_line, url=url)
         ticket = before.post(f"/api/v1/sales/{hidden}/tickets", headers=before.as_buyer("late"))
-        assert after.result(room, first_in_line, queued).json()["state"] == "queued"
+        large = {"sku": "L", "reference": "cart 7"}
+        in_size = sized and win(before, sized, "member", "2", **large)
+        add_claims_that_nobody_wrote(old, made_between)
         wait_for_winners(crowd)
         new.start(**CELERY)
-        sell_through(before, busy, "old gate, new worker")
+        stored(
+            after, "first", wait_for(lambda: after.buy(busy, "first", "k").json().get("order_id"))
+        )
+        assert code(before.buy(busy, "at the old gate", "k")) == "unavailable"
         old.stop("web")
-        assert code(after.buy(hidden, "late", "k", url=ticket.json()["purchase_url"])) == 202
+        late = partial(after.buy, hidden, "late", "k", url=ticket.json()["purchase_url"])
+        wait_for(lambda: late().status_code == 202)
+        stored(after, "fifth", 77)
+        wait_for(lambda: after.sale(made_between).get("remaining") == 1)
+
+        # An old worker and an old beat that come back can harm neither a claim nor a count.
+        new.stop(*CELERY)
+        fresh = after.create_sale(2)
+        kept = {sale: win(after, sale, "kept") for sale in (busy, fresh)}
+        old.start(**CELERY)
+        wait_for(
+            lambda: (old.log("worker") + old.log("beat")).count("WRONGTYPE") > 10, 60, every=0.2
+        )
+        assert {after.result(sale, "kept", pk).json()["state"] for sale, pk in kept.items()} == {
+            "queued"
+        }
+        new.start(**CELERY)
+        assert [stored(after, "kept", pk)["sale"] for pk in kept.values()] == [busy, fresh]
+        sell_through(after, busy, "new gate, both workers")
+        old.stop(*CELERY)
         wait_for_winners(crowd)
 
     wins = {seen.detail: seen for seen in crowd.history if seen.outcome == "won"}
@@ -183,5 +221,15 @@ def test_an_upgrade_under_traffic_keeps_everything(site):
     grown = after.operate("PATCH", f"sales/{orders['paid']['sale']}", {"variants": sizes}).json()
     assert [(each["stock"], each["sold"]) for each in grown["variants"]] == [(25, 3), (1, 0)]
     assert stored(after, "large", win(after, grown["id"], "large", sku="L"))["amount"] == "1.00"
-    assert new.sql("SELECT sum(rebuilds) FROM inventory_sale") == [(0,)]
+    if sized:
+        after.claims = before.claims
+        assert win(after, sized, "member", "2", **large) == in_size
+        assert stored(after, "member", in_size).items() >= large.items()
+        after.cancel("member", in_size)
+        assert code(after.buy(sized, "member", "3", sku="S")) == "limit_reached"
+        assert code(after.buy(sized, "stranger", "k", sku="S")) == "not_eligible"
+    ((rejected,),) = new.sql("UPDATE orders_rejectedclaim SET reviewed = true RETURNING content")
+    assert "kept for review" in rejected
+    with Redis.from_url(new.settings["REDIS_URL"]) as redis:
+        assert redis.keys("seckill:{sale:*:keys") + redis.keys("seckill:{sale:*:claims") == []
     new.seckill("audit")

@@ -14,13 +14,15 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+from django.core.management import CommandError, call_command
 
 from loadtests.shop import Shop, wait_for
-from seckill.devstack import programs
+from seckill.devstack import nginx, programs
 from seckill.devstack.errors import StackError
 from seckill.devstack.ports import free_port
 from seckill.devstack.stack import SECKILL, unconfigured_environment
 from seckill.management.home import Home
+from tests.deployment import debian_program
 from tests.support import win
 
 ROOT = Path(__file__).parents[2]
@@ -91,6 +93,40 @@ def test_a_home_keeps_its_data_and_workers_that_return_settle_what_was_accepted(
     ]
     assert [secret for secret in secrets if secret in logs] == []
     assert "Start `seckill up`" in seckill(home, "audit").stderr
+
+
+def test_up_puts_the_edge_in_front_when_asked(tmp_path):
+    debian_program("nginx")
+    with up(tmp_path / "我的 home 100%", "--edge", "--workers", "0") as shop:
+        sale = shop.create_sale(1)
+        order_id = win(shop, sale, "a")
+        wait_for(lambda: at_edge(shop, sale))
+        assert win(shop, sale, "a") == order_id
+
+
+def at_edge(shop, sale):
+    """Only the edge can refuse while the web process is frozen."""
+    (web,) = [
+        each
+        for each in shop.process.children(recursive=True)
+        if "spawn_main" in str(each.cmdline())
+    ]
+    for _ in range(40):
+        shop.buy(sale, "b", "k")
+    web.suspend()
+    try:
+        path, key = f"/api/v1/sales/{sale}/purchases", {"Idempotency-Key": "k"}
+        return shop.post(path, headers=key, timeout=0.2).status_code == 409
+    except httpx.TimeoutException:
+        return False
+    finally:
+        web.resume()
+
+
+def test_without_lua_the_edge_names_what_it_needs(tmp_path, monkeypatch):
+    monkeypatch.setattr(nginx, "DEBIAN_MODULES", tmp_path)
+    with pytest.raises(CommandError, match="libnginx-mod-http-lua"):
+        call_command("up", "--edge")
 
 
 def test_a_worker_hears_the_trigger_without_the_sweep(demo_stack, live_shop):

@@ -2,7 +2,7 @@
 -- KEYS[1] is the sale's state hash. Its other keys share the prefix, and so the Cluster slot.
 -- ARGV[1] is JSON. Order IDs travel as strings, because Lua's numbers would round them.
 local state_key = KEYS[1]
-local prefix = string.sub(state_key, 1, -#'state' - 1)
+local prefix = string.sub(state_key, 1, -#'state:3' - 1)
 local args = cjson.decode(ARGV[1])
 
 -- These two times in the state hash have stored names that do not say what they mean.
@@ -27,7 +27,7 @@ end
 
 -- A sale that was stored in another format must be converted before anything is removed from it.
 local function awaits_conversion()
-  return redis.call('EXISTS', state_key) > redis.call('HEXISTS', state_key, 'format')
+  return redis.call('EXISTS', prefix .. 'state') > redis.call('EXISTS', state_key)
 end
 
 local function write_settings(settings)

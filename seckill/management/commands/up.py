@@ -21,6 +21,7 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--port", type=arguments.port, default=8000)
         parser.add_argument("--web", type=arguments.number(1, 64), default=1, help="web processes")
+        parser.add_argument("--edge", action="store_true", help="put nginx and its edge in front")
         parser.add_argument(
             "--workers",
             type=arguments.number(0, 64),
@@ -29,7 +30,9 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: str, port: int, web: int, workers: int, **options: Any) -> None:
-        stack = Stack(Home.current(), os.environ, port=port, web=web, workers=workers)
+        stack = Stack(
+            Home.current(), os.environ, port=port, web=web, workers=workers, edge=options["edge"]
+        )
         with contextlib.suppress(KeyboardInterrupt), stop_on_signals(), stack:
             self._announce(stack)
             while stack.is_running():

@@ -49,7 +49,7 @@ def test_a_claim_that_redis_lost_is_a_404_and_its_key_may_win_again(shop):
     assert win_soon(shop, sale, "a") != lost
 
 
-@pytest.mark.parametrize("name", ["state", "card", "records", "winners", "batches"])
+@pytest.mark.parametrize("name", ["state:3", "card", "records", "winners", "batches"])
 def test_any_one_lost_key_is_rebuilt(shop, redis, name):
     sale = shop.create_sale(5)
     stored, queued = ordered(shop, sale, "a")["id"], win(shop, sale, "b")
