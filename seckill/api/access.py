@@ -1,3 +1,5 @@
+"""Decides who may use a route: a buyer by their JWT, or an operator by Django's permissions."""
+
 from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
@@ -9,7 +11,7 @@ from seckill.auth.tokens import verify_buyer
 
 class BuyerAuthentication(authentication.BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[Any, str]:
-        """`request.auth` is the buyer. There is no Django user."""
+        """Makes `request.auth` the buyer's name. A buyer is not a Django user."""
         return None, verify_buyer(authentication.get_authorization_header(request))
 
 
@@ -22,7 +24,7 @@ class BuyerScheme(OpenApiAuthenticationExtension):
 
 
 class OperatorPermission(permissions.BasePermission):
-    """The Django permission for the action. Beyond CRUD it is change, unless the view says."""
+    """Requires the action's Django permission, which is `change` unless another is named."""
 
     verbs = {"list": "view", "retrieve": "view", "create": "add", "destroy": "delete"}
 

@@ -1,3 +1,5 @@
+"""Serves the OpenAPI document and Swagger UI, under a rate limit, since anyone may ask for them."""
+
 from typing import Any
 
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
@@ -18,5 +20,5 @@ class Docs(SpectacularSwaggerSplitView):
 
     def finalize_response(self, request: Any, response: Any, *args: Any, **kwargs: Any) -> Any:
         inline_styles = POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")
-        response["Content-Security-Policy"] = inline_styles  # Swagger UI needs them.
+        response["Content-Security-Policy"] = inline_styles  # Swagger UI needs inline styles.
         return super().finalize_response(request, response, *args, **kwargs)

@@ -1,4 +1,4 @@
-"""Turns every failure of Django and DRF into problem details."""
+"""Turns every failure of Django and DRF into problem details, so that clients parse one format."""
 
 from django.core.exceptions import DisallowedHost, PermissionDenied, ValidationError
 from django.db import InterfaceError, OperationalError
@@ -35,8 +35,7 @@ def as_problem(error: Exception) -> Problem | None:
             return error
         case ValidationError() | exceptions.ValidationError():
             errors = as_serializer_error(error)
-            detail = " ".join(f"{field}: {_first(found)}" for field, found in errors.items())
-            return Problem(Code.INVALID_REQUEST, detail, errors=errors)
+            return Problem(Code.INVALID_REQUEST, _first(errors), errors=errors)
         case exceptions.APIException():
             challenge = getattr(error, "auth_header", None)
             return Problem(
@@ -56,7 +55,7 @@ def as_problem(error: Exception) -> Problem | None:
 def _first(errors: object) -> str:
     if isinstance(errors, dict):
         return " ".join(f"{field}: {_first(found)}" for field, found in errors.items())
-    if isinstance(errors, list):  # Of a list of objects, the valid ones have no errors.
+    if isinstance(errors, list):  # In a list of objects, the valid ones have no errors.
         return _first(next(filter(None, errors), ""))
     return str(errors)
 
@@ -94,7 +93,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def page_or_problem(request: HttpRequest, problem: Problem) -> HttpResponse:
-    """A person in a browser gets a page, in their language."""
+    """Answers a person in a browser with a page in their language, and a program with JSON."""
     is_browsing = "text/html" in request.headers.get("Accept", "")
     if not is_browsing or request.path.startswith("/api/") or problem.code not in _TITLES:
         return problem_response(problem)

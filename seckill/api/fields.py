@@ -1,4 +1,4 @@
-"""Fields that take values as people write them."""
+"""Defines serializer fields that accept values as people write them, and refuse doubtful ones."""
 
 import contextlib
 import unicodedata
@@ -11,15 +11,18 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from inventory.common.ids import parse_id
-from inventory.common.money import trimmed
+from inventory.common.money import MAX_DECIMALS, format_amount, trimmed
 from inventory.common.slips import slips
 from inventory.models import clean_currency
 
 
 @extend_schema_field({"type": "string", "format": "decimal"})
-class MoneyField(serializers.DecimalField):
-    def __init__(self, max_digits: int, decimal_places: int, **kwargs: Any) -> None:
-        super().__init__(max_digits, decimal_places, min_value=Decimal(0), **kwargs)
+class PriceField(serializers.DecimalField):
+    """Reads the price of a sale or a variant, and shows it with its currency's decimals."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        digits = 10 + MAX_DECIMALS
+        super().__init__(digits, MAX_DECIMALS, min_value=Decimal(0), required=False, **kwargs)
 
     def validate_precision(self, value: Decimal) -> Decimal:
         """Zeros past the last place change nothing, so they are no error."""
@@ -29,6 +32,13 @@ class MoneyField(serializers.DecimalField):
 
     def quantize(self, value: Decimal) -> Decimal:
         return value
+
+    def to_representation(self, value: Any) -> Any:
+        return value
+
+    def get_attribute(self, instance: Any) -> Any:
+        price, sale = super().get_attribute(instance), getattr(instance, "sale", instance)
+        return None if price is None else format_amount(price, sale.currency)
 
 
 class CurrencyField(serializers.CharField):

@@ -1,4 +1,8 @@
-"""The lists' query parameters. A view names its own in `filters`."""
+"""Filters the API's lists by query parameters.
+
+A view names its own in `filters`, and that one table both validates a request and describes the
+parameters in OpenAPI.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,11 +14,13 @@ from rest_framework.filters import BaseFilterBackend
 from inventory.common.slips import slips
 from seckill.api.fields import IdField, InstantField, WordField
 
+Apply = Callable[[Any, Any], Any]
+
 
 class Filter(NamedTuple):
     field: serializers.Field
     schema: dict[str, Any]
-    apply: Callable[[Any, Any], Any] | None = None  # By default, the column of its name must match.
+    apply: Apply | None  # Without a function, the column of the filter's name must match.
 
 
 class _QueryTime(InstantField):
@@ -25,12 +31,12 @@ class _QueryTime(InstantField):
         )
 
 
-def by_id() -> Filter:
-    return Filter(IdField(), {"type": "integer"})
+def by_id(apply: Apply | None = None, *, json_type: str = "integer") -> Filter:
+    return Filter(IdField(), {"type": json_type}, apply)
 
 
-def by_text() -> Filter:
-    return Filter(serializers.CharField(trim_whitespace=False), {"type": "string"})
+def by_text(apply: Apply | None = None) -> Filter:
+    return Filter(serializers.CharField(trim_whitespace=False), {"type": "string"}, apply)
 
 
 def by_time(lookup: str) -> Filter:
@@ -38,7 +44,7 @@ def by_time(lookup: str) -> Filter:
     return Filter(_QueryTime(), schema, lambda rows, time: rows.filter(**{lookup: time}))
 
 
-def by_word(words: Sequence[str], apply: Callable[[Any, Any], Any] | None = None) -> Filter:
+def by_word(words: Sequence[str], apply: Apply | None = None) -> Filter:
     return Filter(WordField(words), {"type": "string", "enum": list(words)}, apply)
 
 

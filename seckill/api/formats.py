@@ -1,3 +1,5 @@
+"""Makes DRF speak only JSON, and read it with the gate's parser, so that both refuse alike."""
+
 from typing import IO, Any
 
 from rest_framework.negotiation import BaseContentNegotiation

@@ -1,7 +1,12 @@
-"""Describes the gate's routes for OpenAPI. These views are in no URLconf and never run."""
+"""Describes the gate's routes for OpenAPI.
+
+The gate does not use DRF, but drf-spectacular can describe only DRF's views. So each route gets a
+stand-in view here, which is in no URLconf and never runs.
+"""
 
 from typing import Any
 
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
 from rest_framework import serializers as fields
 from rest_framework.views import APIView
@@ -10,10 +15,11 @@ from inventory.common.idempotency import MAX_KEY_LENGTH
 from inventory.common.ids import ID_PATTERN
 from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY
 from orders.payments.providers import PROVIDERS
+from orders.payments.providers.shop import KINDS
 from seckill.api.access import BuyerAuthentication
 from seckill.api.orders import OrderReading
-from seckill.api.payments import PaymentCallback, ProviderNotification
 from seckill.api.public import PublicSaleSerializer
+from seckill.api.serializers import PaymentSerializer, ShownAmount
 from seckill.gate.payments import PREFIX
 
 SALE = OpenApiParameter("id", int, OpenApiParameter.PATH)
@@ -25,6 +31,10 @@ KEY = OpenApiParameter(
     required=True,
 )
 TICKET = OpenApiParameter("ticket", str, description="Part of a `purchase_url`.")
+SIGNATURE = [
+    OpenApiParameter(f"webhook-{name}", str, OpenApiParameter.HEADER, required=True)
+    for name in ("id", "timestamp", "signature")
+]
 
 _NAME: dict[str, Any] = {"required": False, "allow_blank": True, "max_length": MAX_NAME_LENGTH}
 PURCHASE = inline_serializer(
@@ -68,67 +78,102 @@ PLACE = inline_serializer(
 )
 
 
-def _route(method: str, suffix: str, name: str, text: str, *more: Any, **schema: Any) -> tuple:
-    schema.setdefault("request", None)
-    describe = extend_schema(
-        operation_id=name, description=text, parameters=[SALE, *more], **schema
+class PaymentFactsSerializer(fields.Serializer):
+    """`payment.processing` needs only `order_id`, and `payment.refunded` only `payment_id`."""
+
+    payment_id = fields.CharField(max_length=255)
+    order_id = fields.CharField()
+    amount = ShownAmount(help_text="Of a refund: the total so far, or one part with `refund_id`.")
+    currency = fields.CharField()
+    extra_amount = ShownAmount(
+        required=False, allow_null=True, help_text="Shipping and tax inside `amount`."
     )
-    members = {
-        method.lower(): describe(lambda self, request: None),
-        "authentication_classes": [BuyerAuthentication] if suffix else [],
-    }
-    view: Any = type(name, (APIView,), members)
-    path = "/api/v1/sales/{id}" + suffix
-    return path, path, method, view.as_view()
+    paid_at = fields.DateTimeField(required=False, allow_null=True)
+    refund_id = fields.CharField(max_length=255, required=False)
+
+
+class CallbackSerializer(fields.Serializer):
+    type = fields.CharField(
+        allow_blank=True, help_text=f"{', '.join(KINDS)}. Any other changes nothing."
+    )
+    data = PaymentFactsSerializer()  # type: ignore[assignment]
 
 
 class _BuyerOrders(OrderReading):
     authentication_classes = [BuyerAuthentication]
 
 
+def _stand_in(method: str, *, for_buyers: bool = False, **schema: Any) -> Any:
+    members = {
+        method.lower(): extend_schema(**schema)(lambda self, request: None),
+        "authentication_classes": [BuyerAuthentication] if for_buyers else [],
+    }
+    view: Any = type("StandIn", (APIView,), members)
+    return view.as_view()
+
+
+def _of_sale(route: str, name: str, text: str, *parameters: Any, **schema: Any) -> tuple:
+    """Describes a route such as "PUT /queue", whose path is below a sale's own."""
+    method, _, suffix = route.partition(" ")
+    schema.setdefault("request", None)
+    schema |= {"operation_id": name, "description": text, "parameters": [SALE, *parameters]}
+    view = _stand_in(method, for_buyers=bool(suffix), **schema)
+    return method, "/api/v1/sales/{id}" + suffix, view
+
+
+_CALLBACK = _stand_in(
+    "POST",
+    description="Report a payment, signed as a Standard Webhook with SECKILL_PAYMENT_SECRET.\n\n"
+    "Where no payment is concerned, the answer has only a `state`: applied, waiting or ignored.",
+    parameters=SIGNATURE,
+    request=CallbackSerializer,
+    responses=PaymentSerializer,
+)
+_NOTIFICATION = _stand_in(
+    "POST",
+    description="The provider's own notification, answered as it expects. "
+    "404 until it is configured.",
+    request=OpenApiTypes.OBJECT,
+    responses={200: None},
+)
 ROUTES = [
-    ("/api/v1/orders", "/api/v1/orders", "GET", _BuyerOrders.as_view({"get": "list"})),
-    (
-        "/api/v1/orders/{id}",
-        "/api/v1/orders/{id}",
-        "GET",
-        _BuyerOrders.as_view({"get": "retrieve"}),
-    ),
+    ("GET", "/api/v1/orders", _BuyerOrders.as_view({"get": "list"})),
+    ("GET", "/api/v1/orders/{id}", _BuyerOrders.as_view({"get": "retrieve"})),
     *(
-        (
-            PREFIX + name,
-            PREFIX + name,
-            "POST",
-            (ProviderNotification if provider.name else PaymentCallback).as_view(),
-        )
+        ("POST", PREFIX + name, _NOTIFICATION if provider.name else _CALLBACK)
         for name, provider in PROVIDERS.items()
     ),
-    _route("GET", "", "sales_retrieve", "At most 1 s old.", responses=PublicSaleSerializer),
-    _route(
-        *("POST", "/purchases", "purchases_create"),
+    _of_sale("GET", "sales_retrieve", "At most 1 s old.", responses=PublicSaleSerializer),
+    _of_sale(
+        "POST /purchases",
+        "purchases_create",
         "Try to buy. After a 503 or no answer, retry with the same key.",
-        *(KEY, TICKET),
+        KEY,
+        TICKET,
         request=PURCHASE,
         responses={202: RESULT},
     ),
-    _route(
-        *("GET", "/purchases/{order_id}", "purchases_retrieve"),
+    _of_sale(
+        "GET /purchases/{order_id}",
+        "purchases_retrieve",
         "The present state of an accepted purchase.",
         ORDER,
         responses=RESULT,
     ),
-    _route(
-        *("POST", "/challenges", "challenges_create"),
+    _of_sale(
+        "POST /challenges",
+        "challenges_create",
         "A captcha, as a data: URL.",
         responses={201: CHALLENGE},
     ),
-    _route(
-        *("POST", "/tickets", "tickets_create"),
+    _of_sale(
+        "POST /tickets",
+        "tickets_create",
         "A purchase URL. A captcha sale needs a challenge's answer.",
         request=SOLUTION,
         responses={201: URL},
     ),
-    _route("PUT", "/queue", "queue_join", "Join the waiting room, once.", responses=PLACE),
-    _route("GET", "/queue", "queue_retrieve", "The buyer's place.", responses=PLACE),
-    _route("DELETE", "/queue", "queue_leave", "Give up the place.", responses={204: None}),
+    _of_sale("PUT /queue", "queue_join", "Join the waiting room, once.", responses=PLACE),
+    _of_sale("GET /queue", "queue_retrieve", "The buyer's place.", responses=PLACE),
+    _of_sale("DELETE /queue", "queue_leave", "Give up the place.", responses={204: None}),
 ]

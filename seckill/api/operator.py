@@ -1,4 +1,7 @@
-"""The operators' routes for goods, sales and blocks. They only call the services."""
+"""Serves the operators' routes for goods, sales and blocks.
+
+The views call the same services as the admin does, so both apply the same rules.
+"""
 
 from typing import Any
 
@@ -39,7 +42,8 @@ class OperatorView(ApiView, viewsets.GenericViewSet):
     authentication_classes = [TokenAuthentication]
     permission_classes = [OperatorPermission]
     lookup_value_regex = ID_PATTERN
-    codenames: dict[str, str] = {}  # The permissions of actions that have their own.
+    # A view names here each action that has a permission of its own.
+    codenames: dict[str, str] = {}
 
     def get_serializer(self, *args: Any, **kwargs: Any) -> Any:
         serializer = super().get_serializer(*args, **kwargs)
@@ -75,10 +79,8 @@ class OperatorSales(OperatorView, viewsets.ModelViewSet):
     codenames = {"report": "view_sale"}
 
     def perform_create(self, serializer: Any) -> None:
-        key = scoped_key(self.request)
-        serializer.instance = sales.create_sale(
-            values=serializer.validated_data, idempotency_key=key
-        )
+        values, key = serializer.validated_data, scoped_key(self.request)
+        serializer.instance = sales.create_sale(values=values, idempotency_key=key)
 
     def perform_update(self, serializer: Any) -> None:
         old = settings_of(serializer.instance)
@@ -111,9 +113,8 @@ class OperatorSales(OperatorView, viewsets.ModelViewSet):
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def resume(self, request: Request, pk: str) -> Response:
-        return self.done(
-            sales.set_paused(sale_id=self.get_object().pk, paused=False), _("Resumed.")
-        )
+        sale = sales.set_paused(sale_id=self.get_object().pk, paused=False)
+        return self.done(sale, _("Resumed."))
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])

@@ -1,4 +1,4 @@
-"""The operators' routes for orders, payments, buyers and events."""
+"""Serves the operators' routes for orders, payments, buyers and events, as a shop's tools need."""
 
 import json
 from typing import Any
@@ -72,7 +72,7 @@ class OperatorOrders(OperatorView, OrderReading):
         "sale": by_id(),
         "buyer": by_text(),
         "status": by_word(Status.values),
-        "sku": by_text()._replace(apply=lambda orders, sku: orders.filter(sku__iexact=sku.strip())),
+        "sku": by_text(lambda orders, sku: orders.filter(sku__iexact=sku.strip())),
         "reference": by_text(),
         "updated_since": by_time("updated_at__gte"),
     }
@@ -104,10 +104,7 @@ class OperatorPayments(OperatorView, viewsets.ReadOnlyModelViewSet):
     serializer_class = PaymentSerializer
     filters = {
         "state": by_word(Payment.State.values),
-        "order": by_id()._replace(
-            schema={"type": "string"},
-            apply=lambda payments, order_id: payments.filter(order_id=order_id),
-        ),
+        "order": by_id(lambda rows, order_id: rows.filter(order_id=order_id), json_type="string"),
     }
 
     @extend_schema(request=None)
@@ -147,7 +144,7 @@ class OperatorBuyers(OperatorView):
 
 class OperatorEvents(OperatorView):
     queryset = Event.objects.all()
-    filters = {"after": by_id()._replace(apply=lambda events, after: events.filter(pk__gt=after))}
+    filters = {"after": by_id(lambda events, after: events.filter(pk__gt=after))}
 
     @extend_schema(responses=EventSerializer(many=True))
     def list(self, request: Request) -> Response:
@@ -162,9 +159,5 @@ class OperatorEvents(OperatorView):
         ]
         url = request.build_absolute_uri()
         is_full = len(page) == EVENTS_PER_PAGE
-        return Response(
-            {
-                "results": results,
-                "next": replace_query_param(url, "after", page[-1].pk) if is_full else None,
-            }
-        )
+        next_url = replace_query_param(url, "after", page[-1].pk) if is_full else None
+        return Response({"results": results, "next": next_url})

@@ -1,10 +1,15 @@
+"""Reads and writes the operator API's goods, sales, blocks and reports.
+
+A serializer checks only the form of each value. The rules of a sale are in `inventory.validation`,
+which the admin and the import share.
+"""
+
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from inventory import goods, validation, variants
-from inventory.common.money import MAX_DECIMALS, format_amount
 from inventory.models import (
     MAX_BUYER_LENGTH,
     MAX_NAME_LENGTH,
@@ -18,23 +23,11 @@ from inventory.models import (
     Variant,
 )
 from inventory.states import STATES, state_of
-from seckill.api.fields import CurrencyField, InstantField, MoneyField, RefusingSlips, WordField
-
-
-class _Price(MoneyField):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(10 + MAX_DECIMALS, MAX_DECIMALS, required=False, **options)
-
-    def get_attribute(self, instance: Any) -> Any:
-        price, sale = super().get_attribute(instance), getattr(instance, "sale", instance)
-        return None if price is None else format_amount(price, sale.currency)
-
-    def to_representation(self, value: Any) -> Any:
-        return value
+from seckill.api.fields import CurrencyField, InstantField, PriceField, RefusingSlips, WordField
 
 
 class _Name(serializers.CharField):
-    """One of the shop's own names, which null leaves blank."""
+    """Reads one of the shop's own names, and takes null as a blank name."""
 
     def __init__(self, max_length: int = MAX_NAME_LENGTH) -> None:
         super().__init__(max_length=max_length, required=False, allow_blank=True)
@@ -52,7 +45,7 @@ class GoodsSerializer(RefusingSlips, serializers.ModelSerializer):
 class VariantSerializer(RefusingSlips, serializers.ModelSerializer):
     sku = _Name()
     name = _Name(200)
-    price = _Price(help_text="A new variant's default is the `price` beside the list.")
+    price = PriceField(help_text="A new variant's default is the `price` beside the list.")
 
     class Meta:
         model = Variant
@@ -77,8 +70,8 @@ class SaleSerializer(RefusingSlips, serializers.ModelSerializer):
         queryset=Goods.objects.all(), pk_field=serializers.IntegerField()
     )
     external_id = _Name()
-    price = _Price()
-    list_price = _Price(allow_null=True)
+    price = PriceField()
+    list_price = PriceField(allow_null=True)
     currency = CurrencyField()
     variants: Any = serializers.ListSerializer(
         child=VariantSerializer(), required=False, max_length=MAX_VARIANTS

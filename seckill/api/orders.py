@@ -1,8 +1,12 @@
-"""Cancelling one's own order. Reading it is the gate's."""
+"""Lets a buyer cancel their own order.
+
+The gate serves the reading of orders, since a crowd polls for them. `OrderReading` only describes
+those routes, and serves the operators' own.
+"""
 
 from typing import Any
 
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -20,15 +24,12 @@ from seckill.middleware.ratelimit import rate_limit
 ORDER_ID = OpenApiParameter("id", str, OpenApiParameter.PATH, pattern=f"^{ID_PATTERN}$")
 
 
+@extend_schema_view(retrieve=extend_schema(parameters=[ORDER_ID]))
 class OrderReading(viewsets.ReadOnlyModelViewSet):
     queryset = Order.objects.all()
     serializer_class = OrderSerializer
     lookup_value_regex = ID_PATTERN
     filters = {"sale": by_id()}
-
-    @extend_schema(parameters=[ORDER_ID])
-    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return super().retrieve(request, *args, **kwargs)
 
 
 @rate_limit("30/s")

@@ -1,3 +1,5 @@
+"""Pages a list by its last row's ID, so that the millionth row is as quick as the first."""
+
 from typing import Any
 
 from rest_framework.pagination import Cursor, CursorPagination
@@ -9,8 +11,6 @@ from inventory.common.ids import parse_id
 
 
 class NewestFirst(CursorPagination):
-    """As quick at the millionth row as at the first. The cursor is the last row's ID."""
-
     ordering = "-pk"
     page_size = 100
 

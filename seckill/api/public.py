@@ -1,4 +1,4 @@
-"""The list of sales."""
+"""Lists the sales for buyers. The list reads only PostgreSQL, so it works without Redis."""
 
 from typing import Any
 
@@ -61,7 +61,7 @@ def listed_sales() -> Any:
 
 
 def public_document(sale: Sale) -> dict[str, object]:
-    """From PostgreSQL, so `remaining` still counts the units of queued claims."""
+    """Describes a sale from PostgreSQL, so `remaining` still includes the units of claims."""
     unsold = {variant.number: variant.unsold for variant in sale.variants.all()}
     return PublicSale.of(sale).document(unsold, timezone.now())
 

@@ -1,4 +1,4 @@
-"""Routed only with SECKILL_DEMO."""
+"""Lets a buyer pay without money, to try a whole purchase. It is routed only with SECKILL_DEMO."""
 
 from drf_spectacular.utils import extend_schema
 from rest_framework.generics import get_object_or_404

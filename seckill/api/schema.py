@@ -1,4 +1,7 @@
-"""drf-spectacular's hooks: one document for DRF's routes and the gate's."""
+"""Adds to the OpenAPI document what drf-spectacular cannot find in DRF's views.
+
+These hooks add the gate's routes, the refusals and the webhooks.
+"""
 
 from typing import Any
 
@@ -21,7 +24,7 @@ _PROBLEM = {
 
 
 def add_gate_routes(endpoints: list[Any]) -> list[Any]:
-    return [*endpoints, *ROUTES]
+    return [*endpoints, *((path, path, method, view) for method, path, view in ROUTES)]
 
 
 def add_problems(result: dict[str, Any], **_: object) -> dict[str, Any]:
@@ -30,13 +33,13 @@ def add_problems(result: dict[str, Any], **_: object) -> dict[str, Any]:
         answer = result["components"]["schemas"][name]
         answer["required"] = sorted(answer["properties"])
     content = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    refusals = {
+        "4XX": {"description": "Refused.", "content": content},
+        "503": {"description": Code.UNAVAILABLE.message, "content": content},
+    }
     for path in result["paths"].values():
         for operation in path.values():
-            operation["responses"]["4XX"] = {"description": "Refused.", "content": content}
-            operation["responses"]["503"] = {
-                "description": Code.UNAVAILABLE.message,
-                "content": content,
-            }
+            operation["responses"] |= refusals
     return result
 
 
@@ -45,15 +48,8 @@ def add_webhooks(result: dict[str, Any], **_: object) -> dict[str, Any]:
     body = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Event"}}}}
     signature = result["paths"][f"{PREFIX}callback"]["post"]["parameters"]
     answers = {"2XX": {"description": "Received. Any other answer is tried again."}}
+    post = {"parameters": signature, "requestBody": body, "responses": answers}
     result["x-webhooks"] = {
-        name: {
-            "post": {
-                "summary": summary,
-                "parameters": signature,
-                "requestBody": body,
-                "responses": answers,
-            }
-        }
-        for name, summary in outbox.TYPES.items()
+        name: {"post": {"summary": summary, **post}} for name, summary in outbox.TYPES.items()
     }
     return result

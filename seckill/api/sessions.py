@@ -1,3 +1,5 @@
+"""Issues buyers' tokens for Django's users and the demo's guests, where no shop signs them in."""
+
 import secrets
 from datetime import datetime
 

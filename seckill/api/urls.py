@@ -1,3 +1,8 @@
+"""Routes the API's requests that Django serves.
+
+The gate answers the crowd's routes before these.
+"""
+
 from django.conf import settings
 from django.urls import include, path
 from rest_framework.routers import SimpleRouter

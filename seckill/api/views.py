@@ -1,4 +1,7 @@
-"""What all of the API's Django views have in common."""
+"""Gives the API's views one base, which names the fields and filters that a request sent in vain.
+
+Unknown names are accepted, so a response header is how a client learns that they had no effect.
+"""
 
 from typing import Any
 
@@ -10,10 +13,11 @@ from seckill.api.filters import Filter
 from seckill.http.ignored import HEADER, ignored_names
 
 
-# It has no docstring, because OpenAPI would show that for every route without one of its own.
+# This class has no docstring, because OpenAPI would show it for every route without its own.
 class ApiView(APIView):
     filters: dict[str, Filter] = {}
-    read_filters: tuple[str, ...] = ()  # These two say what the request's handling has used.
+    # The next two record which filters and fields the view has used.
+    read_filters: tuple[str, ...] = ()
     read_fields: dict[str, Any] = {}
 
     def valid(self, serializer: type[Serializer]) -> dict[str, Any]:
@@ -23,7 +27,7 @@ class ApiView(APIView):
         return sent.validated_data
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        self._body = request.body  # Once DRF has parsed it, it cannot be read again.
+        self._body = request.body  # The body cannot be read again once DRF has parsed it.
         super().initial(request, *args, **kwargs)
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:

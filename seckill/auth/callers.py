@@ -1,4 +1,4 @@
-"""Who is calling, known before any view runs."""
+"""Names a request's caller before any view runs, for rate limits and idempotency keys."""
 
 import contextlib
 import ipaddress
@@ -12,19 +12,19 @@ from seckill.auth.tokens import verify_buyer
 
 
 def known_caller(request: HttpRequest) -> str | None:
-    """A buyer, an operator or a signed-in session. Credentials that prove nothing give None."""
+    """Names the buyer, operator or signed-in session, or returns None if none is proven."""
     if "seckill.caller" not in request.META:
         request.META["seckill.caller"] = _identify(request)
     return request.META["seckill.caller"]
 
 
 def client_address(request: HttpRequest) -> str:
-    """The gate has already applied X-Forwarded-For, if a trusted proxy sent it."""
+    """Names the caller's network. The gate has applied a trusted proxy's X-Forwarded-For."""
     return network_of(request.META.get("REMOTE_ADDR", ""))
 
 
 def network_of(text: str) -> str:
-    """The name under which an anonymous caller at this address is counted."""
+    """Returns the name under which an anonymous caller at this address is counted."""
     try:
         address = ipaddress.ip_address(text)
     except ValueError:

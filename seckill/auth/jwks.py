@@ -1,4 +1,8 @@
-"""An identity provider's keys. They are fetched at a fixed pace, which no token can change."""
+"""Fetches the public keys of the shop's identity provider.
+
+The keys are fetched at a fixed pace, never because a token names an unknown one. So no caller can
+make Seckill flood the provider, or wait for it.
+"""
 
 import asyncio
 from typing import Any, NamedTuple
@@ -12,7 +16,7 @@ from inventory.common.supervision import report_failure
 
 JOB = "sign-in keys"
 EVERY_S = 9
-DEADLINE_S = 5  # With EVERY_S, a new key works within 15 s.
+DEADLINE_S = 5  # With this deadline and EVERY_S, a new key works within 15 s.
 MAX_BYTES = 2**20
 _PROVIDERS_FAULTS = (aiohttp.ClientError, TimeoutError, ValueError, RecursionError)
 _RSA_ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512")
@@ -24,16 +28,16 @@ class ProviderKey(NamedTuple):
     algorithms: tuple[str, ...]
 
 
-_fetched: dict[str, list[ProviderKey]] = {}  # By URL. Django's threads read it too.
+_fetched: dict[str, list[ProviderKey]] = {}  # Django's threads also read these keys, by URL.
 
 
 def known_keys(url: str) -> list[ProviderKey] | None:
-    """None until the provider has answered once."""
+    """Returns the provider's keys, or None until it has answered once."""
     return _fetched.get(url)
 
 
 class KeyFetcher:
-    """While the provider is down, or answers nonsense, the last keys stand."""
+    """Keeps the last good keys while the provider is down or answers nonsense."""
 
     def __init__(self, url: str) -> None:
         self.has_tried = asyncio.Event()
@@ -80,7 +84,7 @@ def _keys_in(body: bytearray) -> list[ProviderKey]:
 
 
 def _usable(jwk: dict[str, Any]) -> ProviderKey | None:
-    """Anyone could sign with a symmetric key that is published."""
+    """Accepts only a public signing key, since anyone could sign with a published secret."""
     if jwk.get("kty") == "oct" or jwk.get("use", "sig") != "sig" or "d" in jwk:
         return None
     try:

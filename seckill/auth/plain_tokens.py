@@ -1,4 +1,4 @@
-"""A shortcut past PyJWT for the commonest token: HS256, with nothing unusual about it.
+"""Verifies the commonest token, a plain HS256 one, without PyJWT.
 
 PyJWT takes longer over one token than the rest of the gate does over a purchase. This module only
 ever accepts. Whatever it is not sure of goes to PyJWT, which alone refuses.
@@ -30,7 +30,7 @@ _HEADERS = {
 }
 
 
-class _Claims(msgspec.Struct):
+class _Fields(msgspec.Struct):
     sub: str | int
     aud: str | list[str]
     exp: int
@@ -39,12 +39,12 @@ class _Claims(msgspec.Struct):
     jti: str = ""
 
 
-_decode_claims = msgspec.json.Decoder(_Claims).decode
+_decode_fields = msgspec.json.Decoder(_Fields).decode
 
 
 class PlainTokens:
     def __init__(self, secret: bytes, audiences: list[str], issuer: str | None) -> None:
-        self._keyed = HMAC(secret, SHA256())  # Its copy is quicker than the standard library's.
+        self._keyed = HMAC(secret, SHA256())  # This HMAC is copied faster than the standard one.
         self._audiences = [*audiences, *([audience] for audience in audiences)]
         self._issuer = issuer
 
@@ -56,8 +56,8 @@ class PlainTokens:
         if header not in _HEADERS or not hmac.compare_digest(_encode(mac.finalize()), signature):
             return None
         try:
-            claims = _decode_claims(binascii.a2b_base64(payload.translate(_FROM_URL) + b"=="))
+            fields = _decode_fields(binascii.a2b_base64(payload.translate(_FROM_URL) + b"=="))
         except (ValueError, RecursionError):
             return None
-        is_ours = claims.aud in self._audiences and self._issuer in (None, claims.iss)
-        return claims.sub if is_ours and claims.nbf - EARLY_S <= time.time() < claims.exp else None
+        is_ours = fields.aud in self._audiences and self._issuer in (None, fields.iss)
+        return fields.sub if is_ours and fields.nbf - EARLY_S <= time.time() < fields.exp else None

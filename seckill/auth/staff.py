@@ -11,7 +11,7 @@ from django.contrib.sessions.models import Session
 from django.utils import timezone
 from rest_framework.authtoken.models import Token
 
-Credential = str  # An operator's token, or the key of a session in the admin.
+Credential = str  # A credential is an operator's token, or the key of a session in the admin.
 _TOKEN = re.compile(rb"^\s*token\s+([!-~]{1,40})\s*$", re.IGNORECASE)
 _SESSION = re.compile(rb"(?:^|[; ])sessionid=([a-z0-9]{8,40})")
 
@@ -26,7 +26,7 @@ def staff_credential(path: str, headers: Mapping[bytes, bytes]) -> Credential | 
 
 
 def find_staff(credentials: list[Credential]) -> list[str | None]:
-    """For each credential, its user's ID if it is real. A flood shares these two queries."""
+    """Returns each credential's user ID, or None. A whole batch costs only two queries."""
     tokens = Token.objects.filter(key__any=credentials, user__is_active=True)
     sessions = Session.objects.filter(session_key__any=credentials, expire_date__gt=timezone.now())
     users: dict[str, str | None] = {token.key: str(token.user_id) for token in tokens}

@@ -1,4 +1,9 @@
-"""Buyers' tokens: the shop's, its identity provider's, and those that /sessions issues."""
+"""Verifies buyers' tokens, which come from the shop, its identity provider or /sessions.
+
+Every purchase needs this, so the cheapest way is tried first: the shortcut for plain HS256 tokens,
+then the tokens that were verified before, and only then PyJWT. Each key verifies one algorithm, so
+a token cannot choose a weaker one.
+"""
 
 import base64
 import contextlib
@@ -38,28 +43,28 @@ _verified = VerifiedTokens()
 
 class Key(NamedTuple):
     key: Any
-    algorithm: str  # The only one that it verifies.
+    algorithm: str  # The key verifies only this algorithm.
     issuer: str | None = None
     is_session: bool = False
 
 
 def derived_keys(purpose: str) -> list[bytes]:
-    """The first signs. All of them verify."""
+    """Derives keys from the secret key and its fallbacks. The first signs, and all verify."""
     return [
         salted_hmac(f"seckill.{purpose}", "", secret, algorithm="sha256").digest()
         for secret in (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)
     ]
 
 
-def issue_session(subject: str, **claims: object) -> tuple[str, str, datetime]:
-    """A token, the buyer that it names, and its end."""
+def issue_session(subject: str, **fields: object) -> tuple[str, str, datetime]:
+    """Returns a new token, the buyer that it names, and the time at which it expires."""
     buyer, expires_at = SESSION_PREFIX + subject, timezone.now() + SESSION_LIFETIME
-    claims |= {"sub": buyer, "aud": SESSION_AUDIENCE, "exp": expires_at}
-    return jwt.encode(claims, derived_keys("sessions")[0], "HS256"), buyer, expires_at
+    fields |= {"sub": buyer, "aud": SESSION_AUDIENCE, "exp": expires_at}
+    return jwt.encode(fields, derived_keys("sessions")[0], "HS256"), buyer, expires_at
 
 
 def verify_buyer(authorization: bytes) -> str:
-    """The buyer that an Authorization header proves, or Problem."""
+    """Returns the buyer that an Authorization header proves, or raises Problem."""
     scheme, _, token = authorization.strip().partition(b" ")
     if scheme.lower() != b"bearer" or len(token) > MAX_TOKEN_BYTES:
         raise Problem(Code.UNAUTHENTICATED, "Send the header Authorization: Bearer <token>.")
@@ -74,12 +79,12 @@ def verify_buyer(authorization: bytes) -> str:
 
 
 def _verify_fully(token: bytes) -> tuple[str, int]:
-    """Its buyer, and its end."""
+    """Verifies the token with PyJWT, and returns its buyer and the time at which it expires."""
     try:
         for key in _candidates(token):
             with contextlib.suppress(jwt.InvalidSignatureError):
-                claims = _decode(token, key)
-                return _buyer(claims["sub"], key.is_session), int(claims["exp"])
+                fields = _decode(token, key)
+                return _buyer(fields["sub"], key.is_session), int(fields["exp"])
     except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
         raise Problem(Code.UNAUTHENTICATED, f"The token is not valid: {error!a}") from error
     raise Problem(Code.UNAUTHENTICATED, "The token's signature is not valid.")
@@ -99,24 +104,24 @@ def _candidates(token: bytes) -> Iterator[Key]:
 
 
 def _decode(token: bytes, key: Key) -> dict[str, Any]:
-    claims = _DECODER.decode(token, key.key, [key.algorithm], issuer=key.issuer, leeway=EARLY_S)
-    if int(claims["exp"]) <= time.time():  # The leeway is for `nbf` alone.
+    fields = _DECODER.decode(token, key.key, [key.algorithm], issuer=key.issuer, leeway=EARLY_S)
+    if int(fields["exp"]) <= time.time():  # The leeway is for `nbf` alone.
         raise jwt.ExpiredSignatureError("Signature has expired")
     # Some providers' access tokens name no audience, but only the client that asked for them.
-    named = claims.get("aud", claims.get("client_id"))
+    named = fields.get("aud", fields.get("client_id"))
     if not any(each in _audiences(key) for each in (named if isinstance(named, list) else [named])):
         raise jwt.InvalidAudienceError("Its aud is not in SECKILL_JWT_AUDIENCE")
-    return claims
+    return fields
 
 
 def fields_of(verified: bytes) -> dict[str, Any]:
-    """All that an Authorization header says, once `verify_buyer` has accepted it."""
+    """Returns the token's fields from an Authorization header that `verify_buyer` accepted."""
     return json.loads(base64.urlsafe_b64decode(verified.split(b".")[1] + b"=="))
 
 
 @functools.cache
 def _shortcuts() -> list[tuple[PlainTokens, bool]]:
-    """For each shared secret, and whether it is that of the sessions."""
+    """Returns a shortcut for each shared secret, and whether that secret signs sessions."""
     return [
         (PlainTokens(key.key, _audiences(key), key.issuer), key.is_session)
         for key in verifying_keys()
@@ -144,7 +149,7 @@ def _buyer(subject: object, is_session: bool) -> str:
 
 @functools.cache
 def verifying_keys() -> list[Key]:
-    """Those of the settings. The issuer is asked of their tokens only if there is no provider."""
+    """Returns the settings' keys. The shop's keys check the issuer only without a provider."""
     issuer = None if settings.SECKILL_JWKS_URL else settings.SECKILL_JWT_ISSUER
     secrets = filter(None, [settings.SECKILL_JWT_SECRET, *settings.SECKILL_JWT_SECRET_FALLBACKS])
     keys = [Key(_shared_secret(secret), "HS256", issuer) for secret in secrets]

@@ -1,22 +1,23 @@
-"""Tokens that PyJWT has accepted. That is slow, and a buyer sends the same one many times."""
+"""Remembers accepted tokens, because PyJWT is slow and a buyer sends one token many times."""
 
 import hashlib
 import time
 from typing import Any
 
-GENERATION = 50_000  # Two are kept, at about 200 bytes a token.
-Keys = tuple[Any, Any]  # The settings' and the provider's. Each is a new list when it changes.
+GENERATION = 50_000  # Two generations of tokens are kept, at about 200 bytes a token.
+# The settings' keys and the provider's are each a new list whenever they change.
+Keys = tuple[Any, Any]
 
 
 class VerifiedTokens:
-    """Django's threads use it too. Each step is one operation on a dict."""
+    """Needs no lock among Django's threads, because each step is one operation on a dict."""
 
     def __init__(self) -> None:
         self._recent: dict[bytes, tuple[str, int, Keys]] = {}
         self._older: dict[bytes, tuple[str, int, Keys]] = {}
 
     def buyer(self, token: bytes, keys: Keys) -> str | None:
-        """None unless it was verified under these very keys, and has not expired."""
+        """Returns the buyer if the token was verified under these very keys and is unexpired."""
         digest = hashlib.sha256(token).digest()
         found = self._recent.get(digest) or self._older.get(digest)
         if found is None:

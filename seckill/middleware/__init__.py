@@ -1,1 +1,1 @@
-"""Django middleware. `rate_limit` is for the views of a shop that extends Seckill, too."""
+"""Applies shared rules to Django's routes. A shop's own views may use `rate_limit` too."""

@@ -31,7 +31,7 @@ def refusal_past(rate: Rate, *, group: str, caller: str, detail: str = "") -> Pr
 
 
 class CrowdLimit:
-    """The same limit for a route of the gate, where counting would cost more than answering.
+    """Limits a route of the gate, where counting in Redis would cost more than answering.
 
     Nearly everyone asks once or twice in a second, so a process counts only those who ask more.
     """
@@ -61,7 +61,7 @@ class CrowdLimit:
 
 
 class RedisCounters(BaseCache):
-    """The cache that django-ratelimit counts in.
+    """Gives django-ratelimit a cache to count in.
 
     Django's own Redis backend knows neither Sentinel nor Cluster, and its `clear()` is FLUSHDB,
     which would empty the stock with it.

@@ -1,4 +1,7 @@
-"""Idempotency-Key for Django's unsafe routes. Purchases have their own, in reserve.lua."""
+"""Makes a write to Django safe to retry, by replaying the answer to its Idempotency-Key.
+
+Purchases do not pass through here. Their keys are checked in Redis, in the purchase's own script.
+"""
 
 from collections.abc import Callable
 
@@ -18,12 +21,12 @@ from seckill.auth.callers import known_caller
 from seckill.middleware.counters import refusal_past
 
 UNSAFE_METHODS = ("POST", "PUT", "PATCH", "DELETE")
-# Each key keeps an answer in Redis for a day. Operators are held only to their routes' rates.
+# Each key keeps an answer in Redis for a day. Only their routes' rates limit operators.
 NEW_KEYS = Rate.parse("1000/day")
 
 
 def scoped_key(request: HttpRequest) -> str:
-    """The request's key, bound to its caller. Empty without either: strangers share nothing."""
+    """Binds the key to its caller. Without both it is empty, so that strangers share nothing."""
     header = request.META.get("HTTP_IDEMPOTENCY_KEY")
     caller = header is not None and known_caller(request)
     return fingerprint(caller, parse_key(str(header).encode("latin-1"))) if caller else ""

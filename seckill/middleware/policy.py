@@ -1,3 +1,5 @@
+"""Tells browsers what a page may load, and that they must not cache the API's answers."""
+
 from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
@@ -9,8 +11,6 @@ POLICY = (
 
 
 class BrowserPolicyMiddleware(MiddlewareMixin):
-    """What a page may load, and that no answer of the API is kept."""
-
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if response.get("Content-Type", "").startswith("text/html"):
             response.setdefault("Content-Security-Policy", POLICY)

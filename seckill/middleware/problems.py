@@ -1,3 +1,5 @@
+"""Answers a Problem or a store's outage properly outside DRF too, where it would be a 500."""
+
 from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
@@ -6,8 +8,6 @@ from seckill.api.errors import as_problem, page_or_problem
 
 
 class ProblemMiddleware(MiddlewareMixin):
-    """Outside DRF too, a Problem or a store that is down is an answer and not a 500."""
-
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         problem = as_problem(error)
         if problem and (problem is error or problem.code is Code.UNAVAILABLE):

@@ -1,4 +1,8 @@
-"""Rate limits for Django's routes. The gate's are counted in its Lua scripts."""
+"""Limits how often one caller may use a route of Django's.
+
+The decorator only marks a view. The middleware does the counting, so that it works alike for
+functions, Django's classes and DRF's.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
