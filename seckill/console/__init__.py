@@ -1,1 +1,1 @@
-"""The operators' side: the Django admin, and the live console inside it."""
+"""Serves the operators' pages, which are the Django admin and a live console inside it."""

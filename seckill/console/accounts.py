@@ -1,4 +1,4 @@
-"""Users and their API tokens. A token is a password, so only a superuser may see or make one."""
+"""Manages users and API tokens. A token is a password, so only a superuser may see or make one."""
 
 from typing import Any
 
@@ -16,11 +16,8 @@ from seckill.console.history import DELETED_MARK
 
 admin.site.unregister([Group, TokenProxy, User])
 
-_INTERNAL_MODELS = (
-    "callbackreceiver",
-    "holding",
-    "webhooksender",
-)  # No page or route asks for them.
+# No page or route asks for a permission of these models.
+_INTERNAL_MODELS = ("callbackreceiver", "holding", "webhooksender")
 _VERBS = {
     "add": _("Add"),
     "change": _("Change"),
@@ -43,7 +40,7 @@ class _WithPermissions(CarefulAdmin):
 
 
 def _name_of(permission: Permission) -> str:
-    """Django keeps a permission's own name in English only."""
+    """Translates a permission's name, which Django stores only in English."""
     verb = _VERBS.get(permission.codename.partition("_")[0], permission.name)
     return f"{permission.content_type} | {verb}"
 
@@ -75,11 +72,11 @@ class UserAdmin(_WithPermissions, auth_admin.UserAdmin):
         return super().get_queryset(request).exclude(username__contains=DELETED_MARK)
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
-        """`?auth_token__key__startswith=` would spell out a token, one digit at a time."""
+        """Refuses `?auth_token__key__startswith=`, which would spell out a token."""
         return "auth_token" not in lookup and super().lookup_allowed(lookup, value, request)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """Django would list each user's token by its key, and their History, which stays."""
+        """Lists only the users. Django would show their tokens, and the History, which stays."""
         _listed, counts, *rest = super().get_deleted_objects(objs, request)
         counts.pop(LogEntry._meta.verbose_name_plural, None)  # type: ignore[arg-type]
         return [str(user) for user in objs], counts, *rest

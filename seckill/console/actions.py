@@ -1,4 +1,4 @@
-"""What an operator can do from a sale's console.
+"""Defines what an operator can do from a sale's console.
 
 Each action calls a service, and returns what happened in words, for the page and the History. An
 action that does not apply to the sale raises a refusal, and leaves no entry.
@@ -36,15 +36,15 @@ _NOT_REPAIRED = {
 
 
 class Done(NamedTuple):
-    text: Any  # The message, with a blank for each value.
+    text: Any  # The message has a blank for each value.
     values: Mapping[str, object] = {}
-    findings: Sequence[str] = ()  # What an audit found to be wrong.
-    next_sale_id: int | None = None  # The sale whose console is shown next, if it is another.
+    findings: Sequence[str] = ()  # An audit lists here what it found to be wrong.
+    next_sale_id: int | None = None  # An action may lead to another sale's console.
 
 
 class Action(NamedTuple):
-    permission: str
     run: Callable[[Sale, dict[str, str], str], Done]
+    permission: str = "inventory.change_sale"
 
 
 def _pause(sale: Sale, fields: dict[str, str], key: str) -> Done:
@@ -106,12 +106,12 @@ def _copy(sale: Sale, fields: dict[str, str], key: str) -> Done:
 
 
 ACTIONS = {
-    "publish": Action("inventory.change_sale", _publish),
-    "pause": Action("inventory.change_sale", _pause),
-    "resume": Action("inventory.change_sale", _resume),
-    "end": Action("inventory.change_sale", _end),
-    "stock": Action("inventory.change_sale", _stock),
-    "reconcile": Action("inventory.change_sale", _reconcile),
-    "audit": Action("inventory.change_sale", _audit),
-    "copy": Action("inventory.add_sale", _copy),
+    "publish": Action(_publish),
+    "pause": Action(_pause),
+    "resume": Action(_resume),
+    "end": Action(_end),
+    "stock": Action(_stock),
+    "reconcile": Action(_reconcile),
+    "audit": Action(_audit),
+    "copy": Action(_copy, "inventory.add_sale"),
 }

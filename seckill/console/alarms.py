@@ -1,4 +1,4 @@
-"""The red warnings on the admin's first page and in every sale's console.
+"""Writes the red warnings on the admin's first page and in every sale's console.
 
 Purchases are accepted without a worker, beat or the shop's webhook endpoint. So nothing else on
 those pages would show that one of them has stopped.

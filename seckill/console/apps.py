@@ -1,11 +1,11 @@
+"""Installs the admin without its pages, so that workers and commands start without loading them."""
+
 from django.conf import settings
 from django.contrib.admin import apps
 from django.db.models.signals import pre_delete
 
 
 class ConsoleConfig(apps.SimpleAdminConfig):
-    """config/urls.py loads the admin's pages, so that workers and commands start without them."""
-
     default_site = "seckill.console.site.Site"
 
     def ready(self) -> None:

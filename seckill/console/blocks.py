@@ -1,3 +1,5 @@
+"""Lets an operator block a buyer from every sale. A block is added or deleted, never edited."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -10,7 +12,7 @@ from seckill.console.base import ServiceAdmin
 
 @admin.register(Block)
 class BlockAdmin(ServiceAdmin):
-    actions = ()  # Only Django's own, which deletes.
+    actions = ()  # An empty tuple leaves only Django's own action, which deletes.
     fields = ("buyer", "reason")
     list_display = ("buyer", "reason", "created_at")
     ordering = ["-pk"]

@@ -1,4 +1,4 @@
-"""The form that changes a row. It saves what was edited, and undoes nothing that a colleague did.
+"""Defines a change form that saves what was edited, and undoes nothing that a colleague did.
 
 The page carries the values that it showed, in one hidden input. When the page comes back, each
 field is merged with the row as it is now. After an error, the next page shows the merged values and
@@ -22,7 +22,7 @@ _SIGNER = signing.Signer(salt="seckill.forms.shown")
 
 
 class _MergedField(forms.BoundField):
-    """A field that is checked, and shown again, with its merged value in place of the typed one."""
+    """Checks a field, and shows it again, with its merged value in place of the typed one."""
 
     form: "ChangeForm"
 
@@ -41,16 +41,16 @@ class ChangeForm(forms.ModelForm):
         # by the stored row: a draft that was to be published keeps its field for the stock.
         self.instance = copy.copy(self.instance)
         self.merged: dict[str, Merged] = {}
-        self.old_values: dict[str, Any] = {}  # Of the edited fields, for the History.
+        self.old_values: dict[str, Any] = {}  # The History shows the edited fields' old values.
         self._stored = {
             name: self._value_to_show(name)
             for name, field in self.fields.items()
-            if not field.disabled  # A user's disabled field holds the hash of their password.
+            if not field.disabled  # A user's disabled field is the hash of their password.
         }
 
     @property
     def shown(self) -> str:
-        """The value of the hidden input."""
+        """Signs the stored values, for the page's hidden input."""
         return _SIGNER.sign_object(self._stored, compress=True)
 
     def full_clean(self) -> None:
@@ -83,7 +83,10 @@ class ChangeForm(forms.ModelForm):
         return _comparable(field.prepare_value(self[name].initial))
 
     def _read_shown(self) -> dict[str, Any] | None:
-        """None if the secret key has changed since. A script's request carries no values."""
+        """Returns the values that the page showed, or None if the secret key has changed.
+
+        A script's request carries no such values, so the stored ones stand in for them.
+        """
         try:
             return _SIGNER.unsign_object(self.data.get("shown", self.shown))
         except signing.BadSignature:
@@ -131,7 +134,7 @@ class ChangeForm(forms.ModelForm):
 
 
 def _comparable(value: Any) -> Any:
-    """A widget's value, in a form that is the same on its way to a browser and back."""
+    """Puts a widget's value into a form that survives the trip to a browser and back."""
     match value:
         case None:
             return ""

@@ -1,6 +1,6 @@
-"""How every form of the admin is saved.
+"""Saves the admin's forms safely when people click twice or work side by side.
 
-A change holds its row's lock from the merge with the stored values until the commit. An add form
+A change keeps its row locked from the merge with the stored values until the commit. An add form
 that is sent twice adds once. When a service refuses what a valid form asks, the form is shown again
 with the cause, and with everything that was typed.
 """
@@ -23,7 +23,7 @@ from seckill.console.change_form import ChangeForm
 from seckill.console.history import changes_message
 from seckill.console.refusals import REFUSALS, add_refusal
 
-TWIN_WAIT_MS = 8000  # How long the second of two clicks waits for the first to be saved.
+TWIN_WAIT_MS = 8000  # The second of two clicks waits this long for the first to be saved.
 
 
 class CarefulAdmin(admin.ModelAdmin):

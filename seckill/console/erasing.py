@@ -1,4 +1,4 @@
-"""The page that erases a buyer, in two steps.
+"""Serves the page that erases a buyer, in two steps.
 
 The first step looks the name up and shows what would go. The second erases, but only if that is
 still what would go. Otherwise it shows the new list.
@@ -7,10 +7,10 @@ still what would go. Otherwise it shows the new list.
 from typing import Any
 
 from django import forms
-from django.contrib import admin, messages
+from django.contrib import messages
 from django.contrib.auth.decorators import permission_required
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
@@ -19,6 +19,7 @@ from inventory.models import MAX_BUYER_LENGTH, Block, Entry, Sale
 from orders.erasure import Traces, find_traces
 from orders.models import Order
 from seckill.console import support
+from seckill.console.base import admin_page
 from seckill.console.links import related_lists
 from seckill.console.refusals import REFUSALS, add_refusal
 
@@ -34,7 +35,7 @@ class ErasureForm(forms.Form):
 @permission_required("orders.erase_buyer", raise_exception=True)
 def erase(request: HttpRequest) -> HttpResponse:
     form = ErasureForm(request.POST if request.method == "POST" else None)
-    context = {**admin.site.each_context(request), "title": _("Erase a buyer"), "form": form}
+    context: dict[str, Any] = {"title": _("Erase a buyer"), "form": form}
     if form.is_valid():
         buyer = form.cleaned_data["buyer"]
         try:
@@ -45,7 +46,7 @@ def erase(request: HttpRequest) -> HttpResponse:
             context |= {"preview": preview, "is_outdated": "confirm" in request.POST}
         except REFUSALS as refusal:
             add_refusal(form, refusal)
-    return render(request, "seckill/erase.html", context)
+    return admin_page(request, "erase.html", context)
 
 
 def _preview(user: Any, buyer: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A sale's live figures, which its console asks for once a second.
+"""Gathers a sale's live figures, which its console asks for once a second.
 
 They come from counters, so their cost does not grow with the orders.
 """
@@ -20,7 +20,7 @@ from orders.audit import audit_sale
 from seckill.console.alarms import all_warnings
 from seckill.pages.words import STATE_NAMES
 
-AUDIT_EVERY_S = 5  # An audit holds the sale's row for a moment.
+AUDIT_EVERY_S = 5  # The verdict is cached, because an audit locks the sale's row for a moment.
 SERIES = {
     "accepted": _("Accepted"),
     "replayed": _("Replayed"),
@@ -45,19 +45,16 @@ def is_over(sale: Sale) -> bool:
 
 
 def version_of(sale: Sale) -> str:
-    """A text that changes with whatever the console's page shows besides its live figures."""
+    """Returns a text that changes with whatever the console shows besides its live figures."""
     reported = (sale.settled, sale.paid, sale.sold, sale.refunded) if is_over(sale) else ()
     return f"{sale.revision} {reported}"
 
 
 def state_in_words(sale: Sale, left: int) -> str:
     state = state_of(sale, left)
-    starts_paused = sale.paused and state in ("scheduled", "draft")
-    return (
-        f"{STATE_NAMES[state]} · {STATE_NAMES['paused']}"
-        if starts_paused
-        else str(STATE_NAMES[state])
-    )
+    if sale.paused and state in ("scheduled", "draft"):
+        return f"{STATE_NAMES[state]} · {STATE_NAMES['paused']}"
+    return str(STATE_NAMES[state])
 
 
 def live_figures(sale: Sale) -> dict[str, object]:
@@ -88,9 +85,9 @@ def live_figures(sale: Sale) -> dict[str, object]:
         broken = (
             [] if sale.archived_at or sale.draft else [_("Redis cannot serve this sale right now.")]
         )
-    holds = _("Archived.") if sale.archived_at else _("Redis and PostgreSQL agree.")
+    all_is_well = _("Archived.") if sale.archived_at else _("Redis and PostgreSQL agree.")
     if sale.draft:
-        holds = _("Buyers cannot see a draft.")
+        all_is_well = _("Buyers cannot see a draft.")
     return {
         "figures": figures,
         "state": state_in_words(sale, left),
@@ -98,7 +95,7 @@ def live_figures(sale: Sale) -> dict[str, object]:
         "totals": by_series(
             {**dict(sale.answers.values_list("outcome", "count")), "ordered": sale.settled}
         ),
-        "verdict": "; ".join(map(str, broken or [holds])),
+        "verdict": "; ".join(map(str, broken or [all_is_well])),
         "holds": not broken,
         "warnings": all_warnings(),
         "traffic": [+by_series(second) for second in traffic],

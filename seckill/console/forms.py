@@ -1,4 +1,4 @@
-"""The forms of a sale, and the fields that read times and variants as operators type them.
+"""Defines a sale's forms, and the fields that read times and variants as operators type them.
 
 A form only reads text into values. The rules of a sale are in `inventory.validation`, and the
 service that saves the form applies them.
@@ -27,7 +27,7 @@ SUGGESTED_MAX_HOLDS = 3
 
 
 class LocalTimeField(forms.SplitDateTimeField):
-    """A date and a time in SECKILL_TIME_ZONE."""
+    """Reads a date and a time in SECKILL_TIME_ZONE."""
 
     def __init__(self, **kwargs: Any) -> None:
         kwargs.update(widget=AdminSplitDateTime, help_text=settings.TIME_ZONE)
@@ -46,13 +46,13 @@ class LocalTimeField(forms.SplitDateTimeField):
 
 
 class VariantsField(forms.CharField):
-    """One variant to a line, as typed or as pasted from a spreadsheet."""
+    """Reads one variant from each line, as typed or as pasted from a spreadsheet."""
 
     widget = forms.Textarea(
         attrs={"rows": 6, "cols": 60, "placeholder": "SHOE-42, EU 42, 199.00, 10"}
     )
 
-    currency = ""  # The form sets it, since it decides whether 1.200 has one reading.
+    currency = ""  # The form sets the currency, which decides whether 1.200 has one reading.
 
     def clean(self, value: Any) -> Any:
         listed = []

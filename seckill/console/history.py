@@ -1,4 +1,8 @@
-"""Who did what, in the admin's History. An entry is stored in English and translated when read."""
+"""Records who did what, in the admin's History.
+
+An entry is stored in English with its values apart, so that each reader sees it in their own
+language and time zone.
+"""
 
 import contextlib
 import json
@@ -36,13 +40,13 @@ def log_changes(user: Any, changed: Model, old: Mapping[str, Any], new: Mapping[
 
 
 def changes_message(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    """Both are by field name."""
+    """Encodes the fields that differ. `old` and `new` both map field names to values."""
     pairs = {name: [_stored(old.get(name)), _stored(value)] for name, value in new.items()}
     return _encode({"set": {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}})
 
 
 def stock_change(*, delta: int, reason: str, sku: str = "") -> dict[str, str]:
-    """The values for STOCK_CHANGED."""
+    """Returns the values that fill the blanks of STOCK_CHANGED."""
     return {"change": f"{delta:+d} {sku}".rstrip(), "reason": reason}
 
 
@@ -68,7 +72,7 @@ def actor_of(entry: LogEntry) -> str:
 
 
 def describe(entry: LogEntry) -> list[str]:
-    """Its lines, in the reader's language and time zone."""
+    """Returns the entry's lines, in the reader's language and time zone."""
     content = _decode(entry)
     if did := content.get("did"):
         return [gettext(did["text"]) % {name: _shown(each) for name, each in did["values"].items()}]
@@ -120,7 +124,7 @@ def _encode(content: dict[str, Any]) -> str:
 
 
 def _decode(entry: LogEntry) -> dict[str, Any]:
-    """Empty for an entry in plain text, as release 0.1 wrote them."""
+    """Returns the entry's content, which is empty for older entries in plain text."""
     with contextlib.suppress(ValueError, IndexError):
         return json.loads(entry.change_message)[0]
     return {}

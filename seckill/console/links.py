@@ -1,4 +1,4 @@
-"""Links between the admin's pages. Nobody is offered one that they may not open."""
+"""Links the admin's pages to each other, and offers nobody a page that they may not open."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ def anchor(url: str, text: object) -> str:
 
 
 def related_lists(user: Any, query: str, *models: Any) -> list[tuple[str, str]]:
-    """The URL and name of each model's list, under this query."""
+    """Returns the URL, with this query, and the name of each list that the user may view."""
     return [
         (
             reverse(f"admin:{meta.app_label}_{meta.model_name}_changelist") + query,

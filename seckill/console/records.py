@@ -1,4 +1,4 @@
-"""The lists of what only the services write, such as payments and the ledger.
+"""Lists the rows that only the services write, such as payments and the ledger.
 
 No form edits these rows. An action on some of them says how many it changed, and how many it
 skipped and why.
@@ -77,7 +77,7 @@ class PaymentAdmin(OrderSearch, Linked, RecordAdmin):
 
 @admin.register(RefusedCallback)
 class RefusedCallbackAdmin(RecordAdmin):
-    """An operator deletes one when it has been dealt with."""
+    """Lists refused callbacks, which an operator deletes after dealing with them."""
 
     fields = ("received_at", "provider", "reason", "content")
     list_display = fields[:3]

@@ -26,7 +26,7 @@ def add_refusal(form: forms.BaseForm, error: Exception) -> None:
 
 
 def in_plain_words(error: Exception) -> str:
-    """An error that is not a refusal is raised again."""
+    """Puts a refusal into words, and raises any other error again."""
     if isinstance(error, ValidationError):
         return " ".join(error.messages)
     problem = as_problem(error)

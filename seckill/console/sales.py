@@ -1,4 +1,4 @@
-"""The admin's goods and sales.
+"""Shows goods and sales in the admin.
 
 Every save, deletion and publication goes through a service in `inventory`, which also tells Redis.
 The console, the report and the import are further pages under a sale's address.
@@ -65,7 +65,7 @@ class SaleAdmin(ServiceAdmin):
         return [name for name in self.list_display if may_watch or name != "console"]
 
     def get_fields(self, request: HttpRequest, obj: Sale | None = None) -> Any:
-        """Django would link to the goods, whoever is looking."""
+        """Shows only the goods' name to a viewer who may not follow Django's link to them."""
         if (
             not obj
             or self.has_change_permission(request)
@@ -121,13 +121,13 @@ class SaleAdmin(ServiceAdmin):
         return download("sales.csv", sales_csv(queryset))
 
     def get_actions(self, request: HttpRequest) -> Any:
-        """Django's own deletion would pass the service by."""
+        """Removes Django's bulk deletion, which would bypass the service."""
         actions = super().get_actions(request)
         actions.pop("delete_selected", None)
         return actions
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
-        """`?seed__startswith=` would spell out a draw's seed, one digit at a time."""
+        """Refuses `?seed__startswith=`, which would spell out a draw's seed."""
         return not lookup.startswith("seed") and super().lookup_allowed(lookup, value, request)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Sale | None = None) -> tuple[str, ...]:
@@ -165,7 +165,7 @@ class SaleAdmin(ServiceAdmin):
         return redirect("admin:sale_console", obj.pk)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """Django would list every order, and ask for a permission to delete the ledger."""
+        """Lists only the sales. Django would list every order, and ask to delete the ledger."""
         protected = [_("Orders") for sale in objs if sale.orders.exists()]
         return [str(sale) for sale in objs], {}, set(), protected
 

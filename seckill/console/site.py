@@ -1,4 +1,4 @@
-"""The admin site. Its first page shows what is wrong, and its login is rate limited."""
+"""Defines the admin site, whose first page shows what is wrong and whose login is rate limited."""
 
 from typing import Any
 

@@ -1,7 +1,7 @@
-"""What an operator does to an order or a buyer, by API or admin, with its entry in the History.
+"""Carries out an operator's action on an order or a buyer, and records it in the History.
 
-A repeat of an action on an order changes nothing and writes no entry. So each of those functions
-returns whether it changed the order.
+The API and the admin both call these functions. A repeated action on an order changes nothing and
+writes no entry, so each function for an order returns whether it changed the order.
 """
 
 from datetime import datetime

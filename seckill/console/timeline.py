@@ -1,4 +1,4 @@
-"""An order's whole story, from every table that holds a part of it.
+"""Tells an order's whole story, from every table that has a part of it.
 
 Each source gives its own moments, and they are sorted by time only at the end.
 """
@@ -27,7 +27,7 @@ class Moment(NamedTuple):
 
 
 def timeline(order: Order, user: Any) -> list[Moment]:
-    """The moments, oldest first, without the payments or webhooks that this user may not see."""
+    """Lists the moments, oldest first, without payments or webhooks that the user may not see."""
     moments = [*_own(order), *_in_ledger(order, user), *_by_operators(order)]
     if user.has_perm("orders.view_payment"):
         moments += _payments(order)

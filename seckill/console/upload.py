@@ -8,16 +8,16 @@ import base64
 from typing import Any
 
 from django import forms
-from django.contrib import admin, messages
+from django.contrib import messages
 from django.contrib.auth.decorators import permission_required
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.idempotency import fingerprint
 from inventory.locks import SaleBusy
 from inventory.models import Sale
-from seckill.console.base import download
+from seckill.console.base import admin_page, download
 from seckill.console.history import log_actions
 from seckill.spreadsheets.cells import read_cell
 from seckill.spreadsheets.export import sales_csv
@@ -95,7 +95,7 @@ def upload(request: HttpRequest) -> HttpResponse:
                 "name": options["name"],
                 "content": base64.b64encode(options["content"]).decode(),
             }
-    return render(request, "seckill/import.html", admin.site.each_context(request) | context)
+    return admin_page(request, "import.html", context)
 
 
 @may_import

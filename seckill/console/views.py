@@ -1,4 +1,4 @@
-"""A sale's console, its report and its preview.
+"""Serves a sale's console, its report and its preview.
 
 The console is one page that asks `live` for its figures. Each of its buttons posts to `act`, which
 runs one of ACTIONS and leads back to the console with a message.
@@ -8,12 +8,12 @@ import secrets
 from datetime import timedelta
 from typing import Any
 
-from django.contrib import admin, messages
+from django.contrib import messages
 from django.contrib.auth.decorators import permission_required
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 
 from inventory.common.idempotency import Scope, fingerprint, idempotent
@@ -24,6 +24,7 @@ from orders.models import Event, Order, Payment, Status
 from orders.report import sale_report
 from seckill.api.public import public_document
 from seckill.console.actions import ACTIONS
+from seckill.console.base import admin_page
 from seckill.console.figures import SERIES, by_series, is_over, live_figures, version_of
 from seckill.console.forms import StockForm
 from seckill.console.history import log_action
@@ -38,7 +39,6 @@ may_watch = permission_required("inventory.view_sale", raise_exception=True)
 def console(request: HttpRequest, sale_id: int) -> HttpResponse:
     sale = get_object_or_404(Sale, pk=sale_id)
     context = {
-        **admin.site.each_context(request),
         "title": str(sale),
         "sale": sale,
         "is_over": is_over(sale),
@@ -65,7 +65,7 @@ def console(request: HttpRequest, sale_id: int) -> HttpResponse:
             "backlog": _("Backlog age (s)"),
         },
     }
-    return render(request, "seckill/console.html", context)
+    return admin_page(request, "console.html", context)
 
 
 @may_watch
@@ -82,8 +82,7 @@ def preview(request: HttpRequest, sale_id: int) -> HttpResponse:
 @may_watch
 def report(request: HttpRequest, sale_id: int) -> HttpResponse:
     sale = get_object_or_404(Sale, pk=sale_id)
-    context = {"title": str(sale), "sale": sale, **_report_of(sale)}
-    return render(request, "seckill/report.html", admin.site.each_context(request) | context)
+    return admin_page(request, "report.html", {"title": str(sale), "sale": sale} | _report_of(sale))
 
 
 def _report_of(sale: Sale) -> dict[str, object]:
@@ -123,8 +122,5 @@ def _perform(
     done = ACTIONS[action].run(sale, fields, key)
     log_action(User(pk=user_id), sale, done.text, **done.values)
     message = f"{done.text % done.values} {'; '.join(done.findings)}".strip()
-    return (
-        messages.ERROR if done.findings else messages.SUCCESS,
-        message,
-        done.next_sale_id or sale_id,
-    )
+    level = messages.ERROR if done.findings else messages.SUCCESS
+    return level, message, done.next_sale_id or sale_id

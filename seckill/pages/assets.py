@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 FOLDER = Path(__file__).parents[1] / "static/seckill"
 _OF_THE_SALE = ("attempt", "calls", "client", "draw", "facts", "render", "state", "view")
-# Each page's script, with every module that it imports, directly or not.
+# Each page's script is listed with every module that it imports, directly or not.
 IMPORTS = {
     "sales.js": ["format.js", "session.js"],
     "sale.js": ["format.js", "session.js", *(f"{name}.js" for name in _OF_THE_SALE)],
@@ -34,7 +34,7 @@ def version() -> str:
 
 
 def url_of(name: str) -> str:
-    """A picture is small enough to be its own address."""
+    """Returns a file's address. A picture is so small that it is put into a data: URL."""
     if name.endswith(".svg"):
         return "data:image/svg+xml," + quote(content_of(name).strip(), " /=:")
     return f"/static/seckill/{version()}/{name}"

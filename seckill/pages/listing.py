@@ -1,4 +1,4 @@
-"""The sales of `/`: by their start, those under way first."""
+"""Orders the home page's sales: those under way, then the coming ones, then the ended ones."""
 
 from datetime import datetime
 from itertools import groupby
@@ -20,7 +20,7 @@ _TITLES = {UNDER_WAY: _("Started"), COMING: _("Coming soon"), OVER: _("Ended")}
 
 
 def page_of_sales(number: str | None) -> dict[str, object]:
-    """The template's context. A number that is no page's gives the nearest page."""
+    """Returns the template's context. A number that names no page gives a valid page."""
     now = timezone.now()
     staged = (
         listed_sales()

@@ -1,3 +1,5 @@
+"""Routes the buyers' pages, their versioned files, and the choice of language."""
+
 from django.urls import path
 from django.views.decorators.csrf import csrf_exempt
 from django.views.i18n import set_language
@@ -8,6 +10,6 @@ urlpatterns = [
     path("", views.sales, name="sales"),
     path("sales/<int:sale_id>/", views.sale, name="sale"),
     path("static/seckill/<slug:version>/<str:name>", views.asset),
-    # A token would make each page one reader's own. All that this changes is the language.
+    # A CSRF token would stop readers from sharing a page, and this changes only the language.
     path("language", csrf_exempt(set_language), name="set_language"),
 ]

@@ -1,4 +1,8 @@
-"""The pages hold nothing of one buyer. seckill/http/shared.py repeats them to a crowd."""
+"""Renders the buyers' pages.
+
+A page says nothing about its reader, whose orders the script fetches. So seckill/http/shared.py can
+repeat one rendering to a whole crowd.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""What the sale page's script says. It fills in the {names}."""
+"""Lists the sentences that the sale page's script can show.
+
+They are here so that Django's catalogue translates them. The script fills in each {name}.
+"""
 
 from django.utils.translation import gettext_lazy as _
 
@@ -26,7 +29,7 @@ _REFUSALS = {
     "invalid_request": _("That is not valid. Check what you entered."),
     "rejected": _("Your order could not be stored, and nothing was bought. Please try again."),
     "idempotency_key_reused": _("An earlier try of yours went through. Fetching its order…"),
-    # These are the page's own.
+    # The page itself gives the next refusals, and the server never sends them.
     "no_choice": _("Choose one first."),
     "no_place": _("Your wait was stopped: its place had been given up, or lost."),
     "interrupted": _("We lost touch for a while, and stopped. Press the button to go on."),

@@ -6,6 +6,7 @@ encoding is the caller's to name.
 
 import csv
 import io
+from collections.abc import Iterator
 from pathlib import PurePath
 
 from django.utils.translation import gettext as _
@@ -50,19 +51,19 @@ def _read_csv(content: bytes, encoding: str) -> Sheet | None:
         raise Refused(message % encoding.upper()) from error
     csv.field_size_limit(MAX_BYTES)
     for delimiter in ",;\t":
-        lines = csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        if header := find_header(lines):
+        if header := find_header(_lines(text, delimiter, strict=False)):
             return _read_lines(text, delimiter, header)
     return None
 
 
+def _lines(text: str, delimiter: str, *, strict: bool) -> Iterator[list[str]]:
+    source = io.StringIO(text, newline="")
+    return csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
 def _read_lines(text: str, delimiter: str, header: Header) -> Sheet:
     # Without `strict`, a quote that is never closed would swallow all the rows below it.
-    lines = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
+    lines = _lines(text, delimiter, strict=True)
     sheet, number = Sheet(header), 0
     try:
         for number, line in enumerate(lines, 1):

@@ -23,9 +23,9 @@ _MIN_KNOWN_NAMES = 3
 
 class Header(NamedTuple):
     row: int
-    texts: list[str]  # Each column's header, as the file spells it.
-    names: dict[int, str]  # The name of each known column, by its position from 0.
-    shop: str  # The shop that exported the file, if one did.
+    texts: list[str]  # This has each column's header, as the file spells it.
+    names: dict[int, str]  # This maps each known column's position, from 0, to its name.
+    shop: str  # This names the shop that exported the file, if one did.
 
 
 def find_header(lines: Iterable[Sequence[object]]) -> Header | None:

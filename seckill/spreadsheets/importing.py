@@ -91,11 +91,10 @@ def import_sales(
                 raise Refused(_("Another import is running. Try again when it is done."))
         stored = namesakes(groups)
         with locked_sales(stored.filter(draft=True)) as drafts:
+            existing = [*drafts, *stored.published().for_display()]
             listings = [
                 (listing, before)
-                for lines, before in matches(
-                    sheet, groups, [*drafts, *stored.published().for_display()]
-                )
+                for lines, before in matches(sheet, groups, existing)
                 if (listing := reader.listing(lines, before))
             ]
             steps = _Planner(sheet, defaults, publish).steps(listings)
@@ -156,9 +155,8 @@ class _Planner:
             as_it_is = Revision(before, before, list(before.variants.all()))
             as_draft = copy.copy(before)
             as_draft.draft, as_draft.archived_at, as_draft.closed_at = True, None, None
-            return Step(
-                "published", as_it_is, revised(as_draft, values | {"draft": True}).changes()
-            )
+            differences = revised(as_draft, values | {"draft": True}).changes()
+            return Step("published", as_it_is, differences)
         revision = revised(before, values)
         changes = revision.changes()
         return Step("update" if changes else "unchanged", revision, changes)
@@ -172,8 +170,8 @@ class _Planner:
         if before is None and (missing := [name for name in DEFAULTS if name not in given]):
             message = _("This is missing. Fill it in, or give one for the whole file.")
             raise ValidationError(dict.fromkeys(missing, message))
-        claim = " = ".join(given.get("required_claim", {}).values())
-        if before and claim == write_requirement(before.required_claim):
+        requirement = " = ".join(given.get("required_claim", {}).values())
+        if before and requirement == write_requirement(before.required_claim):
             values.pop("required_claim", None)  # A cell cannot tell true from "true".
         if before:
             values["external_id"] = before.external_id  # The file may space it differently.

@@ -20,11 +20,12 @@ _TRUE = ("1", "true")
 @dataclass
 class Layout:
     filled_rows: set[int] = field(default_factory=set)
-    last_column: int = 0  # The number of columns up to the last filled one.
+    last_column: int = 0  # This counts the columns up to the last filled one.
     hidden_rows: set[int] = field(default_factory=set)
     hidden_columns: list[range] = field(default_factory=list)
-    merged: list[tuple[range, range]] = field(default_factory=list)  # Its rows and its columns.
-    uncalculated: list[tuple[int, int]] = field(default_factory=list)  # Its row and its column.
+    # A merged cell is given by its rows and columns, and a formula by its row and column.
+    merged: list[tuple[range, range]] = field(default_factory=list)
+    uncalculated: list[tuple[int, int]] = field(default_factory=list)
 
 
 def awaits_calculation(workbook_xml: bytes) -> bool:

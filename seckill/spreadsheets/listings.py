@@ -27,7 +27,7 @@ _TOTALS = ("total", "totals", "grandtotal", "sum", "合计", "总计")
 
 
 class Line(NamedTuple):
-    """A row, and the values of the cells that have been read."""
+    """Pairs a row with the values of the cells that have been read."""
 
     row: Row
     values: dict[str, Any]
@@ -35,12 +35,12 @@ class Line(NamedTuple):
 
 @dataclass
 class Listing:
-    """One sale as the file has it. Blank cells are left out."""
+    """Describes one sale as the file has it. Blank cells are left out."""
 
     first_row: int
     is_withheld: bool
     values: dict[str, Any] = field(default_factory=dict)
-    row_of: dict[str, int] = field(default_factory=dict)  # The row that gave each of the values.
+    row_of: dict[str, int] = field(default_factory=dict)  # This says which row gave each value.
     variants: list[dict[str, Any]] = field(default_factory=list)
     variant_rows: list[int] = field(default_factory=list)
 
@@ -65,7 +65,7 @@ class ListingReader:
     def groups(self) -> dict[Identity, list[Line]]:
         """Read every cell but the prices, and group the rows by the sale that they name."""
         groups: dict[Identity, list[Line]] = {}
-        known: dict[Identity, dict[str, Any]] = {}  # The values that each group has so far.
+        known: dict[Identity, dict[str, Any]] = {}  # This has the values of each group so far.
         key, units_above = None, 0
         for row in self._sheet.rows:
             values = self._read(row, [name for name in row.cells if name not in PRICES])

@@ -1,4 +1,4 @@
-"""What an import tells the operator about places in the file.
+"""Words what an import tells the operator about places in the file.
 
 A remark is a fault or a warning. One fault refuses the whole file. A warning names something that
 the import skipped or altered, or that the operator probably did not intend.
@@ -14,8 +14,8 @@ MAX_ROWS_SHOWN = 20  # This many rows are named in one warning, and the others a
 
 
 class Remark(NamedTuple):
-    row: int  # The spreadsheet's own number for the row, or 0 for the whole file.
-    column: str  # The file's own header for the column, or "" for the whole row.
+    row: int  # This is the spreadsheet's own row number, or 0 for the whole file.
+    column: str  # This is the file's own header for the column, or "" for the whole row.
     message: str
 
 

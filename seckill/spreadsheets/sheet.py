@@ -1,7 +1,7 @@
-"""Holds a file's rows by the template's column names, whichever kind of file they came from.
+"""Keeps a file's rows by the template's column names, whichever kind of file they came from.
 
-The sheet also gathers the faults and warnings of every later step. Those steps name a column as
-the template does, and the sheet reports it as the file does.
+The sheet also gathers the faults and warnings of every later step. Those steps name a column as the
+template does, and the sheet reports it as the file does.
 """
 
 from collections.abc import Sequence

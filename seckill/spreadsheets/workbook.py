@@ -89,9 +89,8 @@ def _read_worksheet(worksheet: Any, layout: Layout, header: Header) -> Sheet:
     if layout.last_column > MAX_COLUMNS:
         raise Refused(_("The file has more than %d columns. Delete some.") % MAX_COLUMNS)
     sheet = Sheet(header)
-    for number, cells in enumerate(
-        worksheet.iter_rows(max_row=last_row, max_col=layout.last_column), 1
-    ):
+    lines = worksheet.iter_rows(max_row=last_row, max_col=layout.last_column)
+    for number, cells in enumerate(lines, 1):
         if number in layout.filled_rows:
             sheet.add_line(number, [_value(cell) for cell in cells])
     _spread_merged_cells(sheet, layout)

@@ -1,4 +1,4 @@
-"""The template tags with which a page names its script, its style and its pictures."""
+"""Gives templates the tags with which a page names its script, its style and its pictures."""
 
 from django import template
 from django.utils.html import format_html, format_html_join

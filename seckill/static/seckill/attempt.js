@@ -1,23 +1,25 @@
-// One try at buying, from the entry rule to the order: which request is next, and what its answer means.
-// It has no clock and no network. SeckillClient.buy and the sale page both run it.
+// Steps through one attempt to buy, from the entry rule to the order. It says which request is next, and what the
+// answer means. It has no clock and no network, so SeckillClient.buy and the sale page can both run it.
 //
 //   join, wait | challenge, solve, ticket | ticket  ->  buy  ->  settle  ->  read  ->  won | refused
 
 const FIRST_STEP = { open: "buy", ticket: "ticket", captcha: "challenge", queue: "join" };
-const CHALLENGE_LASTS_MS = 115_000; // A little less than on the server.
+const CHALLENGE_LASTS_MS = 115_000; // The server keeps a challenge a little longer than this.
 const AGAIN_MS = 1000;
 
-/** How long to wait after this many answers that said nothing. */
+/** Returns how long to wait after this many failed requests. */
 export function backoffMs(failures, answer) {
   return answer.retryAfterMs + answer.jitter * Math.min(8000, 250 * 2 ** failures);
 }
 
-/** `wanted` has the key, quantity, sku and reference. One that was `sent` may have won, and needs no ticket. */
+/**
+ * `wanted` has the key, quantity, sku and reference. A purchase that was `sent` may have won, so it needs no ticket.
+ */
 export function beginAttempt(sale, wanted) {
   return { ...wanted, saleId: sale.id, step: wanted.sent ? "buy" : FIRST_STEP[sale.entry], waitMs: 0, failures: 0 };
 }
 
-/** Undefined while a captcha waits for its buyer, and at the end. */
+/** Returns the next request, or undefined while a captcha waits for its buyer and once the attempt is over. */
 export function requestOf({ saleId, step, key, quantity, sku, reference, url, orderId, solution }) {
   const sale = `/api/v1/sales/${saleId}`;
   return {
@@ -76,7 +78,7 @@ function afterPlace(attempt, place, jitter) {
   if (!place.purchase_url) {
     return { ...attempt, step: "wait", goneSku: null, waitMs: place.poll_after_seconds * (900 + 200 * jitter) };
   }
-  // Still their turn, so only this variant is gone. They may choose another.
+  // It is still the buyer's turn, so only this variant is gone, and they may choose another.
   if (attempt.sku && attempt.goneSku === attempt.sku) return refused(attempt, { code: "sold_out" });
   return { ...attempt, step: "buy", url: place.purchase_url };
 }

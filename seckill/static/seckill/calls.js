@@ -1,4 +1,5 @@
-// The requests that a state of the sale page needs now. Each channel has one open at a time.
+// Derives the requests that the sale page needs from its state, so that no timer can outlive its reason. Requests go by
+// named channels, and each channel has only one open at a time.
 import { requestOf } from "./attempt.js";
 import { chosenVariant, hasValidQuantity, isBuying, markOf, phaseOf, standingRefusal, timetableOf } from "./facts.js";
 
@@ -8,10 +9,10 @@ const ORDERS_SETTLED_MS = 10_000;
 const ORDERS_UNLIKELY_MS = 30_000;
 const MAY_HAVE_AN_ORDER = ["unanswered", "idempotency_key_reused", "limit_reached"];
 
-/** Pairs of a channel and its request. */
+/** Returns each request that is due, paired with its channel. */
 export function dueCalls(state) {
   const wanted = Object.entries(CHANNELS).map(([channel, next]) => [channel, next(state), state.calls[channel]]);
-  // `abs`, since the estimate of the server's time may step back.
+  // The distance is absolute, because the estimate of the server's time may step back.
   const isDue = ([, next, last]) => next && (!last || (!last.isOpen && Math.abs(state.now - last.sentAt) >= next.afterMs));
   return wanted.filter(isDue).map(([channel, { request }]) => [channel, request]);
 }
@@ -73,8 +74,8 @@ function ordersEveryMs(state) {
 }
 
 /**
- * The same in every tab and on every device, until the buyer has seen a new order. So the server
- * takes all their tries for one purchase. The hash keeps buyers apart in the sold-out filter.
+ * Makes an idempotency key that is the same in every tab and on every device, until the buyer has seen a new order. So
+ * the server takes all their tries for one purchase. The hash keeps buyers apart in the sold-out filter.
  */
 function keyOf(state) {
   const hash = [...state.buyer.id].reduce((sum, letter) => Math.imul(sum ^ letter.codePointAt(0), 16777619) >>> 0, 1);

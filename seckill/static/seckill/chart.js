@@ -1,4 +1,4 @@
-// Stacked bars, one for each second.
+// Draws the console's traffic as stacked bars, one for each second. Plain SVG spares the page a library.
 const MIN_SECONDS = 60;
 const MARGIN = { left: 48, top: 12, right: 6, bottom: 20 };
 

@@ -1,13 +1,14 @@
-// A client for Seckill's buyer routes. A shop may use it on its own pages.
+// Calls Seckill's buyer routes, and retries so that a lost answer never buys twice. A shop may use this client on its
+// own pages.
 import { afterAnswer, afterSolving, backoffMs, beginAttempt, requestOf } from "./attempt.js";
 
 const TIMEOUT_MS = 10_000;
 const MAX_TRIES = 30;
-const CACHED_MS = 1500; // How old a sale's answer may be when nginx sends it.
+const CACHED_MS = 1500; // A sale's answer may be this old when nginx sends it.
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-/** The server said no. `code` is the contract's; "unavailable" means the outcome is unknown. */
+/** Reports the server's refusal by its API `code`. The code "unavailable" means that the outcome is unknown. */
 export class Refusal extends Error {
   constructor(code, detail = code) {
     super(detail);
@@ -15,13 +16,13 @@ export class Refusal extends Error {
   }
 }
 
-/** Whom a token names, or null if it cannot be read. Only the server checks it. */
+/** Returns the buyer that a token names, or null if it cannot be read. Only the server verifies it. */
 export function buyerOf(token) {
   try {
     const payload = atob(token.split(".")[1].replace(/-/g, "+").replace(/_/g, "/"));
-    const claims = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
-    const id = String(claims.sub);
-    return { id, name: String(claims.name ?? claims.preferred_username ?? claims.email ?? id), token };
+    const fields = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
+    const id = String(fields.sub);
+    return { id, name: String(fields.name ?? fields.preferred_username ?? fields.email ?? id), token };
   } catch {
     return null;
   }
@@ -35,7 +36,7 @@ export class SeckillClient {
     Object.assign(this, { baseUrl, token, storage });
   }
 
-  /** The server's time in ms, once `sale` has answered, however wrong the device's clock is. */
+  /** Returns the server's time in ms, once `sale` has answered, however wrong the device's clock is. */
   now() {
     return Date.now() + this.#clockOffset;
   }
@@ -58,7 +59,7 @@ export class SeckillClient {
     return this.request("DELETE", `/api/v1/sales/${saleId}/queue`);
   }
 
-  /** The quantity of a purchase that a reload interrupted, or 0. Call `buy` again to finish it. */
+  /** Returns the quantity of a purchase that a reload interrupted, or 0. Call `buy` again to finish it. */
   unfinished(saleId) {
     const wanted = this.#recall(saleId);
     return wanted?.running ? wanted.quantity : 0;
@@ -90,7 +91,7 @@ export class SeckillClient {
     }
   }
 
-  /** One call, repeated under jittered backoff after a 429, a 5xx or a dropped connection. */
+  /** Makes one call, and repeats it under jittered backoff after a 429, a 5xx or a dropped connection. */
   async request(method, path, { body, key, anonymous, onRetry, tries = MAX_TRIES } = {}) {
     for (let tried = 1; ; tried++) {
       const answer = await this.send({ method, path, body, key, anonymous });
@@ -101,7 +102,7 @@ export class SeckillClient {
     }
   }
 
-  /** Internal. One call, which never rejects. The answer has a `code` unless it succeeded. */
+  /** Makes one call and never rejects. The answer has a `code` unless it succeeded. This method is internal. */
   async send({ method, path, body, key, anonymous }) {
     const headers = {};
     if (this.token && !anonymous) headers.Authorization = `Bearer ${this.token}`;
@@ -122,7 +123,7 @@ export class SeckillClient {
         return { code: content.code, detail: content.detail, isSpent: response.headers.has("Location"), jitter };
       }
     } catch {
-      // No answer, or a proxy's own page.
+      // No answer came, or a proxy sent its own page.
     }
     const code = response?.status === 429 ? "rate_limited" : "unavailable";
     return { code, mayRetry: true, retryAfterMs: 1000 * Number(response?.headers.get("Retry-After")) || 0, jitter };
@@ -167,7 +168,7 @@ export class SeckillClient {
     else this.storage.removeItem(this.#slot(saleId));
   }
 
-  /** Named after the buyer, so that the next person at this device does not resume the purchase. */
+  /** Names the storage slot after the buyer, so that the next person at this device does not resume the purchase. */
   #slot(saleId) {
     return `seckill:${saleId}:${buyerOf(this.token)?.id ?? ""}`;
   }

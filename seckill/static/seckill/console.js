@@ -1,8 +1,10 @@
+// Keeps a sale's console current by asking for its figures every second. When the sale itself has changed, it
+// fetches the page again, so that the layout is written only once, in the server's template.
 import { drawChart } from "./chart.js";
 
 const POLL_MS = 1000;
 const TIMEOUT_MS = 8000;
-const REPORT_EVERY_MS = 10_000; // It reads every order.
+const REPORT_EVERY_MS = 10_000; // The report is renewed rarely, because it reads every order.
 const element = (id) => document.getElementById(id);
 const root = element("console");
 const time = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium", timeZone: root.dataset.zone });
@@ -29,9 +31,9 @@ function setText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
-function showVerdict(text, holds) {
+function showVerdict(text, isGood) {
   setText(element("verdict"), text);
-  element("verdict").classList.toggle("holds", holds);
+  element("verdict").classList.toggle("holds", isGood);
 }
 
 /** Takes the header, the buttons and the rest from a fresh copy of the page. What is being typed stays. */

@@ -1,10 +1,10 @@
-// What follows from the sale page's state. The transitions and the view both ask here.
+// Derives facts from the sale page's state. The transitions and the view both ask here, so they cannot disagree.
 
 const CLOSED = { sold_out: "sold_out", paused: "paused", ended: "ended", not_started: "scheduled" };
 const SALE_REFUSALS = [...Object.keys(CLOSED), "not_enough_stock"];
 const STALE_AFTER_MS = 8000;
 
-/** The sale's state now. It opens and ends on the second, between two polls. */
+/** Returns the sale's state at this moment. A sale opens and ends on the second, even between two polls. */
 export function phaseOf(state) {
   const { sale, now } = state;
   if (!sale) return null;
@@ -15,7 +15,7 @@ export function phaseOf(state) {
   return sale.paused ? "paused" : sale.remaining ? "open" : "sold_out";
 }
 
-/** The last refusal, for as long as nothing that it rested on has been read again or changed. */
+/** Returns the last refusal, for as long as nothing that it rested on has been read again or changed. */
 export function standingRefusal(state) {
   const { refusal, sale } = state;
   if (!refusal || refusal.grounds !== groundsOf(state)) return null;
@@ -27,12 +27,12 @@ export function groundsOf(state) {
   return [per_buyer_limit, max_holds_per_buyer, presale, entry, markOf(state), unitsHeld(state)].join();
 }
 
-/** Changes with each new order of this buyer, and with nothing else. */
+/** Returns a mark that changes with each new order of this buyer, and with nothing else. */
 export function markOf({ orders }) {
   return `${orders?.length ?? 0}.${orders?.[0]?.id ?? 0}`;
 }
 
-/** A refunded order may count as well. Only the server knows, and then refuses. */
+/** Counts the units that the buyer's orders hold. Only the server knows whether a refunded order still does. */
 export function unitsHeld({ orders }) {
   const live = (orders ?? []).filter((order) => ["pending_payment", "paid"].includes(order.status));
   return live.reduce((units, order) => units + order.quantity, 0);
@@ -42,7 +42,7 @@ export function isPayable(order, now) {
   return order.status === "pending_payment" && now < Date.parse(order.pay_by);
 }
 
-/** Which limit stops this buyer, if any: "units" or "orders". */
+/** Names the limit that stops this buyer, "units" or "orders", or returns null. */
 export function limitReached(state) {
   const { sale, orders } = state;
   if (unitsHeld(state) >= sale.per_buyer_limit) return "units";
@@ -50,7 +50,7 @@ export function limitReached(state) {
   return placed >= (sale.max_holds_per_buyer ?? Infinity) ? "orders" : null;
 }
 
-/** One who holds an order must ask for more first, so that a second tap buys nothing. */
+/** A buyer whose orders hold units must ask for more first, so that a second tap buys nothing. */
 export function mustAskForMore(state) {
   return unitsHeld(state) > 0 && state.wantsMoreAt !== markOf(state);
 }
@@ -68,7 +68,7 @@ export function hasValidQuantity(state) {
   return Number.isInteger(quantity) && quantity >= 1 && quantity <= mostUnits(state);
 }
 
-/** From the purchase's first sending until its end. */
+/** Tells whether a purchase has been sent and has not yet ended. */
 export function isBuying({ attempt }) {
   return Boolean(attempt?.isUnsure || attempt?.orderId);
 }
@@ -82,7 +82,7 @@ export function mayBuy(state) {
   return !(isShort && phase === "open" && state.place?.state === "admitted");
 }
 
-/** A place is out of date once this has changed. */
+/** Describes the sale's phase and start. A place in the waiting room is out of date once they change. */
 export function timetableOf(state) {
   return `${phaseOf(state)} ${state.sale?.starts_at}`;
 }

@@ -1,6 +1,7 @@
-// Money, times and pictures, for every buyer's page.
+// Formats money and times in the browser, because the server sends every reader the same page. It also replaces broken
+// pictures.
 
-// The reader's own format, unless that would put another language's words on this page.
+// The reader's own locale is used, unless that would put another language's words on this page.
 const pageLanguage = document.documentElement.lang;
 const isChinese = (language) => language.startsWith("zh");
 export const locale = isChinese(navigator.language) === isChinese(pageLanguage) ? navigator.language : pageLanguage;
@@ -8,7 +9,7 @@ export const locale = isChinese(navigator.language) === isChinese(pageLanguage) 
 const dateAndTime = new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "short" });
 export const formatTime = (text) => dateAndTime.format(new Date(text));
 
-/** With as many decimals as the server sent. */
+/** Formats an amount with as many decimals as the server sent. */
 export function formatMoney(amount, currency) {
   const digits = amount.split(".")[1]?.length ?? 0;
   const options = { style: "currency", currency, minimumFractionDigits: digits, maximumFractionDigits: digits };

@@ -1,4 +1,5 @@
-// Runs the sale page. Clicks, answers and the clock become events; each new state is shown, and its requests sent.
+// Runs the sale page. Clicks, answers and the clock become events, which state.js turns into a new state. This module
+// then shows that state, and sends the requests that it needs.
 import { dueCalls } from "./calls.js";
 import { SeckillClient, buyerOf } from "./client.js";
 import { checkDraw } from "./draw.js";
@@ -21,7 +22,7 @@ function apply(event) {
 }
 
 function dispatch(event) {
-  // Read before every event, so that no tab, however long it slept, acts for an earlier buyer.
+  // The token is read before every event, so that no tab, however long it slept, acts for an earlier buyer.
   const token = keptToken();
   if (token !== client.token) apply({ type: "identified", buyer: buyerOf(token) });
   const before = current;

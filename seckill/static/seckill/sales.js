@@ -1,4 +1,4 @@
-// The list of sales: puts it into the reader's format, and keeps it current.
+// Puts the list of sales into the reader's format, and keeps it current by fetching the page again.
 import { formatMoney, formatTime, replaceBrokenPictures } from "./format.js";
 import "./session.js";
 

@@ -1,4 +1,4 @@
-// The buyer's token, which all tabs share. A shop hands it over in the URL's fragment, which a browser
+// Keeps the buyer's token where all tabs share it. A shop hands the token over in the URL's fragment, which a browser
 // sends to no server.
 const TOKEN_SLOT = "seckill:token";
 

@@ -1,5 +1,5 @@
-// The sale page's one state, and every way in which it changes. No DOM, clock or network is touched here.
-// An event has a `type` and `now`, the server's time. calls.js says which requests a state needs.
+// Defines the sale page's one state, and every way in which it changes. It touches no DOM, clock or network, so tests
+// can walk it without a browser. An event has a `type` and `now`, which is the server's time.
 import { afterAnswer, afterSolving, anotherChallenge, beginAttempt } from "./attempt.js";
 import { chosenVariant, groundsOf, isBuying, markOf, mayBuy, phaseOf, timetableOf } from "./facts.js";
 
@@ -9,15 +9,15 @@ const RELOAD_TAKES_MS = 15_000;
 
 const NOBODY = {
   buyer: null,
-  orders: null, // Newest first. Null until they are known.
-  attempt: null, // See attempt.js. Only a click makes one.
+  orders: null, // The orders are newest first, and null until they are known.
+  attempt: null, // Only a click begins an attempt, which attempt.js then steps through.
   place: null,
   refusal: null,
-  command: null, // What else was clicked: {name, stage: "confirm", "send" or a refusal's code, ...}
+  command: null, // Any other click is kept as {name, stage}. Its stage is "confirm", "send" or a refusal's code.
   wantsMoreAt: null,
   spentKeys: 0,
-  drawNumber: null, // As the server last gave it.
-  check: null, // This browser's own result of the draw.
+  drawNumber: null, // This is the number that the server last gave.
+  check: null, // This is the browser's own result of the draw.
 };
 
 export function initialState({ saleId, hasGuests }) {
@@ -69,7 +69,7 @@ const EVENTS = {
   },
   answered(before, { channel, id, answer }) {
     const call = before.calls[channel];
-    if (call?.id !== id) return before; // It was asked for another buyer, or another attempt.
+    if (call?.id !== id) return before; // The request was made for another buyer or attempt.
     const heardAt = answer.mayRetry ? call.heardAt : before.now;
     const ended = { ...call, isOpen: false, heardAt, hasFailed: answer.mayRetry, jitter: answer.jitter };
     const state = { ...before, calls: { ...before.calls, [channel]: ended } };

@@ -1,4 +1,5 @@
-// What the sale page shows, as a function of its state. A sentence is {word, tone, ...values}.
+// Decides what the sale page shows, as a pure function of its state, which render.js then writes into the page. A
+// sentence is {word, tone, ...values}, where `word` is a key of WORDS in seckill/pages/words.py.
 import {
   chosenVariant,
   hasValidQuantity,
