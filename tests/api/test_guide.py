@@ -1,4 +1,4 @@
-"""The integration guide's examples, as they stand in it."""
+"""Runs the integration guide's examples as they are printed, so that the guide stays true."""
 
 import json
 import os

@@ -1,3 +1,5 @@
+"""Checks that the operator API changes sales only by their rules, and only with permission."""
+
 from functools import partial
 
 import pytest
@@ -63,7 +65,8 @@ def test_stock_is_never_edited_and_the_price_only_before_the_start(shop):
     assert code(patch({"stock": 6})) == "invalid_request"
     assert patch({"price": "1.00", "stock": 5}).json()["price"] == "1.00"
     patch({"starts_at": later(seconds=-1).isoformat(), "per_buyer_limit": 3})
-    patch({"starts_at": later(hours=1).isoformat()})  # Moving the start again unfixes nothing.
+    # A later start does not make the terms editable again.
+    patch({"starts_at": later(hours=1).isoformat()})
     for change in (
         {"price": "2.00"},
         {"currency": "USD"},
@@ -83,9 +86,8 @@ def test_a_sale_can_be_put_back_as_it_was_read(shop):
 def test_an_ended_sale_stays_ended_and_keeps_its_accepted_purchases(shop):
     sale = shop.create_sale(5)
     order_id = win(shop, sale, "a")
-    assert [shop.operate("POST", f"sales/{sale}/end").json()["state"] for _ in "12"] == [
-        "ended"
-    ] * 2
+    states = [shop.operate("POST", f"sales/{sale}/end").json()["state"] for _ in range(2)]
+    assert states == ["ended", "ended"]
     assert code(shop.operate("POST", f"sales/{sale}/resume")) == "invalid_transition"
     longer = {"ends_at": later(days=1).isoformat()}
     assert code(shop.operate("PATCH", f"sales/{sale}", longer)) == "invalid_request"

@@ -1,4 +1,4 @@
-"""Drafts, the lists' filters, and slips in names."""
+"""Checks what a shop with many sales relies on: drafts, filters, and refusals of misspelt names."""
 
 from functools import partial
 

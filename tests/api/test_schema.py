@@ -1,3 +1,5 @@
+"""Checks that the OpenAPI document is valid, and that the real routes answer as it says."""
+
 import re
 import subprocess
 import sys
@@ -29,7 +31,7 @@ def test_schemathesis_finds_no_5xx_and_no_mismatch(shop, tmp_path):
         "orders": order["id"],
     }
     known |= {"challenges": sales[2], "tickets": sales[1], "queue": sales[3]}
-    # Real IDs and credentials, so that the requests get past 401 and 404.
+    # The requests use real IDs and credentials, so that they get past 401 and 404.
     rules = [
         f'[[operations]]\ninclude-path-regex = "{name}"\nparameters = {{"path.id" = "{value}"}}'
         for name, value in known.items()

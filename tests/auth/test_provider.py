@@ -1,3 +1,5 @@
+"""Checks that an identity provider's tokens buy, even while it is slow, down or changing keys."""
+
 import contextlib
 import json
 import threading
@@ -16,7 +18,7 @@ from seckill.auth import jwks
 from seckill.devstack.ports import free_port
 from tests.support import code, crash, metric
 
-# Of the provider's own dependencies.
+# The mock provider's own dependencies give these warnings.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 
@@ -26,7 +28,7 @@ def buy(shop, sale, token):
 
 
 def sign_in(issuer, user):
-    """The authorization code flow, as the shop's site would run it."""
+    """Runs the authorization code flow, as the shop's site would."""
     client = {"client_id": "shop", "redirect_uri": "http://127.0.0.1/back"}
     query = client | {"response_type": "code", "scope": "openid"}
     with httpx.Client(base_url=issuer, trust_env=False, verify=False) as provider:
@@ -113,11 +115,8 @@ def test_a_slow_provider_blocks_nothing_and_no_token_makes_it_fetch(
     monkeypatch.setattr(jwks, "EVERY_S", 3600)
     monkeypatch.setattr(jwks, "DEADLINE_S", 3600)
     monkeypatch.setattr("seckill.gate.runtime.PATIENCE_S", 0.01)
-    key, may_answer, sale = (
-        ec.generate_private_key(ec.SECP256R1()),
-        threading.Event(),
-        shop.create_sale(9),
-    )
+    key = ec.generate_private_key(ec.SECP256R1())
+    may_answer, sale = threading.Event(), shop.create_sale(9)
     public = jwt.get_algorithm_by_name("ES256").to_jwk(key.public_key(), as_dict=True)
     published = [
         public | {"kid": "good"},
@@ -127,8 +126,8 @@ def test_a_slow_provider_blocks_nothing_and_no_token_makes_it_fetch(
     ]
 
     def token(kid, **changes):
-        claims = {"sub": "a", "client_id": "seckill", "iss": "idp", "exp": time.time() + 600}
-        return jwt.encode(claims | changes, key, "ES256", {"kid": kid})
+        fields = {"sub": "a", "client_id": "seckill", "iss": "idp", "exp": time.time() + 600}
+        return jwt.encode(fields | changes, key, "ES256", {"kid": kid})
 
     with serving(published, may_answer=may_answer) as (url, fetches):
         rekey(SECKILL_JWKS_URL=url, SECKILL_JWT_ISSUER="idp")

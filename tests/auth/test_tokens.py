@@ -1,3 +1,5 @@
+"""Checks which buyers' tokens are accepted, since a forged one would buy in another's name."""
+
 import base64
 import json
 import time
@@ -78,7 +80,7 @@ def test_the_header_and_the_subject_as_shops_write_them(settings):
     ],
     ids=lambda changes: ascii(changes)[:16],
 )
-def test_bad_claims(settings, changes):
+def test_a_token_with_a_bad_field_is_refused(settings, changes):
     with pytest.raises(Problem) as refused:
         verify_buyer(bearer(settings.SECKILL_JWT_SECRET, **changes))
     assert refused.value.code == "unauthenticated"

@@ -1,3 +1,5 @@
+"""Checks that remembering a verified token never outlasts its expiry or its key."""
+
 import time
 
 import jwt
@@ -12,7 +14,7 @@ SECRET = "s" * 40
 
 @pytest.fixture
 def checks(rekey, monkeypatch):
-    """Each token that PyJWT was asked about."""
+    """Collects each token that PyJWT is asked about."""
     rekey(SECKILL_JWT_SECRET=SECRET)
     seen, decode = [], tokens._decode
     monkeypatch.setattr(tokens, "_decode", lambda *parts: seen.append(parts[0]) or decode(*parts))
@@ -20,9 +22,9 @@ def checks(rekey, monkeypatch):
 
 
 def header(buyer="a"):
-    """Its `kid` keeps it from the shortcut for plain tokens."""
-    claims = {"sub": buyer, "aud": "seckill", "exp": int(time.time()) + 600}
-    return b"Bearer " + jwt.encode(claims, SECRET, headers={"kid": "1"}).encode()
+    """Makes a header whose token has a `kid`, so that it skips the shortcut for plain tokens."""
+    fields = {"sub": buyer, "aud": "seckill", "exp": int(time.time()) + 600}
+    return b"Bearer " + jwt.encode(fields, SECRET, headers={"kid": "1"}).encode()
 
 
 def test_a_token_is_verified_once_and_still_expires(checks):

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 
 class Page(HTMLParser):
-    """Its links, its visible text, and what its main form would send untouched."""
+    """Collects a page's links, its visible text, and what its main form would send untouched."""
 
     def __init__(self, response):
         super().__init__()

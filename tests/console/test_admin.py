@@ -1,8 +1,11 @@
+"""Checks that the admin and the console obey the same rules and permissions as the API."""
+
 import csv
 import io
 from datetime import UTC, datetime
 
 import pytest
+from django.apps import apps
 from django.contrib import admin
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Permission, User
@@ -193,7 +196,7 @@ def test_no_staff_member_but_a_superuser_sees_a_secret(client, shop, secrets):
     clerk.user_permissions.set(Permission.objects.all())
     client.force_login(clerk)
     pages = ["/admin/", "/admin/authtoken/tokenproxy/?_popup=1&_to_field=key"]
-    for model in admin.site._registry:
+    for model in filter(admin.site.is_registered, apps.get_models()):
         path = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
         pages.append(path)
         for row in model.objects.all():

@@ -1,4 +1,4 @@
-"""Variants, drafts, the import and the block list, in the admin."""
+"""Checks that an operator can prepare a drop in the admin: variants, drafts, imports and blocks."""
 
 import pytest
 from django.contrib.auth.models import Permission, User
@@ -109,10 +109,8 @@ def test_an_upload_is_shown_first_and_imported_when_confirmed(admin_client):
 
 
 def test_one_who_may_only_view_cannot_import_or_publish(client, shop):
-    sale, viewer = (
-        shop.create_sale({"A-1": 1}, draft=True),
-        User.objects.create_user("v", is_staff=True),
-    )
+    sale = shop.create_sale({"A-1": 1}, draft=True)
+    viewer = User.objects.create_user("v", is_staff=True)
     client.force_login(viewer)
     assert client.get(f"{SALES}/{sale}/preview/").status_code == 403
     viewer.user_permissions.set(Permission.objects.filter(codename__startswith="view_"))

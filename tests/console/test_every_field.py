@@ -1,13 +1,14 @@
-"""Every field of every form, through an error and beside a colleague.
+"""Takes every field of every form through an error, and past a colleague's edit.
 
-The forms and their fields are read from the admin, so those that are added later are tested too.
-A new model needs a row in `rows`, and a field that takes only certain text needs it in TEXTS.
+The forms and their fields are read from the admin, so those that are added later are tested too. A
+new model needs a row in `rows`, and a field that takes only certain text needs it in TEXTS.
 """
 
 from collections import Counter
 
 import pytest
 from django import forms
+from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth.models import Group, User
 from django.db import transaction
@@ -17,7 +18,7 @@ from rest_framework.authtoken.models import TokenProxy
 
 from inventory.locks import SaleBusy
 from inventory.models import Goods, Sale
-from seckill import admin as _registers_the_models  # noqa: F401
+from seckill.console import registry as _registers_the_models  # noqa: F401
 from seckill.console.editing import CarefulAdmin
 from tests.console.browsing import Page
 
@@ -37,15 +38,16 @@ def models_that_allow(verb, but=None):
     request.user = User(is_superuser=True)
     models = [
         model
-        for model, pages in admin.site._registry.items()
-        if model is not but and getattr(pages, f"has_{verb}_permission")(request)
+        for model in filter(admin.site.is_registered, apps.get_models())
+        if model is not but
+        if getattr(admin.site.get_model_admin(model), f"has_{verb}_permission")(request)
     ]
     return pytest.mark.parametrize("model", models)
 
 
 @pytest.fixture
 def rows(shop):
-    """A row of each model that has a change form, and enough others to choose from."""
+    """Makes a row of each model that has a change form, and enough others to choose from."""
     for name in "abc":
         Goods.objects.create(name=name), Group.objects.create(name=name)
         User.objects.create(username=name)
@@ -66,7 +68,7 @@ def path_of(model, view, *args):
 
 
 def edits_of(bound, shown):
-    """Two different edits of a field, as a browser would send them. A checkbox has only one."""
+    """Returns two different edits of a field, as a browser sends them. A checkbox has only one."""
     name, field = bound.name, bound.field
     if isinstance(field, forms.BooleanField):
         return [{name: [] if name in shown else ["on"]}]
@@ -83,7 +85,7 @@ def edits_of(bound, shown):
 
 
 def each_field(client, path):
-    """The form as it opened, and one field with its edits. What is saved meanwhile is undone."""
+    """Yields the opened form with each field and its edits, and undoes what was saved between."""
     opened = client.get(path)
     shown = Page(opened).fields
     for bound in opened.context["adminform"].form:
@@ -103,7 +105,7 @@ def shows(response, edit):
 
 
 def has(client, row, edit):
-    """Whether a fresh form shows the edit. A token's address changes with its user."""
+    """Tells whether a fresh form shows the edit. A token's address changes with its user."""
     key = row._meta.pk.attname
     stored = type(row).objects.get(**{key: getattr(row, key)})
     return shows(client.get(path_of(type(row), "change", stored.pk)), edit)

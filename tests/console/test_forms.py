@@ -30,10 +30,8 @@ def test_an_old_form_undoes_nothing_that_a_colleague_did(admin_client, shop):
 
 
 def test_an_old_form_of_goods_or_of_a_user_undoes_nothing_either(admin_client):
-    goods, clerk = (
-        Goods.objects.create(name="Tea"),
-        User.objects.create(username="c", is_staff=True),
-    )
+    goods = Goods.objects.create(name="Tea")
+    clerk = User.objects.create(username="c", is_staff=True)
     clerk.user_permissions.set(Permission.objects.all()[:2])
     paths = (f"/admin/inventory/goods/{goods.pk}/change/", f"/admin/auth/user/{clerk.pk}/change/")
     forms = [Page(admin_client.get(path)).fields for path in paths]
@@ -62,7 +60,7 @@ def variants_of(sale):
 
 @pytest.fixture
 def sizes(admin_client, shop):
-    """A draft with two sizes, its address, and its form with a function to retype the sizes."""
+    """Returns a draft with two sizes, its address, and a function that retypes its sizes."""
     sale = shop.create_sale({"S": 1, "L": 1}, draft=True, price="5", currency="JPY")
     path = f"{SALES}/{sale}/change/"
     form = Page(admin_client.get(path)).fields
@@ -196,7 +194,7 @@ def test_a_users_form_does_not_carry_the_hash_of_their_password(admin_client, ad
 
 @pytest.mark.parametrize("start", ["2020-01-31T20:00:30.25Z", "2020-10-25T00:30:00Z"])
 def test_an_unedited_time_neither_changes_nor_blocks_a_save(admin_client, shop, settings, start):
-    settings.TIME_ZONE = "Europe/Berlin"  # Where the second time came twice.
+    settings.TIME_ZONE = "Europe/Berlin"  # The second of these starts is in Berlin's repeated hour.
     sale = shop.create_sale(1, starts_at=start)
     path = f"{SALES}/{sale}/change/"
     form = Page(admin_client.get(path, headers=CHINESE)).fields
@@ -211,15 +209,13 @@ def test_a_double_click_on_save_adds_one(admin_client, admin_user, model):
     typed |= {"starts_at_0": "2020-01-01", "ends_at_0": "2099-01-01", "stock": "3"}
     typed |= dict.fromkeys(("starts_at_1", "ends_at_1"), "8:00")
     typed |= dict.fromkeys(("name", "buyer", "username", "password1", "password2"), "Kx7-unusual")
-    path, before = (
-        f"/admin/{model._meta.app_label}/{model._meta.model_name}/add/",
-        model.objects.count(),
-    )
+    path = f"/admin/{model._meta.app_label}/{model._meta.model_name}/add/"
+    before = model.objects.count()
     form, twin = Page(admin_client.get(path)).fields | typed, Client()
     twin.force_login(admin_user)
     first, second = at_once(lambda: admin_client.post(path, form), lambda: twin.post(path, form))
     assert (first.url, model.objects.count()) == (second.url, before + 1)
-    if model in (Sale, Goods):  # A second showing of the form is a second wish.
+    if model in (Sale, Goods):  # A form that is opened anew adds another row.
         admin_client.post(path, Page(admin_client.get(path)).fields | typed)
         assert model.objects.count() == before + 2
 

@@ -1,4 +1,4 @@
-"""Finding an order, reading its story, and getting from any page to the next."""
+"""Checks that support staff can find an order, read its story, and follow every link they see."""
 
 import re
 
@@ -20,7 +20,7 @@ SALES = "/admin/inventory/sale"
 
 @pytest.fixture
 def order(shop):
-    """One that has been through everything, in a sale that has ended."""
+    """Makes an order that was extended, paid twice and refunded, in a sale that has ended."""
     sale = shop.create_sale({"41": 2, "42": 2}, title="跑鞋")
     shop.operate("PATCH", "goods/" + str(shop.sale(sale)["goods"]), {"name": "鞋"})
     order = ordered(shop, sale, "张三", "1", sku="41", reference="购物车-7")
@@ -36,7 +36,7 @@ def order(shop):
 
 
 def crawl(client, **headers):
-    """Every page that links lead to from the admin's first, one for each shape of address."""
+    """Follows the links from the admin's first page, and returns a page for each shape of URL."""
     pages, waiting = {}, ["/admin/"]
     while waiting:
         path = waiting.pop()
@@ -106,7 +106,7 @@ def test_nobody_is_offered_a_link_that_they_may_not_open(client, order, codename
 
 def test_nothing_is_left_in_english_on_a_chinese_page(admin_client, order):
     names = "Seckill Redis PostgreSQL UTC ID SKU CSV XLSX URL CNY English Shopify UTF GBK Windows"
-    names += " JavaScript Control Command Mac LDAP md"
+    names += " WooCommerce JavaScript Control Command Mac LDAP md"
     data = "admin example com operator Mechanical keyboard tier gold"
     pages = crawl(admin_client, **{"Accept-Language": "zh-CN"})
     english = {

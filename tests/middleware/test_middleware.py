@@ -1,3 +1,5 @@
+"""Checks that rate limits and idempotency keys keep callers apart, and survive failures."""
+
 import threading
 from functools import partial
 
@@ -23,7 +25,7 @@ def log_in(shop, forwarded_for, path="/api/v1/sessions"):
 
 
 def limited_after(send):
-    """Twice the limit must meet it, even if a window ends on the way."""
+    """Counts the requests before a 429. It sends twice the limit, in case a window ends."""
     return next(n for n in range(42) if send(n).status_code == 429)
 
 

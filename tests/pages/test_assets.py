@@ -1,3 +1,5 @@
+"""Checks the pages' lists of modules to preload against the scripts' real imports."""
+
 import re
 
 import pytest

@@ -1,3 +1,5 @@
+"""Checks that the home page lists every published sale once, in the order that buyers need."""
+
 import re
 
 import pytest

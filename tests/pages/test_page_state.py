@@ -1,4 +1,4 @@
-"""The sale page's state and view, without a browser. Playwright brings a Node.js."""
+"""Walks the sale page's state and view without a browser, on the Node.js that Playwright brings."""
 
 import json
 import shutil

@@ -1,5 +1,5 @@
 // Walks the sale page's state through random events, on two devices, and judges it against world.mjs.
-// Arguments: the folder of the page's scripts, and the number of walks. Prints the words that were shown.
+// It takes the folder of the scripts and the number of walks, and prints the words that were shown.
 import assert from "node:assert/strict";
 import { pathToFileURL } from "node:url";
 import { World } from "./world.mjs";
@@ -9,10 +9,10 @@ const load = (name) => import(pathToFileURL(`${folder}/${name}.js`));
 const [{ initialState, transition }, { dueCalls }, { viewOf }] = await Promise.all(["state", "calls", "view"].map(load));
 
 const TICK_MS = 250;
-const SALE_LAG_MS = 6000; // How long the page may take to learn of a change, while it is in touch.
+const SALE_LAG_MS = 6000; // While it is in touch, the page may take this long to learn of a change.
 const ORDERS_LAG_MS = 34_000;
 const shown = new Set();
-let judged; // For the report of a failure.
+let judged; // A failure is reported with what was being judged.
 
 function seeded(seed) {
   return () => (seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0) / 2 ** 32;
@@ -22,7 +22,7 @@ class Device {
   isOnline = true;
   losesAnswers = false;
   inTouchSince = 0;
-  click = null; // The last press of the enabled button, until it is used up or withdrawn.
+  click = null; // The last press of the enabled button is kept until it is used up or withdrawn.
   #flying = [];
   #lastId = 0;
 
@@ -89,8 +89,8 @@ class Device {
   }
 }
 
-/** What each sentence claims. `ever(fact, ms)` is whether the fact held at some time in the last ms. */
-function claims(device, ever) {
+/** Checks what each sentence asserts. `ever(fact, ms)` is whether the fact was true at some time in the last ms. */
+function assertions(device, ever) {
   const { world, state } = device;
   const buyer = state.buyer?.id;
   const saleWas = (name) => ever((then) => then.states.includes(name), SALE_LAG_MS);
@@ -131,7 +131,7 @@ function claims(device, ever) {
     joining: isTrying,
     buying: isTrying,
     retrying: isTrying,
-    unanswered_leave: () => true, // It says only that nothing is known.
+    unanswered_leave: () => true, // This sentence says only that nothing is known.
   };
 }
 
@@ -145,7 +145,7 @@ function judge(device, past) {
   if (inTouchMs < SALE_LAG_MS + 8000) return; // A retry may wait that long.
   const ever = (fact, ms) => past.slice(-ms / TICK_MS).some(fact);
   for (const { word } of [view.message, view.limitNote].filter(Boolean)) {
-    assert(claims(device, ever)[word]?.(), `It says ${word}, which is false.`);
+    assert(assertions(device, ever)[word]?.(), `It says ${word}, which is false.`);
     shown.add(word);
   }
   assert(!view.trouble, "It says that it is out of touch.");

@@ -1,4 +1,4 @@
-// A small model of the server, which knows the truth that the page must not contradict.
+// Models the server, and so knows the truth that the page must not contradict.
 
 const iso = (ms) => new Date(ms).toISOString();
 const HOLDING = ["pending_payment", "paid"];
@@ -9,7 +9,7 @@ export class World {
   endsAt = this.now + 3_600_000;
   hasOpened = false;
   isPaused = false;
-  orders = []; // Newest first. Each has its key, and the time from which it is stored.
+  orders = []; // The orders are newest first. Each has its key, and the time from which it is stored.
   rooms = new Map(); // A buyer's turn comes at this time.
   challenges = new Map();
 

@@ -1,3 +1,5 @@
+"""Lets a test import a file's content through the real command, and read what it printed."""
+
 import pytest
 from django.core.management import call_command
 

@@ -1,4 +1,4 @@
-"""A small file of sales, and what importing it must store."""
+"""Gives the import's tests a small file of sales, and what importing it must store."""
 
 from datetime import UTC, datetime
 from decimal import Decimal

@@ -1,3 +1,5 @@
+"""Checks that a file is imported whole or not at all, however a spreadsheet has saved it."""
+
 import io
 import os
 import re
@@ -162,11 +164,10 @@ def test_a_file_without_ids_or_times_is_also_imported_once(run):
 
 def test_exported_sales_come_back_the_same(run, shop):
     terms = {"title": "=1+1", "list_price": "20", "max_holds_per_buyer": 3, "entry": "queue"}
-    claim = {"name": "https://a.example/vip", "value": "true"}
-    shop.create_sale(
-        {"007": 1, "-x": 2, "1E+5": 3}, external_id="12", required_claim=claim, **terms
-    )
-    shop.create_sale(5, draft=True, required_claim=claim | {"value": True})
+    requirement = {"name": "https://a.example/vip", "value": "true"}
+    stock = {"007": 1, "-x": 2, "1E+5": 3}
+    shop.create_sale(stock, external_id="12", required_claim=requirement, **terms)
+    shop.create_sale(5, draft=True, required_claim=requirement | {"value": True})
     exported = "".join(sales_csv(Sale.objects.all()))
     assert run(exported).count("Published, and the same") == run(exported).count("Unchanged") == 1
     before = settings_of(Sale.objects.get(draft=False))
@@ -250,14 +251,12 @@ def test_a_name_with_an_odd_space_is_the_same_sale(run, column, spelling):
     assert "0 new" in run(content.replace("Trail shoe,T,S", f"{spelling},T,S"), *OPTIONS)
 
 
-def test_invisible_characters_do_not_reach_skus_or_claims(run):
+def test_invisible_characters_do_not_reach_skus_or_requirements(run):
     content = "name,sku,price,stock,required_claim\nTea,\u200bS\xa01,5\u200e,1,tier = gold\u2060\n"
     said = run(content + "\u200b,,,,\n", *OPTIONS)
     assert said.count("An invisible character is removed") == 2
-    assert (Variant.objects.get().sku, Sale.objects.get().required_claim["value"]) == (
-        "S 1",
-        "gold",
-    )
+    assert Variant.objects.get().sku == "S 1"
+    assert Sale.objects.get().required_claim["value"] == "gold"
 
 
 def test_whatever_is_skipped_is_reported(run):

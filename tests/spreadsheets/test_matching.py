@@ -1,3 +1,5 @@
+"""Checks that an export finds its own sales again, even those that share a name and a start."""
+
 import re
 from decimal import Decimal
 
@@ -15,7 +17,7 @@ TERMS = {"draft": True, "starts_at": "2090-01-01T00:00Z", "ends_at": "2090-01-02
 
 @pytest.fixture(params=[(3, 4), ({"S": 1, "M": 2}, {"L": 3}), ({"S": 1}, {"S": 2})], ids=str)
 def twins(request, shop):
-    """Two drafts with the same goods and start, and no external ID."""
+    """Makes two drafts with the same goods and start, and no external ID."""
     return [shop.create_sale(stock, **TERMS) for stock in request.param]
 
 
@@ -24,7 +26,7 @@ def exported(**filters):
 
 
 def without_seckill_id(export):
-    """The export as the earlier release wrote it."""
+    """Removes the last column, which older exports lack."""
     return re.sub(r',"\w+"\r\n', "\r\n", export)
 
 

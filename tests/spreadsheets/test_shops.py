@@ -1,3 +1,5 @@
+"""Checks that Shopify's and WooCommerce's exports import, with a warning for each alteration."""
+
 import re
 from decimal import Decimal
 
@@ -127,7 +129,7 @@ def test_a_private_or_draft_product_of_woocommerces_is_not_published(run, state)
         ("3,variation,tee-l,,1,Long,,1,,25,,tee,L", "description are dropped", [5, 1]),
     ],
 )
-def test_what_a_sale_cannot_hold_of_woocommerces_is_reported(run, row, warning, stocks):
+def test_what_a_sale_cannot_take_from_woocommerce_is_reported(run, row, warning, stocks):
     rows = '1,variable,tee,Tee,1,,,9,,,,,"S, L"\n2,variation,tee-s,,1,,,5,,25,,tee,S\n'
     assert re.search(f"Warning: Row 4.*{warning}", run(WOOCOMMERCE + rows + row, *OPTIONS))
     assert [each[5] for each in stored()] == stocks

@@ -1,3 +1,5 @@
+"""Checks that an XLSX file is read as the operator sees it, and that a hostile one is refused."""
+
 import io
 import zipfile
 from datetime import datetime
@@ -27,7 +29,7 @@ def sheet_of(*rows, merged=()):
 
 
 def saved(sheet, *replacements):
-    """The sheet's file, with these pairs of old and new text replaced in its XML."""
+    """Saves the sheet, with these pairs of old and new text replaced in its XML."""
     content, edited = io.BytesIO(), io.BytesIO()
     sheet.parent.save(content)
     with zipfile.ZipFile(content) as source, zipfile.ZipFile(edited, "w") as target:
@@ -99,7 +101,7 @@ def test_styles_and_merges_far_beyond_the_sales_do_no_harm(load):
     assert "2 new" in load(sheet_of(COLUMNS, TEA, MUG), styled, with_merges("A5:XFD1048576"))
 
 
-def test_a_merged_cell_holds_for_every_sale_that_it_covers(load):
+def test_a_merged_cell_applies_to_every_sale_that_it_covers(load):
     rows = [*TEA, "tier = gold", 2], [], ["Mug", "M", None, 3], ["Pot", "P", 1, 1]
     load(sheet_of(COLUMNS, *rows, merged=["C2:C4", "E2:E4", "F2:F5"]))
     gold = {"name": "tier", "value": "gold"}
