@@ -28,7 +28,7 @@ TEXTS = {
     "email": ("one@example.com", "two@example.com"),
     "picture_url": ("https://example.com/1.png", "https://example.com/2.png"),
     "required_claim": ("tier = gold", "tier = silver"),
-    "variants": ("S,One,7,7\r\n", "S,Two,7,7\r\n"),
+    "variants": ("S,One,7.00,7\r\n", "S,Two,7.00,7\r\n"),
 }
 PASSWORD = "Kx7-unusual"
 
