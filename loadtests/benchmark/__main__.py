@@ -14,6 +14,7 @@ from loadtests.benchmark.ids import ids
 from loadtests.benchmark.journey import paid, visitors
 from loadtests.benchmark.recovery import emptied
 from loadtests.benchmark.scale import finished_sales, many_sales, million
+from loadtests.benchmark.servers import servers
 from loadtests.benchmark.steps import orders, pages
 from loadtests.benchmark.wrk import Wrk
 from seckill.devstack.signals import stop_on_signals
@@ -24,6 +25,7 @@ SCENARIOS = {
     scenario.__name__.replace("_", "-"): scenario
     for scenario in (
         head_to_head,
+        servers,
         closed,
         pages,
         orders,

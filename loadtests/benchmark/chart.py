@@ -4,7 +4,7 @@ from loadtests.benchmark.committing import COMMITTED
 from loadtests.benchmark.figures import Figures, number
 from loadtests.benchmark.head_to_head import ACCEPTED, SOLD_OUT
 
-WIDTH, LABELS, BARS, ROW = 740, 170, 480, 24
+WIDTH, LABELS, BARS, ROW = 770, 200, 480, 24
 
 
 def chart(figures: Figures) -> str:
@@ -16,7 +16,7 @@ def chart(figures: Figures) -> str:
         y += ROW + 6
         for name, value in medians.items():
             length = round(BARS * value / max(medians.values()))
-            colour = "#c62828" if name == "Seckill" else "#8a94a0"
+            colour = "#c62828" if name.startswith("Seckill") else "#8a94a0"
             parts += [
                 f'<text x="{LABELS - 8}" y="{y + 14}" text-anchor="end">{name}</text>',
                 f'<rect x="{LABELS}" y="{y}" width="{length}" height="18" fill="{colour}"/>',

@@ -16,7 +16,7 @@ from inventory.live.keys import sale_key
 from inventory.redis.topology import connect
 from loadtests.benchmark.wrk import Wrk
 from loadtests.redis_groups import servers
-from loadtests.shop import RELEASE, Shop, throwaway_stack, wait_for
+from loadtests.shop import RELEASES, Shop, throwaway_stack, wait_for
 from seckill.devstack.nginx import fetched_nginx, listens, nginx_program
 from seckill.devstack.ports import LOOPBACK, free_port
 from seckill.devstack.stack import PYTHON, Stack, unconfigured_environment
@@ -25,6 +25,16 @@ from seckill.management.home import Home
 
 TEXTBOOK = "loadtests.benchmark.textbook"
 WSGI_SERVER = ("granian", "--interface=wsgi", "--blocking-threads=1", "--backpressure=1024")
+ASGI_SERVERS = {
+    "Granian": ("granian", "--interface=asgi", "--loop=uvloop", "--backpressure=16384"),
+    "uvicorn": (
+        "uvicorn",
+        "--loop=uvloop",
+        "--http=httptools",
+        "--no-access-log",
+        "--no-proxy-headers",
+    ),
+}
 PEER_NEEDS = "nginx-light libnginx-mod-http-lua lua-nginx-redis lua-cjson"
 QUICK_SHOP = """
 pid nginx.pid;
@@ -40,6 +50,7 @@ http {
 
 class Seckill:
     route = "purchases"
+    large_keys: tuple[str, ...] = ("batches", "records", "winners")
 
     def __init__(self, stack: Stack, shop: Shop, postgres: psycopg.Connection[Any]) -> None:
         self.stack, self.shop, self.postgres, self.url = stack, shop, postgres, stack.url
@@ -60,7 +71,7 @@ class Seckill:
 
     def discard(self, sale_id: int) -> None:
         """So that no worker spends later rounds on its claims."""
-        self.redis.delete(*(sale_key(sale_id, name) for name in ("batches", "records", "winners")))
+        self.redis.delete(*(sale_key(sale_id, name) for name in self.large_keys))
         self.shop.operate("DELETE", f"sales/{sale_id}").raise_for_status()
 
     def undelivered(self) -> int:
@@ -95,6 +106,13 @@ class Seckill:
             wait_for(lambda: self.shop.buy(sale_id, "first", "first").is_success, 120)
             wait_for(lambda: self.stored(sale_id) and not self.redis.llen("settlement"), 120)
             yield supervisor
+
+
+class Released(Seckill):
+    large_keys = ("claims", "keys", "buyers", "results")
+
+    def claims(self, sale_id: int) -> int:
+        return self.redis.xlen(sale_key(sale_id, "claims"))
 
 
 class Textbook:
@@ -146,9 +164,11 @@ def seckill(secret: str, **settings: str) -> Iterator[Seckill]:
 
 
 @contextlib.contextmanager
-def released(secret: str, **settings: str) -> Iterator[Seckill]:
-    """The last release, from git history, as its own `up` runs it: with its workers."""
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[2])
+def released(release: str, secret: str, *, workers: int = 2, **settings: str) -> Iterator[Seckill]:
+    """A release from git history, as its own `up` runs it."""
+    archive = subprocess.check_output(
+        ["git", "archive", RELEASES[release]], cwd=Path(__file__).parents[2]
+    )
     with tempfile.TemporaryDirectory(prefix="seckill-") as folder:
         subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
         env = unconfigured_environment() | settings
@@ -156,14 +176,25 @@ def released(secret: str, **settings: str) -> Iterator[Seckill]:
         port = free_port()
         stack = Stack(Home(Path(folder, "home")), env, port=port, web=1, workers=2)  # Not entered.
         command = ["env", f"PYTHONPATH={folder}", sys.executable, f"{folder}/manage.py"]
-        command += ["up", "--port", str(port)]
+        command += ["up", "--port", str(port), "--workers", str(workers)]
         with (
             Supervisor(Path(folder), [Program("up", command, lambda: listens(port))], stack.env),
             Shop(stack.url, stack.settings) as shop,
             psycopg.connect(stack.settings["DATABASE_URL"], autocommit=True) as postgres,
         ):
             wait_for(lambda: shop.get("/readyz").is_success, 60, every=0.5)
-            yield Seckill(stack, shop, postgres)
+            yield Released(stack, shop, postgres)
+
+
+@contextlib.contextmanager
+def on_asgi_server(ours: Seckill, name: str) -> Iterator[str]:
+    """Yields the URL of the same application and stores, served by another HTTP server."""
+    port, logs = free_port(), ours.stack.home.directory("logs")
+    command = [*PYTHON, *ASGI_SERVERS[name], f"--port={port}", "config.asgi:application"]
+    url = f"http://{LOOPBACK}:{port}"
+    with Supervisor(logs, [Program(name, command, lambda: listens(port))], ours.stack.env):
+        wait_for(lambda: ours.shop.get(f"{url}/readyz").is_success, 60, every=0.2)
+        yield url
 
 
 class Peer:

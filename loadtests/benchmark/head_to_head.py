@@ -1,7 +1,8 @@
 """Purchases, with no worker running. Seckill and nginx with Lua take turns at the same load."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,8 @@ from loadtests.nginx import shipped_nginx
 PLENTY = 1_000_000
 PEER = "nginx with Lua"
 ACCEPTED = "Purchases accepted a second"
+RELEASE, IN_SIZES = "Release 0.2", "Seckill, 12 variants"
+TO_RELEASE = "Purchases accepted a second, beside the last release"
 SOLD_OUT = "Sold-out answers a second"
 CLOSED = "Refusals of a closed sale a second"
 P99 = "p99 of an accepted purchase, ms"
@@ -60,29 +63,65 @@ def beside_the_peer(
 
 
 def head_to_head(wrk: Wrk, figures: Figures, rounds: int) -> None:
+    """The machine's speed drifts, so each run stands between two of its rival's."""
     with (
         contestants.seckill(wrk.secret) as ours,
+        contestants.released("0.2", wrk.secret, workers=0) as released,
         contestants.peer(wrk) as peer,
-        shipped_nginx(wrk.folder, ours.url, changes=NO_FLOOD_LIMITS) as proxy,
+        _behind_nginx(wrk, ours, "edge") as edge,
+        _behind_nginx(wrk, ours, "plain") as plain,
     ):
-        gone = {each.url: _sell_out(wrk, each) for each in (peer, ours)}
-        gone[proxy] = gone[ours.url]
-        refuse = partial(_refuse, wrk, wrk.tokens(20_000))
+        gone = {each.url: sell_out(wrk, each) for each in (peer, released, ours)}
+        gone[edge] = gone[plain] = gone[ours.url]
+        tokens = wrk.tokens(20_000)
+
+        def accepting(name: str, *whom: Any, **how: Any) -> float:
+            sent = accept(wrk, *whom, **how)
+            figures.add(P99, name, sent.p99_ms)
+            return sent.rate(202)
+
+        def refusing(url: str) -> float:
+            return _refuse(wrk, tokens, url, gone[url])
+
+        urls = {
+            "Seckill": ours.url,
+            "Seckill behind its edge": edge,
+            "Seckill behind plain nginx": plain,
+        }
         for _ in range(rounds):
-            theirs = accept(wrk, peer)
-            figures.add(ACCEPTED, PEER, theirs.rate(202))
-            figures.add(P99, PEER, theirs.p99_ms)
-            for name, sent in (
-                ("Seckill", accept(wrk, ours)),
-                ("Seckill, 12 variants", accept(wrk, ours, [_in_sizes(ours)], skus=SIZES)),
-                ("Seckill behind nginx", accept(wrk, ours, url=proxy)),
-            ):
-                figures.add(ACCEPTED, name, sent.rate(202), beside=theirs.rate(202))
-                figures.add(P99, name, sent.p99_ms, beside=theirs.p99_ms)
-            fastest = refuse(peer.url, gone[peer.url])
-            figures.add(SOLD_OUT, PEER, fastest)
-            for name, url in (("Seckill", ours.url), ("Seckill behind nginx", proxy)):
-                figures.add(SOLD_OUT, name, refuse(url, gone[url]), beside=fastest)
+            runs = {name: partial(accepting, name, ours, url=url) for name, url in urls.items()}
+            runs[IN_SIZES] = partial(accepting, IN_SIZES, ours, [_in_sizes(ours)], skus=SIZES)
+            in_turns(figures, ACCEPTED, PEER, partial(accepting, PEER, peer), runs)
+            ours_alone = {"Seckill": runs["Seckill"]}
+            in_turns(
+                figures, TO_RELEASE, RELEASE, partial(accepting, RELEASE, released), ours_alone
+            )
+            runs = {name: partial(refusing, url) for name, url in urls.items()}
+            runs[RELEASE] = partial(refusing, released.url)
+            in_turns(figures, SOLD_OUT, PEER, partial(refusing, peer.url), runs)
+
+
+def in_turns(
+    figures: Figures,
+    measure: str,
+    rival: str,
+    run_rival: Callable[[], float],
+    runs: Mapping[str, Callable[[], float]],
+) -> None:
+    """Runs each contestant between two runs of the rival, and compares it with their mean."""
+    before = run_rival()
+    figures.add(measure, rival, before)
+    for name, run in runs.items():
+        rate, after = run(), run_rival()
+        figures.add(measure, name, rate, beside=(before + after) / 2)
+        figures.add(measure, rival, after)
+        before = after
+
+
+def _behind_nginx(wrk: Wrk, ours: Seckill, kind: str) -> AbstractContextManager[str]:
+    (folder := wrk.folder / kind).mkdir(exist_ok=True)
+    secret = ours.stack.settings["SECKILL_EDGE_SECRET"] if kind == "edge" else ""
+    return shipped_nginx(folder, ours.url, changes=NO_FLOOD_LIMITS, edge_secret=secret)
 
 
 def closed(wrk: Wrk, figures: Figures, rounds: int) -> None:
@@ -133,7 +172,7 @@ def _in_sizes(ours: Seckill) -> int:
     return ours.open_sale(dict.fromkeys(SIZES, PLENTY // len(SIZES)))
 
 
-def _sell_out(wrk: Wrk, contestant: Seckill | Peer) -> int:
+def sell_out(wrk: Wrk, contestant: Seckill | Peer) -> int:
     """Also the warm-up."""
     sale_id = contestant.open_sale(1000)
     sent = wrk.buy(contestant.url, sale_id, buyers=2000, seconds=60)

@@ -8,7 +8,7 @@ import uvloop
 from loadtests.benchmark import contestants, requests
 from loadtests.benchmark.contestants import Seckill
 from loadtests.benchmark.figures import Figures
-from loadtests.benchmark.steps import BROWSER, files_of
+from loadtests.benchmark.requests import BROWSER, files_of
 from loadtests.benchmark.visitor import Visitors
 from loadtests.benchmark.wrk import Wrk, require
 from loadtests.shop import audit, wait_for
@@ -23,7 +23,7 @@ def paid(wrk: Wrk, figures: Figures, rounds: int) -> None:
     """Each has as many buyers at once as suits it. The release refuses more than 512."""
     with (
         contestants.quick_shop(wrk) as shop_url,
-        contestants.released(wrk.secret, SECKILL_WEBHOOK_URL=shop_url) as released,
+        contestants.released("0.1", wrk.secret, SECKILL_WEBHOOK_URL=shop_url) as released,
         contestants.seckill(wrk.secret, SECKILL_WEBHOOK_URL=shop_url) as ours,
         ours.working(),
     ):

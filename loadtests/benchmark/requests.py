@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import re
 import secrets
 import time
 import uuid
@@ -9,6 +10,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 
 from loadtests.signing import payment_for, signed_callback
+
+BROWSER = {"Accept-Encoding": "gzip, br", "Accept-Language": "zh-CN,zh;q=0.9"}
+
+
+def files_of(html: str) -> list[str]:
+    return re.findall(r'"(/static/[^"]+)"', html)
 
 
 def request(method: str, path: str, headers: Mapping[str, str], body: str = "") -> bytes:

@@ -1,5 +1,6 @@
 """Whether anything gets slower or larger with more units, or with more sales."""
 
+import time
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,16 @@ def million(wrk: Wrk, figures: Figures, rounds: int) -> None:
                 )
                 figures.add("Peak MB of the web process", label, _peak_mb(ours.web_process().pid))
                 _time_admin(figures, ours, label)
+                figures.add(
+                    "Seconds of 503 for a rebuild or an upgrade", label, _time_rebuild(ours)
+                )
+
+
+def _time_rebuild(ours: contestants.Seckill) -> float:
+    sale_id, started = ours.count("SELECT max(id) FROM inventory_sale"), time.monotonic()
+    ours.redis.hdel(sale_key(sale_id), "loaded")
+    wait_for(lambda: ours.shop.buy(sale_id, "a", "k").status_code != 503, GIVE_UP_S, every=0.2)
+    return time.monotonic() - started
 
 
 def _time_admin(figures: Figures, ours: contestants.Seckill, label: str) -> None:
@@ -99,7 +110,7 @@ def _add_finished_sales(ours: contestants.Seckill) -> None:
     with ours.redis.pipeline(transaction=False) as calls:
         for key in ours.redis.keys(sale_key(first, "*")):
             for sale_id in copies:
-                calls.copy(key, sale_key(sale_id, key.decode().rpartition(":")[2]))
+                calls.copy(key, sale_key(sale_id, key.decode().partition("}:")[2]))
         calls.execute()
     ours.postgres.execute("ANALYZE inventory_sale")
 

@@ -1,6 +1,5 @@
 """Each other step of a buyer's journey, alone, beside the peer's accepted purchases."""
 
-import re
 import time
 from functools import partial
 
@@ -17,29 +16,26 @@ from seckill.devstack.supervisor import Supervisor
 
 STEPS = "Other steps a second"
 WINNERS = 8000
-BROWSER = {"Accept-Encoding": "gzip, br", "Accept-Language": "zh-CN,zh;q=0.9"}
 
 
 def pages(wrk: Wrk, figures: Figures, rounds: int) -> None:
     def get(path: str) -> float:
-        return wrk.send(ours.url, [requests.request("GET", path, BROWSER)], again=True).rate(200)
+        return wrk.send(
+            ours.url, [requests.request("GET", path, requests.BROWSER)], again=True
+        ).rate(200)
 
     with contestants.seckill(wrk.secret) as ours, contestants.peer(wrk) as peer:
         sale_id = max(ours.open_sale(100) for _ in range(20))
         page = f"/sales/{sale_id}/"
         paths = {
             "The sale page's HTML": page,
-            "Its script": files_of(ours.shop.get(page).text)[-1],
+            "Its script": requests.files_of(ours.shop.get(page).text)[-1],
             "The list of 20 sales": "/api/v1/sales",
             "A sale's state": f"/api/v1/sales/{sale_id}",
         }
         for _ in range(rounds):
             runs = [(STEPS, name, partial(get, path)) for name, path in paths.items()]
             beside_the_peer(wrk, figures, peer, runs)
-
-
-def files_of(html: str) -> list[str]:
-    return re.findall(r'"(/static/[^"]+)"', html)
 
 
 def orders(wrk: Wrk, figures: Figures, rounds: int) -> None:

@@ -86,7 +86,7 @@ def test_reconciliation_waits_while_units_are_being_removed(shop, monkeypatch):
 
     monkeypatch.setattr(stock, "_withdraw", withdraw_then_reconcile)
     adjust_stock(sale_id=sale, delta=-4, reason="damaged")
-    assert (rival[0].result(), left(sale)) == ("in order", 6)
+    assert (str(rival[0].result()), left(sale)) == ("in order", 6)
 
 
 def test_control_without_the_row_lock_reconciliation_puts_removed_units_back(shop, monkeypatch):
