@@ -4,6 +4,7 @@ Rows that only the services write get a `RecordAdmin`. Rows that an operator edi
 `ServiceAdmin`, whose subclasses call a service in place of the model's own save and delete.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,8 @@ from django.shortcuts import render
 
 from seckill.console.editing import CarefulAdmin
 from seckill.console.refusals import REFUSALS, in_plain_words
+
+ROWS_COUNTED_AHEAD = 10_000
 
 
 def admin_page(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
@@ -34,6 +37,13 @@ def report_counts(request: HttpRequest, *, done: tuple[Any, int], skipped: tuple
             messages.add_message(request, level, text % count)
 
 
+class _AtLeast(int):
+    """A count that was broken off. The admin prints it with a plus sign."""
+
+    def __str__(self) -> str:
+        return f"{int(self)}+"
+
+
 class RecordAdmin(admin.ModelAdmin):
     """Lists rows that only the services write. There are many, so it offers no sorting."""
 
@@ -41,6 +51,16 @@ class RecordAdmin(admin.ModelAdmin):
     show_facets = admin.ShowFacets.NEVER
     show_full_result_count = False
     sortable_by = ()
+
+    def get_paginator(self, request: HttpRequest, queryset: Any, *args: Any, **kwargs: Any) -> Any:
+        """Counting a million rows is slow, so the count stops well past the page that is shown."""
+        paginator: Any = super().get_paginator(request, queryset, *args, **kwargs)
+        page = request.GET.get("p", "")
+        earlier_pages = int(page) - 1 if re.fullmatch("[1-9][0-9]{0,8}", page) else 0
+        limit = earlier_pages * paginator.per_page + ROWS_COUNTED_AHEAD
+        count = queryset.values("pk")[: limit + 1].count()
+        paginator.count = _AtLeast(limit) if count > limit else count
+        return paginator
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

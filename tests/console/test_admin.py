@@ -16,6 +16,7 @@ from inventory.models import Goods, Sale
 from loadtests.shop import wait_for
 from orders import heartbeats
 from orders.models import Order
+from seckill.console import base, orders
 from tests.support import assert_sound, code, left, ordered, sale_row, tamper, win
 
 pytestmark = pytest.mark.usefixtures("stores")
@@ -232,3 +233,19 @@ def test_missing_workers_and_beat_show_in_the_console(admin_client, shop, settin
     assert admin_client.get(live).json()["warnings"] == []
     settings.SECKILL_WEBHOOK_URL = "http://127.0.0.1/"
     assert "webhooks queue" in admin_client.get("/admin/").text
+
+
+def test_a_long_list_says_that_it_stopped_counting_and_every_page_can_be_reached(
+    admin_client, shop, monkeypatch
+):
+    sale = shop.create_sale(9)
+    for number in range(7):
+        ordered(shop, sale, f"buyer-{number}")
+    monkeypatch.setattr(base, "ROWS_COUNTED_AHEAD", 4)
+    monkeypatch.setattr(orders.OrderAdmin, "list_per_page", 2)
+    pages = [admin_client.get("/admin/orders/order/", {"p": page}).text for page in (1, 2, 3, 4)]
+    assert "4+ orders" in pages[0]
+    assert "Select all 4+ orders" in pages[0]
+    assert "6+ orders" in pages[1]
+    assert "7 orders" in pages[2]
+    assert "buyer-0" in pages[3]
