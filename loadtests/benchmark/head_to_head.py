@@ -28,6 +28,7 @@ SIZES = [f"EU-{size}" for size in range(36, 48)]
 SIGNED_TOKENS = 6000  # For each algorithm that has a private key.
 # One address sends the whole load, which the shipped limits are there to stop.
 NO_FLOOD_LIMITS = [("rate=1000r/s", "rate=1000000r/s"), ("rate=30000r/s", "rate=1000000r/s")]
+ONE_WORKER = ("worker_processes auto", "worker_processes 1")  # It has one core, as the peer has.
 
 
 def accept(
@@ -121,7 +122,8 @@ def in_turns(
 def _behind_nginx(wrk: Wrk, ours: Seckill, kind: str) -> AbstractContextManager[str]:
     (folder := wrk.folder / kind).mkdir(exist_ok=True)
     secret = ours.stack.settings["SECKILL_EDGE_SECRET"] if kind == "edge" else ""
-    return shipped_nginx(folder, ours.url, changes=NO_FLOOD_LIMITS, edge_secret=secret)
+    changes = [*NO_FLOOD_LIMITS, ONE_WORKER]
+    return shipped_nginx(folder, ours.url, changes=changes, edge_secret=secret)
 
 
 def closed(wrk: Wrk, figures: Figures, rounds: int) -> None:
