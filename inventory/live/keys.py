@@ -1,4 +1,7 @@
-"""A sale's keys, and how a script is run on them. docs/architecture.md lists what each holds."""
+"""This module names a sale's keys in Redis, and runs a script on them.
+
+docs/architecture.md lists what is in each key.
+"""
 
 import functools
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What buyers may know of a sale. Redis keeps a copy, so the gate needs no PostgreSQL."""
+"""Redis keeps a copy of what buyers may know of a sale, so the gate needs no PostgreSQL."""
 
 import hashlib
 import time

@@ -1,4 +1,4 @@
-"""The gate's side of reserve.lua: it packs a batch of purchases, and reads Redis's decisions.
+"""This module packs a batch of purchases for reserve.lua, and reads Redis's decisions.
 
 Each request gets its order ID just before its batch leaves. The same call may bring back a lease,
 which becomes a flag.
@@ -24,9 +24,8 @@ from inventory.redis.batcher import Batcher, Call
 # Below this rate a closed sale gets no flag, so that an operator's change needs no wait.
 CROWD_PER_S = 10
 GOOD_TICKET = "good"  # Any other ticket is named by its refusal's code.
-BLOCKED = (
-    "blocked"  # This is a buyer's standing. Any other is the requirement that they meet, or "".
-)
+# This is one standing of a buyer. Any other is the requirement that they meet, or "".
+BLOCKED = "blocked"
 
 
 class Wanted(NamedTuple):

@@ -1,4 +1,4 @@
-"""The gate's side of tickets.lua: who may have a captcha, or a purchase URL."""
+"""The gate asks tickets.lua from here whether a buyer may have a captcha or a purchase URL."""
 
 from typing import Literal
 

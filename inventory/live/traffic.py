@@ -1,4 +1,4 @@
-"""A sale's answers and orders in each of the last few minutes' seconds, for the console."""
+"""For the console's chart, Redis counts a sale's answers and orders in each recent second."""
 
 from typing import Any
 

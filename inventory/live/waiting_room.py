@@ -1,4 +1,7 @@
-"""The gate's side of waiting_room.lua, and the draw. docs/entry.md has the rules and formula."""
+"""The gate calls waiting_room.lua from here, and works out each buyer's number in the draw.
+
+docs/entry.md has the rules and the formula.
+"""
 
 import hmac
 from typing import Any, NamedTuple

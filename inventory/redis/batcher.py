@@ -1,4 +1,4 @@
-"""Group commit: how the gate talks to Redis.
+"""The gate talks to Redis through this batcher, which works like a database's group commit.
 
 Requests that arrive while a call is under way leave together in the next one, so a whole crowd
 shares each round trip and each fsync. There is no timer: a lone request waits for nothing.

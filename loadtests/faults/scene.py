@@ -66,17 +66,17 @@ class Scene:
 
     def stall_settlement(self) -> psycopg.Connection[Any]:
         """Returns once a worker is inside its transaction. Closing the result lets it go on."""
-        connection = self.postgres()
-        connection.execute("LOCK orders_order IN SHARE MODE")
         blocked = """SELECT 1 FROM pg_stat_activity
-                     WHERE wait_event = 'relation' AND query LIKE 'INSERT INTO orders_order%%'"""
-        try:
-            wait_for(lambda: self.sql(blocked), 1)
-        except TimeoutError:  # A cancellation got there first, and holds the sale's row.
-            connection.close()
+                     WHERE wait_event = 'relation' AND query ~ '^\\s*INSERT INTO orders_order'"""
+        for _ in range(30):
+            connection = self.postgres()
+            connection.execute("LOCK orders_order IN SHARE MODE")
+            with contextlib.suppress(TimeoutError):
+                wait_for(lambda: self.sql(blocked), 1)
+                return connection
+            connection.close()  # A cancellation got there first, and has locked the sale's row.
             time.sleep(0.2)
-            return self.stall_settlement()
-        return connection
+        raise TimeoutError("No worker was seen to store an order.")
 
     def buyers_noticed(self, since: float) -> str:
         wait_for(lambda: any(crowd.since(since, "unknown") for crowd in self.crowds), 10)

@@ -1,4 +1,7 @@
-"""Checks a sale's invariants, also while it is selling. Changes nothing."""
+"""The audit checks that no unit of a sale is oversold or stranded, and that both stores agree.
+
+It changes nothing, and it may run while the sale is selling.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,8 @@
-"""Redis's counter against PostgreSQL's. Holds the row lock for one batch's worth of work."""
+"""This check compares the units left and queued in Redis with those unsold in PostgreSQL.
+
+It locks the sale's row, so that nothing is settled meanwhile, but only for about as long as a
+worker does.
+"""
 
 from django.db.models import Sum
 from django.utils.translation import gettext as _

@@ -1,4 +1,8 @@
-"""Order IDs that no order has. Most are of claims that are about to be stored, but not all."""
+"""A payment may name an order that does not exist.
+
+Usually that order is still a claim, and the payment waits for it. This module picks out the other
+cases: the shop's own order numbers, and IDs that were rounded on their way.
+"""
 
 from datetime import timedelta
 

@@ -1,1 +1,1 @@
-"""Makes Redis agree with PostgreSQL again."""
+"""Redis may lose writes, so this package makes it agree with PostgreSQL again."""

@@ -1,4 +1,4 @@
-"""What came of making Redis agree with PostgreSQL about one sale."""
+"""A `Repair` tells its caller what was done to make Redis agree about one sale."""
 
 from enum import Enum
 from typing import NamedTuple

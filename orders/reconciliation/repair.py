@@ -1,4 +1,4 @@
-"""Reconciliation on request. Unlike the sweep's, it also looks at each buyer and purchase."""
+"""An operator asks for this repair. Unlike the sweep, it looks at each buyer and purchase."""
 
 from orders.audit.purchases import check_allowances, check_purchases
 from orders.reconciliation.outcome import Repair, Result

@@ -1,4 +1,8 @@
-"""The periodic pass over the sales. It makes up for every lost message and failed copy."""
+"""The sweep compares each live sale with Redis, once a second.
+
+It settles the claims that no worker came for, and mends or rebuilds a sale that differs. So no
+message to a worker, and no copy from PostgreSQL to Redis, has to succeed.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -16,7 +20,7 @@ from orders.reconciliation.reconcile import agrees, reconcile
 from orders.settlement.store import gathering_seconds, settle
 
 REPLAY_PERIOD = timedelta(hours=24)
-GRACE_S = 0.75  # For a worker to answer the trigger, before the sweep settles in its place.
+GRACE_S = 0.75  # A worker has this long to come, before the sweep settles in its place.
 SETTLE_SECONDS = 0.5
 CLOCK_MARGIN = timedelta(seconds=5)  # The window closes by Redis's clock, not by ours.
 FINISHED_PER_PASS = 3
@@ -51,7 +55,7 @@ class Sweep:
                     unknown_sales.close(sale_id)
 
     def reconcile_large(self, *, now: datetime) -> None:
-        """For a thread of its own: a rebuild of many orders must not hold up the next pass."""
+        """Runs in a thread of its own, so that a long rebuild does not delay the next pass."""
         if waiting := list(self._large.values()):
             sale = min(waiting, key=lambda sale: _urgency(sale, now))
             try:

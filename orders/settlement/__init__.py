@@ -1,1 +1,1 @@
-"""Turns claims into orders."""
+"""This package turns the claims that are queued in Redis into orders in PostgreSQL."""

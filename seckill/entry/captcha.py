@@ -1,4 +1,7 @@
-"""Captchas, drawn ahead by a child process. No image is ever shown twice."""
+"""This module hands out captchas, and reads a buyer's answer to one.
+
+Drawing an image would stall the gate, so a child process draws them ahead. None is shown twice.
+"""
 
 import asyncio
 import contextlib
@@ -20,7 +23,7 @@ class Puzzle(NamedTuple):
 
 
 def read_answer(body: dict) -> tuple[str, str]:
-    """The challenge's ID and its answer in plain digits. What is neither comes back empty."""
+    """Returns the challenge's ID and the answer in plain digits, each empty if it is malformed."""
     challenge_id = re.fullmatch(r"[0-9a-f]{32}", str(body.get("challenge_id")).strip().lower())
     typed = "".join(unicodedata.normalize("NFKC", str(body.get("answer"))).split())
     number = re.fullmatch(r"\+?(\d{1,9})(\.0*)?", typed)
@@ -38,7 +41,7 @@ class Puzzles:
 
     @contextlib.asynccontextmanager
     async def one(self) -> AsyncIterator[Puzzle]:
-        """A fresh puzzle. It goes back unseen if the buyer is refused."""
+        """Yields a fresh puzzle. It goes back unseen if the buyer is refused."""
         self.prepare()
         try:
             async with asyncio.timeout(WAIT_S):

@@ -1,4 +1,4 @@
-"""A process that draws captchas to its output, one to a line, until nobody reads them."""
+"""This child process prints captchas, one to a line, until nobody reads them any more."""
 
 import base64
 import os
@@ -10,7 +10,7 @@ from captcha.image import ImageCaptcha
 
 
 def puzzle() -> tuple[str, int]:
-    """A sum, and its answer: any from 10 to 99 with equal chance."""
+    """Returns a sum and its answer, which is any from 10 to 99 with equal chance."""
     answer, step = 10 + secrets.randbelow(90), 1 + secrets.randbelow(9)
     return f"{answer - step}+{step}", answer
 

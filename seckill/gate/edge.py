@@ -1,7 +1,7 @@
 """The route on which nginx borrows a flag, so that it can refuse a crowd by itself.
 
 nginx is lent all that a refusal needs: the answer, for how long it is true, and the filter of
-winning keys. It holds no rule of its own. With each question it reports how many it has refused
+winning keys. It knows no rule of its own. With each question it reports how many it has refused
 since the last one. deploy/edge/seckill_edge.lua is the other side.
 """
 
@@ -49,9 +49,8 @@ class EdgeRoutes:
             self._counts.count_at_the_edge(sale_id, code.value, count)
         if not question.wants_flag:
             return _NO_FLAG
-        with contextlib.suppress(
-            Problem, SaleMissing
-        ):  # An error would have the counts sent again.
+        # After an error, nginx would report the same refusals again.
+        with contextlib.suppress(Problem, SaleMissing):
             await self._reservations.renew(sale_id, WHOLE_SALE)
         flag = self._reservations.flag(sale_id, WHOLE_SALE)
         return Answer(200, _HEADERS, self._lent(flag, question.version)) if flag else _NO_FLAG

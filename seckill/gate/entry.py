@@ -1,4 +1,8 @@
-"""The routes of the entry rules: challenges, tickets and the waiting room."""
+"""These routes lead a buyer to a purchase URL, in a sale that has an entry rule.
+
+A buyer gets one by asking for a ticket, by solving a captcha first, or by waiting for a turn in the
+waiting room. Redis decides in each case, and docs/entry.md has the rules.
+"""
 
 import math
 import secrets
@@ -87,7 +91,7 @@ class EntryRoutes:
 
 
 async def _buyer_of(request: Request) -> str:
-    """Also waits for any body, so that the answer can name the fields that it ignored."""
+    """Returns the verified buyer. It waits for the body, whose ignored fields the answer names."""
     buyer = verify_buyer(request.authorization)
     await request.body()
     return buyer

@@ -1,4 +1,7 @@
-"""A buyer reads their own orders. All who ask at one moment share one query."""
+"""On these routes a buyer reads their own orders.
+
+Every open sale page asks, so they are the gate's. All who ask while one query runs share the next.
+"""
 
 import functools
 from typing import Any

@@ -1,4 +1,4 @@
-"""What a route of the gate may return: its answer, or a way to get the answer later."""
+"""A route of the gate returns either its answer, or a way to get the answer later."""
 
 import asyncio
 from collections.abc import Callable, Coroutine

@@ -1,4 +1,4 @@
-"""What the routes of one web process share, and the loops that keep those things current."""
+"""The runtime has what the routes of one web process share, and keeps those things current."""
 
 import asyncio
 import contextlib

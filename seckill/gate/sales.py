@@ -1,4 +1,4 @@
-"""The route that every open page polls: a sale's state, and the units that are left."""
+"""Every open page polls this route for a sale's state and the units that are left."""
 
 import time
 

@@ -1,4 +1,7 @@
-"""The gate as an ASGI application, for a server of one's own choice. `seckill web` is faster."""
+"""This adapter lets any ASGI server run the gate, although `seckill web` is faster.
+
+It turns ASGI's messages into a `Request`, and the `Answer` back into messages.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, MutableMapping

@@ -1,4 +1,7 @@
-"""How large a request's body may be. Most routes take a small one, and a few take more."""
+"""This module says how large a request's body may be.
+
+Most routes take a small one, and a few take more.
+"""
 
 from inventory.common.errors import Code, Problem
 

@@ -25,8 +25,8 @@ from seckill.http.large_bodies import LargeBodies
 from seckill.http.messages import Answer, Request, header_line
 from seckill.http.proxies import address_of, scheme_of
 
-THREADS = 3  # In each lane. Each keeps one PostgreSQL connection.
-MAX_WAITING = 512  # In each lane. As many again are taken from callers within their fair share.
+THREADS = 3  # Each lane has this many, and each of them keeps one PostgreSQL connection.
+MAX_WAITING = 512  # A lane takes as many again from callers who are within their fair share.
 FAIR_SHARE = 8
 PIECE_BYTES = 64 * 1024
 _FRAMING = ("content-length", "transfer-encoding")

@@ -1,4 +1,7 @@
-"""The security and CORS headers of every answer, the gate's and Django's."""
+"""Every answer gets its security and CORS headers here, the gate's as well as Django's.
+
+They are not left to Django's middleware, because the gate's routes never pass through it.
+"""
 
 from django.conf import settings
 

@@ -1,4 +1,7 @@
-"""One process's listening socket, and the life of its connections."""
+"""The listener accepts the connections of one web process, and closes those that stay idle.
+
+When the process is told to stop, it takes no new connection, but finishes the requests that it has.
+"""
 
 import asyncio
 import socket
@@ -10,9 +13,9 @@ from seckill.http.messages import Application
 
 BACKLOG = 16384
 MAX_CONNECTIONS = 50_000
-IDLE_S = 75  # Longer than nginx's, so that nginx is the one to close.
+IDLE_S = 75  # This is longer than nginx's timeout, so nginx is the one to close.
 DRAIN_S = 10
-LAST_CALL_S = 0.2  # For requests that were already on their way when the draining began.
+LAST_CALL_S = 0.2  # A request that was on its way when the draining began gets this long.
 
 
 async def listen(application: Application, host: str, port: int, stop: asyncio.Event) -> None:
@@ -52,13 +55,13 @@ class _Listener:
             self._close_idle(IDLE_S)
 
     def accept_all(self) -> None:
-        """uvloop would take one in each turn of the loop, which leaves a crowd at the door."""
+        """Accepts all who wait. uvloop would accept only one in each turn of a busy loop."""
         while len(self._connections.open) + len(self._opening) < MAX_CONNECTIONS:
             try:
                 accepted, (host, *_) = self._door.accept()
             except (BlockingIOError, ConnectionError):
                 return
-            except OSError:  # Out of files.
+            except OSError:  # The process has run out of file descriptors.
                 break
             connection = Connection(self._connections, host)
             opening = self._loop.create_task(
@@ -66,7 +69,7 @@ class _Listener:
             )
             self._opening.add(opening)
             opening.add_done_callback(self._opening.discard)
-        self._loop.remove_reader(self._door.fileno())  # Until the next second.
+        self._loop.remove_reader(self._door.fileno())  # `each_second` starts accepting again.
         self._connections.application.note_full()
 
     async def drain(self) -> None:
@@ -78,7 +81,7 @@ class _Listener:
                 connection.close()
 
     def _close_idle(self, after_s: int) -> None:
-        """Also those that are slow to send a request, or have stopped reading its answer."""
+        """A client is also idle if it is slow to send a request, or stops reading the answer."""
         since = self._connections.second - after_s
         for connection in list(self._connections.open):
             if connection.active_at < since and connection.waits_for_client:

@@ -1,4 +1,7 @@
-"""Keeps the web processes running. Each listens for itself, and the kernel shares out the crowd."""
+"""`seckill web` starts its web processes here, and replaces any that dies.
+
+Each process listens on the same port for itself, and the kernel shares the connections out.
+"""
 
 import asyncio
 import contextlib
@@ -19,7 +22,7 @@ from seckill.http.sockets import allow_many_connections, require_free
 
 logger = logging.getLogger(__name__)
 
-KILL_AFTER_S = 15  # Longer than a process takes to drain.
+KILL_AFTER_S = 15  # This is longer than a process takes to finish its requests.
 MIN_LIFE_S = 5  # If the successor of a dead process lives less, restarting will not help.
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 # A fresh interpreter reads the metrics folder at import, and after a reload the new code.
@@ -27,7 +30,7 @@ _SPAWN = multiprocessing.get_context("spawn")
 
 
 def serve(host: str, port: int, *, processes: int = 1, reload: bool = False) -> None:
-    require_free(port, host)  # Or these would share the port with whoever has it.
+    require_free(port, host)  # Otherwise our processes would share the port with its owner.
     allow_many_connections()
     with tempfile.TemporaryDirectory(prefix="seckill-metrics-") as metrics:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics

@@ -1,4 +1,7 @@
-"""Who really sent a request, and by which scheme."""
+"""Behind a proxy, only its headers say who sent a request, and whether by HTTPS.
+
+Anyone can send such headers, so they are believed only from SECKILL_TRUSTED_PROXIES.
+"""
 
 import functools
 from ipaddress import ip_address, ip_network
@@ -14,7 +17,7 @@ def peer_of(request: Request) -> str:
 
 
 def address_of(request: Request) -> str:
-    """The last one on the way that is not a trusted proxy's."""
+    """Returns the last address on the request's way that is not a trusted proxy's."""
     address, forwarded = peer_of(request), request.headers.get(b"x-forwarded-for", b"")
     earlier = forwarded.decode("latin-1").replace(",", " ").split()
     while earlier and is_within(address, *settings.SECKILL_TRUSTED_PROXIES):

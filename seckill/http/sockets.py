@@ -1,3 +1,5 @@
+"""Before a server starts, its port must be free, and it must be allowed enough open files."""
+
 import contextlib
 import errno
 import resource

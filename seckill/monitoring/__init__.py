@@ -1,1 +1,1 @@
-"""Logs and Prometheus metrics."""
+"""This package tells operators how Seckill is doing, by logs, metrics and health checks."""

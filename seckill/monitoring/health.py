@@ -1,4 +1,7 @@
-"""The routes for load balancers and monitors."""
+"""Load balancers and monitors call these routes.
+
+They have threads of their own, so they still answer while a crowd keeps all the others busy.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -45,7 +48,7 @@ class HealthRoutes:
         return json_answer(200, {"status": "ready"})
 
     async def metrics(self, request: Request) -> Answer:
-        """Here and not in Django, which would refuse the Host that a scrape sends."""
+        """This is not a view, because Django would refuse the Host that a scrape sends."""
         if not _is_monitor(request):
             raise Problem(Code.NOT_FOUND)
         body = await self._scrapes.ask(None, SCRAPE_WAIT_S)

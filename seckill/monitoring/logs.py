@@ -1,3 +1,5 @@
+"""Log lines are written as JSON, with the password taken out of any URL."""
+
 import json
 import logging
 import re

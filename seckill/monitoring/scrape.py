@@ -1,4 +1,4 @@
-"""The text of /metrics."""
+"""/metrics adds up the counters of a server's web processes, and then reads the stores."""
 
 import os
 from pathlib import Path
@@ -22,5 +22,5 @@ def _processes() -> Any:
         try:
             os.kill(pid, 0)
         except ProcessLookupError:
-            multiprocess.mark_process_dead(pid)  # Or its open breaker would be reported for ever.
+            multiprocess.mark_process_dead(pid)  # Otherwise its gauges would be reported for ever.
     return multiprocess.MultiProcessCollector(None)
