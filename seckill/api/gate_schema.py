@@ -19,7 +19,7 @@ from orders.payments.providers.shop import KINDS
 from seckill.api.access import BuyerAuthentication
 from seckill.api.orders import OrderReading
 from seckill.api.public import PublicSaleSerializer
-from seckill.api.serializers import PaymentSerializer, ShownAmount
+from seckill.api.serializers import PaymentSerializer
 from seckill.gate.payments import PREFIX
 
 SALE = OpenApiParameter("id", int, OpenApiParameter.PATH)
@@ -83,10 +83,12 @@ class PaymentFactsSerializer(fields.Serializer):
 
     payment_id = fields.CharField(max_length=255)
     order_id = fields.CharField()
-    amount = ShownAmount(help_text="Of a refund: the total so far, or one part with `refund_id`.")
+    amount = fields.DecimalField(
+        None, None, help_text="Of a refund: the total so far, or one part with `refund_id`."
+    )
     currency = fields.CharField()
-    extra_amount = ShownAmount(
-        required=False, allow_null=True, help_text="Shipping and tax inside `amount`."
+    extra_amount = fields.DecimalField(
+        None, None, required=False, allow_null=True, help_text="Shipping and tax inside `amount`."
     )
     paid_at = fields.DateTimeField(required=False, allow_null=True)
     refund_id = fields.CharField(max_length=255, required=False)

@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from inventory.live.keys import sale_key
 from inventory.redis.topology import connect
 from loadtests.shop import wait_for
+from seckill.pages.assets import IMPORTS
 
 PURCHASES = re.compile(r"/purchases(\?.*)?$")
 
@@ -242,9 +243,12 @@ def test_money_and_times_are_in_the_readers_format(new_page, live_shop):
     expect(page.locator(".picture")).to_have_attribute("src", re.compile("^data:image/svg"))
 
 
-def test_a_visit_takes_five_requests(page, visit):
+def test_a_visit_asks_only_for_the_page_its_files_the_sale_and_the_orders(page, visit):
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     visit(buyer="ann")
     expect(page.locator("#buy")).to_be_enabled()
-    assert len({url for url in asked if url.startswith("http")}) == 5
+    urls = [url for url in asked if url.startswith("http")]
+    files = [url.rpartition("/")[2] for url in urls if "/static/" in url]
+    assert sorted(files) == sorted(["shop.css", "sale.js", *IMPORTS["sale.js"]])
+    assert len({url for url in urls if "/static/" not in url}) == 3

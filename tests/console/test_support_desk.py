@@ -125,7 +125,7 @@ def test_nothing_is_left_in_english_on_a_chinese_page(admin_client, order):
     assert "剩余" in live.json()["verdict"]
 
 
-def test_a_long_list_has_its_true_count(admin_client, order):
+def test_a_long_list_never_passes_off_a_partial_count_as_the_whole(admin_client, order):
     with connection.cursor() as cursor:
         cursor.execute(
             """INSERT INTO orders_order (id, sale_id, buyer, idempotency_key, quantity, amount,
@@ -134,7 +134,8 @@ def test_a_long_list_has_its_true_count(admin_client, order):
                FROM generate_series(1, 10500) AS n""",
             [order["sale"]],
         )
-    assert "All 10502 selected" in admin_client.get("/admin/orders/order/").text
+    assert "All 10000+ selected" in admin_client.get("/admin/orders/order/").text
+    assert "All 10502 selected" in admin_client.get("/admin/orders/order/?p=20").text
 
 
 def test_the_charts_totals_are_of_the_whole_sale(admin_client, order):

@@ -13,7 +13,7 @@ from tests.support import code, later, place, settle, win
 def pass_time(sale, seconds):
     redis, ms = sale_client(sale), 1000 * seconds
     for name, fields in {
-        "state": ("starts_ms", "draw_closes_ms", "reopened_ms", "lease_ms", "ready_ms"),
+        "state:3": ("starts_ms", "draw_closes_ms", "reopened_ms", "lease_ms", "ready_ms"),
         "room": ("credit_ms", "all_due_ms"),
     }.items():
         for field in fields:

@@ -112,9 +112,9 @@ def move_slot(group, sale, halfway=lambda: None):
     target.execute_command("CLUSTER", "SETSLOT", slot, "IMPORTING", source_id)
     source.execute_command("CLUSTER", "SETSLOT", slot, "MIGRATING", target_id)
     keys = source.execute_command("CLUSTER", "GETKEYSINSLOT", slot, 10_000)
-    for key in sorted(keys, key=lambda key: not key.endswith(b":results")):
+    for key in sorted(keys, key=lambda key: not key.endswith(b":records")):
         source.migrate(group.host, port, key, 0, 5000, auth=group.password)
-        if key.endswith(b":results"):
+        if key.endswith(b":records"):
             halfway()
     for node in (target, source):
         node.execute_command("CLUSTER", "SETSLOT", slot, "NODE", target_id)

@@ -68,7 +68,7 @@ def test_waiting_requests_of_several_sales_share_one_round_trip(shop, monkeypatc
 def test_a_lease_is_timed_from_before_the_call_however_late_its_reply(shop, monkeypatch):
     sale, now = shop.create_sale(1), [100.0]
     win(shop, sale, "a")
-    ids = SimpleNamespace(take=range)
+    ids = SimpleNamespace(take=lambda count: list(range(count)))
 
     async def scenario(batcher):
         monkeypatch.setattr(batcher_module, "time", SimpleNamespace(monotonic=lambda: now[-1]))
