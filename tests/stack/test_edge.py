@@ -1,5 +1,6 @@
 """Real nginx with Lua, which refuses purchases from a flag that a gate has lent it."""
 
+import asyncio
 import contextlib
 import os
 import signal
@@ -214,7 +215,10 @@ def test_a_refused_request_leaves_its_connection_usable(start, shop):
 
 
 def test_a_flag_ends_on_time_although_the_clock_steps_back(start, shop, tmp_path, monkeypatch):
-    """libfaketime moves nginx's wall clock, and leaves its monotonic clock alone."""
+    """libfaketime moves nginx's wall clock, and leaves its monotonic clock alone.
+
+    The gate then stops lending, since its next answer would take the flag down in any case.
+    """
     debian_program("faketime")
     (library,) = Path("/usr/lib").glob("*/faketime/libfaketime.so.1")
     (offset := tmp_path / "offset").write_text("+0")
@@ -228,6 +232,9 @@ def test_a_flag_ends_on_time_although_the_clock_steps_back(start, shop, tmp_path
     sale = shop.create_sale(1)
     order = ordered(shop, sale, "a")
     raise_flag(front, sale)
+    monkeypatch.setattr(reserve.Reservations, "renew", lambda *_: asyncio.sleep(3))
+    asked = len(front.seen)
+    wait_for(lambda: any(each.startswith(b"/_edge") for each in front.seen[asked:]), every=0.005)
     offset.write_text("-1h")
     shop.cancel("a", order["id"])
     wait_for(lambda: shop.sale(sale)["remaining"])

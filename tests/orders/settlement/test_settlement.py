@@ -147,6 +147,16 @@ def test_an_acknowledgement_spares_another_claim_with_the_same_stream_id(shop, r
     assert shop.order("b", later_win[0]).json()["status"] == "pending_payment"
 
 
+def test_a_lost_claim_is_not_called_an_order_once_a_later_one_is_settled(shop, redis):
+    sale = shop.create_sale(5)
+    lost = win(shop, sale, "a")
+    redis.delete(sale_key(sale, "batches"))
+    win(shop, sale, "b")
+    settle(sale)
+    assert [order.buyer for order in Order.objects.all()] == ["b"]
+    assert shop.result(sale, "a", lost).status_code == 503
+
+
 def rewrite_the_batch(redis, sale, change=lambda packed: packed, **fields):
     """Changes the one queued batch, as a faulty or a later version might have written it."""
     stream = sale_key(sale, "batches")
