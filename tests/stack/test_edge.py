@@ -234,7 +234,12 @@ def test_a_flag_ends_on_time_although_the_clock_steps_back(start, shop, tmp_path
     raise_flag(front, sale)
     monkeypatch.setattr(reserve.Reservations, "renew", lambda *_: asyncio.sleep(3))
     asked = len(front.seen)
-    wait_for(lambda: any(each.startswith(b"/_edge") for each in front.seen[asked:]), every=0.005)
+
+    def has_asked_again():
+        at_the_edge(front, sale)  # The edge only asks again while it has refusals to report.
+        return any(each.startswith(b"/_edge") for each in front.seen[asked:])
+
+    wait_for(has_asked_again, every=0.005)
     offset.write_text("-1h")
     shop.cancel("a", order["id"])
     wait_for(lambda: shop.sale(sale)["remaining"])
