@@ -23,7 +23,10 @@ from loadtests.webhook_endpoint import WebhookEndpoint
 from seckill.devstack.stack import Stack, new_signing_secret
 
 PAYMENT_WINDOW_S = 2
-PAYMENT_RETRY_S = 3
+SHOP_WAITS_S = 5
+# The promise about payments assumes that the shop tries again within this time, even after it has
+# waited in vain for an answer.
+PAYMENT_RETRY_S = SHOP_WAITS_S + 1
 RESTOCK_EVERY_S = 0.7
 PROMISED_RECOVERY_S = 30
 TRIES = 3
@@ -66,7 +69,7 @@ def running_site(
 
 
 def run_once(site: Site, fault: Fault, seed: int) -> Result:
-    with Shop(site.stack.url, site.stack.settings, timeout_s=5) as shop:
+    with Shop(site.stack.url, site.stack.settings, timeout_s=SHOP_WAITS_S) as shop:
         refused_before = _refused_by_edge(site)
         brief: dict[str, Any] = {"payment_window_seconds": PAYMENT_WINDOW_S}
         scarce, plenty = shop.create_sale(SIZES, **brief), shop.create_sale(100_000, **brief)
