@@ -25,7 +25,8 @@ SOLD_OUT = "Sold-out answers a second"
 CLOSED = "Refusals of a closed sale a second"
 P99 = "p99 of an accepted purchase, ms"
 SIZES = [f"EU-{size}" for size in range(36, 48)]
-SIGNED_TOKENS = 6000  # For each algorithm that has a private key.
+# Each algorithm with a private key gets this many, so that no buyer is sent faster than their rate.
+SIGNED_TOKENS = 18_000
 # One address sends the whole load, which the shipped limits are there to stop.
 NO_FLOOD_LIMITS = [("rate=1000r/s", "rate=1000000r/s"), ("rate=30000r/s", "rate=1000000r/s")]
 ONE_WORKER = ("worker_processes auto", "worker_processes 1")  # It has one core, as the peer has.
@@ -137,6 +138,7 @@ def closed(wrk: Wrk, figures: Figures, rounds: int) -> None:
     with (
         contestants.seckill(wrk.secret, SECKILL_JWT_PUBLIC_KEY=public) as ours,
         contestants.peer(wrk) as peer,
+        _behind_nginx(wrk, ours, "edge") as edge,
     ):
         early, paused = ours.open_sale(100, starts_in_s=3600), ours.open_sale(100)
         ours.shop.operate("POST", f"sales/{paused}/pause").raise_for_status()
@@ -146,16 +148,17 @@ def closed(wrk: Wrk, figures: Figures, rounds: int) -> None:
             "Paused, RS256": (tokens["RS256"], paused),
             "Too late, ES256": (tokens["ES256"], late),
         }
-        runs: list[Any] = [
-            (CLOSED, name, partial(_refuse, wrk, signed, ours.url, sale_id))
+        refusing: list[Any] = [
+            (CLOSED, name + where, partial(_refuse, wrk, signed, url, sale_id))
+            for where, url in (("", ours.url), (", at the edge", edge))
             for name, (signed, sale_id) in refusals.items()
         ]
         for number in range(rounds):
+            runs = list(refusing)
             for name, signed in tokens.items():
                 run = partial(_accept_rate, wrk, ours, signed[number::rounds])
                 runs += [(ACCEPTED, f"{name}, {kind} tokens", run) for kind in ("new", "known")]
             beside_the_peer(wrk, figures, peer, runs)
-            del runs[len(refusals) :]
 
 
 def _accept_rate(wrk: Wrk, ours: Seckill, tokens: list[str]) -> float:
