@@ -30,7 +30,7 @@ from orders.settlement.already_settled import stored_batches
 
 logger = logging.getLogger(__name__)
 
-BYTES_PER_ORDER = 200  # docs/performance.md has the measurement.
+BYTES_PER_ORDER = 200  # This has a margin above what docs/performance.md has measured.
 PAUSE_WHEN_FULL_MS = 5000
 PAUSE_WHEN_FULL_AND_OVER_MS = 300_000
 
