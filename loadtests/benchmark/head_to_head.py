@@ -16,6 +16,8 @@ from loadtests.benchmark.figures import Figures
 from loadtests.benchmark.wrk import Load, Wrk, require
 from loadtests.nginx import shipped_nginx
 
+Run = Callable[[], float]  # It sends one load, and returns the answers a second.
+
 PLENTY = 1_000_000
 PEER = "nginx with Lua"
 ACCEPTED = "Purchases accepted a second"
@@ -53,19 +55,31 @@ def accept(
     return sent
 
 
-def beside_the_peer(
-    wrk: Wrk, figures: Figures, peer: Peer, runs: Iterable[tuple[str, str, Callable[[], float]]]
-) -> None:
-    """The machine's speed drifts, so each run is compared with the peer's before and after it."""
-    before = accept(wrk, peer, seconds=1.5).rate(202)
+def _in_turns(figures: Figures, run_rival: Run, runs: Iterable[tuple[str, str, Run]]) -> None:
+    """The machine's speed drifts, so each run is compared with the rival's before and after it."""
+    before = run_rival()
     for measure, of, run in runs:
-        rate, after = run(), accept(wrk, peer, seconds=1.5).rate(202)
+        rate, after = run(), run_rival()
         figures.add(measure, of, rate, beside=(before + after) / 2)
         before = after
 
 
+def beside_the_peer(
+    wrk: Wrk, figures: Figures, peer: Peer, runs: Iterable[tuple[str, str, Run]]
+) -> None:
+    _in_turns(figures, lambda: accept(wrk, peer, seconds=1.5).rate(202), runs)
+
+
 def head_to_head(wrk: Wrk, figures: Figures, rounds: int) -> None:
-    """The machine's speed drifts, so each run stands between two of its rival's."""
+    def compare(measure: str, rival: str, run_rival: Run, runs: Mapping[str, Run]) -> None:
+        """Here the rival's own rates are reported too."""
+
+        def reported() -> float:
+            figures.add(measure, rival, rate := run_rival())
+            return rate
+
+        _in_turns(figures, reported, [(measure, name, run) for name, run in runs.items()])
+
     with (
         contestants.seckill(wrk.secret) as ours,
         contestants.released("0.2", wrk.secret, workers=0) as released,
@@ -93,31 +107,12 @@ def head_to_head(wrk: Wrk, figures: Figures, rounds: int) -> None:
         for _ in range(rounds):
             runs = {name: partial(accepting, name, ours, url=url) for name, url in urls.items()}
             runs[IN_SIZES] = partial(accepting, IN_SIZES, ours, [_in_sizes(ours)], skus=SIZES)
-            in_turns(figures, ACCEPTED, PEER, partial(accepting, PEER, peer), runs)
+            compare(ACCEPTED, PEER, partial(accepting, PEER, peer), runs)
             ours_alone = {"Seckill": runs["Seckill"]}
-            in_turns(
-                figures, TO_RELEASE, RELEASE, partial(accepting, RELEASE, released), ours_alone
-            )
+            compare(TO_RELEASE, RELEASE, partial(accepting, RELEASE, released), ours_alone)
             runs = {name: partial(refusing, url) for name, url in urls.items()}
             runs[RELEASE] = partial(refusing, released.url)
-            in_turns(figures, SOLD_OUT, PEER, partial(refusing, peer.url), runs)
-
-
-def in_turns(
-    figures: Figures,
-    measure: str,
-    rival: str,
-    run_rival: Callable[[], float],
-    runs: Mapping[str, Callable[[], float]],
-) -> None:
-    """Runs each contestant between two runs of the rival, and compares it with their mean."""
-    before = run_rival()
-    figures.add(measure, rival, before)
-    for name, run in runs.items():
-        rate, after = run(), run_rival()
-        figures.add(measure, name, rate, beside=(before + after) / 2)
-        figures.add(measure, rival, after)
-        before = after
+            compare(SOLD_OUT, PEER, partial(refusing, peer.url), runs)
 
 
 def _behind_nginx(wrk: Wrk, ours: Seckill, kind: str) -> AbstractContextManager[str]:
