@@ -5,6 +5,7 @@ Each setting has a parser, so a bad value stops the process at its start, with t
 
 import ipaddress
 import os
+import re
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
@@ -79,6 +80,12 @@ def web_url(text: str) -> str:
     return text
 
 
+def base_url(text: str) -> str:
+    if set(text) & set("?#"):
+        raise ValueError("Seckill adds to this URL, so it must have no ? and no #.")
+    return web_url(text).rstrip("/")
+
+
 def url_with(blank: str) -> Callable[[str], str]:
     def parse(text: str) -> str:
         if f"{{{blank}}}" not in text:
@@ -94,6 +101,20 @@ def webhook_secret(text: str) -> str:
         raise ValueError("Write it as whsec_ followed by base64.")
     signers_of(text)
     return text
+
+
+def stripe_key(text: str) -> str:
+    if text.startswith(("pk_", "whsec_")) or not re.fullmatch("[!-~]+", text):
+        raise ValueError("It must be one secret or restricted key, which starts with sk_ or rk_.")
+    return text
+
+
+def serial_number(text: str) -> str:
+    """Reads a certificate's serial number, also as openssl prints it."""
+    digits = re.sub(r"^SERIAL=|[:\s]", "", text.upper())
+    if not re.fullmatch("[0-9A-F]+", digits):
+        raise ValueError("It must be the serial number of your API certificate, in hexadecimal.")
+    return digits
 
 
 def rsa_keys(text: str) -> list[RSAPublicKey]:

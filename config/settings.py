@@ -9,7 +9,7 @@ from kombu import Queue
 from config import environment as env
 from config.broker import broker
 from config.environment import setting
-from inventory.common.keyring import plain_secrets
+from inventory.common.keyring import plain_secrets, private_rsa_key
 from inventory.common.rates import Rate
 from inventory.redis.url import CLUSTER, RedisUrl
 
@@ -62,11 +62,25 @@ SECKILL_HTTPS = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = setting(
 )
 
 # Payment providers
+SECKILL_PUBLIC_URL = setting("SECKILL_PUBLIC_URL", env.base_url)
+SECKILL_PAYMENT_CLOSE_URL = setting("SECKILL_PAYMENT_CLOSE_URL", env.web_url)
+SECKILL_STRIPE_API_KEY = setting("SECKILL_STRIPE_API_KEY", env.stripe_key)
+SECKILL_STRIPE_API_URL = setting("SECKILL_STRIPE_API_URL", env.base_url, "https://api.stripe.com")
 SECKILL_STRIPE_WEBHOOK_SECRET = setting("SECKILL_STRIPE_WEBHOOK_SECRET", env.items)
 SECKILL_STRIPE_TEST_MODE = setting("SECKILL_STRIPE_TEST_MODE", env.boolean, str(not SECKILL_HTTPS))
+SECKILL_ALIPAY_API_KEY = setting("SECKILL_ALIPAY_API_KEY", private_rsa_key)
+SECKILL_ALIPAY_API_URL = setting(
+    "SECKILL_ALIPAY_API_URL", env.base_url, "https://openapi.alipay.com/gateway.do"
+)
 SECKILL_ALIPAY_PUBLIC_KEY = setting("SECKILL_ALIPAY_PUBLIC_KEY", env.rsa_keys)
 SECKILL_ALIPAY_APP_ID = setting("SECKILL_ALIPAY_APP_ID", env.items)
 SECKILL_ALIPAY_SELLER_ID = setting("SECKILL_ALIPAY_SELLER_ID", env.items)
+SECKILL_WECHATPAY_API_KEY = setting("SECKILL_WECHATPAY_API_KEY", private_rsa_key)
+SECKILL_WECHATPAY_API_URL = setting(
+    "SECKILL_WECHATPAY_API_URL", env.base_url, "https://api.mch.weixin.qq.com"
+)
+SECKILL_WECHATPAY_SERIAL = setting("SECKILL_WECHATPAY_SERIAL", env.serial_number)
+SECKILL_WECHATPAY_APP_ID = setting("SECKILL_WECHATPAY_APP_ID")
 SECKILL_WECHATPAY_PUBLIC_KEY = setting("SECKILL_WECHATPAY_PUBLIC_KEY", env.rsa_keys)
 SECKILL_WECHATPAY_APIV3_KEY = setting("SECKILL_WECHATPAY_APIV3_KEY", env.aes_keys)
 SECKILL_WECHATPAY_MCHID = setting("SECKILL_WECHATPAY_MCHID", env.items)
@@ -172,6 +186,7 @@ LOGGING = {
         "django": {"handlers": [], "level": "ERROR"},  # Lower levels log each refused request.
         "celery": {"level": "WARNING"},
         "httpx": {"level": "WARNING"},  # httpx would log each request that the demo makes.
+        "stripe": {"level": "WARNING"},  # Stripe's library would log each of its calls.
     },
 }
 

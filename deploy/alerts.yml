@@ -48,6 +48,11 @@ groups:
         for: 30s
         labels: {severity: page}
         annotations: {summary: "Unpaid orders are keeping their units."}
+      - alert: SeckillProviderFailing
+        expr: max by (provider) (seckill_checkouts_failing) > 0
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "Calls to open or close checkouts at {{ $labels.provider }} fail."}
       - alert: SeckillRedisFilling
         expr: max by (store) (seckill_redis_memory_ratio) > 0.8
         for: 1m

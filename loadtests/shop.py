@@ -107,6 +107,10 @@ class Shop(httpx.Client):
     def cancel(self, buyer: str, order_id: str) -> httpx.Response:
         return self.post(f"/api/v1/orders/{order_id}/cancel", headers=self.as_buyer(buyer))
 
+    def checkout(self, buyer: str, order_id: str, **body: object) -> httpx.Response:
+        path = f"/api/v1/orders/{order_id}/checkout"
+        return self.post(path, json=body or None, headers=self.as_buyer(buyer))
+
     def pay(
         self, order: dict[str, Any], *, type: str = "payment.succeeded", **changes: object
     ) -> httpx.Response:

@@ -1,4 +1,4 @@
-"""These are the things that a buyer or an operator can do to an order.
+"""A buyer or an operator can cancel an order, and an operator can extend one.
 
 Requests get repeated, so a repeat changes nothing and is no error. Each action refreshes the order,
 and returns whether this call changed it.
@@ -7,27 +7,38 @@ and returns whether this call changed it.
 from datetime import datetime, timedelta
 
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from inventory.common.errors import Code, Problem
 from inventory.database import database_now
-from inventory.locks import locked_sale
+from inventory.locks import SaleBusy, locked_sale
 from orders import lifecycle
 from orders.lifecycle import Why
-from orders.models import Order, Payment, Status
+from orders.models import Checkout, Order, Payment, Status
 from orders.payments import refunds
+from orders.payments.apply import apply_payments
 
 MAX_EXTENSION = timedelta(days=30)
+State = Payment.State
 
 
 def cancel_order(*, order: Order, why: Why | None = None) -> bool:
-    """Cancel an order that awaits payment or was free. Any shipping paid for it is owed back."""
+    """Cancel an order that awaits payment or was free. Any shipping paid for it is owed back.
+
+    The caller has first had its checkouts closed: see orders/payments/checkouts/closing.py.
+    """
+    payments = Payment.objects.filter(order_id=order.pk)
+    apply_payments(payments=payments)  # Money that has arrived keeps the order.
     with locked_sale(order.sale_id) as sale:
+        order.refresh_from_db()
+        if order.status == Status.PENDING and payments.filter(state=State.WAITING).exists():
+            raise SaleBusy
         changed = lifecycle.cancel(sale, order.pk, why or {})
-        if changed and (shipping := _applied(order).filter(amount__gt=0).first()):
+        if changed and (shipping := payments.filter(state=State.APPLIED, amount__gt=0).first()):
             refunds.owe(shipping, Payment.Reason.LATE)
-        _require(order, Status.CANCELLED)
+        if order.status == Status.PENDING and not changed:
+            raise _still_payable(order)
+        lifecycle.require(order, Status.CANCELLED)
     return changed
 
 
@@ -36,7 +47,7 @@ def extend_order(*, order: Order, pay_by: datetime, why: Why) -> bool:
         order.refresh_from_db()
         if pay_by == order.pay_by and order.status != Status.FAILED:
             return False
-        _require(order, Status.PENDING)
+        lifecycle.require(order, Status.PENDING)
         if not order.pay_by < pay_by <= database_now() + MAX_EXTENSION:
             message = _("It must be later than the present deadline, and within 30 days.")
             raise ValidationError({"pay_by": message})
@@ -45,23 +56,8 @@ def extend_order(*, order: Order, pay_by: datetime, why: Why) -> bool:
     return changed
 
 
-def refund_order(*, order: Order, restock: bool, why: Why) -> bool:
-    """Note that the shop gave the money back. The units can be returned now or later, once."""
-    with locked_sale(order.sale_id) as sale:
-        for payment in _applied(order):
-            refunds.note_refunded(payment)
-        changed = lifecycle.mark_refunded(sale, order.pk, why)
-        changed |= restock and lifecycle.restock(sale, order.pk, why)
-        _require(order, Status.REFUNDED)
-    return changed
-
-
-def _applied(order: Order) -> QuerySet[Payment]:
-    return Payment.objects.filter(order_id=order.pk, state=Payment.State.APPLIED)
-
-
-def _require(order: Order, status: Status) -> None:
-    order.refresh_from_db()
-    if order.status != status:
-        detail = _("The order is %s.") % order.get_status_display().lower()
-        raise Problem(Code.INVALID_TRANSITION, detail)
+def _still_payable(order: Order) -> Problem:
+    if order.checkout_set.filter(state=Checkout.State.CLOSING, error="", tries__gt=0).exists():
+        return Problem(Code.INVALID_TRANSITION, _("A payment for this order is under way."))
+    detail = _("The order is not cancelled, since its checkout could not be closed. Try again.")
+    return Problem(Code.UNAVAILABLE, detail)

@@ -27,6 +27,35 @@ class OrderFacts(msgspec.Struct):
     paid_at: datetime | None
     created_at: datetime
     updated_at: datetime
+    # These have defaults, since an earlier release may have stored an event without them.
+    refunded_quantity: int = 0
+    dispute: str = ""
+
+
+class PaymentFacts(msgspec.Struct):
+    """These are the columns that `payment_document` needs."""
+
+    id: int
+    payment_id: str
+    provider: str
+    order_id: int
+    amount: Decimal
+    extra_amount: Decimal
+    discount_amount: Decimal
+    refunded_amount: Decimal
+    failed_refund_amount: Decimal
+    lost_amount: Decimal
+    currency: str
+    state: str
+    reason: str
+    dispute: str
+    paid_at: datetime | None
+    received_at: datetime
+    refunded_at: datetime | None
+
+
+def refunded_units(order: Any) -> int:
+    return order.quantity if order.status == "refunded" else order.refunded_quantity
 
 
 def order_document(order: Order | OrderFacts) -> dict[str, Any]:
@@ -41,6 +70,8 @@ def order_document(order: Order | OrderFacts) -> dict[str, Any]:
         "currency": order.currency,
         "status": str(order.status),
         "refund_due": order.refund_due,
+        "refunded_quantity": refunded_units(order),
+        "dispute": str(order.dispute),
         "pay_by": order.pay_by.astimezone(UTC),
         "paid_at": order.paid_at and order.paid_at.astimezone(UTC),
         "created_at": order.created_at.astimezone(UTC),
@@ -48,7 +79,7 @@ def order_document(order: Order | OrderFacts) -> dict[str, Any]:
     }
 
 
-def payment_document(payment: Payment) -> dict[str, Any]:
+def payment_document(payment: Payment | PaymentFacts) -> dict[str, Any]:
     """Amounts have the currency's decimals, or as many more as were paid."""
     return {
         "id": payment.id,
@@ -57,10 +88,14 @@ def payment_document(payment: Payment) -> dict[str, Any]:
         "order_id": str(payment.order_id),
         "amount": format_amount(payment.amount, payment.currency),
         "extra_amount": format_amount(payment.extra_amount, payment.currency),
+        "discount_amount": format_amount(payment.discount_amount, payment.currency),
         "refunded_amount": format_amount(payment.refunded_amount, payment.currency),
+        "failed_refund_amount": format_amount(payment.failed_refund_amount, payment.currency),
+        "lost_amount": format_amount(payment.lost_amount, payment.currency),
         "currency": payment.currency,
         "state": str(payment.state),
         "reason": str(payment.reason),
+        "dispute": str(payment.dispute),
         "paid_at": payment.paid_at and payment.paid_at.astimezone(UTC),
         "received_at": payment.received_at.astimezone(UTC),
         "refunded_at": payment.refunded_at and payment.refunded_at.astimezone(UTC),

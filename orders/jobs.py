@@ -3,6 +3,8 @@
 Beat runs them itself and not through a worker, because the broker may be the Redis that is full.
 """
 
+import atexit
+import functools
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -19,12 +21,21 @@ from orders.events import delivery, outbox
 from orders.lifecycle import expire_orders
 from orders.models import Notice
 from orders.payments.apply import apply_waiting_payments
-from orders.payments.notices import apply_notices, forget_stale_notices
+from orders.payments.checkouts.closer import Closer
+from orders.payments.checkouts.closing import start_closing_overdue
+from orders.payments.notices import apply_notices, forget_stale_notices, report_idle_reservations
 from orders.payments.receivers import expiry_horizon
 from orders.reconciliation.sweep import Sweep, archive_sales
 from orders.tasks import deliver_webhooks, send_unless_waiting
 
 _sweep = Sweep()
+
+
+@functools.cache
+def _closer() -> Closer:
+    closer = Closer()
+    atexit.register(closer.close)
+    return closer
 
 
 def sweep_sales() -> None:
@@ -37,13 +48,19 @@ def reconcile_large_sales() -> None:
 
 def sweep_orders() -> None:
     while True:
-        # Expiry passes over an order whose payment still waits, so it is safe even if these fail.
+        # Expiry passes over an order that these have not dealt with, so it is safe if they fail.
         with surviving("payments"):
             apply_waiting_payments(now=database_now())
         with surviving("payment notices"):
             apply_notices(notices=Notice.objects.all())
+        with surviving("checkouts"):
+            start_closing_overdue(now=database_now())
         if not expire_orders(now=expiry_horizon()):
             return
+
+
+def close_checkouts() -> None:
+    _closer().run()
 
 
 def trigger_webhooks() -> None:
@@ -56,7 +73,8 @@ def show_life() -> None:
 
 
 def clean_up() -> None:
-    for chore in (outbox.forget_old_events, forget_stale_notices, archive_sales):
+    chores = outbox.forget_old_events, forget_stale_notices, report_idle_reservations, archive_sales
+    for chore in chores:
         with surviving(chore.__name__):
             chore(now=database_now())
     SessionStore.clear_expired()
@@ -66,6 +84,7 @@ INTERVALS_S: dict[Callable[[], None], float] = {
     sweep_sales: 1,
     reconcile_large_sales: 0.5,
     sweep_orders: 0.5,
+    close_checkouts: 0.25,
     trigger_webhooks: 0.5,
     show_life: heartbeats.INTERVAL_S,
     clean_up: 60,

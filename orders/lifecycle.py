@@ -9,20 +9,36 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.db.models import BooleanField, Exists, OuterRef, QuerySet
+from django.db.models.expressions import RawSQL
+from django.utils.translation import gettext as _
 
 from inventory import ledger
+from inventory.common.errors import Code, Problem
 from inventory.live import state
 from inventory.locks import locked_sale, skipping_on_trouble
 from inventory.models import Sale, StockMovement
 from inventory.stock import add_sold
 from orders import batch_sql, transitions
 from orders.events import outbox
-from orders.models import Notice, Order, Payment, Status
+from orders.models import Checkout, Notice, Order, Payment, Status
 from orders.transitions import Moved, move
 
 EXPIRY_BATCH = 2000
 Kind = StockMovement.Kind
 Why = Mapping[str, str]  # A `Why` has an operator's `actor` and `reason`, or is empty.
+# What the shop said before an order's present deadline is out of date.
+SHOP_WAS_ASKED = Exists(
+    Checkout.objects.filter(order=OuterRef("pk"), provider="", created_at__gte=OuterRef("pay_by"))
+)
+
+
+def overdue_orders(*, now: datetime) -> QuerySet[Order]:
+    """Select the unpaid orders that were due by `now`, unless news of a payment waits for them."""
+    payments = Payment.objects.filter(state=Payment.State.WAITING).values("order_id")
+    notices = Notice.objects.filter(is_waiting=True).values("order_id")
+    unpaid = Order.objects.filter(status=Status.PENDING, pay_by__lte=now)
+    return unpaid.exclude(pk__in=payments).exclude(pk__in=notices)
 
 
 def expire_orders(*, now: datetime) -> int:
@@ -30,10 +46,9 @@ def expire_orders(*, now: datetime) -> int:
 
     A sale that is busy, or whose expiry fails, is passed over, and others take its place.
     """
-    unapplied = Payment.objects.filter(state=Payment.State.WAITING).values("order_id")
-    processing = Notice.objects.filter(is_waiting=True, kind=Notice.Kind.PROCESSING)
-    overdue = Order.objects.filter(status=Status.PENDING, pay_by__lte=now)
-    overdue = overdue.exclude(pk__in=unapplied).exclude(pk__in=processing.values("order_id"))
+    overdue = overdue_orders(now=now).filter(RawSQL(transitions.MAY_EXPIRE, [], BooleanField()))
+    if settings.SECKILL_PAYMENT_CLOSE_URL:
+        overdue = overdue.filter(SHOP_WAS_ASKED)
     expired = 0
     while True:
         by_sale = defaultdict(list)
@@ -57,11 +72,19 @@ def expire_orders(*, now: datetime) -> int:
 # The caller of each function below must have locked the order's sale.
 
 
-def mark_paid(sale: Sale, order_ids: list[int]) -> None:
+def require(order: Order, *statuses: Status) -> None:
+    """Refresh the order, and refuse the request unless it has one of these statuses."""
+    order.refresh_from_db()
+    if order.status not in statuses:
+        detail = _("The order is %s.") % order.get_status_display().lower()
+        raise Problem(Code.INVALID_TRANSITION, detail)
+
+
+def mark_paid(sale: Sale, order_ids: list[int], why: Why | None = None) -> None:
     if paid := move(transitions.PAY, order_ids):
         sale.paid += sum(order.quantity for order in paid)
         sale.save(update_fields=["paid"])
-        outbox.announce("order.paid", [order.id for order in paid])
+        outbox.announce("order.paid", [order.id for order in paid], why)
 
 
 def cancel(sale: Sale, order_id: int, why: Why) -> bool:
@@ -85,20 +108,35 @@ def extend_while_processing(order_id: int) -> None:
     outbox.announce("order.extended", [order.id for order in moved])
 
 
-def mark_refunded(sale: Sale, order_id: int, why: Why) -> bool:
-    moved = move(transitions.REFUND, [order_id])
-    for order in moved:
-        sale.paid, sale.refunded = sale.paid - order.quantity, sale.refunded + order.quantity
-        sale.save(update_fields=["paid", "refunded"])
+def mark_refunded(sale: Sale, order_id: int, why: Why) -> None:
+    for order in move(transitions.REFUND, [order_id]):
+        _count_as_refunded(sale, order.quantity - order.refunded_quantity)
         outbox.announce("order.refunded", [order.id], why)
+
+
+def refund_units(sale: Sale, order_id: int, units: int) -> None:
+    """Count some of a paid order's units as refunded. At least one must stay paid."""
+    if move(transitions.REFUND_PART, [order_id], units=units):
+        _count_as_refunded(sale, units)
+
+
+def undo_refund(sale: Sale, order_id: int) -> bool:
+    """Make an order paid again after its refund failed, unless its units have all gone back.
+
+    No `order.paid` is announced, since a shop might answer that by shipping a second time.
+    """
+    moved = move(transitions.UNDO_REFUND, [order_id])
+    for order in moved:
+        _count_as_refunded(sale, order.refunded_quantity - order.quantity)
     return bool(moved)
 
 
-def restock(sale: Sale, order_id: int, why: Why) -> bool:
-    moved = move(transitions.RESTOCK, [order_id])
-    sale.refunded -= sum(order.quantity for order in moved)
-    _release(sale, moved, Kind.REFUNDED, why)
-    return bool(moved)
+def restock(sale: Sale, order_id: int, units: int, why: Why) -> None:
+    """Put this many of an order's refunded units back on sale."""
+    for transition in (transitions.RESTOCK, transitions.RESTOCK_PART):
+        for order in move(transition, [order_id], units=units):
+            sale.refunded -= units
+            _release(sale, [order._replace(quantity=units)], Kind.REFUNDED, why)
 
 
 def take_units_again(sale: Sale, order: Order) -> bool:
@@ -111,7 +149,7 @@ def take_units_again(sale: Sale, order: Order) -> bool:
     return state.take_for_revival(sale, order.buyer, order.variant, order.quantity)
 
 
-def revive(sale: Sale, order_id: int) -> None:
+def revive(sale: Sale, order_id: int, why: Why) -> None:
     """Make an expired order paid, once `take_units_again` succeeded and its payment is applied."""
     (order,) = move(transitions.REVIVE, [order_id])
     batch_sql.add_holdings(sale, {order.buyer: order.quantity})
@@ -123,7 +161,12 @@ def revive(sale: Sale, order_id: int) -> None:
         kind=Kind.REVIVED, variant=order.variant, units=-order.quantity, order_id=order.id
     )
     ledger.record(sale, [taken])
-    outbox.announce("order.paid", [order.id])
+    outbox.announce("order.paid", [order.id], why)
+
+
+def _count_as_refunded(sale: Sale, units: int) -> None:
+    sale.paid, sale.refunded = sale.paid - units, sale.refunded + units
+    sale.save(update_fields=["paid", "refunded"])
 
 
 def _release(sale: Sale, orders: list[Moved], kind: str, why: Why | None = None) -> None:

@@ -29,8 +29,9 @@ class Status(models.TextChoices):
 
 
 # An order *holds* its units while they count as sold, and against its buyer's limit. This is the
-# one statement of that rule, in SQL.
+# one statement of that rule, in SQL. It no longer holds those that a refund has returned.
 HOLDS_UNITS = "(status IN ('pending_payment', 'paid') OR status = 'refunded' AND NOT restocked)"
+HELD_UNITS = f"(CASE WHEN {HOLDS_UNITS} THEN quantity - returned_quantity ELSE 0 END)"
 # An erased buyer's name starts with this prefix, which no token may use.
 ERASED = "seckill:erased:"
 
@@ -39,6 +40,18 @@ class Failure(models.TextChoices):
     SOLD_OUT = "sold_out", _("Sold out")
     LIMIT_REACHED = "limit_reached", _("Limit reached")
     DUPLICATE = "duplicate", _("Duplicate")
+
+
+class Dispute(models.TextChoices):
+    """An order or a payment with several disputes shows the one that comes first here."""
+
+    LOST = "lost", _("Dispute lost")
+    OPEN = "open", _("Disputed")
+    WON = "won", _("Dispute won")
+
+
+def _dispute() -> Any:
+    return models.CharField(_("dispute"), max_length=4, choices=Dispute, blank=True, db_default="")
 
 
 class Order(models.Model):
@@ -69,7 +82,14 @@ class Order(models.Model):
     updated_at = models.DateTimeField(_("updated at"), db_default=Now())
     # `was_processing` is set once a payment in progress has extended the deadline.
     was_processing = models.BooleanField(db_default=False, editable=False)
+    # `refunded_quantity` counts the units that were refunded while the rest stayed paid.
+    refunded_quantity = models.IntegerField(db_default=0, editable=False)
+    # `returned_quantity` counts the refunded units that are back on sale. Once all of the order's
+    # units are, it is `restocked`.
+    returned_quantity = models.IntegerField(db_default=0, editable=False)
     restocked = models.BooleanField(_("units returned after a refund"), db_default=False)
+    dispute = _dispute()
+    checkouts = models.IntegerField(db_default=0, editable=False)  # It has had this many.
 
     class Meta:
         verbose_name = _("order")
@@ -77,6 +97,7 @@ class Order(models.Model):
         permissions = [
             ("cancel_order", "Can cancel order"),
             ("extend_order", "Can extend order"),
+            ("pay_order", "Can record the payment of an order"),
             ("refund_order", "Can record the refund of an order"),
             ("erase_buyer", "Can erase buyer"),
         ]
@@ -129,6 +150,8 @@ def _paid(label: Any, **options: Any) -> Any:
 
 
 class Payment(models.Model):
+    """A payment's state changes only by the table in orders/payments/transitions.py."""
+
     class State(models.TextChoices):
         WAITING = "waiting", _("Waiting for its order")
         APPLIED = "applied", _("Applied")
@@ -143,6 +166,7 @@ class Payment(models.Model):
         WRONG_AMOUNT = "wrong_amount", _("Wrong amount")
         WRONG_CURRENCY = "wrong_currency", _("Wrong currency")
         UNKNOWN_ORDER = "unknown_order", _("No such order")
+        REFUND_FAILED = "refund_failed", _("Its refund failed")
 
     payment_id = models.CharField(_("payment ID"), max_length=255)
     # `order_id` is no foreign key, since a payment may come before its order is stored.
@@ -150,7 +174,12 @@ class Payment(models.Model):
     provider = models.CharField(_("provider"), max_length=16, blank=True, db_default="")
     amount = _paid(_("amount"))
     extra_amount = _paid(_("shipping and tax"), db_default=0)  # `amount` includes this part.
+    discount_amount = _paid(_("discount"), db_default=0)  # This was taken off the order's price.
+    # The next four are what the payment's notices add up to. See orders/payments/tally.py.
     refunded_amount = _paid(_("refunded amount"), db_default=0)
+    failed_refund_amount = _paid(_("failed refunds that are still owed"), db_default=0)
+    lost_amount = _paid(_("lost in disputes"), db_default=0)
+    dispute = _dispute()
     currency = models.CharField(_("currency"), max_length=3)
     state = models.CharField(_("state"), max_length=10, choices=State)
     reason = models.CharField(_("reason"), max_length=16, choices=Reason, blank=True)
@@ -173,10 +202,25 @@ class Payment(models.Model):
                 name="order_paid_once", fields=["order_id"], condition=Q(state="applied")
             ),
         ]
-        indexes = [models.Index(name="payment_by_state", fields=["state", "id"])]
+        indexes = [
+            models.Index(name="payment_by_state", fields=["state", "id"]),
+            models.Index(
+                name="payment_refund_failed", fields=["id"], condition=Q(failed_refund_amount__gt=0)
+            ),
+        ]
 
     def __str__(self) -> str:
         return self.payment_id
+
+    @property
+    def is_owed(self) -> bool:
+        return self.state == self.State.REFUND_DUE or self.failed_refund_amount > 0
+
+
+# The shop owes all or a part of such a payment back.
+OWED = Q(state=Payment.State.REFUND_DUE) | Q(failed_refund_amount__gt=0)
+# Such a payment paid its order, and may have been refunded since. Any other has a `reason`.
+PAID_ITS_ORDER = Q(state__in=(Payment.State.APPLIED, Payment.State.REFUNDED), reason="")
 
 
 class Notice(models.Model):
@@ -184,15 +228,27 @@ class Notice(models.Model):
 
     class Kind(models.TextChoices):
         PROCESSING = "processing"
-        EXTRA = "extra"  # A later event says how much of the payment is shipping and tax.
+        RESERVED = "reserved"  # The money is authorised, and the shop has yet to capture it.
+        # Another event describes the same payment: with its shipping and tax, which is the notice's
+        # `amount`, with its discount, or in another currency.
+        TERMS = "extra"
         REFUND = "refund"
+        RECORDED = "recorded"  # An operator says that they gave this much back.
+        REFUND_FAILED = "unrefunded"
+        DISPUTED = "disputed"
+        WON = "won"
+        LOST = "lost"
 
     kind = models.CharField(max_length=10, choices=Kind)
     payment_id = models.CharField(max_length=255, blank=True)
     order_id = models.BigIntegerField(default=0)
-    # A refund without a `refund_id` gives the total refunded so far as its `amount`.
+    # `refund_id` names a refund or a dispute. A refund without one gives the total refunded so far.
     refund_id = models.CharField(max_length=255, blank=True)
-    amount = _paid(None, null=True)  # A refund without an amount is of the whole payment.
+    amount = _paid(None, null=True)  # A notice without an amount is about the whole payment.
+    discount_amount = _paid(None, default=0, db_default=0)
+    currency = models.CharField(max_length=3, blank=True, db_default="")  # Or else the payment's.
+    whole_amount = _paid(None, null=True)  # This is the whole payment, in the notice's currency.
+    occurred_at = models.DateTimeField(null=True)  # This is by the sender's clock.
     received_at = models.DateTimeField()
     is_waiting = models.BooleanField(default=True)
 
@@ -201,11 +257,17 @@ class Notice(models.Model):
         constraints = [
             models.UniqueConstraint(
                 name="notice_once",
-                fields=["payment_id", "kind", "order_id", "refund_id", "amount"],
+                fields=[
+                    *("payment_id", "kind", "order_id", "refund_id", "amount"),
+                    *("discount_amount", "currency", "whole_amount", "occurred_at"),
+                ],
                 nulls_distinct=False,
             )
         ]
-        indexes = [models.Index(name="notice_waiting", fields=["id"], condition=Q(is_waiting=True))]
+        indexes = [
+            models.Index(name="notice_waiting", fields=["id"], condition=Q(is_waiting=True)),
+            models.Index(name="notice_reserved", fields=["id"], condition=Q(kind="reserved")),
+        ]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.payment_id}"
@@ -213,6 +275,94 @@ class Notice(models.Model):
     @property
     def state(self) -> str:
         return "waiting" if self.is_waiting else "applied"
+
+
+class Checkouts(models.QuerySet["Checkout"]):
+    def end(self, state: str, **more: Any) -> None:
+        """End those that have not ended, and forget what was kept only to call their provider."""
+        forgotten = {"ask_at": None, "address": "", "return_url": "", "url": ""}
+        unended = self.filter(state__in=Checkout.UNENDED)
+        unended.update(state=state, asked_at=Now(), **forgotten, **more)
+
+
+class Checkout(models.Model):
+    """A buyer can pay for an order here, until it is closed. See orders/payments/checkouts/."""
+
+    class State(models.TextChoices):
+        OPEN = "open", _("Open")
+        CLOSING = "closing", _("Being closed")
+        LAPSING = "lapsing", _("Cannot be closed, and will lapse")
+        CLOSED = "closed", _("Closed")
+        PAID = "paid", _("Paid")
+        UNANSWERED = "unanswered", _("Not answered")
+
+    class Device(models.TextChoices):
+        DESKTOP = "desktop"
+        MOBILE = "mobile"
+
+    UNENDED = (State.OPEN, State.CLOSING, State.LAPSING)
+
+    order = models.ForeignKey(Order, models.PROTECT, db_index=False)
+    number = models.IntegerField()  # An order's checkouts count from 1.
+    provider = models.CharField(max_length=16, blank=True)  # It is empty for the shop's own.
+    state = models.CharField(max_length=10, choices=State)
+    # These terms are stored, since a repeated call must send exactly the same.
+    device = models.CharField(max_length=7, choices=Device, blank=True)
+    title = models.TextField(blank=True)
+    return_url = models.TextField(blank=True)
+    address = models.TextField(blank=True)  # WeChat Pay asks for the buyer's IP address.
+    expires_at = models.DateTimeField()  # The checkout lapses by itself at this time.
+    created_at = models.DateTimeField()
+    busy_until = models.DateTimeField()  # No other request calls to open it before this time.
+    url = models.TextField(blank=True)
+    remote_id = models.TextField(blank=True)
+    linked_at = models.DateTimeField(null=True)
+    ask_at = models.DateTimeField(null=True)  # Beat next calls the provider at this time.
+    asked_at = models.DateTimeField(null=True)
+    tries = models.IntegerField(default=0)
+    error = models.CharField(max_length=200, blank=True)  # The last call ended with this.
+    holds_until = models.DateTimeField(null=True)  # After this time, its order waits no longer.
+
+    objects = Checkouts.as_manager()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(name="checkout_number", fields=["order", "number"]),
+            models.UniqueConstraint(
+                name="one_open_checkout", fields=["order"], condition=Q(state="open")
+            ),
+        ]
+        indexes = [
+            models.Index(
+                name="checkout_due",
+                fields=["provider", "ask_at"],
+                condition=Q(ask_at__isnull=False),
+            ),
+            models.Index(name="checkout_failing", fields=["asked_at"], condition=~Q(error="")),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def name(self) -> str:
+        """Seckill gives the provider this name, which must be new for each checkout."""
+        return f"{self.order_id}_{self.number}" if self.number > 1 else str(self.order_id)
+
+
+class ClosingLease(models.Model):
+    """A row says which beat may call one provider now."""
+
+    provider = models.CharField(primary_key=True, max_length=16)
+    owner = models.UUIDField()
+    ends_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.provider
 
 
 class RefusedCallback(models.Model):

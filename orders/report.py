@@ -4,29 +4,46 @@ from collections import Counter, defaultdict
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Case, Count, F, OuterRef, Q, Subquery, Sum, When
+from django.db.models.functions import Coalesce, Greatest
 
 from inventory.common.money import format_amount
 from inventory.models import Sale
-from orders.models import Payment, Status
+from orders.models import OWED, PAID_ITS_ORDER, Payment, Status
 
 State = Payment.State
+_ZERO = Decimal(0)
+# A payment's amount is already less its discount. A refund counts against the goods first.
+_KEPT = Greatest(F("amount") - F("extra_amount") - F("refunded_amount") - F("lost_amount"), _ZERO)
+_PAYING = Payment.objects.filter(PAID_ITS_ORDER, order_id=OuterRef("pk")).order_by("pk")
+# An order's net revenue is its goods' price, less discounts, refunds and lost disputes.
+NET_REVENUE = Case(
+    When(
+        status__in=(Status.PAID, Status.REFUNDED),
+        then=Coalesce(Subquery(_PAYING.values_list(_KEPT)[:1]), _ZERO),
+    ),
+    default=_ZERO,
+)
 
 
 def sale_report(sale: Sale) -> dict[str, Any]:
     def money(amount: Decimal | int) -> str:
         return format_amount(Decimal(amount), sale.currency)
 
-    groups = sale.orders.values_list("variant", "status").annotate(Count("pk"), Sum("amount"))
+    groups = sale.orders.values_list("variant", "status").annotate(
+        Count("pk"), Sum("amount"), net=Sum(NET_REVENUE)
+    )
+    net: defaultdict[int, Decimal] = defaultdict(Decimal)
     orders: defaultdict[int, Counter[str]] = defaultdict(Counter)
     amounts: defaultdict[int, defaultdict[str, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
-    for variant, status, count, amount in groups:
+    for variant, status, count, amount, kept in groups:
+        net[variant] += kept
         orders[variant][status], amounts[variant][status] = count, amount
     in_all: Counter[str] = sum(orders.values(), Counter())
     placed = in_all.total() - in_all[Status.FAILED]
     payments = Payment.objects.filter(order_id__in=sale.orders.values("pk")).aggregate(
         in_part=Sum("refunded_amount", filter=Q(state=State.APPLIED), default=0),
-        due=Count("pk", filter=Q(state=State.REFUND_DUE)),
+        due=Count("pk", filter=OWED),
     )
     return {
         "sale": sale.pk,
@@ -41,6 +58,7 @@ def sale_report(sale: Sale) -> dict[str, Any]:
         if placed
         else None,
         "revenue": money(sum(each[Status.PAID] for each in amounts.values())),
+        "net_revenue": money(sum(net.values())),
         "refunds": money(sum(each[Status.REFUNDED] for each in amounts.values())),
         "partial_refunds": money(payments["in_part"]),
         "refunds_due": payments["due"],
@@ -52,6 +70,7 @@ def sale_report(sale: Sale) -> dict[str, Any]:
                 "sold": variant.sold,
                 "orders": {status: orders[variant.number][status] for status in Status.values},
                 "revenue": money(amounts[variant.number][Status.PAID]),
+                "net_revenue": money(net[variant.number]),
             }
             for variant in sale.variants.all()
         ],

@@ -15,21 +15,52 @@ class Transition(NamedTuple):
     change: str
 
 
+def _may_release(also: str = "") -> str:
+    """Return the SQL that says that no checkout holds an order back.
+
+    It compares with a count in the order's own row. So a checkout that is opened while the UPDATE
+    waits for that row is noticed, which a plain NOT EXISTS would miss.
+    """
+    return f"""(checkouts = 0 OR checkouts = (
+        SELECT count(*) FROM orders_checkout WHERE order_id = orders_order.id
+            AND (state IN ({also}'closed', 'paid', 'unanswered') OR holds_until < now())))"""
+
+
+MAY_EXPIRE = _may_release()
 _PAID = """status = 'paid', paid_at = (
     SELECT least(paid_at, received_at) FROM orders_payment
     WHERE order_id = orders_order.id AND state = 'applied')"""
+_RETURNED = "returned_quantity + %(units)s"
 
 PAY = Transition("pending_payment", "true", _PAID)
-CANCEL = Transition("pending_payment", "true", "status = 'cancelled'")
-EXPIRE = Transition("pending_payment", "pay_by <= %(now)s", "status = 'expired'")
+# A cancellation does not wait for a checkout that its provider cannot close.
+CANCEL = Transition("pending_payment", _may_release("'lapsing', "), "status = 'cancelled'")
+EXPIRE = Transition("pending_payment", f"pay_by <= %(now)s AND {MAY_EXPIRE}", "status = 'expired'")
 EXTEND = Transition("pending_payment", "pay_by < %(pay_by)s", "pay_by = %(pay_by)s")
 EXTEND_ONCE = Transition(
     "pending_payment", "NOT was_processing", "pay_by = pay_by + %(by)s, was_processing = true"
 )
 REVIVE = Transition("expired", "true", _PAID)
-CANCEL_FREE = Transition("paid", "amount = 0", "status = 'cancelled'")
+CANCEL_FREE = Transition("paid", "amount = 0 AND refunded_quantity = 0", "status = 'cancelled'")
 REFUND = Transition("paid", "true", "status = 'refunded'")
-RESTOCK = Transition("refunded", "NOT restocked", "restocked = true")
+REFUND_PART = Transition(
+    "paid",
+    "refunded_quantity + %(units)s < quantity",
+    "refunded_quantity = refunded_quantity + %(units)s",
+)
+UNDO_REFUND = Transition(
+    "refunded",
+    "NOT restocked",
+    "status = 'paid', refunded_quantity = greatest(refunded_quantity, returned_quantity)",
+)
+RESTOCK = Transition(
+    "refunded",
+    f"NOT restocked AND {_RETURNED} <= quantity",
+    f"returned_quantity = {_RETURNED}, restocked = {_RETURNED} = quantity",
+)
+RESTOCK_PART = Transition(
+    "paid", f"{_RETURNED} <= refunded_quantity", f"returned_quantity = {_RETURNED}"
+)
 
 
 class Moved(NamedTuple):
@@ -37,6 +68,7 @@ class Moved(NamedTuple):
     buyer: str
     quantity: int
     variant: int
+    refunded_quantity: int
 
 
 def move(transition: Transition, order_ids: list[int], **values: Any) -> list[Moved]:
@@ -48,7 +80,7 @@ def move(transition: Transition, order_ids: list[int], **values: Any) -> list[Mo
         f"""UPDATE orders_order SET {transition.change}
             WHERE id = ANY(ARRAY(SELECT jsonb_array_elements_text(%(rows)s::jsonb)::bigint))
                 AND status || '' = %(status)s AND {transition.also}
-            RETURNING id, buyer, quantity, variant""",
+            RETURNING id, buyer, quantity, variant, refunded_quantity""",
         order_ids,
         status=transition.status,
         **values,

@@ -20,6 +20,7 @@ from seckill.devstack.ports import free_port
 from seckill.entry import tickets
 from seckill.entry.eligibility import READ_BLOCKS_EVERY_S
 from seckill.management.home import Home
+from tests import providers
 from tests.support import running_gate
 
 django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
@@ -125,6 +126,19 @@ def shop_with(secrets, settings):
             for name, value in overrides.items():
                 setattr(settings, name, value)
             return running.enter_context(Shop(running.enter_context(running_gate()), secrets))
+
+        yield start
+
+
+@pytest.fixture
+def start_provider(shop, settings):
+    """Starts a provider's stand-in, and gives the gates its settings."""
+    with contextlib.ExitStack() as running:
+
+        def start(make):
+            stand_in = running.enter_context(make())
+            providers.configure(settings, stand_in, shop.base_url)
+            return stand_in
 
         yield start
 

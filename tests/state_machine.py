@@ -24,11 +24,12 @@ from inventory.models import Sale, Variant
 from inventory.redis.scripts import Script
 from inventory.sales import update_sale
 from inventory.stock import adjust_stock
-from orders.actions import cancel_order, extend_order, refund_order
-from orders.lifecycle import expire_orders
-from orders.models import Order
+from orders.actions import cancel_order, extend_order
+from orders.models import Order, Payment
 from orders.payments.apply import apply_waiting_payments
-from tests import support
+from orders.payments.by_operators import pay_order, refund_order
+from orders.payments.checkouts.closing import close_before_cancelling
+from tests import providers, support
 from tests.support import code
 
 LIMIT = 2
@@ -85,10 +86,19 @@ class Win:
     payments: int = 0
     may_revive: bool = False  # Its late payment may be waiting for Redis.
     is_extended: bool = False
+    url: str = ""  # The link of its last checkout.
+    is_paid_there: bool = False  # Seckill may not have heard of that payment yet.
+    refunded: int = 0  # These units were refunded while the order stayed paid.
+    returned: int = 0
+
+    @property
+    def units(self):
+        return self.quantity - self.returned
 
 
 class History:
-    def __init__(self, dice, gates, flags, crashes):
+    def __init__(self, dice, gates, flags, crashes, provider):
+        self.provider = provider
         self.dice, self.gates, self.flags, self.crashes = dice, gates, flags, crashes
         self.stock = {sku: dice.randint(1, 3) for sku in "AB"[: dice.randint(1, 2)]}
         self.max_holds = dice.choice([None, 2, 3])
@@ -109,7 +119,9 @@ class History:
         weights = {self.buy: 9, self.retry: 5, self.pay: 4, self.lease_runs_out: 3}
         weights |= {self.settle: 5, self.cancel: 2, self.expire: 2, self.restock: 1, self.sweep: 1}
         weights |= {self.copy_redis: 1, self.roll_redis_back: 0.7, self.empty_redis: 0.7}
-        weights |= {self.refund: 1.5, self.extend: 0.5}
+        weights |= {self.refund: 1.5, self.extend: 0.5, self.refund_a_unit: 2.5}
+        weights |= {self.open_checkout: 4, self.pay_at_checkout: 2, self.pay_by_operator: 1}
+        weights |= {self.refund_fails: 1.5, self.lose_dispute: 0.5}
         weights[self.add_variant] = 0.5 if len(self.stock) < len(PRICES) else 0
         weights[self.recover] = 0 if self.redis == IN_STEP else 5
         (action,) = self.dice.choices(list(weights), list(weights.values()))
@@ -124,7 +136,8 @@ class History:
                 self.buy(f"last-{sku}-{number}", 1, sku)
             assert self.left(sku) == 0
         self.recover()
-        support.expire_all()
+        providers.pass_deadlines()
+        support.assert_sound(self.sale)
         Sale.objects.filter(pk=self.sale).update(
             archived_at=timezone.now(), finished_at=timezone.now()
         )
@@ -182,6 +195,34 @@ class History:
                     self._expect([win], {"expired": "paid"}, surely=True)
             self._expect([win], {PENDING: "paid"}, surely=True)
 
+    def open_checkout(self):
+        if win := self._pick(lambda win: win.status == PENDING and not win.is_paid_there):
+            answer = self.gates[0].checkout(win.buyer, win.id)
+            assert code(answer) in (200, "invalid_transition")  # A crashed step may have begun.
+            win.url = answer.json().get("url", win.url)
+
+    def pay_at_checkout(self):
+        if win := self._pick(lambda win: win.url and not win.is_paid_there):
+            is_lost = self.dice.random() < 0.5
+            self.provider.loses_notification = lambda: is_lost
+            win.is_paid_there = self.provider.pay(win.url)
+            assert not (win.is_paid_there and win.status in ("expired", "cancelled"))
+            if win.is_paid_there and not is_lost:
+                self._expect([win], {PENDING: "paid"}, surely=True)
+
+    def refund_fails(self):
+        if win := self._pick(lambda win: win.status in ("refunded", "restocked") or win.refunded):
+            self._tell_of_payment(win, "refund_failed", refund_id=uuid.uuid4().hex)
+            assert Order.objects.get(pk=win.id).refund_due
+            if win.status == "refunded":
+                win.refunded = max(win.refunded, win.returned)
+                self._expect([win], {"refunded": "paid"}, surely=True)
+
+    def lose_dispute(self):
+        if win := self._pick(lambda win: win.status in ("paid", "refunded")):
+            self._tell_of_payment(win, "dispute_closed", outcome="lost")
+            assert Order.objects.get(pk=win.id).dispute == "lost"
+
     # The background, where any step may crash
 
     def settle(self):
@@ -194,15 +235,28 @@ class History:
     def cancel(self):
         if win := self._pick(lambda win: win.status == PENDING):
             order = Order.objects.get(pk=win.id)
-            done = self._run(lambda: cancel_order(order=order))
-            self._expect([win], {PENDING: "cancelled"}, surely=done)
+            done = self._run(
+                lambda: (close_before_cancelling(order=order), cancel_order(order=order))
+            )
+            has_paid = win.payments or win.is_paid_there
+            assert not (done and has_paid)
+            self._expect([win], {PENDING: "paid" if has_paid else "cancelled"}, surely=done)
 
     def expire(self):
         on_time = [win.id for win in self.wins if not win.is_extended]
         Order.objects.filter(pk__in=on_time, status=PENDING).update(pay_by=timezone.now())
-        done = self._run(lambda: expire_orders(now=timezone.now()))
-        unpaid = [win for win in self.wins if not (win.payments or win.is_extended)]
-        self._expect(unpaid, {PENDING: "expired"}, surely=done)
+        done = self._run(providers.run_beat)
+        for win in self.wins:
+            if win.payments or win.is_paid_there:
+                self._expect([win], {PENDING: "paid"}, surely=done and not win.is_extended)
+            elif not win.is_extended:
+                self._expect([win], {PENDING: "expired"}, surely=done)
+
+    def pay_by_operator(self):
+        if win := self._pick(lambda win: win.status == PENDING):
+            order, name = Order.objects.get(pk=win.id), uuid.uuid4().hex
+            done = self._run(lambda: pay_order(order=order, payment_id=name, why=WHY))
+            self._expect([win], {PENDING: "paid"}, surely=done)
 
     def extend(self):
         if win := self._pick(lambda win: win.status == PENDING and not win.is_extended):
@@ -215,6 +269,15 @@ class History:
             order, restock = Order.objects.get(pk=win.id), self.dice.random() < 0.6
             done = self._run(lambda: refund_order(order=order, restock=restock, why=WHY))
             self._expect([win], {win.status: "restocked" if restock else "refunded"}, surely=done)
+
+    def refund_a_unit(self):
+        if win := self._pick(lambda win: win.status == "paid" and win.quantity - win.refunded > 1):
+            order, restock = Order.objects.get(pk=win.id), self.dice.random() < 0.6
+            done = self._run(
+                lambda: refund_order(order=order, restock=restock, why=WHY, quantity=1)
+            )
+            if done or Order.objects.get(pk=win.id).refunded_quantity > win.refunded:
+                win.refunded, win.returned = win.refunded + 1, win.returned + restock
 
     def restock(self):
         delta, was_in_step = self.dice.choice([-1, -1, 1, 2]), self.redis == IN_STEP
@@ -281,13 +344,11 @@ class History:
     # The model
 
     def held(self, buyer):
-        return sum(
-            win.quantity for win in self.wins if win.status in HOLDING and win.buyer == buyer
-        )
+        return sum(win.units for win in self.wins if win.status in HOLDING and win.buyer == buyer)
 
     def left(self, sku):
         taken = [win for win in self.wins if win.status in HOLDING and win.sku == sku]
-        return self.stock[sku] - sum(win.quantity for win in taken)
+        return self.stock[sku] - sum(win.units for win in taken)
 
     def check(self):
         stored = Order.objects.filter(sale=self.sale).values_list("pk", "status", "restocked")
@@ -296,14 +357,18 @@ class History:
             status = rows.pop(int(win.id), "lost" if win.status == "lost" else QUEUED)
             if win.may_revive and win.status == "expired":
                 win.may_be = {"expired", "paid"}
+            if win.is_paid_there and win.status == PENDING and not win.may_be:
+                win.may_be = {PENDING, "paid"}
+            if win.url and status in ("expired", "cancelled"):
+                assert self.provider.visit(win.url).state == "closed"
             assert status in (win.may_be or {win.status}), win
             win.status, win.may_be = status, set()
         assert rows == {}
         live = [win for win in self.wins if win.status in HOLDING[1:]]
         for sku, stock in self.stock.items():
-            assert sum(win.quantity for win in live if win.sku == sku) <= stock
+            assert sum(win.units for win in live if win.sku == sku) <= stock
         for buyer in {win.buyer for win in live}:
-            assert sum(win.quantity for win in live if win.buyer == buyer) <= LIMIT
+            assert sum(win.units for win in live if win.buyer == buyer) <= LIMIT
         keys = [win.key for win in self.wins if win.status not in (QUEUED, "lost", "failed")]
         assert len(keys) == len(set(keys))
         if self.redis == IN_STEP:
@@ -329,6 +394,12 @@ class History:
         elif self.left(sku) <= 0:
             self.leased.add(sku)
         return code(response)
+
+    def _tell_of_payment(self, win, kind, **facts):
+        paying = Payment.objects.get(order_id=win.id, reason__in=("", "refund_failed"))
+        order = {"id": win.id, "amount": None, "currency": "CNY"}
+        facts |= {"type": f"payment.{kind}", "payment_id": paying.payment_id}
+        assert self.gates[0].pay(order, **facts).status_code == 200
 
     def _pick(self, fits):
         wins = [win for win in self.wins if not win.in_doubt and fits(win)]

@@ -32,6 +32,7 @@ class Code(StrEnum):
     TOO_MANY_PLACES = "too_many_places", 409, "You have left this waiting room too often."
     REJECTED = "rejected", 409, "The purchase could not be stored."
     INVALID_TRANSITION = "invalid_transition", 409, "The present state does not allow this."
+    CHECKOUT_REFUSED = "checkout_refused", 409, "This checkout cannot be opened."
     IN_PROGRESS = "in_progress", 409, "A request with this key is still running."
     TOO_LARGE = "too_large", 413, "The body is too large."
     UNSUPPORTED_MEDIA_TYPE = "unsupported_media_type", 415, "Send the body as application/json."

@@ -7,7 +7,12 @@ import re
 from typing import Any
 
 from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.serialization import load_der_public_key, load_pem_public_key
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.hazmat.primitives.serialization import (
+    load_der_private_key,
+    load_der_public_key,
+    load_pem_public_key,
+)
 from standardwebhooks import Webhook
 
 MIN_LISTED_LENGTH = 16
@@ -50,3 +55,15 @@ def public_keys(text: str) -> list[Any]:
         ]
     except (ValueError, UnsupportedAlgorithm) as error:
         raise ValueError("It must be one or more public keys in PEM form.") from error
+
+
+def private_rsa_key(text: str) -> RSAPrivateKey:
+    """Read a key in PEM form or in bare base64, as Alipay's tool writes it, or raise ValueError."""
+    content = re.sub(r"-----[A-Z ]+-----|\\n", "", text)
+    try:
+        key = load_der_private_key(base64.b64decode(content), password=None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, RSAPrivateKey):
+        raise ValueError("It must be your own private RSA key, in PEM form and without a password.")
+    return key

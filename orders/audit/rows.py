@@ -6,17 +6,18 @@ Each check is one statement, so it sees one moment and needs no lock.
 from django.db import connection
 from django.utils.translation import gettext_lazy as _
 
-from orders.models import HOLDS_UNITS
+from orders.models import HELD_UNITS, HOLDS_UNITS
 
 _COUNTERS = f"""
     SELECT sale.stock, sale.sold, sale.paid, sale.returned, sale.settled, sale.ledger_head,
            sale.refunded, sale.revived, orders.*, ledger.*
     FROM inventory_sale AS sale,
     LATERAL (SELECT
-        coalesce(sum(quantity) FILTER (WHERE {HOLDS_UNITS}), 0) AS live,
-        coalesce(sum(quantity) FILTER (WHERE status = 'paid'), 0) AS paid_units,
-        coalesce(sum(quantity) FILTER (WHERE status = 'refunded' AND NOT restocked), 0) AS kept,
-        coalesce(sum(quantity) FILTER (WHERE NOT {HOLDS_UNITS} AND failure = ''), 0) AS released,
+        coalesce(sum({HELD_UNITS}), 0) AS live,
+        coalesce(sum(quantity - refunded_quantity) FILTER (WHERE status = 'paid'), 0) AS paid_units,
+        coalesce(sum(CASE status WHEN 'paid' THEN refunded_quantity - returned_quantity
+                                 WHEN 'refunded' THEN {HELD_UNITS} END), 0) AS kept,
+        coalesce(sum(quantity - {HELD_UNITS}) FILTER (WHERE failure = ''), 0) AS released,
         count(*) AS order_rows
         FROM orders_order WHERE sale_id = sale.id) AS orders,
     LATERAL (SELECT
@@ -45,7 +46,7 @@ _BUYERS = f"""
            count(*) FILTER (WHERE ordered <> held) AS wrong_holding
     FROM inventory_sale, (
         SELECT sum(ordered) AS ordered, sum(held) AS held FROM (
-            SELECT buyer, quantity AS ordered, 0 AS held FROM orders_order
+            SELECT buyer, {HELD_UNITS} AS ordered, 0 AS held FROM orders_order
             WHERE sale_id = %(sale)s AND {HOLDS_UNITS}
             UNION ALL SELECT buyer, 0, units FROM orders_holding WHERE sale_id = %(sale)s
         ) AS both_tables GROUP BY buyer) AS buyers
@@ -58,7 +59,7 @@ _VARIANTS = f"""
                  sum(stock) AS stock, sum(in_ledger) AS in_ledger FROM (
         SELECT number, sold, 0 AS ordered, stock, 0 AS in_ledger FROM inventory_variant
         WHERE sale_id = %(sale)s
-        UNION ALL SELECT variant, 0, quantity, 0, 0 FROM orders_order
+        UNION ALL SELECT variant, 0, {HELD_UNITS}, 0, 0 FROM orders_order
         WHERE sale_id = %(sale)s AND {HOLDS_UNITS}
         UNION ALL SELECT variant, 0, 0, 0, stock_delta FROM inventory_stockmovement
         WHERE sale_id = %(sale)s) AS three_tables GROUP BY number) AS variants"""
@@ -68,11 +69,31 @@ _PAYMENTS = """
                AS wrong_paid,
            count(*) FILTER (WHERE amount > 0 AND status = 'refunded' AND given_back IS NOT TRUE)
                AS wrong_refunded,
-           count(*) FILTER (WHERE refund_due <> coalesce(owed, false)) AS wrong_refund
+           count(*) FILTER (WHERE refund_due <> coalesce(owed, false)) AS wrong_refund,
+           count(*) FILTER (WHERE (dispute <> '') <> coalesce(disputed, false)) AS wrong_dispute,
+           count(*) FILTER (WHERE too_much) AS over_refunded
     FROM orders_order LEFT JOIN (
         SELECT order_id, bool_or(state = 'applied') AS applied,
-               bool_or(state = 'refund_due') AS owed, bool_or(state = 'refunded') AS given_back
+               bool_or(state = 'refund_due' OR failed_refund_amount > 0) AS owed,
+               bool_or(state = 'refunded' OR reason = 'refund_failed') AS given_back,
+               bool_or(dispute <> '') AS disputed,
+               bool_or(refunded_amount + failed_refund_amount > amount) AS too_much
         FROM orders_payment GROUP BY order_id) AS payments ON order_id = id
+    WHERE sale_id = %(sale)s"""
+
+_CHECKOUTS = """
+    SELECT count(*) FILTER (WHERE checkouts <> coalesce(count, 0)) AS wrong_checkouts,
+           count(*) FILTER (WHERE status = 'expired' AND holds OR status = 'cancelled' AND unasked)
+               AS released_while_payable,
+           count(*) FILTER (WHERE paid AND NOT EXISTS (
+               SELECT FROM orders_payment WHERE order_id = orders_order.id)) AS paid_without_payment
+    FROM orders_order LEFT JOIN (
+        SELECT order_id, count(*), bool_or(state = 'paid') AS paid,
+               bool_or(unended AND coalesce(holds_until >= now(), true)) AS holds,
+               bool_or(unended AND (state = 'open' OR asked_at IS NULL)) AS unasked
+        FROM orders_checkout,
+            LATERAL (SELECT state IN ('open', 'closing', 'lapsing')) AS each_one(unended)
+        GROUP BY order_id) AS theirs ON order_id = id
     WHERE sale_id = %(sale)s"""
 
 _LOSSES = """
@@ -84,6 +105,9 @@ _LOSSES = """
 
 _NONE_OF = {
     "expired_though_paid": _("orders expired although their payment came in time"),
+    "released_while_payable": _("orders gave up their units before their checkout was closed"),
+    "paid_without_payment": _("orders have a paid checkout, but no payment"),
+    "wrong_checkouts": _("orders miscount their checkouts"),
     "rejected_claims": _("claims could not be stored, and await review in the admin"),
     "variant_sold": _("variants' sold units differ from their live orders"),
     "variant_stock": _("variants' stock differs from the ledger"),
@@ -92,13 +116,15 @@ _NONE_OF = {
     "wrong_paid": _("orders disagree with their payments on being paid"),
     "wrong_refunded": _("refunded orders have no refunded payment"),
     "wrong_refund": _("orders disagree with their payments on a refund"),
+    "wrong_dispute": _("orders disagree with their payments on a dispute"),
+    "over_refunded": _("orders have a payment whose refunds are larger than itself"),
 }
 
 
 def check_rows(sale_id: int) -> list[str]:
     found: dict[str, int] = {}
     with connection.cursor() as cursor:
-        for sql in (_COUNTERS, _VARIANTS, _BUYERS, _PAYMENTS, _LOSSES):
+        for sql in (_COUNTERS, _VARIANTS, _BUYERS, _PAYMENTS, _CHECKOUTS, _LOSSES):
             cursor.execute(sql, {"sale": sale_id})
             names = [column.name for column in cursor.description]
             found.update(zip(names, cursor.fetchone() or [0] * len(names), strict=True))

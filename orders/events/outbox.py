@@ -15,7 +15,7 @@ from django.conf import settings
 from inventory.database import PAGE_ROWS
 from inventory.locks import bounded_transaction, take_named_lock
 from orders import batch_sql
-from orders.documents import OrderFacts, order_document
+from orders.documents import OrderFacts, PaymentFacts, order_document, payment_document
 from orders.models import Event, EventBatch
 
 TYPES = {
@@ -25,7 +25,9 @@ TYPES = {
     "order.expired": "It was not paid in time.",
     "order.extended": "It has a later pay_by.",
     "order.refunded": "Its money was given back.",
-    "order.refund_due": "A payment could not be applied, and is owed back.",
+    "order.partly_refunded": "A part of its money or its units was given back. It is still paid.",
+    "order.refund_due": "A payment could not be applied, or its refund failed. It is owed back.",
+    "order.disputed": "A dispute over its payment was opened, won or lost.",
 }
 KEEP = timedelta(days=7)
 
@@ -33,18 +35,26 @@ _ANNOUNCE = f"""
     INSERT INTO orders_eventbatch (type, orders, more, is_for_webhook)
     SELECT %(type)s, coalesce(json_agg(found)::text, '[]'), %(more)s, %(is_for_webhook)s
     FROM jsonb_array_elements_text(%(rows)s::jsonb) AS wanted, LATERAL (
-        SELECT {", ".join(OrderFacts.__struct_fields__)} FROM orders_order
+        SELECT {", ".join(OrderFacts.__struct_fields__)} {{payment}} FROM orders_order
         WHERE id = wanted::bigint LIMIT 1) AS found"""
+_APPLIED_PAYMENT = f""", (
+    SELECT to_json(applied) FROM (
+        SELECT {", ".join(PaymentFacts.__struct_fields__)} FROM orders_payment
+        WHERE order_id = orders_order.id AND state = 'applied') AS applied) AS payment"""
 _INSERT_EVENTS = """
     INSERT INTO orders_event (message_id, type, body, state, due_at, attempts, last_error)
     SELECT gen_random_uuid(), event->>0, event->>1, event->>2, (event->>3)::timestamptz, 0, ''
     FROM jsonb_array_elements(%(rows)s::jsonb) AS event"""
 
 
+class _Announced(OrderFacts):
+    payment: PaymentFacts | None = None  # An `order.paid` has this, unless the order was free.
+
+
 def announce(event_type: str, order_ids: list[int], more: Mapping[str, Any] | None = None) -> None:
     if order_ids:
         batch_sql.query(
-            _ANNOUNCE,
+            _ANNOUNCE.format(payment=_APPLIED_PAYMENT if event_type == "order.paid" else ""),
             order_ids,
             type=event_type,
             more=batch_sql.as_json(more or {}),
@@ -84,11 +94,16 @@ def forget_old_events(*, now: datetime) -> None:
         EventBatch.objects.filter(is_for_webhook=False, created_at__lt=now - KEEP).delete()
 
 
+def _document(order: _Announced) -> dict[str, Any]:
+    paid_by = {"payment": payment_document(order.payment)} if order.payment else {}
+    return order_document(order) | paid_by
+
+
 def _events_of(batch: EventBatch) -> Iterator[tuple[object, ...]]:
     more = msgspec.json.decode(batch.more)
-    orders = msgspec.json.decode(batch.orders, type=list[OrderFacts])
+    orders = msgspec.json.decode(batch.orders, type=list[_Announced])
     state = Event.State.PENDING if batch.is_for_webhook else Event.State.UNSENT
     # Only a payment can name an order that does not exist.
-    for document in list(map(order_document, orders)) or [{"id": more["payment"]["order_id"]}]:
+    for document in list(map(_document, orders)) or [{"id": more["payment"]["order_id"]}]:
         body = {"type": batch.type, "timestamp": batch.created_at, "data": document | more}
         yield batch.type, batch_sql.as_json(body), state.value, batch.created_at

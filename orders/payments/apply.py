@@ -17,12 +17,15 @@ from inventory.live import SaleMissing, state
 from inventory.locks import bounded_transaction, locked_sale, skipping_on_trouble
 from inventory.models import Block, LatePayment, Sale
 from orders import lifecycle
+from orders.lifecycle import Why
 from orders.models import Order, Payment, Status
-from orders.payments import refunds
+from orders.payments import refunds, transitions
+from orders.payments.transitions import move
 
 ORDER_WAIT = timedelta(hours=1)
 BEHIND_MS = 60_000
 GIVE_UP_BATCH = 500
+BY_OPERATOR = "operator"  # This is the `provider` of a payment that an operator recorded.
 State, Reason = Payment.State, Payment.Reason
 
 
@@ -41,7 +44,9 @@ def apply_payments(*, payments: QuerySet[Payment]) -> dict[int, Payment]:
     for sale_id, pks in by_sale.items():
         with skipping_on_trouble("payments", sale_id):
             for batch in in_pages(pks):
-                done |= _apply_batch(sale_id, batch)
+                with locked_sale(sale_id) as sale:
+                    applied = apply_locked(sale, batch, {})
+                done |= applied
     return done
 
 
@@ -57,41 +62,40 @@ def apply_waiting_payments(*, now: datetime) -> None:
     with bounded_transaction():
         for payment in unknown.select_for_update(skip_locked=True)[:GIVE_UP_BATCH]:
             if payment.provider:  # A provider also reports payments for the shop's other goods.
-                payment.state = State.UNMATCHED
-                payment.save()
+                move(transitions.DISMISS, payment)
             else:
                 refunds.owe(payment, Reason.UNKNOWN_ORDER)
 
 
-def _apply_batch(sale_id: int, pks: list[int]) -> dict[int, Payment]:
-    with locked_sale(sale_id) as sale:
-        payments = Payment.objects.select_for_update().filter(pk__any=pks).order_by("pk").in_bulk()
-        waiting = [payment for payment in payments.values() if payment.state == State.WAITING]
-        theirs = Order.objects.filter(pk__any=[payment.order_id for payment in waiting])
-        facts = theirs.values_list("pk", "status", "amount", "currency", named=True)
-        orders = {order.pk: order for order in facts}
-        applied, others = [], []
-        for payment in waiting:
-            order = orders.get(payment.order_id)
-            if order and order.status == Status.PENDING and not _mismatch(payment, order):
-                del orders[order.pk]  # A second payment for this order goes to `others`.
-                payment.state = State.APPLIED
-                applied.append(payment)
-            else:
-                others.append(payment)
-        Payment.objects.filter(pk__any=[each.pk for each in applied]).update(state=State.APPLIED)
-        lifecycle.mark_paid(sale, [payment.order_id for payment in applied])
-        _judge_others(sale, others)
+def apply_locked(sale: Sale, pks: list[int], why: Why) -> dict[int, Payment]:
+    """Apply those of these payments that wait. The caller has locked their orders' sale."""
+    payments = Payment.objects.select_for_update().filter(pk__any=pks).order_by("pk").in_bulk()
+    waiting = [payment for payment in payments.values() if payment.state == State.WAITING]
+    theirs = Order.objects.filter(pk__any=[payment.order_id for payment in waiting])
+    facts = theirs.values_list("pk", "status", "amount", "currency", named=True)
+    orders = {order.pk: order for order in facts}
+    applied, others = [], []
+    for payment in waiting:
+        order = orders.get(payment.order_id)
+        if order and order.status == Status.PENDING and not _mismatch(payment, order):
+            del orders[order.pk]  # A second payment for this order goes to `others`.
+            applied.append(payment)
+        else:
+            others.append(payment)
+    transitions.move_all(transitions.APPLY, applied)
+    lifecycle.mark_paid(sale, [payment.order_id for payment in applied], why)
+    _judge_others(sale, others, why)
     return payments
 
 
 def _mismatch(payment: Payment, order: Any) -> Payment.Reason | None:
     if not same_currency(payment.currency, order.currency):
         return Reason.WRONG_CURRENCY
-    return Reason.WRONG_AMOUNT if payment.amount - payment.extra_amount != order.amount else None
+    price = payment.amount - payment.extra_amount + payment.discount_amount
+    return Reason.WRONG_AMOUNT if price != order.amount else None
 
 
-def _judge_others(sale: Sale, payments: list[Payment]) -> None:
+def _judge_others(sale: Sale, payments: list[Payment], why: Why) -> None:
     """Decide the payments that are late, repeated, for a free order, or for the wrong amount."""
     orders = Order.objects.in_bulk([payment.order_id for payment in payments])
     redis_answers = True
@@ -106,11 +110,11 @@ def _judge_others(sale: Sale, payments: list[Payment]) -> None:
                 redis_answers = False  # Late payments wait until Redis can say if a unit is free.
                 continue
             if has_units:
-                order.status, payment.state = Status.PAID, State.APPLIED
-                payment.save()
-                lifecycle.revive(sale, order.pk)
+                order.status = Status.PAID
+                move(transitions.APPLY, payment)
+                lifecycle.revive(sale, order.pk, why)
             else:
-                refunds.owe(payment, Reason.LATE)
+                refunds.owe_unless_nothing(payment, Reason.LATE)
 
 
 def _may_revive(sale: Sale, order: Order, payment: Payment) -> bool:
@@ -122,6 +126,7 @@ def _may_revive(sale: Sale, order: Order, payment: Payment) -> bool:
         return False
     was_in_time = min(payment.paid_at or payment.received_at, payment.received_at) <= order.pay_by
     is_welcome = was_in_time or sale.late_payment == LatePayment.ACCEPT
+    is_welcome |= payment.provider == BY_OPERATOR
     return is_welcome and not Block.objects.filter(buyer=order.buyer).exists()
 
 
@@ -130,12 +135,11 @@ def _apply_or_refuse(payment: Payment, order: Order) -> None:
     is_paid, mismatch = order.status == Status.PAID, _mismatch(payment, order)
     earlier = Payment.objects.filter(order_id=order.pk, state=State.APPLIED)
     if is_paid and not (mismatch or order.amount or earlier.exists()):
-        payment.state = State.APPLIED
-        payment.save()
-    elif not (payment.amount or order.amount):
-        refunds.note_refunded(payment)  # Nothing is owed.
+        move(transitions.APPLY, payment)
+    elif mismatch and (payment.amount or order.amount):
+        refunds.owe(payment, mismatch)
     else:
-        refunds.owe(payment, mismatch or (Reason.TWICE if is_paid else Reason.LATE))
+        refunds.owe_unless_nothing(payment, Reason.TWICE if is_paid else Reason.LATE)
 
 
 def _settlement_is_behind() -> bool:

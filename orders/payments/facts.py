@@ -20,9 +20,13 @@ from inventory.common.money import trimmed
 from inventory.common.spelling import read_number
 from inventory.common.text import is_storable
 from inventory.models import MAX_NAME_LENGTH, clean_currency
-from orders.models import PAID_DECIMALS, PAID_DIGITS
+from orders.models import PAID_DECIMALS, PAID_DIGITS, Dispute
 
 SUCCEEDED, FAILED, PROCESSING, REFUNDED = "succeeded", "failed", "processing", "refunded"
+REFUND_FAILED, DISPUTED, DISPUTE_CLOSED = "refund_failed", "disputed", "dispute_closed"
+SENT_BY_SHOPS = (SUCCEEDED, FAILED, PROCESSING, REFUNDED, REFUND_FAILED, DISPUTED, DISPUTE_CLOSED)
+# Only a provider says that money is reserved, or what the buyer was charged in their own currency.
+RESERVED, CHARGED = "reserved", "charged"
 
 
 class Callback(NamedTuple):
@@ -36,6 +40,23 @@ class Callback(NamedTuple):
     provider: str = ""  # The provider is empty for the shop's own callback.
     refund_id: str = ""
     may_be_rounded: bool = False  # This is set if the order ID came as a JSON number.
+    discount_amount: Decimal = Decimal(0)
+    dispute_id: str = ""
+    outcome: str = ""
+    occurred_at: datetime | None = None
+    whole_amount: Decimal | None = None  # A refund may give the whole payment, in its `currency`.
+    remote_id: str = ""  # The provider knows the checkout by this, if there is one.
+
+
+class Refused(NamedTuple):
+    """This well signed notification is of no use as it is, so it is kept for an operator."""
+
+    provider: str
+    reason: str
+    content: bytes
+
+
+Report = Callback | Refused
 
 
 def read_facts(kind: str, data: object) -> Callback:
@@ -63,7 +84,7 @@ def _invalid(errors: dict[str, list[str]]) -> Problem:
 
 
 def _text(value: object) -> str:
-    text = str(value).strip() if type(value) in (str, int, float) else ""
+    text = str(value).strip() if type(value) in (str, int, float, Decimal) else ""
     if not (0 < len(text) <= MAX_NAME_LENGTH and is_storable(text)):
         raise ValidationError(f"It must be text of 1 to {MAX_NAME_LENGTH} characters.")
     return text
@@ -87,6 +108,13 @@ def _amount(value: object) -> Decimal:
     return trimmed(round(amount, PAID_DECIMALS))
 
 
+def _outcome(value: object) -> str:
+    word = unicodedata.normalize("NFKC", _text(value)).lower()
+    if word not in (Dispute.WON, Dispute.LOST):
+        raise ValidationError("It must be won or lost.")
+    return word
+
+
 def _time(value: object) -> datetime | None:
     """A time that cannot be read is left out, since the money matters more."""
     text = unicodedata.normalize("NFKC", str(value)).strip().upper()
@@ -106,9 +134,23 @@ FIELDS: dict[str, Callable[[Any], Any]] = {
     "amount": _amount,
     "currency": lambda value: clean_currency(_text(value)),
     "extra_amount": _amount,
+    "discount_amount": _amount,
     "paid_at": _time,
     "refund_id": _text,
+    "dispute_id": _text,
+    "outcome": _outcome,
+    "occurred_at": _time,
 }
 # Each kind of callback has the fields that it requires, and those that it may have.
-_OF_A_PAYMENT = ("payment_id", "order_id", "amount", "currency"), ("extra_amount", "paid_at")
-_OF_KIND = {PROCESSING: (("order_id",), ()), REFUNDED: (("payment_id",), ("amount", "refund_id"))}
+_OF_A_PAYMENT = (
+    ("payment_id", "order_id", "amount", "currency"),
+    ("extra_amount", "discount_amount", "paid_at"),
+)
+_OF_LATER_NEWS = ("amount", "currency", "occurred_at")
+_OF_KIND = {
+    PROCESSING: (("order_id",), ()),
+    REFUNDED: (("payment_id",), ("refund_id", *_OF_LATER_NEWS)),
+    REFUND_FAILED: (("payment_id",), ("refund_id", *_OF_LATER_NEWS)),
+    DISPUTED: (("payment_id",), ("dispute_id", *_OF_LATER_NEWS)),
+    DISPUTE_CLOSED: (("payment_id", "outcome"), ("dispute_id", *_OF_LATER_NEWS)),
+}

@@ -7,18 +7,20 @@ are applied to their orders. So a busy sale can delay an answer, but never the r
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from inventory.common.batches import Batches, Thread
 from inventory.common.errors import Code, Problem
 from inventory.common.supervision import surviving
 from orders.models import Notice, Payment
 from orders.payments.apply import apply_payments
-from orders.payments.facts import Callback
+from orders.payments.facts import Refused, Report
 from orders.payments.notices import apply_notice
+from orders.payments.providers import Lines
 from orders.payments.providers.base import Headers, Provider
+from orders.payments.providers.line import NoAnswer
 from orders.payments.receivers import Receiver
-from orders.payments.record import Outcome, Refused, Report
+from orders.payments.record import Outcome
 
 Recorded = Payment | Notice
 
@@ -26,7 +28,8 @@ RECORD_WAIT_S = 8  # After this long the sender gets 503, although the record ma
 
 
 class Intake:
-    def __init__(self, new_thread: Callable[[str], Thread]) -> None:
+    def __init__(self, new_thread: Callable[[str], Thread], lines: Lines) -> None:
+        self._lines = lines
         self._receiver, self._recorder = Receiver(), new_thread("record-payments")
         self._recording = Batches(self._recorder, self._record_all)
         self._applying = Batches(new_thread("apply-payments"), _apply_all)
@@ -39,11 +42,14 @@ class Intake:
         provider.verify(headers, body)
         recorded = None
         try:
-            for callback in _read(provider, headers, body):
+            for callback in await self._read(provider, headers, body):
                 recorded = await self._record(callback)
                 if isinstance(recorded, Notice) or (recorded and recorded.state == "waiting"):
                     with contextlib.suppress(Problem):  # Beat applies a row that stays waiting.
                         recorded = await self._applying.ask(recorded, provider.answers_within_s)
+        except NoAnswer as silence:  # This is the provider's own trouble, and delays no expiry.
+            reason = f"Its object could not be fetched: {silence}"
+            raise Problem(Code.UNAVAILABLE, reason) from silence
         except Exception as error:
             if isinstance(error, Problem) and error.code is not Code.UNAVAILABLE:
                 await self._record(Refused(provider.name, str(error), body))
@@ -65,6 +71,13 @@ class Intake:
         with contextlib.suppress(Problem):
             await self._recorder.run(self._receiver.stop)
 
+    async def _read(self, provider: Provider, headers: Headers, body: bytes) -> Sequence[Report]:
+        try:
+            return await provider.read(self._lines[provider.name], headers, body)
+        except (ValueError, RecursionError) as error:
+            detail = f"The notification cannot be read: {error}"
+            raise Problem(Code.INVALID_REQUEST, detail) from error
+
     async def _record(self, report: Report) -> Recorded | None:
         outcome = await self._recording.ask((report, time.monotonic()), RECORD_WAIT_S)
         if isinstance(outcome, Problem):
@@ -76,13 +89,6 @@ class Intake:
             outcomes = iter(self._receiver.record([each for each in arrivals if each]))
             return [next(outcomes) if each else None for each in arrivals]
         raise Problem(Code.UNAVAILABLE)
-
-
-def _read(provider: Provider, headers: Headers, body: bytes) -> list[Callback]:
-    try:
-        return provider.read(headers, body)
-    except (ValueError, RecursionError) as error:
-        raise Problem(Code.INVALID_REQUEST, f"The notification cannot be read: {error}") from error
 
 
 def _apply_all(rows: list[Recorded]) -> list[Recorded]:

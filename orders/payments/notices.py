@@ -1,22 +1,28 @@
-"""A notice says that a payment is processing, includes shipping, or was refunded.
+"""A notice is any news of a payment but its success or failure, such as a refund or a dispute.
 
-Notifications come in any order, so a notice waits until its order or its payment is stored.
+Notifications come in any order, so a notice waits until its order or its payment is stored. While
+a notice that names an order waits, that order cannot expire.
 """
 
 from collections import defaultdict
 from datetime import datetime, timedelta
 
-from django.db.models import Case, Exists, Max, OuterRef, Q, QuerySet, Subquery, Sum, When
+from django.db import transaction
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, When
 
+from inventory.common.money import same_currency
 from inventory.locks import bounded_transaction, locked_sale, skipping_on_trouble
 from inventory.models import Sale
 from orders import lifecycle
-from orders.models import Notice, Order, Payment
-from orders.payments import refunds
+from orders.models import Notice, Order, Payment, Status
+from orders.payments import refunds, refused, transitions
 from orders.payments.apply import apply_payments
+from orders.payments.facts import Refused
+from orders.payments.tally import worth
 
 KEEP_WAITING = timedelta(days=3)  # A provider may go on repeating the payment itself for this long.
-Kind, State = Notice.Kind, Payment.State
+Kind, State, Reason = Notice.Kind, Payment.State, Payment.Reason
+_UNDER_WAY = (Kind.PROCESSING, Kind.RESERVED)  # These come before there is any payment.
 
 
 def apply_notices(*, notices: QuerySet[Notice]) -> None:
@@ -26,13 +32,14 @@ def apply_notices(*, notices: QuerySet[Notice]) -> None:
         return
     payment = _payments_of(OuterRef("payment_id"))
     paid_order = Subquery(payment.values("order_id"))
+    needs_only_its_order = Q(kind__in=(*_UNDER_WAY, Kind.TERMS))
     ready = (
         notices.filter(is_waiting=True)
-        .annotate(order=Case(When(kind=Kind.PROCESSING, then="order_id"), default=paid_order))
+        .annotate(order=Case(When(kind__in=_UNDER_WAY, then="order_id"), default=paid_order))
         .annotate(sale=Subquery(Order.objects.filter(pk=OuterRef("order")).values("sale")))
         .filter(
-            Q(~Q(kind=Kind.REFUND), sale__isnull=False)
-            | Q(Exists(payment.exclude(state=State.WAITING)), kind=Kind.REFUND)
+            Q(needs_only_its_order, sale__isnull=False)
+            | Q(~needs_only_its_order, Exists(payment.exclude(state=State.WAITING)))
         )
     )
     by_sale = defaultdict(list)
@@ -47,12 +54,26 @@ def apply_notices(*, notices: QuerySet[Notice]) -> None:
 def apply_notice(notice: Notice) -> Payment | Notice:
     """Apply one notice, and return its payment if it has one, or else the refreshed notice."""
     apply_notices(notices=Notice.objects.filter(pk=notice.pk))
+    if notice.kind == Kind.RESERVED:
+        report_idle_reservations(now=notice.received_at)
+        return notice
     return _payments_of(notice.payment_id).first() or Notice.objects.get(pk=notice.pk)
 
 
 def forget_stale_notices(*, now: datetime) -> None:
     """Delete the notices that waited in vain, which were about the shop's other goods."""
     Notice.objects.filter(is_waiting=True, received_at__lt=now - KEEP_WAITING).delete()
+
+
+def report_idle_reservations(*, now: datetime) -> None:
+    """Tell an operator of money that is still reserved for an order that no longer awaits it."""
+    ended = Order.objects.filter(pk=OuterRef("order_id")).exclude(status=Status.PENDING)
+    for notice in Notice.objects.filter(Exists(ended), kind=Kind.RESERVED, received_at__lte=now):
+        with transaction.atomic():
+            if not _payments_of(notice.payment_id).exists():
+                reason = "This money is reserved for an order that no longer awaits it. Release it."
+                refused.keep(_for_an_operator(notice, reason))
+            notice.delete()
 
 
 def _payments_of(payment_id: object) -> QuerySet[Payment]:
@@ -63,40 +84,72 @@ def _payments_of(payment_id: object) -> QuerySet[Payment]:
 def _apply(notice: Notice, sale_id: int | None) -> None:
     payments = _payments_of(notice.payment_id)
     with locked_sale(sale_id) if sale_id else bounded_transaction() as sale:
-        if notice.kind == Kind.PROCESSING:
+        if notice.kind in _UNDER_WAY:
             lifecycle.extend_while_processing(notice.order_id)
-        elif notice.kind == Kind.EXTRA:
-            _add_extra(payments.select_for_update().get(), notice)
         else:
-            _add_refunds(payments.select_for_update().get(), sale)
+            payment = payments.select_for_update().get()
+            if notice.kind == Kind.TERMS:
+                _take_terms(payment, notice)
+            if payment.state != State.WAITING:
+                _add_up(sale, payment)
+            elif notice.kind != Kind.TERMS:
+                return  # Other news has sent the payment back to be judged.
         Notice.objects.filter(pk=notice.pk).update(is_waiting=False)
-    if notice.kind == Kind.EXTRA:
+    if notice.kind == Kind.TERMS:
         apply_payments(payments=payments)
 
 
-def _add_extra(payment: Payment, notice: Notice) -> None:
-    """Add shipping and tax to a payment, and have it judged again if its amount looked wrong."""
-    was_refused = (payment.state, payment.reason) == (State.REFUND_DUE, Payment.Reason.WRONG_AMOUNT)
-    if payment.state == State.WAITING or (was_refused and not payment.refunded_amount):
-        payment.extra_amount, payment.state, payment.reason = notice.amount, State.WAITING, ""
-        refunds.save_with_its_order(payment)
+def _take_terms(payment: Payment, notice: Notice) -> None:
+    """Take a better account of a payment, and have it judged again if it had looked wrong.
 
-
-def _add_refunds(payment: Payment, sale: Sale | None) -> None:
-    """Add up a payment's refunds. Only a refund of the whole makes its order `refunded`."""
-    told = Notice.objects.filter(kind=Kind.REFUND, payment_id=payment.payment_id)
-    sums = told.aggregate(
-        parts=Sum("amount", filter=~Q(refund_id=""), default=0),
-        total=Max("amount", filter=Q(refund_id=""), default=0),
+    An account is better if it is in the order's currency, or else if it explains the amount.
+    """
+    wanted = Order.objects.get(pk=payment.order_id).currency
+    currency = notice.currency or payment.currency
+    new = same_currency(currency, wanted), bool(notice.amount or notice.discount_amount)
+    old = (
+        same_currency(payment.currency, wanted),
+        bool(payment.extra_amount or payment.discount_amount),
     )
-    refunded = payment.amount if told.filter(amount=None).exists() else max(sums.values())
-    if payment.state == State.REFUNDED:
+    if new <= old:
         return
-    if refunded < payment.amount:
-        payment.refunded_amount = refunded
-        payment.save()
-        return
-    had_paid = payment.state == State.APPLIED
-    refunds.note_refunded(payment)
-    if sale and had_paid:
-        lifecycle.mark_refunded(sale, payment.order_id, {})
+    news = Notice.objects.filter(payment_id=payment.payment_id).exclude(
+        kind__in=(*_UNDER_WAY, Kind.TERMS)
+    )
+    is_refund_reported = news.filter(kind=Kind.REFUND).exists()
+    if payment.state == State.REFUNDED and payment.reason and not is_refund_reported:
+        return  # An operator has dealt with it as it was.
+    if not same_currency(currency, payment.currency):
+        _keep_as_rate(payment)
+    terms = {"extra_amount": notice.amount, "discount_amount": notice.discount_amount}
+    terms |= {"amount": notice.whole_amount or payment.amount, "currency": currency}
+    if payment.reason in (Reason.WRONG_AMOUNT, Reason.WRONG_CURRENCY):
+        afresh = {"reason": "", "refunded_amount": 0, "refunded_at": None}
+        transitions.move(transitions.JUDGE_AGAIN, payment, **terms, **afresh)
+        news.update(is_waiting=True)
+    else:
+        transitions.amend(payment, **terms)
+
+
+def _keep_as_rate(payment: Payment) -> None:
+    """A refund may come in the currency that the payment is about to lose."""
+    rate = Notice(kind=Kind.TERMS, payment_id=payment.payment_id, order_id=payment.order_id)
+    rate.amount, rate.whole_amount, rate.currency = 0, payment.amount, payment.currency
+    rate.received_at, rate.is_waiting = payment.received_at, False
+    Notice.objects.bulk_create([rate], ignore_conflicts=True)
+
+
+def _add_up(sale: Sale | None, payment: Payment) -> None:
+    refunds.take_stock(sale, payment, {})
+    notices = refunds.notices_of(payment)
+    for notice in notices:
+        if notice.currency and not same_currency(notice.currency, payment.currency):
+            reason = f"This is not counted, since no rate to {payment.currency} is known."
+            is_counted = worth(notice, payment, notices) is not None
+            (refused.withdraw if is_counted else refused.keep)(_for_an_operator(notice, reason))
+
+
+def _for_an_operator(notice: Notice, reason: str) -> Refused:
+    names = ("kind", "payment_id", "order_id", "refund_id", "amount", "currency")
+    facts = (f"{name}: {getattr(notice, name)}" for name in names if getattr(notice, name))
+    return Refused("", reason, "\n".join(facts).encode())

@@ -23,7 +23,8 @@ from django.db.models.functions import Now
 
 from inventory.database import database_now
 from orders.models import CallbackReceiver
-from orders.payments.record import Outcome, Report, record_payments
+from orders.payments.facts import Report
+from orders.payments.record import Outcome, record_payments
 
 REPORT_EVERY_S = 0.5
 OUTAGE_S = 3  # A longer silence may have made the shop give up on a request.

@@ -3,65 +3,65 @@
 It takes no sale's lock, so a busy sale cannot delay the record. A repeat finds the first row.
 """
 
-import hashlib
 from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
-from typing import NamedTuple
 
+from django.db import transaction
 from django.db.models import Q
 
 from inventory.common.errors import Code, Problem, invalid
 from inventory.common.money import same_currency
 from orders import batch_sql
-from orders.models import Notice, Payment, RefusedCallback
-from orders.payments.facts import FAILED, PROCESSING, REFUNDED, SUCCEEDED, Callback
+from orders.models import Checkout, Notice, Payment
+from orders.payments import facts, refused
+from orders.payments.facts import FAILED, SUCCEEDED, Callback, Refused, Report
+from orders.payments.transitions import first_state
 from orders.payments.unknown_ids import other_goods, rounded_ids
 
-State = Payment.State
-
-
-class Refused(NamedTuple):
-    provider: str
-    reason: str
-    content: bytes
-
-
-Report = Callback | Refused
+Kind, State = Notice.Kind, Payment.State
 # An outcome is None if the report led to no row to answer with.
 Outcome = Payment | Notice | Problem | None
-_STORED = ("payment_id", "order_id", "amount", "currency", "extra_amount", "paid_at", "provider")
+_STORED = (
+    *("payment_id", "order_id", "amount", "currency"),
+    *("extra_amount", "discount_amount", "paid_at", "provider"),
+)
+_UNTOUCHED = {"dispute": ""} | dict.fromkeys(
+    ("refunded_amount", "failed_refund_amount", "lost_amount"), Decimal(0)
+)
 _Identity = tuple[str, bool]  # A failure and a success may share a `payment_id`.
+_NOTICE_KINDS = {
+    facts.PROCESSING: Kind.PROCESSING,
+    facts.RESERVED: Kind.RESERVED,
+    facts.REFUNDED: Kind.REFUND,
+    facts.REFUND_FAILED: Kind.REFUND_FAILED,
+    facts.DISPUTED: Kind.DISPUTED,
+}
 
 
 def record_payments(reports: Sequence[tuple[Report, datetime]]) -> list[Outcome]:
     """Store each report with its time of arrival. Return its row, new or not, or its refusal."""
     callbacks = [report for report, _ in reports if isinstance(report, Callback)]
-    foreign = other_goods({each.order_id for each in callbacks if each.provider})
+    foreign = other_goods({each.order_id for each in callbacks if each.provider and each.order_id})
     rounded = rounded_ids({each.order_id for each in callbacks if each.may_be_rounded})
     outcomes: dict[int, Outcome] = {}
     payments: dict[int, tuple[Callback, datetime]] = {}
     for index, (report, received_at) in enumerate(reports):
         if isinstance(report, Refused):
-            _keep_refused(report)
-        elif report.kind == REFUNDED:
-            outcomes[index] = _notice(
-                Notice.Kind.REFUND,
-                received_at,
-                payment_id=report.payment_id,
-                refund_id=report.refund_id,
-                amount=report.amount,
-            )
+            refused.keep(report)
         elif report.may_be_rounded and report.order_id in rounded:
             message = "No order has this ID. Send it as a string: JavaScript rounds such numbers."
             outcomes[index] = invalid("order_id", message)
         elif report.provider and report.order_id in foreign:
             continue
-        elif report.kind == PROCESSING:
-            outcomes[index] = _notice(Notice.Kind.PROCESSING, received_at, order_id=report.order_id)
-        else:
+        elif report.kind in (SUCCEEDED, FAILED):
             payments[index] = report, received_at
+        elif report.kind == facts.CHARGED:
+            outcomes[index] = _note_terms(report, received_at)
+        else:
+            outcomes[index] = _other_currency(report) or _note_news(report, received_at)
     outcomes |= zip(payments, _record(list(payments.values())), strict=True)
+    _end_paid_checkouts([payments[at][0] for at in payments if isinstance(outcomes[at], Payment)])
     return [outcomes.get(index) for index in range(len(reports))]
 
 
@@ -78,6 +78,18 @@ def _record(callbacks: list[tuple[Callback, datetime]]) -> list[Outcome]:
     if raced := new.keys() - known.keys():
         known |= _find(raced)
     return [_checked(each, known[_identity(each)], received_at) for each, received_at in callbacks]
+
+
+def _end_paid_checkouts(callbacks: list[Callback]) -> None:
+    """A provider that has told of a checkout's payment need not be asked about it."""
+    if paid := [each for each in callbacks if each.remote_id and each.kind == SUCCEEDED]:
+        theirs = Checkout.objects.filter(
+            order_id__in=[each.order_id for each in paid],
+            remote_id__in=[each.remote_id for each in paid],
+        )
+        with transaction.atomic():  # The record waits for no lock. Beat asks about those it skips.
+            free = theirs.select_for_update(skip_locked=True).values("pk")
+            Checkout.objects.filter(pk__in=free).end(Checkout.State.PAID, error="")
 
 
 def _identity(callback: Callback) -> _Identity:
@@ -100,49 +112,69 @@ def _insert(new: dict[_Identity, tuple[Callback, datetime]]) -> dict[_Identity, 
     """Insert in one statement and no transaction, so a frozen process blocks no other's retry."""
     rows = {
         identity: {name: getattr(callback, name) for name in _STORED}
-        | {"received_at": received_at, "state": "waiting" if identity[1] else "failed"}
+        | {"received_at": received_at, "state": first_state(has_succeeded=identity[1])}
         for identity, (callback, received_at) in new.items()
     }
     inserted = batch_sql.query(
-        """INSERT INTO orders_payment (payment_id, order_id, amount, currency, extra_amount,
-                                       paid_at, provider, received_at, state, reason)
-           SELECT *, '' FROM json_to_recordset(%(rows)s::json) AS told(
-               payment_id text, order_id bigint, amount numeric, currency text,
-               extra_amount numeric, paid_at timestamptz, provider text, received_at timestamptz,
-               state text)
-           ON CONFLICT DO NOTHING RETURNING id, payment_id, state <> 'failed'""",
+        f"""INSERT INTO orders_payment ({", ".join(_STORED)}, received_at, state, reason)
+            SELECT *, '' FROM json_to_recordset(%(rows)s::json) AS told(
+                payment_id text, order_id bigint, amount numeric, currency text,
+                extra_amount numeric, discount_amount numeric, paid_at timestamptz, provider text,
+                received_at timestamptz, state text)
+            ON CONFLICT DO NOTHING RETURNING id, payment_id, state <> 'failed'""",
         list(rows.values()),
     )
     return {
-        (name, succeeded): Payment(pk, refunded_amount=Decimal(0), **rows[name, succeeded])
+        (name, succeeded): Payment(pk, **_UNTOUCHED, **rows[name, succeeded])
         for pk, name, succeeded in inserted
     }
 
 
 def _checked(callback: Callback, payment: Payment, received_at: datetime) -> Outcome:
+    """Compare a callback with its stored payment, which an earlier callback may have made."""
     if callback.kind == FAILED:
         return payment
-    is_same = (callback.order_id, callback.amount) == (payment.order_id, payment.amount)
-    if not (is_same and same_currency(callback.currency, payment.currency)):
+    is_alike = same_currency(callback.currency, payment.currency)
+    # A provider may tell of one payment in the shop's currency, and again in the buyer's.
+    is_same_money = callback.amount == payment.amount if is_alike else bool(callback.provider)
+    if callback.order_id != payment.order_id or not is_same_money:
         detail = "This payment_id is recorded with another order, amount or currency."
         return Problem(Code.KEY_REUSED, detail)
-    if callback.extra_amount and not payment.extra_amount:
-        facts = {"payment_id": payment.payment_id, "amount": callback.extra_amount}
-        return _notice(Notice.Kind.EXTRA, received_at, **facts)
-    return payment
-
-
-def _notice(kind: str, received_at: datetime, **facts: object) -> Notice:
-    facts = {"kind": kind, "payment_id": "", **facts}
-    return Notice.objects.get_or_create(**facts, defaults={"received_at": received_at})[0]
-
-
-def _keep_refused(refused: Refused) -> None:
-    RefusedCallback.objects.get_or_create(
-        digest=hashlib.sha256(refused.content).hexdigest(),
-        defaults={
-            "provider": refused.provider,
-            "reason": ascii(refused.reason)[1:-1],
-            "content": refused.content.decode(errors="backslashreplace").replace("\0", r"\x00"),
-        },
+    says_more = (callback.extra_amount or callback.discount_amount) and not (
+        payment.extra_amount or payment.discount_amount
     )
+    return _note_terms(callback, received_at) if says_more or not is_alike else payment
+
+
+def _other_currency(callback: Callback) -> Problem | None:
+    """Refuse the shop's news of a payment if it is in another currency, since no rate is known."""
+    if callback.provider or not callback.currency:
+        return None
+    for payment in _find({(callback.payment_id, True)}).values():
+        if not same_currency(callback.currency, payment.currency):
+            return invalid("currency", f"The payment is in {payment.currency}.")
+    return None
+
+
+def _note_terms(callback: Callback, received_at: datetime) -> Notice:
+    terms = callback._replace(amount=callback.extra_amount, whole_amount=callback.amount)
+    return _note(Kind.TERMS, terms, received_at)
+
+
+def _note_news(callback: Callback, received_at: datetime) -> Notice:
+    return _note(_NOTICE_KINDS.get(callback.kind) or Kind(callback.outcome), callback, received_at)
+
+
+def _note(kind: str, callback: Callback, received_at: datetime) -> Notice:
+    return Notice.objects.get_or_create(
+        kind=kind,
+        payment_id=callback.payment_id,
+        order_id=callback.order_id,
+        refund_id=callback.refund_id or callback.dispute_id,
+        amount=callback.amount,
+        discount_amount=callback.discount_amount,
+        currency=callback.currency,
+        whole_amount=callback.whole_amount,
+        occurred_at=callback.occurred_at,
+        defaults={"received_at": received_at},
+    )[0]

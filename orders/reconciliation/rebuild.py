@@ -8,6 +8,7 @@ import contextlib
 import logging
 from collections.abc import Iterator
 
+from django.db.models import Sum
 from django.db.models.expressions import RawSQL
 from django.utils import timezone
 from redis import RedisError
@@ -19,7 +20,7 @@ from inventory.live import claims, state
 from inventory.live.flags import LEASE_MS
 from inventory.live.load import Load, Loaded
 from inventory.locks import locked_sale
-from inventory.models import Sale
+from inventory.models import Sale, StockMovement
 from inventory.purchases import Purchase
 from inventory.redis.health import has_room
 from inventory.saving import load_first_time
@@ -77,6 +78,8 @@ def stored_purchases(sale: Sale) -> Iterator[Loaded]:
     )
     released_since: set[int | None] = set()
     last_movement = sale.ledger_head
+    refunds = sale.movements.filter(kind=StockMovement.Kind.REFUNDED, number__lte=last_movement)
+    returned = dict(refunds.values_list("order_id").annotate(Sum("units")))
     for page in pages(rows, "id"):
         if not all(holds for *_, holds in page):
             newer = sale.movements.filter(number__gt=last_movement).order_by("number")
@@ -85,7 +88,8 @@ def stored_purchases(sale: Sale) -> Iterator[Loaded]:
                 released_since.add(order_id)
         for *columns, failure, holds in page:
             purchase = Purchase(*columns)
-            held = purchase.quantity if holds or purchase.order_id in released_since else 0
+            did_hold = holds or purchase.order_id in released_since
+            held = purchase.quantity - returned.get(purchase.order_id, 0) if did_hold else 0
             yield Loaded(purchase, held, failure)
 
 

@@ -14,12 +14,14 @@ from rest_framework.views import APIView
 from inventory.common.idempotency import MAX_KEY_LENGTH
 from inventory.common.ids import ID_PATTERN
 from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY
+from orders.models import Checkout
 from orders.payments.providers import PROVIDERS
 from orders.payments.providers.shop import KINDS
 from seckill.api.access import BuyerAuthentication
-from seckill.api.orders import OrderReading
+from seckill.api.orders import ORDER_ID, OrderReading
 from seckill.api.public import PublicSaleSerializer
 from seckill.api.serializers import PaymentSerializer
+from seckill.gate.checkouts import MAX_URL_LENGTH
 from seckill.gate.payments import PREFIX
 
 SALE = OpenApiParameter("id", int, OpenApiParameter.PATH)
@@ -79,7 +81,7 @@ PLACE = inline_serializer(
 
 
 class PaymentFactsSerializer(fields.Serializer):
-    """`payment.processing` needs only `order_id`, and `payment.refunded` only `payment_id`."""
+    """`payment.processing` needs only `order_id`. A refund or a dispute needs only `payment_id`."""
 
     payment_id = fields.CharField(max_length=255)
     order_id = fields.CharField()
@@ -91,7 +93,15 @@ class PaymentFactsSerializer(fields.Serializer):
         None, None, required=False, allow_null=True, help_text="Shipping and tax inside `amount`."
     )
     paid_at = fields.DateTimeField(required=False, allow_null=True)
+    discount_amount = fields.DecimalField(
+        None, None, required=False, allow_null=True, help_text="Taken off the order's amount."
+    )
     refund_id = fields.CharField(max_length=255, required=False)
+    dispute_id = fields.CharField(max_length=255, required=False)
+    outcome = fields.CharField(required=False, help_text="Of a closed dispute: won or lost.")
+    occurred_at = fields.DateTimeField(
+        required=False, allow_null=True, help_text="Of a refund, its failure, or a dispute."
+    )
 
 
 class CallbackSerializer(fields.Serializer):
@@ -138,7 +148,32 @@ _NOTIFICATION = _stand_in(
     request=OpenApiTypes.OBJECT,
     responses={200: None},
 )
+_CHECKOUT = _stand_in(
+    "POST",
+    for_buyers=True,
+    operation_id="orders_checkout_create",
+    description="Open a checkout for an order that awaits payment. A repeat gets the same one.",
+    parameters=[ORDER_ID],
+    request=inline_serializer(
+        "CheckoutWish",
+        {
+            "provider": fields.CharField(required=False, help_text="Needed if there are several."),
+            "device": fields.ChoiceField(Checkout.Device.values, required=False),
+            "return_url": fields.CharField(required=False, max_length=MAX_URL_LENGTH),
+        },
+    ),
+    responses=inline_serializer(
+        "Checkout",
+        {
+            "provider": fields.CharField(),
+            "url": fields.CharField(),
+            "expires_at": fields.DateTimeField(),
+            "qr_code": fields.CharField(required=False, help_text="Show this data: URL instead."),
+        },
+    ),
+)
 ROUTES = [
+    ("POST", "/api/v1/orders/{id}/checkout", _CHECKOUT),
     ("GET", "/api/v1/orders", _BuyerOrders.as_view({"get": "list"})),
     ("GET", "/api/v1/orders/{id}", _BuyerOrders.as_view({"get": "retrieve"})),
     *(

@@ -1,6 +1,7 @@
 """Serves the operators' routes for orders, payments, buyers and events, as a shop's tools need."""
 
 import json
+from functools import partial
 from typing import Any
 
 from django.utils.translation import gettext_lazy as _
@@ -11,16 +12,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from inventory.models import MAX_BUYER_LENGTH
+from inventory.models import MAX_BUYER_LENGTH, MAX_NAME_LENGTH, MAX_QUANTITY
 from orders.events import outbox
-from orders.models import Event, Order, Payment, Status
-from orders.payments.refunds import mark_refunded
-from seckill.api.fields import InstantField, RefusingSlips
+from orders.models import OWED, Event, Order, Payment, Status
+from orders.payments.by_operators import mark_refunded
+from seckill.api.fields import AmountField, InstantField, RefusingSlips
 from seckill.api.filters import by_id, by_text, by_time, by_word
 from seckill.api.operator import OperatorView
 from seckill.api.orders import ORDER_ID, OrderReading
 from seckill.api.serializers import OrderSerializer, PaymentSerializer
 from seckill.console import support
+from seckill.middleware.idempotency import scoped_key
 
 EVENTS_PER_PAGE = 500
 
@@ -35,6 +37,18 @@ class ExtensionSerializer(ReasonSerializer):
 
 class RefundSerializer(ReasonSerializer):
     restock = serializers.BooleanField(default=False, help_text="Put the units back on sale.")
+    quantity = serializers.IntegerField(
+        min_value=0,
+        max_value=MAX_QUANTITY,
+        default=None,
+        allow_null=True,
+        help_text="The units of this refund.",
+    )
+    amount = AmountField(default=None, help_text="The money of this refund.")
+
+
+class OtherPaymentSerializer(ReasonSerializer):
+    payment_id = serializers.CharField(max_length=MAX_NAME_LENGTH)
 
 
 class ErasureSerializer(RefusingSlips):
@@ -44,7 +58,7 @@ class ErasureSerializer(RefusingSlips):
 class EventDataSerializer(OrderSerializer):
     """The order as it then was. For an unknown order's `refund_due`, only `id` and `payment`."""
 
-    payment = PaymentSerializer(required=False, help_text="With order.refund_due.")
+    payment = PaymentSerializer(required=False, help_text="If the event is about one.")
     actor = serializers.CharField(required=False, help_text="The operator, if one did this.")
     reason = serializers.CharField(required=False)
 
@@ -76,7 +90,7 @@ class OperatorOrders(OperatorView, OrderReading):
         "reference": by_text(),
         "updated_since": by_time("updated_at__gte"),
     }
-    codenames = {name: f"{name}_order" for name in ("cancel", "extend", "refund")}
+    codenames = {name: f"{name}_order" for name in ("cancel", "extend", "pay", "refund")}
 
     @_order_action(ReasonSerializer)
     def cancel(self, request: Request, pk: str) -> Response:
@@ -88,10 +102,18 @@ class OperatorOrders(OperatorView, OrderReading):
         """Give an order that awaits payment a later deadline."""
         return self._act(support.extend, ExtensionSerializer)
 
+    @_order_action(OtherPaymentSerializer)
+    def pay(self, request: Request, pk: str) -> Response:
+        """Pay an order with money that came another way, such as a bank transfer."""
+        return self._act(support.pay, OtherPaymentSerializer)
+
     @_order_action(RefundSerializer)
     def refund(self, request: Request, pk: str) -> Response:
-        """Note that the shop has given a paid order's money back."""
-        return self._act(support.refund, RefundSerializer)
+        """Note that the shop has given a paid order's money back, or a part of it.
+
+        Each request is one more refund, so send an Idempotency-Key with a part.
+        """
+        return self._act(partial(support.refund, key=scoped_key(request)), RefundSerializer)
 
     def _act(self, act: Any, serializer: type[serializers.Serializer]) -> Response:
         order = self.get_object()
@@ -104,6 +126,7 @@ class OperatorPayments(OperatorView, viewsets.ReadOnlyModelViewSet):
     serializer_class = PaymentSerializer
     filters = {
         "state": by_word(Payment.State.values),
+        "owed": by_word(["true"], lambda rows, _: rows.filter(OWED)),
         "order": by_id(lambda rows, order_id: rows.filter(order_id=order_id), json_type="string"),
     }
 

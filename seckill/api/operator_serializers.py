@@ -120,6 +120,7 @@ class VariantReportSerializer(serializers.Serializer):
     sold = serializers.IntegerField()
     orders = _counts("By status.")
     revenue = serializers.CharField()
+    net_revenue = serializers.CharField()
 
 
 class ReportSerializer(serializers.Serializer):
@@ -132,6 +133,9 @@ class ReportSerializer(serializers.Serializer):
     orders = _counts("By status.")
     conversion = serializers.FloatField(allow_null=True, help_text="The share of orders ever paid.")
     revenue = serializers.CharField(help_text="Of the orders that are paid now.")
+    net_revenue = serializers.CharField(
+        help_text="The goods' price, less discounts, refunds and lost disputes."
+    )
     refunds = serializers.CharField(help_text="Of the orders that are refunded.")
     partial_refunds = serializers.CharField(help_text="Given back of paid orders.")
     refunds_due = serializers.IntegerField(help_text="Payments that are owed back.")

@@ -1,4 +1,4 @@
-"""Lets a buyer cancel their own order.
+"""Lets a buyer cancel their own order, once the gate has closed its checkouts.
 
 The gate serves the reading of orders, since a crowd polls for them. `OrderReading` only describes
 those routes, and serves the operators' own.

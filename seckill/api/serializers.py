@@ -9,7 +9,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from orders.documents import OrderFacts, order_document, payment_document
+from orders.documents import OrderFacts, PaymentFacts, order_document, payment_document
 from orders.models import Order, Payment
 
 
@@ -24,6 +24,7 @@ class OrderSerializer(serializers.ModelSerializer):
     sku = serializers.CharField()
     reference = serializers.CharField()
     amount = ShownAmount()
+    refunded_quantity = serializers.IntegerField()
     created_at = serializers.DateTimeField()
     pay_by = serializers.DateTimeField()
     paid_at = serializers.DateTimeField(allow_null=True)
@@ -41,28 +42,17 @@ class PaymentSerializer(serializers.ModelSerializer):
     order_id = serializers.CharField()
     amount = serializers.CharField(read_only=True)
     extra_amount = ShownAmount()
+    discount_amount = ShownAmount()
     refunded_amount = ShownAmount()
+    failed_refund_amount = ShownAmount(help_text="Refunds that failed, and are still owed.")
+    lost_amount = ShownAmount(help_text="Lost in disputes.")
     received_at = serializers.DateTimeField()
     paid_at = serializers.DateTimeField(allow_null=True)
     refunded_at = serializers.DateTimeField(allow_null=True)
 
     class Meta:
         model = Payment
-        fields = (
-            "id",
-            "payment_id",
-            "provider",
-            "order_id",
-            "amount",
-            "extra_amount",
-            "refunded_amount",
-            "currency",
-            "state",
-            "reason",
-            "paid_at",
-            "received_at",
-            "refunded_at",
-        )
+        fields = PaymentFacts.__struct_fields__
         validators: list = []
 
     def to_representation(self, instance: Payment) -> dict[str, Any]:

@@ -25,6 +25,7 @@ _VERBS = {
     "view": _("View"),
     "cancel": _("Cancel order"),
     "extend": _("Extend"),
+    "pay": _("Record a payment"),
     "refund": _("Record a refund"),
     "erase": _("Erase a buyer"),
 }

@@ -1,7 +1,7 @@
 """Writes the red warnings on the admin's first page and in every sale's console.
 
-Purchases are accepted without a worker, beat or the shop's webhook endpoint. So nothing else on
-those pages would show that one of them has stopped.
+Purchases are accepted without a worker, beat, a payment provider or the shop's endpoint. So nothing
+else on those pages would show that one of them has stopped.
 """
 
 import contextlib
@@ -15,6 +15,9 @@ from redis import RedisError
 from inventory.database import database_now
 from orders import heartbeats
 from orders.events import delivery, health
+from orders.models import Payment
+from orders.payments.checkouts.health import troubles
+from orders.payments.providers import BY_NAME
 
 BRIEF_FAILURE = timedelta(seconds=30)  # The first four tries of a webhook fit into this.
 _WITHOUT = {
@@ -25,7 +28,7 @@ _WITHOUT = {
 
 
 def all_warnings() -> list[str]:
-    return [*_missing_processes(), *webhook_warnings()]
+    return [*_missing_processes(), *_silent_providers(), *_failed_refunds(), *webhook_warnings()]
 
 
 def webhook_warnings() -> list[str]:
@@ -43,6 +46,19 @@ def webhook_warnings() -> list[str]:
         text = _("Some webhooks failed every try. Mend the shop's endpoint, then use Send again.")
         warnings.append(str(text))
     return warnings
+
+
+def _silent_providers() -> list[str]:
+    text = _("%(provider)s: checkouts that it fails to open or close: %(count)d. %(error)s")
+    return [
+        text % {"provider": BY_NAME[name].label, "count": count, "error": error}
+        for name, (count, error) in troubles().items()
+    ]
+
+
+def _failed_refunds() -> list[str]:
+    count = Payment.objects.filter(failed_refund_amount__gt=0).count()
+    return [_("Payments whose refund failed, and is still owed: %d") % count] if count else []
 
 
 def _missing_processes() -> list[str]:

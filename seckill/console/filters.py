@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory.models import Sale
 from inventory.states import in_state
-from orders.models import Order
+from orders.models import OWED, Order
 from seckill.pages.words import STATE_NAMES
 
 RECENT_SALES = 20
@@ -53,3 +53,16 @@ class StateFilter(admin.SimpleListFilter):
         if self.value() not in (None, *STATE_NAMES):
             raise IncorrectLookupParameters
         return in_state(queryset, str(self.value())) if self.value() else queryset
+
+
+class OwedFilter(admin.SimpleListFilter):
+    """Finds all that the shop owes, which includes the failed refunds of orders that stay paid."""
+
+    title = _("refund due")
+    parameter_name = "owed"
+
+    def lookups(self, request: Any, model_admin: Any) -> Any:
+        return [("true", _("Refund due"))]
+
+    def queryset(self, request: Any, queryset: Any) -> Any:
+        return queryset.filter(OWED) if self.value() else queryset

@@ -4,6 +4,7 @@ No form edits an order. Each action has a small form of its own, with its own pe
 the same function in `support` as the operator API does.
 """
 
+import uuid
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -14,12 +15,15 @@ from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpRespons
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
 from django.utils.html import format_html
+from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.money import with_currency
 from inventory.common.spelling import read_time
-from inventory.models import StockMovement
+from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY, StockMovement
+from orders.documents import refunded_units
 from orders.models import Event, Order, Payment, Status
+from orders.payments.facts import FIELDS
 from seckill.console import erasing, support
 from seckill.console.base import RecordAdmin, admin_page, download
 from seckill.console.filters import SaleFilter
@@ -41,12 +45,41 @@ class ExtensionForm(ReasonForm):
         return read_time(self.cleaned_data["pay_by"])
 
 
+class PaymentForm(ReasonForm):
+    payment_id = forms.CharField(
+        label=capfirst(_("payment ID")),
+        max_length=MAX_NAME_LENGTH,
+        help_text=_(
+            "Such as a bank transfer's reference. The order's whole amount counts as paid."
+        ),
+    )
+
+
 class RefundForm(ReasonForm):
+    quantity = forms.IntegerField(
+        label=_("Quantity"),
+        required=False,
+        min_value=0,
+        max_value=MAX_QUANTITY,
+        help_text=_("Leave this and the amount empty to refund all that is left."),
+    )
+    amount = forms.CharField(
+        label=capfirst(_("amount")),
+        required=False,
+        help_text=_("If it is empty, it is the price of those units."),
+    )
+    # Each showing of the form has its own key, so a second click refunds nothing more.
+    key = forms.CharField(
+        required=False, max_length=32, initial=lambda: uuid.uuid4().hex, widget=forms.HiddenInput
+    )
     restock = forms.BooleanField(
         label=_("Return the units"),
         required=False,
         help_text=_("Seckill moves no money. Give it back at your payment provider first."),
     )
+
+    def clean_amount(self) -> Any:
+        return FIELDS["amount"](text) if (text := self.cleaned_data["amount"]) else None
 
 
 class Act(NamedTuple):
@@ -67,6 +100,12 @@ ACTS = {
     ),
     "extend": Act(
         _("Extend"), ExtensionForm, support.extend, lambda order: order.status == Status.PENDING
+    ),
+    "pay": Act(
+        _("Record a payment"),
+        PaymentForm,
+        support.pay,
+        lambda order: order.status in (Status.PENDING, Status.EXPIRED),
     ),
     "refund": Act(
         _("Record a refund"),
@@ -90,8 +129,8 @@ class OrderAdmin(OrderSearch, Linked, RecordAdmin):
         "reference",
         "created_at",
     )
-    fields = (*list_display[1:-1], "quantity", "pay_by", "idempotency_key")
-    list_filter = (SaleFilter, "status", "refund_due")
+    fields = (*list_display[1:-1], "quantity", "units_refunded", "pay_by", "idempotency_key")
+    list_filter = (SaleFilter, "status", "refund_due", "dispute")
     list_select_related = ()
     order_field = "pk"
 
@@ -123,11 +162,14 @@ class OrderAdmin(OrderSearch, Linked, RecordAdmin):
     def money(self, order: Order) -> str:
         return with_currency(order.amount, order.currency)
 
+    @admin.display(description=_("units refunded"))
+    def units_refunded(self, order: Order) -> int:
+        return refunded_units(order)
+
     @admin.display(description=_("status"))
     def standing(self, order: Order) -> str:
-        status = " · ".join(
-            map(str, filter(None, [order.get_status_display(), order.get_failure_display()]))
-        )
+        parts = order.get_status_display(), order.get_failure_display(), order.get_dispute_display()
+        status = " · ".join(map(str, filter(None, parts)))
         if not order.refund_due:
             return status
         return format_html('{} <strong class="owed">{}</strong>', status, _("Refund due"))
@@ -149,7 +191,7 @@ class OrderAdmin(OrderSearch, Linked, RecordAdmin):
                 return redirect("admin:orders_order_change", order.pk)
             except REFUSALS as refusal:
                 add_refusal(form, refusal)
-        context = {"title": act.label, "form": form, "order": order}
+        context = {"title": act.label, "form": form, "order": order, "price": self.money(order)}
         return admin_page(request, "order_action.html", context)
 
 

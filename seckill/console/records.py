@@ -18,15 +18,25 @@ from inventory.common.money import format_amount, with_currency
 from inventory.models import StockMovement, Variant
 from orders.events import outbox
 from orders.events.delivery import resend
-from orders.models import EVENT_ORDER, Event, Payment, RefusedCallback, RejectedClaim
-from orders.payments.refunds import mark_refunded
+from orders.models import EVENT_ORDER, OWED, Event, Payment, RefusedCallback, RejectedClaim
+from orders.payments.by_operators import mark_refunded
 from seckill.console.alarms import webhook_warnings
 from seckill.console.base import RecordAdmin, report_counts
-from seckill.console.filters import SaleFilter, SaleOfOrderFilter
+from seckill.console.filters import OwedFilter, SaleFilter, SaleOfOrderFilter
 from seckill.console.history import log_action, log_actions
 from seckill.console.links import Linked
 from seckill.console.refusals import REFUSALS, in_plain_words
 from seckill.console.search import OrderSearch
+
+
+def _amount_of(name: str) -> Any:
+    """Makes a column that shows one of a payment's amounts with its currency's decimals."""
+
+    @admin.display(description=Payment._meta.get_field(name).verbose_name)  # type: ignore[union-attr]
+    def show(self: Any, payment: Payment) -> str:
+        return format_amount(getattr(payment, name), payment.currency)
+
+    return show
 
 
 @admin.register(Payment)
@@ -36,30 +46,39 @@ class PaymentAdmin(OrderSearch, Linked, RecordAdmin):
         "payment_id",
         "order_link",
         "money",
-        "state",
+        "standing",
         "reason",
         "provider",
         "received_at",
     )
-    fields = (*list_display, "shipping_and_tax", "given_back", "paid_at", "refunded_at")
-    list_filter = (SaleOfOrderFilter, "state")
+    fields = (
+        *list_display,
+        *("shipping_and_tax", "discount", "given_back", "failed_refunds", "lost"),
+        *("paid_at", "refunded_at"),
+    )
+    list_filter = (SaleOfOrderFilter, "state", OwedFilter, "dispute")
+    shipping_and_tax = _amount_of("extra_amount")
+    discount = _amount_of("discount_amount")
+    given_back = _amount_of("refunded_amount")
+    failed_refunds = _amount_of("failed_refund_amount")
+    lost = _amount_of("lost_amount")
 
     @admin.display(description=_("amount"))
     def money(self, payment: Payment) -> str:
         return with_currency(payment.amount, payment.currency)
 
-    @admin.display(description=_("shipping and tax"))
-    def shipping_and_tax(self, payment: Payment) -> str:
-        return format_amount(payment.extra_amount, payment.currency)
-
-    @admin.display(description=_("refunded amount"))
-    def given_back(self, payment: Payment) -> str:
-        return format_amount(payment.refunded_amount, payment.currency)
+    @admin.display(description=_("state"))
+    def standing(self, payment: Payment) -> str:
+        parts = payment.get_state_display(), payment.get_dispute_display()
+        state = " · ".join(map(str, filter(None, parts)))
+        if not payment.failed_refund_amount:
+            return state
+        return format_html('{} <strong class="owed">{}</strong>', state, _("A refund failed"))
 
     @admin.action(description=_("Mark as refunded"), permissions=["act"])
     def refunded(self, request: HttpRequest, queryset: Any) -> None:
         selected, marked = queryset.count(), 0
-        due = list(queryset.filter(state=Payment.State.REFUND_DUE))
+        due = list(queryset.filter(OWED))
         for payment in due:
             try:
                 log_action(request.user, mark_refunded(payment=payment), _("Marked as refunded."))

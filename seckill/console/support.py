@@ -15,14 +15,17 @@ from django.utils.translation import gettext_lazy as _
 from inventory.models import Block
 from orders import actions
 from orders.erasure import Traces, erase_buyer
-from orders.models import Order
+from orders.models import Order, Status
+from orders.payments import by_operators
+from orders.payments.checkouts.closing import close_before_cancelling
 from seckill.console.history import forget_reasons, log_action, log_actions
 
 
-@transaction.atomic
 def cancel(user: Any, order: Order, *, reason: str) -> bool:
-    if changed := actions.cancel_order(order=order, why=_why(user, reason)):
-        log_action(user, order, _("Cancelled: %(reason)s"), reason=reason)
+    close_before_cancelling(order=order)
+    with transaction.atomic():
+        if changed := actions.cancel_order(order=order, why=_why(user, reason)):
+            log_action(user, order, _("Cancelled: %(reason)s"), reason=reason)
     return changed
 
 
@@ -36,9 +39,21 @@ def extend(user: Any, order: Order, *, pay_by: datetime, reason: str) -> bool:
 
 
 @transaction.atomic
-def refund(user: Any, order: Order, *, restock: bool, reason: str) -> bool:
-    if changed := actions.refund_order(order=order, restock=restock, why=_why(user, reason)):
+def pay(user: Any, order: Order, *, payment_id: str, reason: str) -> bool:
+    why = _why(user, reason)
+    if changed := by_operators.pay_order(order=order, payment_id=payment_id, why=why):
+        text = _("Paid by %(payment)s: %(reason)s")
+        log_action(user, order, text, payment=payment_id, reason=reason)
+    return changed
+
+
+@transaction.atomic
+def refund(user: Any, order: Order, *, restock: bool, reason: str, **part: Any) -> bool:
+    why = _why(user, reason)
+    if changed := by_operators.refund_order(order=order, restock=restock, why=why, **part):
         text = _("Refunded, units returned: %(reason)s") if restock else _("Refunded: %(reason)s")
+        if order.status == Status.PAID:
+            text = _("Refunded in part: %(reason)s")
         log_action(user, order, text, reason=reason)
     return changed
 

@@ -10,25 +10,35 @@ from typing import Any, NamedTuple
 from django.contrib.admin.models import LogEntry
 from django.contrib.contenttypes.models import ContentType
 from django.urls import reverse
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
 from inventory.common.money import with_currency
 from inventory.models import StockMovement
 from orders.events import outbox
-from orders.models import EVENT_ORDER, Event, Notice, Order, Payment, Status
+from orders.models import EVENT_ORDER, Checkout, Dispute, Event, Notice, Order, Payment, Status
+from orders.payments.providers import BY_NAME
 from seckill.console.history import actor_of, describe
+
+_NEWS: dict[str, Any] = {
+    Notice.Kind.REFUND: _("Refund reported"),
+    Notice.Kind.RECORDED: _("Refund recorded"),
+    Notice.Kind.REFUND_FAILED: _("A refund failed"),
+    Notice.Kind.DISPUTED: Dispute.OPEN.label,
+    Notice.Kind.WON: Dispute.WON.label,
+    Notice.Kind.LOST: Dispute.LOST.label,
+}
 
 
 class Moment(NamedTuple):
     at: datetime
-    text: str
-    detail: str = ""
+    text: Any
+    detail: Any = ""
     url: str = ""
 
 
 def timeline(order: Order, user: Any) -> list[Moment]:
     """Lists the moments, oldest first, without payments or webhooks that the user may not see."""
-    moments = [*_own(order), *_in_ledger(order, user), *_by_operators(order)]
+    moments = [*_own(order), *_checkouts(order), *_in_ledger(order, user), *_by_operators(order)]
     if user.has_perm("orders.view_payment"):
         moments += _payments(order)
     if user.has_perm("orders.view_event"):
@@ -45,6 +55,16 @@ def _own(order: Order) -> Iterator[Moment]:
     if order.was_processing:
         for notice in Notice.objects.filter(kind=Notice.Kind.PROCESSING, order_id=order.pk):
             yield Moment(notice.received_at, _("Extended, since its payment was being processed"))
+
+
+def _checkouts(order: Order) -> Iterator[Moment]:
+    for checkout in order.checkout_set.all():
+        label = BY_NAME[checkout.provider].label
+        if checkout.provider:
+            yield Moment(checkout.created_at, _("Checkout opened"), f"{label} · {checkout.name}")
+        if checkout.asked_at and (checkout.error or checkout.state != Checkout.State.OPEN):
+            facts = filter(None, [label, checkout.get_state_display(), checkout.error])
+            yield Moment(checkout.asked_at, _("Checkout asked about"), " · ".join(map(str, facts)))
 
 
 def _in_ledger(order: Order, user: Any) -> Iterator[Moment]:
@@ -66,10 +86,10 @@ def _payments(order: Order) -> Iterator[Moment]:
         facts = [with_currency(payment.amount, payment.currency), payment.get_state_display()]
         detail = " · ".join(map(str, filter(None, [*facts, payment.get_reason_display()])))
         yield Moment(payment.received_at, _("Payment %s") % payment, detail, _url(payment))
-        in_part = Notice.objects.filter(kind=Notice.Kind.REFUND, payment_id=payment.payment_id)
-        for notice in in_part.exclude(amount=None):
-            amount = with_currency(notice.amount, payment.currency)
-            yield Moment(notice.received_at, _("Refund reported"), amount, _url(payment))
+        for notice in Notice.objects.filter(kind__in=_NEWS, payment_id=payment.payment_id):
+            currency = notice.currency or payment.currency
+            amount = with_currency(notice.amount, currency) if notice.amount else ""
+            yield Moment(notice.received_at, _NEWS[notice.kind], amount, _url(payment))
         if payment.refunded_at:
             yield Moment(payment.refunded_at, _("Payment %s refunded") % payment, "", _url(payment))
 

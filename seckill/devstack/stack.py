@@ -61,6 +61,8 @@ class Stack:
             **env,
             "SECKILL_HOME": str(home.path),
         }
+        if not self.settings.get("SECKILL_PUBLIC_URL"):
+            self.env["SECKILL_PUBLIC_URL"] = self.url
         self._port, self._web, self._workers = port, web, workers
         self._nginx = nginx.nginx_with_lua() if edge else None
         self._web_port = free_port() if edge else port

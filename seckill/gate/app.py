@@ -18,7 +18,7 @@ from inventory.common.ids import ID_PATTERN
 from inventory.common.supervision import Supervisor
 from inventory.live import SaleMissing
 from orders.payments.providers import PROVIDERS
-from seckill.gate import edge, entry, orders, pages, payments, purchases, sales
+from seckill.gate import checkouts, edge, entry, orders, pages, payments, purchases, sales
 from seckill.gate.outcomes import Later, Outcome
 from seckill.gate.runtime import Runtime
 from seckill.http.bodies import MAX_BODY_BYTES, max_body_bytes, too_large
@@ -136,6 +136,7 @@ def _routes(
     buying, selling = purchases.PurchaseRoutes(runtime), sales.SaleRoutes(runtime)
     entering, own = entry.EntryRoutes(runtime), orders.OrderRoutes(runtime)
     shared, paying = pages.PageRoutes(django), payments.PaymentRoutes(runtime.payments)
+    till = checkouts.CheckoutRoutes(runtime, django)
     health = HealthRoutes(runtime.ids, runtime.supervisor, runtime.thread)
     queue = {b"GET": entering.place, b"PUT": entering.place, b"DELETE": entering.leave}
     table: list[Any] = [
@@ -146,6 +147,8 @@ def _routes(
         (f"{_SALE}/tickets/?", "tickets", {b"POST": entering.ticket}, entry.TICKET_TAKES),
         (f"{_SALE}/queue/?", "queue", queue, Takes()),
         (f"/api/v1/orders/{_ORDER}/?", "order", reads(own.show), Takes()),
+        (f"/api/v1/orders/{_ORDER}/checkout/?", "checkout", {b"POST": till.open}, checkouts.TAKES),
+        (f"/api/v1/orders/{_ORDER}/cancel", "", {b"POST": till.close_and_cancel}),
         ("/api/v1/orders/?", "orders", reads(own.list), Takes(orders.FILTERS)),
         ("/api/v1/sales/?", "", reads(shared.list_of_sales)),
         ("/", "", reads(shared.first_page)),

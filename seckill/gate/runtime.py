@@ -18,6 +18,7 @@ from inventory.missing_sales import MissingSales
 from inventory.redis.batcher import Batcher
 from inventory.redis.topology import MAP_LIFETIME_S, topology
 from orders.payments.intake import Intake
+from orders.payments.providers import Lines
 from orders.payments.receivers import REPORT_EVERY_S
 from orders.settlement.trigger import SettlementTrigger
 from seckill.auth import jwks
@@ -44,7 +45,8 @@ class Runtime:
         self.eligibility = Eligibility(chores)
         self.snapshots = Snapshots(self.batcher)
         self.puzzles = Puzzles()
-        self.payments = Intake(self.thread)
+        self.lines = Lines()
+        self.payments = Intake(self.thread, self.lines)
         self.answer_counts = AnswerCounts(self.batcher, chores)
         self.find_staff = Batches(self.thread("staff"), find_staff)
         self.order_reads = CrowdLimit(self.thread("rates"), "orders", ORDER_READS)
@@ -83,6 +85,7 @@ class Runtime:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self.answer_counts.store(), PATIENCE_S)
         await self.payments.close()
+        await self.lines.close()
         await self.puzzles.close()
         await self.batcher.close()
         for close in (self.trigger.close, *(each.close for each in self._threads), self.ids.close):

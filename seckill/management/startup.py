@@ -2,6 +2,7 @@
 
 import base64
 import logging
+from importlib import import_module
 
 from cryptography.hazmat.primitives.asymmetric import rsa
 from django.conf import settings
@@ -40,6 +41,8 @@ def check_configuration() -> None:
     ]
     for provider in begun or [PROVIDERS["callback"]]:
         required |= {name: getattr(settings, name) for name in provider.settings}
+    if any(each.name and each.has_checkout for each in PROVIDERS.values()):
+        required["SECKILL_PUBLIC_URL"] = settings.SECKILL_PUBLIC_URL
     require_settings(required)
     verifying_keys()
 
@@ -53,8 +56,27 @@ def require_settings(more: dict[str, object]) -> None:
     }
     if settings.SECKILL_WEBHOOK_URL:
         required["SECKILL_WEBHOOK_SECRET"] = settings.SECKILL_WEBHOOK_SECRET
+    for provider in PROVIDERS.values():
+        if getattr(settings, provider.checkout_settings[0]):
+            required |= {name: getattr(settings, name) for name in provider.checkout_settings}
     if missing := [name for name, value in required.items() if not value]:
         raise ImproperlyConfigured(f"Set {', '.join(missing)}. `seckill up` generates its own.")
+    if settings.SECKILL_STRIPE_API_KEY:
+        _check_stripe()
+
+
+def _check_stripe() -> None:
+    if "_test_" in settings.SECKILL_STRIPE_API_KEY and not settings.SECKILL_STRIPE_TEST_MODE:
+        raise ImproperlyConfigured(
+            "SECKILL_STRIPE_API_KEY is a test key. Set SECKILL_STRIPE_TEST_MODE=1 to allow that."
+        )
+    try:
+        import_module("orders.payments.providers.stripe_sdk")  # Now, and not at a buyer's click.
+    except ImportError as error:
+        message = (
+            "SECKILL_STRIPE_API_KEY needs Stripe's library. Install the extra seckill[stripe]."
+        )
+        raise ImproperlyConfigured(message) from error
 
 
 def warn_about_secrets() -> None:

@@ -23,7 +23,9 @@ from inventory.redis.topology import DISCOVERY_TIMEOUT_S, connect, topology
 from inventory.redis.url import public_name
 from orders import heartbeats
 from orders.events import delivery, health
-from orders.models import Order, Payment, RefusedCallback, RejectedClaim, Status
+from orders.models import OWED, Order, Payment, RefusedCallback, RejectedClaim, Status
+from orders.payments.checkouts.health import troubles
+from orders.payments.providers import BY_NAME
 from orders.reconciliation import unknown_sales
 
 
@@ -50,7 +52,7 @@ class StoreCollector(Collector):
                 yield from _from_redis()
         try:
             clients.add_metric(["postgresql"], _postgres_connections())
-            yield from [*_backlogs(reachable), *_repairs(), *_chores(), *_webhooks()]
+            yield from [*_backlogs(reachable), *_repairs(), *_chores(), _providers(), *_webhooks()]
             up.add_metric(["postgresql"], 1)
         except Error:
             up.add_metric(["postgresql"], 0)
@@ -108,13 +110,23 @@ def _chores() -> Iterator[Metric]:
     now = database_now()
     first = Order.objects.filter(status=Status.PENDING).aggregate(at=Min("pay_by", default=now))
     overdue_s = max(0, (now - first["at"]).total_seconds())
-    refunds = Payment.objects.filter(state=Payment.State.REFUND_DUE).count()
+    refunds = Payment.objects.filter(OWED).count()
     yield GaugeMetricFamily("seckill_expiry_lag_seconds", "Of the most overdue order", overdue_s)
     rejected = RejectedClaim.objects.filter(reviewed=False).count()
     yield GaugeMetricFamily("seckill_claims_rejected", "Claims that await review", rejected)
     yield GaugeMetricFamily("seckill_refunds_due", "Payments to give back", refunds)
     refused = RefusedCallback.objects.count()
     yield GaugeMetricFamily("seckill_callbacks_refused", "Signed, but of no use", refused)
+
+
+def _providers() -> Metric:
+    failing = GaugeMetricFamily(
+        "seckill_checkouts_failing", "Whose last call has just failed", labels=["provider"]
+    )
+    found = troubles()
+    for name in BY_NAME:
+        failing.add_metric([name or "shop"], found[name].checkouts if name in found else 0)
+    return failing
 
 
 def _webhooks() -> Iterator[Metric]:

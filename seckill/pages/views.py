@@ -13,6 +13,7 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
 from inventory.models import Sale
+from orders.payments.providers import checkout_providers
 from seckill.api.public import public_document
 from seckill.middleware.ratelimit import rate_limit
 from seckill.pages import assets
@@ -62,4 +63,6 @@ def sale_page(request: HttpRequest, document: Any, *, is_preview: bool = False) 
         "preview": document if is_preview else None,
         "words": WORDS,
     }
-    return render(request, "seckill/sale.html", {"sale": document, "page_data": page_data})
+    providers = checkout_providers(document["currency"])
+    context = {"sale": document, "page_data": page_data, "providers": providers}
+    return render(request, "seckill/sale.html", context)

@@ -26,6 +26,7 @@ _REFUSALS = {
     "rate_limited": _("That was too many tries. Wait a moment, then try again."),
     "unauthenticated": _("Your sign-in has expired. Sign in again to buy, or to see your orders."),
     "invalid_transition": _("This order can no longer be changed."),
+    "checkout_refused": _("This order cannot be paid that way. Try another, or ask the shop."),
     "invalid_request": _("That is not valid. Check what you entered."),
     "rejected": _("Your order could not be stored, and nothing was bought. Please try again."),
     "idempotency_key_reused": _("An earlier try of yours went through. Fetching its order…"),
@@ -62,6 +63,7 @@ WORDS = {
     "unanswered_signIn": _("No answer came, and you are not signed in. Try again."),
     "unanswered_leave": _("No answer came, so you may still have your place. Try again."),
     "unanswered_cancel": _("No answer came, so this order may not be cancelled. Try again."),
+    "unanswered_checkout": _("No answer came, so the checkout did not open. Try again."),
     "unanswered_pay": _("No answer came, so this order may not be paid. Try again."),
     "sign_in_to_buy": _("Sign in to buy"),
     "buy": _("Buy now"),
@@ -97,5 +99,6 @@ WORDS = {
     "expired": _("Expired: it was not paid in time."),
     "failed": _("This order did not go through."),
     "refunded": _("Refunded"),
+    "partly_refunded": _("A part of it was refunded."),
     "refund_due": _("The shop owes you a refund."),
 }

@@ -7,6 +7,7 @@ have the form of the import's template, and importing them again changes nothing
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 from django.conf import settings
@@ -17,7 +18,9 @@ from inventory.common.money import format_amount, trimmed
 from inventory.database import pages
 from inventory.models import Sale, Sales
 from inventory.presale import write_requirement
+from orders.documents import refunded_units
 from orders.models import Order
+from orders.report import NET_REVENUE
 from seckill.spreadsheets.cells import text_cell
 from seckill.spreadsheets.columns import TEMPLATE
 
@@ -37,6 +40,9 @@ _ORDER_COLUMNS = (
     "reference",
     "paid_at",
     "updated_at",
+    "refunded_quantity",
+    "dispute",
+    "net_revenue",
 )
 _TIMES = ("created_at", "pay_by", "paid_at", "updated_at")
 
@@ -46,13 +52,17 @@ def orders_csv(orders: QuerySet[Order]) -> Iterator[str]:
         f"{name} ({settings.TIME_ZONE})" if name in _TIMES else name for name in _ORDER_COLUMNS
     ]
     yield _BYTE_ORDER_MARK + _lines([header])
-    for batch in pages(orders.values_list(*_ORDER_COLUMNS), "-id"):
+    for batch in pages(
+        orders.annotate(net_revenue=NET_REVENUE).values_list(*_ORDER_COLUMNS), "-id"
+    ):
         yield _lines(map(_order_row, batch))
 
 
 def _order_row(values: tuple[Any, ...]) -> Iterable[object]:
     cells, zone = dict(zip(_ORDER_COLUMNS, values, strict=True)), timezone.get_default_timezone()
-    cells["amount"] = format_amount(cells["amount"], cells["currency"])
+    cells["refunded_quantity"] = refunded_units(SimpleNamespace(**cells))
+    for name in ("amount", "net_revenue"):
+        cells[name] = format_amount(cells[name], cells["currency"])
     for name in ("id", "buyer", "sku", "reference"):
         cells[name] = text_cell(str(cells[name]))
     for name in _TIMES:

@@ -19,13 +19,18 @@ def browser():
 
 
 @pytest.fixture
-def new_page(browser, demo_stack):
+def site(demo_stack):
+    return demo_stack
+
+
+@pytest.fixture
+def new_page(browser, site):
     """Opens a page on a new device. A script error or a breach of the policy fails the test."""
     contexts, faults = [], []
 
     def open_page(**options):
         options = {"locale": "en-US", "timezone_id": "UTC", **options}
-        context = browser.new_context(base_url=demo_stack.url, **options)
+        context = browser.new_context(base_url=site.url, **options)
         context.on("weberror", lambda error: faults.append(error.error))
         context.on("console", lambda line: "Security Policy" in line.text and faults.append(line))
         contexts.append(context)

@@ -5,10 +5,11 @@ import random
 import pytest
 
 from inventory.live.flags import Flags
+from loadtests.stand_ins.stripe import StripeStandIn
 from tests.state_machine import Crashes, History
 
 PER_TEST = 20
-STEPS = 40
+STEPS = 50
 FOR_EVER_MS = 3_600_000
 
 
@@ -32,10 +33,13 @@ def flags(monkeypatch):
     return made
 
 
-def test_no_history_oversells_strands_or_wrongly_refuses(shop_with, flags, monkeypatch, seeds):
+def test_no_history_oversells_strands_or_wrongly_refuses(
+    start_provider, shop_with, flags, monkeypatch, seeds
+):
+    provider = start_provider(StripeStandIn)
     gates, crashes = [shop_with(), shop_with()], Crashes(monkeypatch)
     for seed in seeds:
-        history = History(random.Random(seed), gates, flags, crashes)
+        history = History(random.Random(seed), gates, flags, crashes, provider)
         try:
             for _ in range(STEPS):
                 history.step()

@@ -83,7 +83,7 @@ def test_each_action_needs_its_own_permission_by_api_and_in_the_admin(shop, clie
     client.force_login(user)
     routes = {
         f"{name}_order": (f"orders/{order['id']}/{name}", f"{order['id']}/act/{name}")
-        for name in ("cancel", "extend", "refund")
+        for name in ("cancel", "extend", "pay", "refund")
     }
     for codename, (api, page) in (routes | {"erase_buyer": ("buyers/erase", "erase")}).items():
         for granted, expected in (

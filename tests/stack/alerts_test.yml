@@ -198,3 +198,13 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertname="SeckillJobFailing", alertstate="firing", job_name="expiry", severity="page"}'
             value: 1
+  - interval: 15s
+    input_series:
+      - {series: 'seckill_checkouts_failing{provider="stripe"}', values: 0 1 1 0+0x6 3+0x9}
+    promql_expr_test:
+      - *quiet
+      - expr: ALERTS
+        eval_time: 270s
+        exp_samples:
+          - labels: 'ALERTS{alertname="SeckillProviderFailing", alertstate="firing", provider="stripe", severity="page"}'
+            value: 1

@@ -1,89 +1,60 @@
-"""Stripe may report one payment twice, by its Checkout Session and by its PaymentIntent.
-
-Both are read under the PaymentIntent's ID, so they make one payment here.
-"""
+"""Stripe's checkout is a Checkout Session. stripe_events.py reads the objects that Stripe sends."""
 
 import hmac
-from decimal import Decimal
+import re
+from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any
 
 import msgspec
 from django.conf import settings
+from django.utils import timezone
 
-from inventory.common.ids import parse_id
-from inventory.common.money import decimals_of
-from orders.models import Notice, Payment
-from orders.payments.facts import FAILED, PROCESSING, REFUNDED, SUCCEEDED, Callback, read_facts
-from orders.payments.providers.base import Headers, Provider, Reply, forged, is_fresh, json_reply
+from inventory.common.errors import Code, Problem
+from orders.models import Checkout, Notice, Payment
+from orders.payments.facts import Report
+from orders.payments.providers import stripe_events as events
+from orders.payments.providers.base import (
+    Headers,
+    Link,
+    Provider,
+    Reply,
+    State,
+    Verdict,
+    forged,
+    is_fresh,
+    json_reply,
+    minor_units,
+)
+from orders.payments.providers.line import Declined, Line
 
-_KINDS = {
-    "payment_intent.succeeded": SUCCEEDED,
-    "payment_intent.processing": PROCESSING,
-    "payment_intent.payment_failed": FAILED,
-    "checkout.session.completed": SUCCEEDED,
-    "checkout.session.async_payment_succeeded": SUCCEEDED,
-    "checkout.session.async_payment_failed": FAILED,
-    "charge.refunded": REFUNDED,
-}
-_DECIMALS = {"ISK": 2, "UGX": 2, "MGA": 0}  # Stripe's decimals differ from ISO 4217 for these.
+_GIVEN_UP = ("requires_payment_method", "canceled")  # A PaymentIntent that failed has one of these.
+
+
+class _Related(msgspec.Struct):
+    url: str
 
 
 class _Data(msgspec.Struct):
-    object: dict[str, Any] = {}
+    object: dict[str, Any]
 
 
 class _Event(msgspec.Struct):
     type: str
-    data: _Data = msgspec.field(default_factory=_Data)
+    data: Any = None
+    related_object: _Related | None = None  # A thin event has this in place of `data`.
     created: int | str | None = None
     livemode: bool = True
     account: str | None = None
 
 
-class _Totals(msgspec.Struct):
-    amount_discount: int = 0
-    amount_shipping: int | None = 0
-    amount_tax: int = 0
-
-
-class _Conversion(msgspec.Struct):
-    amount_subtotal: int
-    amount_total: int
-    source_currency: str
-
-
-class _Object(msgspec.Struct):
-    """Seckill reads these fields of a PaymentIntent, a Checkout Session or a Charge."""
-
-    id: str
-    currency: str | None = None
-    payment_intent: str | None = None
-    client_reference_id: str | None = None
-    metadata: dict[str, Any] | None = None
-    payment_status: str = ""
-    amount: int = 0
-    amount_received: int = 0
-    amount_refunded: int = 0
-    amount_subtotal: int | None = None
-    amount_total: int | None = None
-    total_details: _Totals | None = None
-    currency_conversion: _Conversion | None = None
-
-    def money(self, minor_units: int) -> str:
-        currency = (self.currency or "").upper()
-        return str(Decimal(minor_units).scaleb(-_DECIMALS.get(currency, decimals_of(currency))))
-
-    def extra(self) -> int:
-        """Return the shipping, plus any tax that the price did not include."""
-        totals = self.total_details or _Totals()
-        if self.amount_total is None or self.amount_subtotal is None:
-            return (totals.amount_shipping or 0) + totals.amount_tax
-        return max(0, self.amount_total - self.amount_subtotal + totals.amount_discount)
-
-
 class Stripe(Provider):
     name = "stripe"
+    label = "Stripe"
     settings = ("SECKILL_STRIPE_WEBHOOK_SECRET",)
+    checkout_settings = ("SECKILL_STRIPE_API_KEY",)
+    lifetimes = timedelta(minutes=31), timedelta(hours=23)
+    calls_per_s = 20  # Stripe allows 25 a second for each endpoint, and in a sandbox for all.
 
     def verify(self, headers: Headers, body: bytes) -> None:
         header = headers.get("stripe-signature", "")
@@ -97,43 +68,90 @@ class Stripe(Provider):
                 return
         raise forged()
 
-    def read(self, headers: Headers, body: bytes) -> list[Callback]:
+    async def read(self, line: Line, headers: Headers, body: bytes) -> Sequence[Report]:
         event = msgspec.json.decode(body, type=_Event)
-        kind, is_money = _KINDS.get(event.type), event.livemode or settings.SECKILL_STRIPE_TEST_MODE
+        event_type = event.type.removeprefix("v1.")
+        is_money = event.livemode or settings.SECKILL_STRIPE_TEST_MODE
         # An event that names an `account` belongs to a connected account, not to the shop.
-        if kind is None or not is_money or event.account:
+        if event_type not in events.TYPES or not is_money or event.account:
             return []
-        found = msgspec.convert(event.data.object, _Object)
-        return self._refund(found) if kind == REFUNDED else self._payment(kind, found, event)
+        if event_type == event.type:
+            found = msgspec.convert(event.data, _Data).object
+            return events.read(self, event_type, found, at=event.created, as_of=event.created)
+        found = await self._fetch(line, event.related_object)
+        return events.read(self, event_type, found, at=event.created, as_of=timezone.now())
 
     def success(self, recorded: Payment | Notice | None) -> Reply:
         return json_reply({"received": True})
 
-    def _refund(self, charge: _Object) -> list[Callback]:
-        """Read a refund by its payment's ID, since a Payment Link's charge names no order."""
-        facts = {
-            "payment_id": charge.payment_intent or charge.id,
-            "amount": charge.money(charge.amount_refunded),
+    async def open(self, line: Line, checkout: Checkout) -> Link:
+        """The order is named on the session alone, since only a session tells of a discount."""
+        order = checkout.order
+        currency = "CNY" if order.currency == "RMB" else order.currency
+        price = {
+            "currency": currency.lower(),
+            "unit_amount": minor_units(order.amount / order.quantity, events.decimals(currency)),
+            "product_data": {"name": checkout.title},
         }
-        return [read_facts(REFUNDED, facts)]
+        terms = {
+            "mode": "payment",
+            "line_items": [{"price_data": price, "quantity": order.quantity}],
+            "allow_promotion_codes": True,
+            "client_reference_id": str(order.pk),
+            "metadata": {"order_id": str(order.pk)},
+            "expires_at": int(checkout.expires_at.timestamp()),
+            "success_url": checkout.return_url,
+            "cancel_url": checkout.return_url,
+        }
+        # With this key, a repeat finds the session whose answer was lost.
+        once = {"idempotency_key": f"seckill-checkout-{checkout.name}"}
+        session = await _call(line, lambda api: api.v1.checkout.sessions.create_async(terms, once))
+        return Link(session["url"], session["id"])
 
-    def _payment(self, kind: str, found: _Object, event: _Event) -> list[Callback]:
-        # The shop may put a number of its own in either field. Seckill's IDs are far larger.
-        names = ((found.metadata or {}).get("order_id"), found.client_reference_id)
-        order = max(filter(None, (parse_id(str(name)) for name in names)), default=None)
-        if kind == SUCCEEDED and found.payment_status == "unpaid":
-            kind = PROCESSING
-        # The buyer paid in their own currency, so the amounts in the shop's currency are used.
-        if converted := found.currency_conversion:
-            found.amount_subtotal = converted.amount_subtotal
-            found.amount_total = converted.amount_total
-            found.currency, found.total_details = converted.source_currency, None
-        return self.callbacks(
-            kind,
-            order,
-            payment_id=found.payment_intent or found.id,
-            amount=found.money(found.amount_total or found.amount_received or found.amount),
-            extra_amount=found.money(found.extra()),
-            currency=found.currency,
-            paid_at=event.created,
-        )
+    async def ask(self, line: Line, checkout: Checkout) -> Verdict:
+        name, more = checkout.remote_id, {"expand": ["payment_intent"]}
+        session = await _call(line, lambda api: api.v1.checkout.sessions.retrieve_async(name, more))
+        if session["status"] != "complete":
+            return Verdict(State.CLOSED if session["status"] == "expired" else None)
+        intent = session.get("payment_intent")
+        intent = intent if isinstance(intent, dict) else {"id": intent}
+        is_paid = session["payment_status"] != "unpaid"
+        if not is_paid and intent.get("status") in _GIVEN_UP:
+            return Verdict(State.CLOSED)
+        session |= {"payment_intent": intent["id"]}
+        news = events.read(self, "checkout.session.completed", session, at=intent.get("created"))
+        return Verdict(State.PAID if is_paid else None, news)
+
+    async def close(self, line: Line, checkout: Checkout) -> Verdict:
+        try:
+            checkout.remote_id = checkout.remote_id or (await self.open(line, checkout)).remote_id
+        except Declined:
+            return Verdict(State.CLOSED)  # No session was ever made.
+        try:
+            await _call(line, lambda api: api.v1.checkout.sessions.expire_async(checkout.remote_id))
+        except Declined:
+            verdict = await self.ask(line, checkout)  # Only an open session can be expired.
+            if not (verdict.state or verdict.reports):
+                raise
+            return verdict
+        return Verdict(State.CLOSED)
+
+    async def _fetch(self, line: Line, related: _Related | None) -> dict[str, Any]:
+        """Fetch the object of a thin event, as it is now."""
+        if not self.has_checkout:
+            detail = (
+                "A thin event needs SECKILL_STRIPE_API_KEY. Or choose snapshot events at Stripe."
+            )
+            raise Problem(Code.INVALID_REQUEST, detail)
+        if not (related and re.fullmatch(r"/v1(/\w+)+", related.url, re.ASCII)):
+            raise ValueError("Its related_object has no path of Stripe's API.")
+        try:
+            return await _call(line, lambda api: api.raw_request_async("get", related.url))
+        except Declined as refusal:
+            raise ValueError(f"Its object cannot be fetched. {refusal}") from refusal
+
+
+async def _call(line: Line, request: Any) -> Any:
+    from orders.payments.providers import stripe_sdk  # Its library is an extra.
+
+    return await stripe_sdk.call(line, request)

@@ -58,6 +58,7 @@ const CHANNELS = {
       signIn: { method: "POST", path: "/api/v1/sessions", body: command.login ?? {} },
       leave: { method: "DELETE", path: `/api/v1/sales/${saleId}/queue` },
       cancel: { method: "POST", path: `/api/v1/orders/${command.orderId}/cancel` },
+      checkout: { method: "POST", path: `/api/v1/orders/${command.orderId}/checkout`, body: command.wish },
       pay: { method: "POST", path: `/api/v1/sandbox/orders/${command.orderId}/pay` },
     }[command.name];
     return { request, afterMs: 0 };

@@ -4,9 +4,13 @@ import { afterAnswer, afterSolving, backoffMs, beginAttempt, requestOf } from ".
 
 const TIMEOUT_MS = 10_000;
 const MAX_TRIES = 30;
+const CHECKOUT_TRIES = 3; // After these, the buyer may rather try another provider.
 const CACHED_MS = 1500; // A sale's answer may be this old when nginx sends it.
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** WeChat Pay needs to know, since a phone cannot scan its own screen. This function is internal. */
+export const thisDevice = () => (navigator.userAgent.includes("Mobi") ? "mobile" : "desktop");
 
 /** Reports the server's refusal by its API `code`. The code "unavailable" means that the outcome is unknown. */
 export class Refusal extends Error {
@@ -51,6 +55,15 @@ export class SeckillClient {
 
   cancel(orderId) {
     return this.request("POST", `/api/v1/orders/${orderId}/cancel`);
+  }
+
+  /**
+   * Opens the order's checkout, or finds the one that it has. Show its `qr_code` if it has one, and else send the
+   * buyer to its `url`. They come back to `returnUrl`, or to Seckill's own page.
+   */
+  checkout(orderId, { provider, returnUrl } = {}) {
+    const body = { provider, return_url: returnUrl, device: thisDevice() };
+    return this.request("POST", `/api/v1/orders/${orderId}/checkout`, { body, tries: CHECKOUT_TRIES });
   }
 
   /** A `buy` that is waiting in this room rejects with the code "no_place". */

@@ -35,7 +35,7 @@ export function markOf({ orders }) {
 /** Counts the units that the buyer's orders hold. Only the server knows whether a refunded order still does. */
 export function unitsHeld({ orders }) {
   const live = (orders ?? []).filter((order) => ["pending_payment", "paid"].includes(order.status));
-  return live.reduce((units, order) => units + order.quantity, 0);
+  return live.reduce((units, order) => units + order.quantity - (order.refunded_quantity ?? 0), 0);
 }
 
 export function isPayable(order, now) {

@@ -5,6 +5,7 @@ import { viewOf } from "./view.js";
 
 export const page = JSON.parse(document.getElementById("page-data").textContent);
 export const element = (id) => document.getElementById(id);
+const ORDER_COME_BACK_TO = new URLSearchParams(location.search).get("order"); // A provider's page leads here.
 let shownSale = null;
 let lastSaid = "";
 
@@ -147,24 +148,34 @@ function renderOrders({ now, sale }, views) {
   views.forEach(({ order, status, ...view }, index) => {
     const card = cards[index];
     const part = (name) => card.querySelector(`.${name}`);
-    const isNews = !card.dataset.status && view.mayCancel;
+    const isNews = !card.dataset.status && (view.mayCancel || order.id === ORDER_COME_BACK_TO);
     const variant = sale?.variants.find(({ sku }) => sku === order.sku)?.name || order.sku;
     const total = words("total", { quantity: order.quantity, amount: formatMoney(order.amount, order.currency) });
     card.dataset.status = status;
     setText(part("order-id"), order.id);
     setText(part("total"), [variant, total].filter(Boolean).join(" · "));
-    setText(part("status"), words(status) + (order.refund_due ? ` ${words("refund_due")}` : ""));
+    const remarks = [status === "paid" && order.refunded_quantity && "partly_refunded", order.refund_due && "refund_due"];
+    setText(part("status"), [status, ...remarks].filter(Boolean).map((word) => words(word)).join(" "));
     setText(part("deadline"), view.mayPay && sale ? words("pay_within", { time: clock(Date.parse(order.pay_by) - now) }) : "");
     part("checkout")?.setAttribute("href", page.checkoutUrl.replaceAll("{order_id}", order.id));
-    for (const control of card.querySelectorAll(".checkout, .sandbox")) control.hidden = !view.mayPay;
+    for (const control of card.querySelectorAll(".checkout, .provider, .sandbox")) control.hidden = !view.mayPay;
     for (const button of card.querySelectorAll("button")) button.disabled = view.isBusy;
     part("cancel").hidden = !view.mayCancel;
+    renderQrCode(part("qr"), view.qrCode);
     say(part("failure"), view.failure);
     const opensQuestion = view.isConfirming && part("question").hidden;
     part("question").hidden = !view.isConfirming;
     if (opensQuestion) part("keep").focus();
     if (isNews) card.focus();
   });
+}
+
+function renderQrCode(figure, image) {
+  const isNews = image && figure.hidden;
+  figure.hidden = !image;
+  if (!isNews) return;
+  figure.querySelector("img").src = image;
+  figure.scrollIntoView({ block: "nearest" });
 }
 
 /** The keyboard's place must not vanish with a control, and news must not arrive out of sight. */

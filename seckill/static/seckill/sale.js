@@ -1,7 +1,7 @@
 // Runs the sale page. Clicks, answers and the clock become events, which state.js turns into a new state. This module
 // then shows that state, and sends the requests that it needs.
 import { dueCalls } from "./calls.js";
-import { SeckillClient, buyerOf } from "./client.js";
+import { SeckillClient, buyerOf, thisDevice } from "./client.js";
 import { checkDraw } from "./draw.js";
 import { markOf } from "./facts.js";
 import { replaceBrokenPictures } from "./format.js";
@@ -31,6 +31,8 @@ function dispatch(event) {
   if (client.token !== token) keepToken(client.token);
   if (before.orders && newsOf(before) !== newsOf(current)) otherTabs.postMessage(null);
   for (const [channel, request] of dueCalls(current)) send(channel, request);
+  const opened = current.checkout !== before.checkout && current.checkout;
+  if (opened && !opened.qr_code) location.assign(opened.url);
   checkDrawOnce();
   render(current);
 }
@@ -67,6 +69,7 @@ const CLICKS = {
   "#more": () => dispatch({ type: "wantedMore" }),
   "#leave": () => command("leave", "send"),
   "#another": () => dispatch({ type: "skippedCaptcha" }),
+  ".provider": (orderId, { provider }) => command("checkout", "send", { orderId, wish: { provider, device: thisDevice() } }),
   ".sandbox": (orderId) => command("pay", "send", { orderId }),
   ".cancel": (orderId) => command("cancel", "confirm", { orderId }),
   ".keep": () => dispatch({ type: "commanded", command: null }),
@@ -82,7 +85,7 @@ const SUBMITS = {
 function listen() {
   addEventListener("click", ({ target }) => {
     const selector = Object.keys(CLICKS).find((each) => target.matches(each));
-    CLICKS[selector]?.(target.closest(".order")?.dataset.key);
+    CLICKS[selector]?.(target.closest(".order")?.dataset.key, target.dataset);
   });
   document.querySelector("main").addEventListener("submit", (event) => {
     event.preventDefault();

@@ -14,6 +14,7 @@ const NOBODY = {
   place: null,
   refusal: null,
   command: null, // Any other click is kept as {name, stage}. Its stage is "confirm", "send" or a refusal's code.
+  checkout: null, // This is the last one that the buyer opened, with its `orderId`.
   wantsMoreAt: null,
   spentKeys: 0,
   drawNumber: null, // This is the number that the server last gave.
@@ -57,7 +58,8 @@ const EVENTS = {
   skippedCaptcha: (state) => withCaptcha(state, (attempt) => anotherChallenge(attempt, null)),
   commanded(state, { command }) {
     if (state.command?.stage === "send" || (command?.name === "leave" && isBuying(state))) return state;
-    return { ...state, command, refusal: null, attempt: command?.name === "leave" ? null : state.attempt };
+    const checkout = command?.stage === "send" ? null : state.checkout; // The server may be about to close it.
+    return { ...state, command, checkout, refusal: null, attempt: command?.name === "leave" ? null : state.attempt };
   },
 
   sent(state, { channel, id, request }) {
@@ -104,6 +106,7 @@ const ANSWERS = {
     if (code) return askAgain({ ...state, command: { ...command, stage: code }, attempt: state.buyer && attempt }, "orders");
     if (command.name === "signIn") return { ...withBuyer(state, buyer), attempt, orders: command.login ? null : [] };
     if (command.name === "leave") return { ...state, command: null, place: null, calls: without(state.calls, "place") };
+    if (command.name === "checkout") return { ...state, command: null, checkout: { ...body, orderId: command.orderId } };
     return askAgain(withOrders({ ...state, command: null }, [body]), "sale");
   },
 };

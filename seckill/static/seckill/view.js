@@ -104,7 +104,7 @@ function failureOf({ name, stage }) {
   return bad(stage === "unauthenticated" ? "wrong_password" : `refused_${stage}`);
 }
 
-function cardOf({ command, now }, order) {
+function cardOf({ command, checkout, now }, order) {
   const mayPay = isPayable(order, now);
   const mayCancel = mayPay || (order.status === "paid" && Number(order.amount) === 0);
   const stage = mayCancel && command?.orderId === order.id ? command.stage : null;
@@ -113,6 +113,7 @@ function cardOf({ command, now }, order) {
     status: order.status === "pending_payment" && !mayPay ? "overdue" : order.status,
     mayPay,
     mayCancel,
+    qrCode: (mayPay && checkout?.orderId === order.id && checkout.qr_code) || null,
     isConfirming: stage === "confirm",
     isBusy: stage === "send",
     failure: stage && !["confirm", "send"].includes(stage) ? failureOf(command) : null,

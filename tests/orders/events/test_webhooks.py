@@ -45,6 +45,7 @@ def test_the_shop_hears_of_every_transition(shop, endpoint):
         *[("order.paid", "甲"), ("order.cancelled", "b"), ("order.expired", "c")],
         ("order.refund_due", "c"),
     }
+    assert events["order.paid", "甲"]["data"].pop("payment") == shop.pay(paid).json()
     assert events["order.paid", "甲"]["data"] == shop.order("甲", paid["id"]).json()
     assert events["order.refund_due", "c"]["data"]["payment"]["reason"] == "late"
     outbox.forget_old_events(now=later(days=8))

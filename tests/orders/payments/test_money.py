@@ -89,7 +89,7 @@ def test_an_amount_as_programs_spell_it_is_applied(shop, changes):
 
 
 def test_a_signed_event_of_another_type_changes_nothing(shop, settings):
-    for event in ({"type": "customer.created"}, {"type": "payment.disputed", "data": [1]}):
+    for event in ({"type": "customer.created"}, {"type": "payment.reviewed", "data": [1]}):
         body, headers = signed_callback(settings.SECKILL_PAYMENT_SECRET, event)
         answer = shop.post("/api/v1/payments/callback", content=body, headers=headers)
         assert answer.json() == {"state": "ignored"}

@@ -6,7 +6,6 @@ import time
 from urllib.parse import urlencode
 
 import pytest
-import stripe
 from alipay import AliPay
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -17,10 +16,12 @@ from wechatpayv3.core import Core
 from wechatpayv3.utils import rsa_sign
 
 from config import environment
+from loadtests.stand_ins.stripe import WEBHOOK_SECRET
 from orders.models import Notice, Payment, RefusedCallback
 from orders.payments.apply import apply_waiting_payments
 from orders.payments.notices import apply_notices, forget_stale_notices
 from seckill.management.startup import check_configuration
+from tests.providers import from_stripe, intent, session
 from tests.support import assert_sound, code, expire_all, later, ordered, settle, win
 from tests.tokens import public_pem
 
@@ -32,7 +33,7 @@ APIV3_KEY = "k" * 32
 @pytest.fixture
 def providers(settings):
     bare_base64 = "".join(public_pem(KEY).splitlines()[1:-1])  # As Alipay's console shows it.
-    settings.SECKILL_STRIPE_WEBHOOK_SECRET = ["whsec_old", "whsec_new"]
+    settings.SECKILL_STRIPE_WEBHOOK_SECRET = ["whsec_old", WEBHOOK_SECRET]
     settings.SECKILL_ALIPAY_PUBLIC_KEY = environment.rsa_keys(bare_base64)
     settings.SECKILL_ALIPAY_APP_ID, settings.SECKILL_ALIPAY_SELLER_ID = ["2021"], ["2088"]
     settings.SECKILL_WECHATPAY_PUBLIC_KEY = environment.rsa_keys(public_pem(KEY))
@@ -50,41 +51,6 @@ def order(shop, providers):
 def now_is(shop, order):
     found = shop.order(order["buyer"], order["id"]).json()
     return found["status"], found["refund_due"]
-
-
-def from_stripe(shop, event_type, found, *, secret="whsec_new", age_s=0, **more):
-    event = {
-        "type": event_type,
-        "created": int(time.time()),
-        "livemode": True,
-        "data": {"object": found},
-    }
-    body = json.dumps(event | more)
-    signature = stripe.WebhookSignature.generate_signature_header(
-        body, secret, int(time.time()) - age_s
-    )
-    return shop.post(
-        "/api/v1/payments/stripe", content=body, headers={"Stripe-Signature": signature}
-    )
-
-
-def intent(order, amount=990, **more):
-    names = {"id": "pi_1", "metadata": {"order_id": order["id"]}}
-    return names | {"amount": amount, "amount_received": amount, "currency": "cny"} | more
-
-
-def session(order, **more):
-    names = {
-        "id": "cs_1",
-        "payment_intent": "pi_1",
-        "client_reference_id": order["id"],
-        "metadata": {},
-    }
-    return (
-        names
-        | {"amount_subtotal": 990, "amount_total": 990, "currency": "cny", "payment_status": "paid"}
-        | more
-    )
 
 
 def from_alipay(shop, order, **more):
@@ -153,7 +119,7 @@ def test_a_payment_link_pays_and_its_refund_is_found_by_the_payment(shop, order)
     for refunded, status in ((400, "paid"), (400, "paid"), (990, "refunded")):
         charge = {
             "id": "ch_1",
-            "payment_intent": "pi_1",
+            "payment_intent": intent(order)["id"],
             "amount_refunded": refunded,
             "currency": "cny",
         }
@@ -286,3 +252,22 @@ def test_a_providers_payment_may_come_before_its_order_is_stored(shop, providers
     assert expire_all() == 0
     apply_waiting_payments(now=later(seconds=0))
     assert now_is(shop, order) == ("paid", False)
+
+
+@pytest.mark.parametrize("name", ["{}_2", "{}-retry", "SK{}", "2_{}", "{}_99999999999999999"])
+@pytest.mark.parametrize("send", [from_alipay, from_wechat])
+def test_a_second_attempt_is_found_by_the_id_in_its_name(shop, order, send, name):
+    assert code(send(shop, {"id": name.format(order["id"])})) == 200
+    assert now_is(shop, order) == ("paid", False)
+
+
+def test_alipays_refund_also_tells_of_a_payment_whose_notification_was_lost(shop, order):
+    from_alipay(shop, order, trade_status="TRADE_CLOSED", refund_fee="9.90")
+    assert now_is(shop, order) == ("refunded", False)
+
+
+def test_wechats_abnormal_refund_is_owed(shop, order):
+    from_wechat(shop, order)
+    amount = {"total": 990, "refund": 990}
+    from_wechat(shop, order, refund_id="r1", refund_status="ABNORMAL", amount=amount)
+    assert now_is(shop, order) == ("paid", True)
