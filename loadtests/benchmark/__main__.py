@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from loadtests.benchmark.chart import chart
+from loadtests.benchmark.checkouts import checkouts
 from loadtests.benchmark.committing import committed, durability
 from loadtests.benchmark.crowds import expiry, repeats, stampede, waiting_room
 from loadtests.benchmark.drops import imports
@@ -35,6 +36,7 @@ SCENARIOS = {
         stampede,
         repeats,
         expiry,
+        checkouts,
         million,
         many_sales,
         finished_sales,

@@ -1,6 +1,7 @@
 """The faults. Each returns when it has ended, with its proof of having hit live traffic."""
 
 import contextlib
+import itertools
 import os
 import shutil
 import signal
@@ -286,6 +287,33 @@ def lose_a_large_ended_sale(scene: Scene) -> str:
     return "the ended sale did not fit"
 
 
+def freeze_the_provider(scene: Scene) -> str:
+    """Half of all notifications are lost. The provider freezes just after such a buyer has paid."""
+    provider, is_lost = scene.provider, itertools.cycle([True, False])
+    unheard = """SELECT 1 FROM orders_order WHERE status = 'pending_payment' AND id = ANY(%s)
+                     AND sale_id = %s AND pay_by < now() - interval '3 s'"""
+    lost_before, provider.loses_notification = provider.lost, lambda: next(is_lost)
+    scene.crowd.provider = scene.room.provider = provider
+
+    def freeze_at_the_last_unit() -> bool:
+        if (lost := next(is_lost)) and not scene.shop.sale(scene.sale_id)["remaining"]:
+            provider.thawed.clear()
+        return lost
+
+    try:
+        wait_for(lambda: provider.lost >= lost_before + 5)
+        provider.loses_notification = freeze_at_the_last_unit
+        wait_for(lambda: not provider.thawed.is_set())
+        provider.loses_notification, frozen_at = lambda: next(is_lost), time.monotonic()
+        time.sleep(4 * OUTAGE_S)  # Longer than Seckill waits for an answer.
+        paid = [int(each.order_id) for each in scene.crowd.payments]
+        wait_for(lambda: scene.sql(unheard, paid, scene.sale_id), 1)
+        scene.bystanders_go_on(frozen_at)
+    finally:
+        provider.thawed.set()
+    return "paid orders were past their deadline, and Seckill had not heard"
+
+
 def both(first: Fault, second: Fault) -> Fault:
     """The second strikes before the first is recovered from."""
     return Fault(
@@ -313,6 +341,7 @@ FAULTS = {
     "bodies-stalled": Fault(stall_bodies, is_local=True, is_at_the_socket=True),
     "downloads-stalled": Fault(stall_downloads, is_local=True, is_at_the_socket=True),
     "shop-slow": Fault(slow_the_shop, is_local=True),
+    "provider-frozen": Fault(freeze_the_provider, is_local=True),
     "ended-sale-too-large": Fault(lose_a_large_ended_sale, is_local=True),
     "sentinel-failover": Fault(lose_primary, topology=redis_groups.sentinel),
     "cluster-primary-killed": Fault(

@@ -1,6 +1,7 @@
 """Buyers who write down every answer, and retry what stayed unknown; and their shop's payments."""
 
 import contextlib
+import math
 import random
 import threading
 import time
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple, Self
 import httpx
 
 from loadtests.shop import Shop
+from loadtests.stand_ins.base import StandIn
 
 THINK_S = 0.2
 MAX_BUYERS_PER_THREAD = 1000
@@ -53,6 +55,9 @@ class Crowd:
         self.history: list[Attempt] = []
         self.payments: list[Paid] = []
         self.more_in_payments: dict[str, Any] = {}
+        # While this is set, buyers pay at Seckill's checkout there, and not through the shop.
+        self.provider: StandIn | None = None
+        self.links: dict[str, str] = {}  # Each order's checkout.
         self._shop, self._seed, self._threads = shop, seed, threads
         self._paying_share, self._queues = paying_share, queues
         self._skus = skus
@@ -141,7 +146,9 @@ class Crowd:
 
     def _pay(self, win: Attempt, early_s: float) -> None:
         order = _until_success(lambda: self._shop.order(win.buyer, win.detail), 5)
-        if order:
+        if order and (provider := self.provider):
+            self._pay_at(provider, win, order, early_s)
+        elif order:
             pay_by = datetime.fromisoformat(order["pay_by"]).timestamp()
             time.sleep(max(0, pay_by - early_s - time.time()))
             sent = time.monotonic(), order["id"], pay_by - time.time()
@@ -149,6 +156,17 @@ class Crowd:
                 lambda: self._shop.pay(order, **self.more_in_payments), RETRY_FOR_S
             )
             self.payments.append(Paid(*sent, payment.get("state", "")))
+
+    def _pay_at(
+        self, provider: StandIn, win: Attempt, order: dict[str, Any], early_s: float
+    ) -> None:
+        """Some pay just in time, and some try just too late. Whoever's money is taken has paid."""
+        if url := _until_success(lambda: self._shop.checkout(win.buyer, win.detail), 1).get("url"):
+            self.links[win.detail] = url
+            pay_by = datetime.fromisoformat(order["pay_by"]).timestamp()
+            time.sleep(max(0, pay_by - 2 * early_s + 1 - time.time()))
+            if provider.pay(url):
+                self.payments.append(Paid(time.monotonic(), order["id"], math.inf, "at checkout"))
 
 
 def _until_success(send: Any, seconds: float) -> dict[str, Any]:

@@ -19,6 +19,8 @@ from loadtests.faults.checker import Row, Verdict, check
 from loadtests.faults.crowd import Attempt, Crowd
 from loadtests.faults.scene import Scene
 from loadtests.shop import Shop, throwaway_stack, wait_for
+from loadtests.stand_ins.base import StandIn
+from loadtests.stand_ins.stripe import StripeStandIn
 from loadtests.webhook_endpoint import WebhookEndpoint
 from seckill.devstack.stack import Stack, new_signing_secret
 
@@ -37,6 +39,7 @@ class Site(NamedTuple):
     stack: Stack
     servers: redis_groups.Servers
     endpoint: WebhookEndpoint
+    provider: StandIn
     durability: str
 
 
@@ -56,16 +59,21 @@ def running_site(
     topology: Callable[[redis_groups.Servers], None], durability: str, *, edge: bool = False
 ) -> Iterator[Site]:
     secret = new_signing_secret()
-    with redis_groups.servers() as servers, WebhookEndpoint(secret) as endpoint:
+    with (
+        redis_groups.servers() as servers,
+        WebhookEndpoint(secret) as endpoint,
+        StripeStandIn() as provider,
+    ):
         topology(servers)
         settings = {
             "SECKILL_DURABILITY": durability,
             "SECKILL_PAYMENT_RETRY_SECONDS": str(PAYMENT_RETRY_S),
             "SECKILL_WEBHOOK_SECRET": secret,
             "SECKILL_WEBHOOK_URL": endpoint.url,
+            **provider.settings,
         }
         with throwaway_stack(web=2, workers=1, edge=edge, **servers.settings, **settings) as stack:
-            yield Site(stack, servers, endpoint, durability)
+            yield Site(stack, servers, endpoint, provider, durability)
 
 
 def run_once(site: Site, fault: Fault, seed: int) -> Result:
@@ -80,7 +88,16 @@ def run_once(site: Site, fault: Fault, seed: int) -> Result:
             Crowd(shop, plenty, seed, threads=1, paying_share=0.4) as bystanders,
             _restocking(shop, {scarce: 2, room: 1}),
         ):
-            scene = Scene(site.stack, site.servers, shop, site.endpoint, crowd, waiters, bystanders)
+            scene = Scene(
+                site.stack,
+                site.servers,
+                shop,
+                site.endpoint,
+                site.provider,
+                crowd,
+                waiters,
+                bystanders,
+            )
             _wait_for_recovery(scene, time.monotonic())
             wait_for(
                 lambda: crowd.payments and "sold_out" in [each.detail for each in crowd.history]
@@ -205,4 +222,9 @@ def _judge_sale(
         state_of=state_of,
     )
     verdict.violations += report["broken"]
+    released = {row[0] for row in rows if row[4] in ("expired", "cancelled")}
+    if payable := sum(
+        scene.provider.pay(crowd.links[each]) for each in released & set(crowd.links)
+    ):
+        verdict.violations.append(f"{payable} released orders could still be paid")
     return verdict

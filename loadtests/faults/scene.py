@@ -17,6 +17,7 @@ from inventory.redis.url import RedisUrl
 from loadtests.faults.crowd import Crowd
 from loadtests.redis_groups import Servers
 from loadtests.shop import Shop, wait_for
+from loadtests.stand_ins.base import StandIn
 from loadtests.webhook_endpoint import WebhookEndpoint
 from seckill.devstack.stack import Stack
 
@@ -27,6 +28,7 @@ class Scene:
     servers: Servers
     shop: Shop
     endpoint: WebhookEndpoint
+    provider: StandIn
     crowd: Crowd  # At the last units.
     room: Crowd  # In a waiting room.
     bystanders: Crowd  # In a sale with plenty.

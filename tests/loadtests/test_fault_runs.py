@@ -32,7 +32,7 @@ BREAKS = {
 
 def test_the_promises_hold_through_faults():
     with running_site(redis_groups.single, "postgres") as site:
-        local = ("sale-row-held", "bodies-stalled")
+        local = ("sale-row-held", "bodies-stalled", "provider-frozen")
         for name in (*local, "redis-emptied+postgres-killed", "redis-killed"):
             result = run_once(site, FAULTS[name], seed=1)
             assert (name, result.violations) == (name, [])
