@@ -14,9 +14,10 @@ from inventory.database import database_now
 from inventory.locks import SaleBusy, locked_sale
 from orders import lifecycle
 from orders.lifecycle import Why
-from orders.models import Checkout, Order, Payment, Status
+from orders.models import Order, Payment, Status
 from orders.payments import refunds
 from orders.payments.apply import apply_payments
+from orders.payments.checkouts.closing import BEING_PAID
 
 MAX_EXTENSION = timedelta(days=30)
 State = Payment.State
@@ -57,7 +58,7 @@ def extend_order(*, order: Order, pay_by: datetime, why: Why) -> bool:
 
 
 def _still_payable(order: Order) -> Problem:
-    if order.checkout_set.filter(state=Checkout.State.CLOSING, error="", tries__gt=0).exists():
+    if order.checkout_set.filter(BEING_PAID).exists():
         return Problem(Code.INVALID_TRANSITION, _("A payment for this order is under way."))
     detail = _("The order is not cancelled, since its checkout could not be closed. Try again.")
     return Problem(Code.UNAVAILABLE, detail)

@@ -24,7 +24,7 @@ from inventory.locks import locked_sales
 from inventory.models import Block, Sale, StockMovement
 from orders import batch_sql, upgrades
 from orders.events import outbox
-from orders.models import ERASED, Event, EventBatch, Holding, Order, RejectedClaim, Status
+from orders.models import ERASED, Checkout, Event, EventBatch, Holding, Order, RejectedClaim, Status
 
 _EXACT = msgspec.json.Decoder(float_hook=str)  # Amounts keep all their digits.
 
@@ -121,6 +121,7 @@ def _erase_rows(buyer: str, alias: str, traces: Traces, sale_ids: list[int]) -> 
     Order.objects.filter(pk__in=traces.order_ids).update(
         buyer=alias, idempotency_key=new_key, reference=""
     )
+    Checkout.objects.filter(order__in=traces.order_ids).update(address="")
     Holding.objects.filter(sale__in=sale_ids, buyer=buyer).update(buyer=alias)
     StockMovement.objects.filter(sale__in=sale_ids, buyer=buyer).update(buyer=alias, reason="")
     if traces.block_id:

@@ -12,6 +12,7 @@ from typing import Any
 from celery.beat import Scheduler
 from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
+from django.db.models import Q
 
 from inventory.common.supervision import surviving
 from inventory.database import database_now
@@ -53,10 +54,15 @@ def sweep_orders() -> None:
             apply_waiting_payments(now=database_now())
         with surviving("payment notices"):
             apply_notices(notices=Notice.objects.all())
-        with surviving("checkouts"):
-            start_closing_overdue(now=database_now())
-        if not expire_orders(now=expiry_horizon()):
+        if not expire_orders(now=expiry_horizon(), among=Q(checkouts=0)):
             return
+
+
+def sweep_checkouts() -> None:
+    """Orders with a checkout may wait in their thousands, so they are gone through less often."""
+    with surviving("checkouts"):
+        start_closing_overdue(now=database_now())
+    expire_orders(now=expiry_horizon(), among=Q(checkouts__gt=0))
 
 
 def close_checkouts() -> None:
@@ -84,6 +90,7 @@ INTERVALS_S: dict[Callable[[], None], float] = {
     sweep_sales: 1,
     reconcile_large_sales: 0.5,
     sweep_orders: 0.5,
+    sweep_checkouts: 1,
     close_checkouts: 0.25,
     trigger_webhooks: 0.5,
     show_life: heartbeats.INTERVAL_S,
@@ -102,6 +109,10 @@ class InlineScheduler(Scheduler):
         self._runs: dict[str, Future[None]] = {}
         for job, every in INTERVALS_S.items():
             self.add(name=job.__name__, task=job.__name__, schedule=every)
+
+    def adjust(self, n: Any, drift: float = 0) -> Any:
+        """Celery would wake 10 ms before each job is due, and spin until then."""
+        return n
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         last_run = self._runs.get(entry.name)

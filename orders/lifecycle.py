@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db.models import BooleanField, Exists, OuterRef, QuerySet
+from django.db.models import BooleanField, Exists, OuterRef, Q, QuerySet
 from django.db.models.expressions import RawSQL
 from django.utils.translation import gettext as _
 
@@ -41,12 +41,13 @@ def overdue_orders(*, now: datetime) -> QuerySet[Order]:
     return unpaid.exclude(pk__in=payments).exclude(pk__in=notices)
 
 
-def expire_orders(*, now: datetime) -> int:
+def expire_orders(*, now: datetime, among: Q | None = None) -> int:
     """Expire a batch of the orders that were due by `now`, and return how many were tried.
 
     A sale that is busy, or whose expiry fails, is passed over, and others take its place.
     """
-    overdue = overdue_orders(now=now).filter(RawSQL(transitions.MAY_EXPIRE, [], BooleanField()))
+    overdue = overdue_orders(now=now).filter(among or Q())
+    overdue = overdue.filter(RawSQL(transitions.MAY_EXPIRE, [], BooleanField()))
     if settings.SECKILL_PAYMENT_CLOSE_URL:
         overdue = overdue.filter(SHOP_WAS_ASKED)
     expired = 0

@@ -336,7 +336,7 @@ class Checkout(models.Model):
         indexes = [
             models.Index(
                 name="checkout_due",
-                fields=["provider", "ask_at"],
+                fields=["provider", "state", "ask_at"],
                 condition=Q(ask_at__isnull=False),
             ),
             models.Index(name="checkout_failing", fields=["asked_at"], condition=~Q(error="")),

@@ -57,6 +57,7 @@ def sweep_orders():
     """Beat's sweep, without its wait for the gates' reports."""
     with mock.patch.object(jobs, "expiry_horizon", timezone.now):
         jobs.sweep_orders()
+        jobs.sweep_checkouts()
 
 
 def ask_providers():

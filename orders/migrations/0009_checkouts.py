@@ -80,7 +80,7 @@ class Migration(migrations.Migration):
             model_name="checkout",
             index=models.Index(
                 condition=models.Q(("ask_at__isnull", False)),
-                fields=["provider", "ask_at"],
+                fields=["provider", "state", "ask_at"],
                 name="checkout_due",
             ),
         ),

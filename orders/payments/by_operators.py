@@ -126,12 +126,12 @@ def _what_is_refunded(
     if amount is not None and amount > left:
         most = with_currency(left, order.currency)
         raise ValidationError({"amount": _("At most %s can still be refunded.") % most})
+    if quantity and quantity > (paid_units or order.quantity):
+        raise ValidationError({"quantity": _("At most %s can still be refunded.") % paid_units})
     if order.status == Status.REFUNDED:
         return 0, amount or ZERO
     if quantity is None:
         quantity = paid_units if amount is None or restock or recorded + amount >= goods else 0
-    if quantity > paid_units:
-        raise ValidationError({"quantity": _("At most %s can still be refunded.") % paid_units})
     if amount is None:
         share = round(goods * quantity / order.quantity, decimals_of(order.currency))
         amount = left if quantity == paid_units else min(left, share)

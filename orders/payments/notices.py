@@ -22,7 +22,7 @@ from orders.payments.tally import worth
 
 KEEP_WAITING = timedelta(days=3)  # A provider may go on repeating the payment itself for this long.
 Kind, State, Reason = Notice.Kind, Payment.State, Payment.Reason
-_UNDER_WAY = (Kind.PROCESSING, Kind.RESERVED)  # These come before there is any payment.
+UNDER_WAY = (Kind.PROCESSING, Kind.RESERVED)  # These come before there is any payment.
 
 
 def apply_notices(*, notices: QuerySet[Notice]) -> None:
@@ -32,10 +32,10 @@ def apply_notices(*, notices: QuerySet[Notice]) -> None:
         return
     payment = _payments_of(OuterRef("payment_id"))
     paid_order = Subquery(payment.values("order_id"))
-    needs_only_its_order = Q(kind__in=(*_UNDER_WAY, Kind.TERMS))
+    needs_only_its_order = Q(kind__in=(*UNDER_WAY, Kind.TERMS))
     ready = (
         notices.filter(is_waiting=True)
-        .annotate(order=Case(When(kind__in=_UNDER_WAY, then="order_id"), default=paid_order))
+        .annotate(order=Case(When(kind__in=UNDER_WAY, then="order_id"), default=paid_order))
         .annotate(sale=Subquery(Order.objects.filter(pk=OuterRef("order")).values("sale")))
         .filter(
             Q(needs_only_its_order, sale__isnull=False)
@@ -84,7 +84,7 @@ def _payments_of(payment_id: object) -> QuerySet[Payment]:
 def _apply(notice: Notice, sale_id: int | None) -> None:
     payments = _payments_of(notice.payment_id)
     with locked_sale(sale_id) if sale_id else bounded_transaction() as sale:
-        if notice.kind in _UNDER_WAY:
+        if notice.kind in UNDER_WAY:
             lifecycle.extend_while_processing(notice.order_id)
         else:
             payment = payments.select_for_update().get()
@@ -114,7 +114,7 @@ def _take_terms(payment: Payment, notice: Notice) -> None:
     if new <= old:
         return
     news = Notice.objects.filter(payment_id=payment.payment_id).exclude(
-        kind__in=(*_UNDER_WAY, Kind.TERMS)
+        kind__in=(*UNDER_WAY, Kind.TERMS)
     )
     is_refund_reported = news.filter(kind=Kind.REFUND).exists()
     if payment.state == State.REFUNDED and payment.reason and not is_refund_reported:

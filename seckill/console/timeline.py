@@ -16,6 +16,7 @@ from inventory.common.money import with_currency
 from inventory.models import StockMovement
 from orders.events import outbox
 from orders.models import EVENT_ORDER, Checkout, Dispute, Event, Notice, Order, Payment, Status
+from orders.payments.notices import UNDER_WAY
 from orders.payments.providers import BY_NAME
 from seckill.console.history import actor_of, describe
 
@@ -53,7 +54,7 @@ def _own(order: Order) -> Iterator[Moment]:
     if order.status == Status.PENDING:
         yield Moment(order.pay_by, _("Due to be paid"))
     if order.was_processing:
-        for notice in Notice.objects.filter(kind=Notice.Kind.PROCESSING, order_id=order.pk):
+        for notice in Notice.objects.filter(kind__in=UNDER_WAY, order_id=order.pk):
             yield Moment(notice.received_at, _("Extended, since its payment was being processed"))
 
 

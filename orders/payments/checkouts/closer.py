@@ -8,12 +8,12 @@ time has a provider's lease, so two of them stay within its rate limit too.
 import asyncio
 import time
 import uuid
+from collections import defaultdict
 from datetime import timedelta
 from typing import Any
 
 import uvloop
 from django.db import connection
-from django.db.models.functions import Now
 
 from orders.models import Checkout, Status
 from orders.payments.checkouts import closing
@@ -26,6 +26,16 @@ LOOK_EVERY_S = 0.2  # Open checkouts get only a little of the rate, which buyers
 LEASE = timedelta(seconds=3)
 State = Checkout.State
 
+_MOST_DUE = max(provider.parallel for provider in BY_NAME.values())
+# Each provider and state is a probe of its own, which reads the index in order. So a backlog costs
+# nothing, even if it grew faster than the planner's statistics.
+_DUE = """
+    SELECT name, due.id, wanted
+    FROM unnest(%(providers)s::text[]) AS name, unnest(%(states)s::text[]) AS wanted, LATERAL (
+        SELECT id, ask_at FROM orders_checkout
+        WHERE provider = name AND state = wanted AND ask_at <= now()
+        ORDER BY ask_at LIMIT %(most)s) AS due
+    ORDER BY ask_at"""
 _TAKE_LEASE = """
     INSERT INTO orders_closinglease AS lease VALUES (%(provider)s, %(owner)s, now() + %(lease)s)
     ON CONFLICT (provider) DO UPDATE SET owner = excluded.owner, ends_at = excluded.ends_at
@@ -43,8 +53,8 @@ class Closer:
         """Ask about the checkouts that are due, until none is left or the turn is over."""
         until = time.monotonic() + TURN_S
         while time.monotonic() < until:
-            for provider in _providers_with_work():
-                self._start_calls(provider)
+            for name, due in _due().items():
+                self._start_calls(BY_NAME[name], due)
             if not self._calls:
                 return
             done, _ = self._loop.run_until_complete(asyncio.wait(self._calls, timeout=SLICE_S))
@@ -57,20 +67,20 @@ class Closer:
         self._loop.run_until_complete(self._lines.close())
         self._loop.close()
 
-    def _start_calls(self, provider: Provider) -> None:
-        in_hand = [each.pk for each in self._calls.values() if each.provider == provider.name]
+    def _start_calls(self, provider: Provider, due: list[tuple[int, str]]) -> None:
+        in_hand = {each.pk for each in self._calls.values() if each.provider == provider.name}
         # Enough calls must wait on the line to keep it busy until the next slice.
         wanted = int(2 * SLICE_S * provider.calls_per_s) - self._lines[provider.name].waiting
         room = min(wanted, provider.parallel - len(in_hand))
         if not self._take_lease(provider) or room <= 0:
             return
-        due = Checkout.objects.filter(provider=provider.name, ask_at__lte=Now())
-        due = due.exclude(pk__in=in_hand).select_related("order__sale").order_by("ask_at")
-        checkouts = list(due.filter(state__in=(State.CLOSING, State.LAPSING))[:room])
-        if not checkouts and time.monotonic() > self._next_look_at[provider.name]:
-            checkouts = list(due.filter(state=State.OPEN)[:1])
+        chosen = [pk for pk, state in due if state != State.OPEN and pk not in in_hand][:room]
+        if not chosen and time.monotonic() > self._next_look_at[provider.name]:
+            chosen = [pk for pk, _ in due if pk not in in_hand][:1]
             self._next_look_at[provider.name] = time.monotonic() + LOOK_EVERY_S
-        for checkout in checkouts:
+        for checkout in Checkout.objects.filter(pk__in=chosen).select_related("order__sale"):
+            if checkout.state not in Checkout.UNENDED:
+                continue  # A notification has just ended it.
             if provider is SHOP and checkout.order.status != Status.PENDING:
                 Checkout.objects.filter(pk=checkout.pk).end(State.UNANSWERED)
             else:
@@ -83,13 +93,12 @@ class Closer:
             return cursor.rowcount == 1
 
 
-def _providers_with_work() -> list[Provider]:
-    """One query probes the index once for each provider."""
+def _due() -> dict[str, list[tuple[int, str]]]:
+    """Return the ID and the state of each provider's first checkouts that are due."""
+    due = defaultdict(list)
     with connection.cursor() as cursor:
-        cursor.execute(
-            """SELECT name FROM unnest(%s::text[]) AS name WHERE EXISTS (
-                   SELECT FROM orders_checkout
-                   WHERE provider = name AND ask_at <= now() OFFSET 0)""",
-            [list(BY_NAME)],
-        )
-        return [BY_NAME[name] for (name,) in cursor.fetchall()]
+        states = [state.value for state in Checkout.UNENDED]
+        cursor.execute(_DUE, {"providers": list(BY_NAME), "states": states, "most": _MOST_DUE})
+        for name, pk, state in cursor.fetchall():
+            due[name].append((pk, state))
+    return due

@@ -8,6 +8,7 @@ no answer holds it only until `holds_until`, but is still asked afterwards, sinc
 import asyncio
 from datetime import datetime, timedelta
 
+from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
@@ -29,8 +30,10 @@ LONGEST_WAIT = timedelta(minutes=30)
 FIRST_LOOK, RAREST_LOOK = timedelta(seconds=10), timedelta(minutes=5)
 RAREST_WHILE_HOLDING, RAREST_AFTERWARDS = timedelta(seconds=15), timedelta(hours=1)
 KEEP_ASKING = timedelta(days=14)  # A bank debit can take this long.
-UNREADABLE = (Problem, ValueError, KeyError, TypeError, RecursionError)
+UNREADABLE = (Problem, ValueError, KeyError, TypeError, AttributeError, RecursionError)
 State = Checkout.State
+# The provider has answered, but neither "closed" nor "paid".
+BEING_PAID = Q(state=State.CLOSING, error="", tries__gt=0)
 
 
 def start_closing(checkouts: QuerySet[Checkout]) -> None:
@@ -41,7 +44,10 @@ def start_closing_overdue(*, now: datetime) -> None:
     """Start to close the checkouts that are of no more use, and those of the shop that are due."""
     has_ended = ~Q(order__status=Status.PENDING)
     is_over = has_ended | Q(order__pay_by__lte=now) | Q(expires_at__lte=now)
-    start_closing(Checkout.objects.filter(is_over))
+    over = Checkout.objects.filter(is_over, state=State.OPEN)
+    with transaction.atomic():
+        free = over.select_for_update(skip_locked=True, of=["self"]).values("pk")
+        start_closing(Checkout.objects.filter(pk__in=free))
     if SHOP.has_checkout:
         with bounded_transaction():
             unasked = lifecycle.overdue_orders(now=now).exclude(lifecycle.SHOP_WAS_ASKED)
@@ -60,6 +66,8 @@ def begin_cancelling(orders: QuerySet[Order]) -> list[Checkout]:
         if SHOP.has_checkout and not unended.filter(provider=SHOP.name).exists():
             _ask_the_shop([order])
         start_closing(unended)
+        # A buyer who keeps cancelling a payment in progress must not use up the provider's rate.
+        unended = unended.exclude(Q(BEING_PAID, asked_at__gt=Now() - RAREST_WHILE_HOLDING))
         unended.update(ask_at=Now() + RAREST_WHILE_HOLDING)  # Beat asks only if the caller dies.
         return list(unended.select_related("order__sale"))
 

@@ -373,7 +373,11 @@ def test_paying_by_such_a_link_after_cancelling_is_found_and_owed_back(shop, sta
 def test_a_bank_debit_under_way_extends_its_order(shop, stripe, order, end, expected):
     trade = stripe.visit(link(shop, order))
     trade.status = "processing"
-    assert "under way" in cancel_as_buyer(shop, order).json()["detail"]
+    for _ in range(3):
+        assert "under way" in cancel_as_buyer(shop, order).json()["detail"]
+    assert (
+        len(stripe.calls) == 3
+    )  # It was opened, and only the first cancellation closed and asked.
     run_beat()
     assert Order.objects.get().was_processing
     trade.status = end
