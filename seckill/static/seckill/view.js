@@ -113,7 +113,7 @@ function cardOf({ command, checkout, now }, order) {
     status: order.status === "pending_payment" && !mayPay ? "overdue" : order.status,
     mayPay,
     mayCancel,
-    qrCode: (mayPay && checkout?.orderId === order.id && checkout.qr_code) || null,
+    qrCode: (mayPay && checkout?.orderId === order.id && now < Date.parse(checkout.expires_at) && checkout.qr_code) || null,
     isConfirming: stage === "confirm",
     isBusy: stage === "send",
     failure: stage && !["confirm", "send"].includes(stage) ? failureOf(command) : null,

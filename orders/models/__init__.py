@@ -1,0 +1,55 @@
+"""These models are PostgreSQL's record of orders, payments and events.
+
+Any step may run twice, so constraints keep the promises: one order for a key, no buyer over the
+limit, and one applied payment for an order.
+"""
+
+from orders.models.checkouts import Checkout, ClosingLease
+from orders.models.events import EVENT_ORDER, Event, EventBatch, WebhookSender
+from orders.models.orders import (
+    ERASED,
+    HELD_UNITS,
+    HOLDS_UNITS,
+    Dispute,
+    Failure,
+    Holding,
+    Order,
+    RejectedClaim,
+    Status,
+)
+from orders.models.payments import (
+    OWED,
+    PAID_DECIMALS,
+    PAID_DIGITS,
+    PAID_ITS_ORDER,
+    CallbackReceiver,
+    Notice,
+    Payment,
+    RefusedCallback,
+)
+
+__all__ = [
+    "ERASED",
+    "EVENT_ORDER",
+    "HELD_UNITS",
+    "HOLDS_UNITS",
+    "OWED",
+    "PAID_DECIMALS",
+    "PAID_DIGITS",
+    "PAID_ITS_ORDER",
+    "CallbackReceiver",
+    "Checkout",
+    "ClosingLease",
+    "Dispute",
+    "Event",
+    "EventBatch",
+    "Failure",
+    "Holding",
+    "Notice",
+    "Order",
+    "Payment",
+    "RefusedCallback",
+    "RejectedClaim",
+    "Status",
+    "WebhookSender",
+]
