@@ -8,6 +8,7 @@ from django.conf import settings as django_settings
 from django.contrib.auth.models import User
 from django.core.cache import cache
 from django.db import connection, transaction
+from django.utils import translation
 from rest_framework.authtoken.models import Token
 
 from inventory import locks
@@ -52,6 +53,12 @@ def db(django_db_setup, django_db_blocker):
     with django_db_blocker.unblock():
         yield
         empty_tables()
+
+
+@pytest.fixture(autouse=True)
+def english():
+    """Django's test client leaves the language of its last request active in this thread."""
+    translation.deactivate()
 
 
 @pytest.fixture(scope="session")

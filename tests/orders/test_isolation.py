@@ -88,7 +88,7 @@ def test_while_a_sales_row_is_held_only_that_sale_waits(shop, monkeypatch):
         assert status({"id": queued}) == "pending_payment"
         assert support.audit_sale(stuck).broken[0].startswith("busy")
     apply_waiting_payments(now=later())
-    support.expire_all()
+    wait_for(lambda: not support.expire_all())  # Each call expires one order.
     assert ({status(order) for order in paying}, status(unpaid)) == ({"paid"}, "expired")
     assert_sound(stuck)
 
