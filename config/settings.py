@@ -41,6 +41,8 @@ SECKILL_PROCESSING_SECONDS = setting(
 )
 SECKILL_BLOOM_ERROR_RATE = setting("SECKILL_BLOOM_ERROR_RATE", env.between(1e-6, 0.5), "0.001")
 SECKILL_WEBHOOK_URL = setting("SECKILL_WEBHOOK_URL", env.web_url)
+SECKILL_SALE_EVENTS = setting("SECKILL_SALE_EVENTS", env.boolean, "false")
+SECKILL_BEACON_URL = setting("SECKILL_BEACON_URL", env.base_url)
 SECKILL_CHECKOUT_URL = setting("SECKILL_CHECKOUT_URL", env.url_with("order_id"))
 SECKILL_SIGN_IN_URL = setting("SECKILL_SIGN_IN_URL", env.url_with("return_to"))
 SECKILL_DEMO = setting("SECKILL_DEMO", env.boolean, "false")

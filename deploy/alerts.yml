@@ -53,6 +53,11 @@ groups:
         for: 1m
         labels: {severity: page}
         annotations: {summary: "Calls to open or close checkouts at {{ $labels.provider }} fail."}
+      - alert: SeckillDrawLate
+        expr: max(seckill_draw_lag_seconds) > 90
+        for: 30s
+        labels: {severity: page}
+        annotations: {summary: "A raffle is due, and has not been drawn."}
       - alert: SeckillRedisFilling
         expr: max by (store) (seckill_redis_memory_ratio) > 0.8
         for: 1m

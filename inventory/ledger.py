@@ -5,18 +5,22 @@ returned units reach Redis exactly once, even if a call is lost or repeated.
 """
 
 from django.db import transaction
+from django.utils import timezone
 
 from inventory.common.errors import Code, Problem
 from inventory.live import state
 from inventory.locks import take_named_lock
-from inventory.models import Sale, StockMovement
+from inventory.models import Sale, StockMovement, Variant
 
 BATCH = 2000
+Kind = StockMovement.Kind
+_GIVING_BACK = (Kind.ADJUSTED, Kind.CANCELLED, Kind.EXPIRED, Kind.REFUNDED)
 
 
 def record(sale: Sale, movements: list[StockMovement]) -> None:
     """Append movements to a locked sale's ledger. Redis hears of them only after the commit."""
     if movements:
+        _keep_for_entries(sale, movements)
         StockMovement.objects.bulk_create(append(sale, movements))
         sale.save(update_fields=["ledger_head"])
 
@@ -43,6 +47,18 @@ def apply_to_redis(sale_id: int) -> None:
         before, cursor = cursor, state.apply_movements(sale_id, movements)
         if cursor == before or len(movements) < BATCH:
             return
+
+
+def _keep_for_entries(sale: Sale, movements: list[StockMovement]) -> None:
+    """Keep the units that come back from Redis, if entries wait for their variant."""
+    returning = [each for each in movements if each.kind in _GIVING_BACK and each.units > 0]
+    if not returning or timezone.now() >= sale.closes_at:
+        return
+    for variant in Variant.objects.filter(sale=sale, has_waiters=True):
+        for movement in returning:
+            if movement.variant == variant.number:
+                movement.is_kept, variant.kept = True, variant.kept + movement.units
+        variant.save(update_fields=["kept"])
 
 
 def _apply_committed(sale_id: int) -> None:

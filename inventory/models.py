@@ -78,11 +78,19 @@ class Goods(models.Model):
         return self.name
 
 
-class Entry(models.TextChoices):
+class EntryRule(models.TextChoices):
     OPEN = "open", _("Open to all")
     TICKET = "ticket", _("Hidden purchase URL")
     CAPTCHA = "captcha", _("Captcha")
     QUEUE = "queue", _("Waiting room")
+    RAFFLE = "raffle", _("Raffle")
+
+
+class DrawState(models.TextChoices):
+    OPEN = "open", _("Taking entries")
+    CLOSED = "closed", _("Being drawn")
+    AWAITING_BEACON = "awaiting_beacon", _("Waiting for the beacon")
+    DRAWN = "drawn", _("Drawn")
 
 
 class LatePayment(models.TextChoices):
@@ -101,11 +109,11 @@ class Sales(models.QuerySet["Sale"]):
     def for_display(self) -> "Sales":
         return self.select_related("goods").prefetch_related("variants")
 
-    def with_unsold_by_variant(self) -> "Sales":
-        """Read the variants' unsold units in the same statement as the sale's own counters."""
+    def with_free_by_variant(self) -> "Sales":
+        """Read the variants' free units in the same statement as the sale's own counters."""
         variants = Variant.objects.filter(sale=OuterRef("pk")).order_by("number")
-        unsold = ArraySubquery(variants.values(unsold=F("stock") - F("sold")))
-        return self.annotate(unsold_by_variant=unsold)
+        free = ArraySubquery(variants.values(free=F("stock") - F("sold") - F("kept")))
+        return self.annotate(free_by_variant=free)
 
 
 class Sale(models.Model):
@@ -154,12 +162,30 @@ class Sale(models.Model):
         default=LatePayment.REFUND,
         db_default=LatePayment.REFUND,
     )
-    entry = models.CharField(_("entry rule"), max_length=8, choices=Entry, default=Entry.OPEN)
+    entry = models.CharField(
+        _("entry rule"), max_length=8, choices=EntryRule, default=EntryRule.OPEN
+    )
     admit_per_second = models.IntegerField(
         _("buyers admitted per second"),
         default=100,
         validators=_between(1, 100_000),
         help_text=_("For the waiting room only."),
+    )
+    draw_at = models.DateTimeField(
+        _("draw at"), null=True, blank=True, validators=_between(*_TIME_RANGE)
+    )
+    waiting_list = models.BooleanField(
+        _("waiting list"),
+        default=False,
+        db_default=False,
+        help_text=_("Buyers may wait for what is sold out. A raffle always has one."),
+    )
+    offer_window_seconds = models.IntegerField(
+        _("seconds to pay for a win"),
+        default=3600,
+        db_default=3600,
+        validators=_between(1, 30 * 86400),
+        help_text=_("For an order that comes from a raffle or a waiting list."),
     )
 
     # The fields below are written only under the row lock. `sold` counts the units that orders
@@ -178,6 +204,13 @@ class Sale(models.Model):
     revision = models.IntegerField(default=1, editable=False)
     seed = models.CharField(max_length=64, default=new_seed, editable=False)
     paused = models.BooleanField(default=False, editable=False)
+    draw_state = models.CharField(
+        max_length=15, choices=DrawState, default="open", db_default="open", editable=False
+    )
+    # A raffle that has promised a beacon keeps that promise, whatever becomes of the setting.
+    has_beacon = models.BooleanField(default=False, db_default=False, editable=False)
+    # `announced` is the last of "started" and "ended" that orders/events/sales.py has seen.
+    announced = models.CharField(max_length=7, default="", db_default="", editable=False)
     # `awaits_load` is set from the sale's publication until its first load into Redis.
     awaits_load = models.BooleanField(default=False, db_default=False, editable=False)
     # `opened_at` keeps the first opening when a sale is rescheduled, and `sold_out_at` the first
@@ -209,6 +242,7 @@ class Sale(models.Model):
         indexes = [
             models.Index(name="sale_live", fields=["id"], condition=Q(finished_at=None)),
             models.Index(name="sale_kept", fields=["finished_at"], condition=Q(archived_at=None)),
+            models.Index(name="sale_unannounced", fields=["id"], condition=~Q(announced="ended")),
         ]
 
     def __str__(self) -> str:
@@ -231,9 +265,9 @@ class Sale(models.Model):
         return with_currency(self.price, self.currency)
 
     @cached_property
-    def unsold_by_variant(self) -> list[int]:
-        """List unsold units by variant number. Lock the sale, or use `with_unsold_by_variant`."""
-        return [variant.unsold for variant in self.variants.order_by("number")]
+    def free_by_variant(self) -> list[int]:
+        """List free units by variant number. Lock the sale, or use `with_free_by_variant`."""
+        return [variant.free for variant in self.variants.order_by("number")]
 
     @property
     def first_opens_at(self) -> datetime:
@@ -270,9 +304,16 @@ class Variant(models.Model):
     price = _price(_("price"))
     stock = models.IntegerField(_("stock"), validators=_between(0, MAX_STOCK))
     sold = models.IntegerField(_("sold"), default=0, editable=False)
+    # While a variant `has_waiters`, the units that come back are `kept` for its entries. They are
+    # unsold, but Redis does not hear of them. See orders/entries/offers.py.
+    has_waiters = models.BooleanField(default=False, db_default=False, editable=False)
+    kept = models.IntegerField(default=0, db_default=0, editable=False)
 
     class Meta:
         default_permissions = ()
+        indexes = [
+            models.Index(name="variant_wanted", fields=["id"], condition=Q(has_waiters=True))
+        ]
         ordering = ["position"]
         constraints = [
             models.CheckConstraint(
@@ -288,6 +329,11 @@ class Variant(models.Model):
     def unsold(self) -> int:
         return self.stock - self.sold
 
+    @property
+    def free(self) -> int:
+        """Count the units that a purchase may take."""
+        return self.unsold - self.kept
+
 
 class StockMovement(models.Model):
     """A movement is one entry in a sale's ledger. Redis applies the entries in order, each once."""
@@ -300,6 +346,7 @@ class StockMovement(models.Model):
         FAILED = "failed", _("Order failed")
         REFUNDED = "refunded", _("Order refunded")
         REVIVED = "revived", _("Order revived")
+        PASSED_ON = "passed_on", _("Wanted by no entry")
 
     sale = models.ForeignKey(
         Sale, models.CASCADE, related_name="movements", db_index=False, verbose_name=_("sale")
@@ -310,6 +357,7 @@ class StockMovement(models.Model):
     stock_delta = models.IntegerField(_("change of stock"), default=0)
     # Redis applies only positive units. Negative ones were taken from it before they were recorded.
     units = models.IntegerField(_("units put on sale"), default=0)
+    is_kept = models.BooleanField(default=False, db_default=False)  # Its units wait for entries.
     buyer = models.CharField(_("buyer"), max_length=MAX_BUYER_LENGTH, blank=True)
     allowance = models.IntegerField(default=0)
     order_id = models.BigIntegerField(_("order"), null=True)

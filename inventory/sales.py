@@ -71,6 +71,9 @@ def delete_sale(*, sale_id: int) -> None:
         Code.INVALID_TRANSITION, _("A sale with purchases cannot be deleted. End it instead.")
     )
     with locked_sale(sale_id) as sale:
+        if sale.entries.exists():  # Django would load them all, to list them in its error.
+            detail = _("A sale with entries cannot be deleted. End it instead.")
+            raise Problem(Code.INVALID_TRANSITION, detail)
         try:
             sale.delete()
         except ProtectedError as error:

@@ -52,7 +52,7 @@ def adjust_stock(
         if delta < 0:
             _withdraw(sale, variant, -delta)
         variant.stock += delta
-        variant.save(update_fields=["stock"])
+        variant.save(update_fields=["stock", "kept"])
         sale.stock += delta
         movement = StockMovement(
             kind=StockMovement.Kind.ADJUSTED,
@@ -73,9 +73,11 @@ def _withdraw(sale: Sale, variant: Variant, units: int) -> None:
 
     If the commit then fails, reconciliation puts them back. It needs the row lock, so it waits.
     """
-    free = variant.unsold
-    if free >= units and not sale.draft:
+    kept = min(variant.kept, units)  # Redis has never heard of these.
+    free, units = variant.free, units - kept
+    if free >= units > 0 and not sale.draft:
         ledger.apply_to_redis(sale.pk)
         free = state.withdraw(sale.pk, variant.number, units)
     if free < units:
         raise Problem(Code.NOT_ENOUGH_STOCK, _("That is more than the units left unsold."))
+    variant.kept -= kept

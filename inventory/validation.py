@@ -8,11 +8,12 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from inventory.models import Sale, Variant, clean_currency
+from inventory.models import DrawState, EntryRule, Sale, Variant, clean_currency
 from inventory.presale import Requirement
 from inventory.variants import describe, price_errors, revised_variants, totals_of
 
@@ -35,6 +36,9 @@ SETTINGS = (
     "late_payment",
     "entry",
     "admit_per_second",
+    "draw_at",
+    "waiting_list",
+    "offer_window_seconds",
 )
 _OWN_FIELDS = tuple(name for name in SETTINGS if name not in ("price", "stock", "variants"))
 _UNCHECKED = {field.name for field in Sale._meta.fields}.difference(_OWN_FIELDS)
@@ -90,6 +94,8 @@ def revised(before: Sale | None, values: Mapping[str, Any]) -> Revision:
     if before and before.has_opened(now):
         # Moving the start must not unfix the price, or reopen a draw whose seed is public.
         sale.opened_at = before.first_opens_at
+    else:
+        sale.has_beacon = sale.entry == EntryRule.RAFFLE and bool(settings.SECKILL_BEACON_URL)
     return revision
 
 
@@ -111,7 +117,19 @@ def _invalid_fields(sale: Sale) -> dict[str, Any]:
         errors |= error.error_dict
     if not errors.keys() & {"starts_at", "ends_at"} and sale.ends_at <= sale.starts_at:
         errors["ends_at"] = _("The end must come after the start.")
+    if not errors.keys() & {"starts_at", "ends_at", "draw_at", "entry"}:
+        errors |= _draw_errors(sale)
     return errors
+
+
+def _draw_errors(sale: Sale) -> dict[str, Any]:
+    if sale.entry != EntryRule.RAFFLE:
+        return {"draw_at": _("Only a raffle has a draw.")} if sale.draw_at else {}
+    if not sale.draw_at:
+        return {"draw_at": _("A raffle needs the time of its draw.")}
+    if sale.draw_state == DrawState.OPEN and not sale.starts_at < sale.draw_at < sale.ends_at:
+        return {"draw_at": _("The draw must come after the start, and before the end.")}
+    return {}
 
 
 def _forbidden_changes(
@@ -125,6 +143,8 @@ def _forbidden_changes(
             errors[name] = _("This is fixed once the sale has opened.")
         if after.per_buyer_limit < before.per_buyer_limit:
             errors["per_buyer_limit"] = _("Once the sale has opened, the limit can only rise.")
+    if before.draw_state != DrawState.OPEN and "draw_at" in changed:
+        errors["draw_at"] = _("The list is closed, so the draw can no longer move.")
     if before.closed_at:
         for name in set(changed).intersection(("starts_at", "ends_at", "draft")):
             errors[name] = _("An operator ended this sale. Copy it to sell again.")

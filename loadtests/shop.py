@@ -23,6 +23,13 @@ RELEASES = {
     "0.2": "daae4259d24b6896609d3876270d154b980be241",
 }
 
+# This gives a raffle many entries at once. It takes the sale's ID and their number.
+FILL_RAFFLE = """
+    INSERT INTO orders_entry (public_id, sale_id, buyer, number, variant, quantity, reference,
+                              requirement, state, created_at)
+    SELECT gen_random_uuid(), %s, gen_random_uuid(), 1, 0, 1, '', '', 'entered', now()
+    FROM generate_series(1, %s)"""
+
 
 def wait_for(condition: Callable[[], T], seconds: float = 30, *, every: float = 0.02) -> T:
     deadline = time.monotonic() + seconds
@@ -96,6 +103,10 @@ class Shop(httpx.Client):
         headers = {**self.as_buyer(buyer), "Idempotency-Key": key}
         url = url or f"/api/v1/sales/{sale_id}/purchases"
         return self.post(url, json=body or None, headers=headers)
+
+    def entry(self, method: str, sale_id: int, buyer: str, **body: object) -> httpx.Response:
+        path = f"/api/v1/sales/{sale_id}/entry"
+        return self.request(method, path, json=body or None, headers=self.as_buyer(buyer))
 
     def result(self, sale_id: int, buyer: str, order_id: str) -> httpx.Response:
         path = f"/api/v1/sales/{sale_id}/purchases/{order_id}"

@@ -30,6 +30,7 @@ class OrderFacts(msgspec.Struct):
     # These have defaults, since an earlier release may have stored an event without them.
     refunded_quantity: int = 0
     dispute: str = ""
+    source: str = "purchase"
 
 
 class PaymentFacts(msgspec.Struct):
@@ -69,6 +70,7 @@ def order_document(order: Order | OrderFacts) -> dict[str, Any]:
         "amount": format_amount(order.amount, order.currency),
         "currency": order.currency,
         "status": str(order.status),
+        "source": str(order.source),
         "refund_due": order.refund_due,
         "refunded_quantity": refunded_units(order),
         "dispute": str(order.dispute),

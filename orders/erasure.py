@@ -21,10 +21,20 @@ from inventory.common.errors import Code, Problem
 from inventory.common.idempotency import forget_http_answers
 from inventory.live import records, state
 from inventory.locks import locked_sales
-from inventory.models import Block, Sale, StockMovement
+from inventory.models import Block, DrawState, Sale, StockMovement
 from orders import batch_sql, upgrades
 from orders.events import outbox
-from orders.models import ERASED, Checkout, Event, EventBatch, Holding, Order, RejectedClaim, Status
+from orders.models import (
+    ERASED,
+    Checkout,
+    Entry,
+    Event,
+    EventBatch,
+    Holding,
+    Order,
+    RejectedClaim,
+    Status,
+)
 
 _EXACT = msgspec.json.Decoder(float_hook=str)  # Amounts keep all their digits.
 
@@ -35,6 +45,7 @@ class Traces(NamedTuple):
     order_ids: tuple[int, ...] = ()
     block_id: int | None = None
     rejected_claims: int = 0
+    entries: int = 0  # These are in raffles and on waiting lists.
     block_entries: int = 0  # Entries of the History, which outlast the block that they are about.
 
     @property
@@ -57,6 +68,7 @@ def erase_buyer(*, buyer: str) -> Traces:
         traces = _traces(buyer, orders)
         alias = f"{ERASED}{orders[0].pk if orders else 0}"
         _erase_rows(buyer, alias, traces, list(held))
+        _erase_entries(buyer)
         _erase_events(buyer, alias)
         for sale in _sales_in_redis():
             keys = {order.pk: order.idempotency_key for order in orders if order.sale_id == sale.pk}
@@ -67,11 +79,13 @@ def erase_buyer(*, buyer: str) -> Traces:
 
 @contextlib.contextmanager
 def _erasable(buyer: str) -> Iterator[tuple[list[Order], dict[int, int]]]:
-    """Locks the sales of a buyer's orders. Gives those orders, and the units held in each sale."""
+    """Locks the sales of a buyer's orders and entries. Gives the orders, and the units held."""
     theirs = Order.objects.filter(buyer=buyer)
-    with locked_sales(Sale.objects.filter(pk__in=theirs.values("sale"))) as locked:
+    sale_ids = theirs.values("sale").union(Entry.objects.filter(buyer=buyer).values("sale"))
+    with locked_sales(Sale.objects.filter(pk__in=sale_ids)) as locked:
         orders = list(theirs.filter(sale__in=locked).order_by("pk"))
-        held = {sale.pk: batch_sql.held_units(sale, [buyer]).get(buyer, 0) for sale in locked}
+        bought = [sale for sale in locked if any(order.sale_id == sale.pk for order in orders)]
+        held = {sale.pk: batch_sql.held_units(sale, [buyer]).get(buyer, 0) for sale in bought}
         _require_nothing_open(buyer, orders, held)
         yield orders, held
 
@@ -81,6 +95,7 @@ def _traces(buyer: str, orders: list[Order]) -> Traces:
         order_ids=tuple(order.pk for order in orders),
         block_id=Block.objects.filter(buyer=buyer).values_list("pk", flat=True).first(),
         rejected_claims=_rejected_claims(buyer).count(),
+        entries=Entry.objects.filter(buyer=buyer).count(),
         block_entries=_block_entries(buyer).count(),
     )
 
@@ -128,6 +143,15 @@ def _erase_rows(buyer: str, alias: str, traces: Traces, sale_ids: list[int]) -> 
         Block.objects.filter(pk=traces.block_id).delete()
     _block_entries(buyer).update(object_repr="")
     _rejected_claims(buyer).update(content=alias)
+
+
+def _erase_entries(buyer: str) -> None:
+    """An entry in a published list stays there, so that the draw can still be checked."""
+    theirs = Entry.objects.filter(buyer=buyer)
+    theirs.filter(state=Entry.State.ENTERED, sale__draw_state=DrawState.OPEN).delete()
+    theirs.filter(state=Entry.State.WAITING).update(state=Entry.State.WITHDRAWN)
+    alias = Concat(Value(f"{ERASED}entry:"), Cast("pk", CharField()))
+    theirs.update(buyer=alias, reference="", requirement="")
 
 
 def _erase_events(buyer: str, alias: str) -> None:

@@ -14,11 +14,16 @@ from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
 from django.db.models import Q
 
+from idgen import IdGenerator
+from inventory.common.ids import new_id_generator
 from inventory.common.supervision import surviving
 from inventory.database import database_now
 from inventory.redis.health import warn_about_redis
 from orders import heartbeats
+from orders.entries.draw import draw_raffles
+from orders.entries.offers import offer_units, wanted_variants
 from orders.events import delivery, outbox
+from orders.events.sales import announce_starts_and_ends
 from orders.lifecycle import expire_orders
 from orders.models import Notice
 from orders.payments.apply import apply_waiting_payments
@@ -39,7 +44,17 @@ def _closer() -> Closer:
     return closer
 
 
+@functools.cache
+def _ids() -> IdGenerator:
+    ids = new_id_generator()
+    ids.start()
+    atexit.register(ids.close)
+    return ids
+
+
 def sweep_sales() -> None:
+    with surviving("sale events"):
+        announce_starts_and_ends()
     _sweep(now=database_now())
 
 
@@ -69,6 +84,12 @@ def close_checkouts() -> None:
     _closer().run()
 
 
+def make_offers() -> None:
+    """Beat leases a node number for order IDs only once entries wait."""
+    while wanted_variants().exists() and offer_units(_ids()):
+        pass
+
+
 def trigger_webhooks() -> None:
     if settings.SECKILL_WEBHOOK_URL and delivery.has_work():
         send_unless_waiting(deliver_webhooks, "webhooks")
@@ -92,6 +113,8 @@ INTERVALS_S: dict[Callable[[], None], float] = {
     sweep_orders: 0.5,
     sweep_checkouts: 1,
     close_checkouts: 0.25,
+    make_offers: 0.5,
+    draw_raffles: 1,
     trigger_webhooks: 0.5,
     show_life: heartbeats.INTERVAL_S,
     clean_up: 60,

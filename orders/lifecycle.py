@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db.models import BooleanField, Exists, OuterRef, Q, QuerySet
 from django.db.models.expressions import RawSQL
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from inventory import ledger
@@ -142,9 +143,11 @@ def restock(sale: Sale, order_id: int, units: int, why: Why) -> None:
 
 def take_units_again(sale: Sale, order: Order) -> bool:
     """Take an expired order's units again, if PostgreSQL and then Redis both find them free."""
-    unsold = sale.variants.get(number=order.variant).unsold
+    variant = sale.variants.get(number=order.variant)
+    if variant.has_waiters and timezone.now() < sale.closes_at:
+        return False  # They were the next entry's as soon as the order expired.
     held = batch_sql.held_units(sale, [order.buyer]).get(order.buyer, 0)
-    if order.quantity > min(unsold, sale.per_buyer_limit - held):
+    if order.quantity > min(variant.free, sale.per_buyer_limit - held):
         return False
     ledger.apply_to_redis(sale.pk)
     return state.take_for_revival(sale, order.buyer, order.variant, order.quantity)

@@ -15,14 +15,14 @@ from inventory.stock import add_sold
 from orders import batch_sql
 from orders.events import outbox
 from orders.lifecycle import mark_paid
-from orders.models import Failure
+from orders.models import Failure, Source
 
 _INSERT = """
     INSERT INTO orders_order (id, buyer, idempotency_key, quantity, variant, reference, failure,
-                              status, sku, amount, sale_id, currency, created_at, pay_by)
+                              status, sku, amount, sale_id, currency, source, created_at, pay_by)
     SELECT order_id, buyer, key, quantity, variant, reference, failure,
            CASE failure WHEN '' THEN 'pending_payment' ELSE 'failed' END,
-           sku, quantity * price, sale_id, %(currency)s,
+           sku, quantity * price, sale_id, %(currency)s, %(source)s,
            statement_timestamp(), statement_timestamp() + %(window)s
     FROM ROWS FROM (
         json_to_recordset(%(rows)s::json) AS (
@@ -32,16 +32,25 @@ _INSERT = """
     JOIN inventory_variant ON sale_id = %(sale)s AND number = variant"""
 
 
-def place_orders(sale: Sale, purchases: Sequence[Purchase], *, made_at: datetime) -> list[str]:
+def place_orders(
+    sale: Sale,
+    purchases: Sequence[Purchase],
+    *,
+    made_at: datetime,
+    source: Source = Source.PURCHASE,
+) -> list[str]:
     """Stores an order for each purchase of a locked sale. Returns each one's failure, or ""."""
     failures, granted = _judge(sale, purchases)
+    is_bought = source == Source.PURCHASE
+    window_s = sale.payment_window_seconds if is_bought else sale.offer_window_seconds
     batch_sql.query(
         _INSERT,
         purchases,
         failures=batch_sql.as_json(failures),
         sale=sale.pk,
         currency=sale.currency,
-        window=timedelta(seconds=sale.payment_window_seconds),
+        source=source.value,
+        window=timedelta(seconds=window_s),
     )
     batch_sql.add_holdings(sale, granted)
     placed = [each for each, failure in zip(purchases, failures, strict=True) if not failure]
@@ -65,7 +74,7 @@ def _judge(sale: Sale, purchases: Sequence[Purchase]) -> tuple[list[str], Counte
     held = batch_sql.held_units(sale, {each.buyer for each in purchases})
     returning = [each for each in purchases if each.buyer in held]
     used_keys = set(batch_sql.first_orders(sale.pk, returning))
-    unsold = list(sale.unsold_by_variant)
+    unsold = list(sale.free_by_variant)
     failures: list[str] = []
     granted: Counter[str] = Counter()
     for each in purchases:

@@ -9,7 +9,8 @@ from django.db.models.functions import Coalesce, Greatest
 
 from inventory.common.money import format_amount
 from inventory.models import Sale
-from orders.models import OWED, PAID_ITS_ORDER, Payment, Status
+from orders.entries.reading import count_entries
+from orders.models import OWED, PAID_ITS_ORDER, Entry, Payment, Status
 
 State = Payment.State
 _ZERO = Decimal(0)
@@ -24,6 +25,20 @@ NET_REVENUE = Case(
     ),
     default=_ZERO,
 )
+
+
+def demand_by_variant(sale: Sale) -> dict[int, dict[str, Any]]:
+    entries, wanted = count_entries(sale)
+    return {
+        variant.number: {
+            "sku": variant.sku,
+            "name": variant.name,
+            "stock": variant.stock,
+            "units_wanted": wanted[variant.number],
+            "entries": {state: entries[variant.number][state] for state in Entry.State.values},
+        }
+        for variant in sale.variants.all()
+    }
 
 
 def sale_report(sale: Sale) -> dict[str, Any]:
@@ -45,6 +60,7 @@ def sale_report(sale: Sale) -> dict[str, Any]:
         in_part=Sum("refunded_amount", filter=Q(state=State.APPLIED), default=0),
         due=Count("pk", filter=OWED),
     )
+    demand = demand_by_variant(sale)
     return {
         "sale": sale.pk,
         "currency": sale.currency,
@@ -54,6 +70,10 @@ def sale_report(sale: Sale) -> dict[str, Any]:
         and max(0, (sale.sold_out_at - sale.first_opens_at).total_seconds()),
         "requests": dict(sale.answers.order_by("-count").values_list("outcome", "count")),
         "orders": {status: in_all[status] for status in Status.values},
+        "entries": {
+            state: sum(each["entries"][state] for each in demand.values())
+            for state in Entry.State.values
+        },
         "conversion": round((in_all[Status.PAID] + in_all[Status.REFUNDED]) / placed, 4)
         if placed
         else None,
@@ -64,9 +84,7 @@ def sale_report(sale: Sale) -> dict[str, Any]:
         "refunds_due": payments["due"],
         "variants": [
             {
-                "sku": variant.sku,
-                "name": variant.name,
-                "stock": variant.stock,
+                **demand[variant.number],
                 "sold": variant.sold,
                 "orders": {status: orders[variant.number][status] for status in Status.values},
                 "revenue": money(amounts[variant.number][Status.PAID]),

@@ -97,7 +97,7 @@ class Win:
 
 
 class History:
-    def __init__(self, dice, gates, flags, crashes, provider):
+    def __init__(self, dice, gates, flags, crashes, provider, **terms):
         self.provider = provider
         self.dice, self.gates, self.flags, self.crashes = dice, gates, flags, crashes
         self.stock = {sku: dice.randint(1, 3) for sku in "AB"[: dice.randint(1, 2)]}
@@ -110,12 +110,13 @@ class History:
             late_payment=self.late_payment,
             per_buyer_limit=LIMIT,
             max_holds_per_buyer=self.max_holds,
+            **terms,
         )
         self.wins, self.log = [], []
         self.redis, self.leased = IN_STEP, set()  # The SKUs whose units wait for a lease to end.
         self.restore = support.backup(self.sale)
 
-    def step(self):
+    def weights(self):
         weights = {self.buy: 9, self.retry: 5, self.pay: 4, self.lease_runs_out: 3}
         weights |= {self.settle: 5, self.cancel: 2, self.expire: 2, self.restock: 1, self.sweep: 1}
         weights |= {self.copy_redis: 1, self.roll_redis_back: 0.7, self.empty_redis: 0.7}
@@ -124,6 +125,10 @@ class History:
         weights |= {self.refund_fails: 1.5, self.lose_dispute: 0.5}
         weights[self.add_variant] = 0.5 if len(self.stock) < len(PRICES) else 0
         weights[self.recover] = 0 if self.redis == IN_STEP else 5
+        return weights
+
+    def step(self):
+        weights = self.weights()
         (action,) = self.dice.choices(list(weights), list(weights.values()))
         self.log.append(action.__name__)
         action()
@@ -135,6 +140,9 @@ class History:
             for number in range(self.left(sku) + 1):
                 self.buy(f"last-{sku}-{number}", 1, sku)
             assert self.left(sku) == 0
+        self.put_away()
+
+    def put_away(self):
         self.recover()
         providers.pass_deadlines()
         support.assert_sound(self.sale)
@@ -191,7 +199,7 @@ class History:
             if win.status == "expired" and self.late_payment == "accept":
                 fits = win.quantity <= min(self.left(win.sku), LIMIT - self.held(win.buyer))
                 win.may_revive = self.redis != IN_STEP
-                if fits and not win.may_revive:
+                if fits and not win.may_revive and not self.is_waited_for(win.sku):
                     self._expect([win], {"expired": "paid"}, surely=True)
             self._expect([win], {PENDING: "paid"}, surely=True)
 
@@ -282,7 +290,7 @@ class History:
     def restock(self):
         delta, was_in_step = self.dice.choice([-1, -1, 1, 2]), self.redis == IN_STEP
         sku = self.dice.choice(list(self.stock))
-        fits = self.left(sku) + delta >= 0
+        fits = self.left(sku) + self.kept(sku) + delta >= 0
         done = self._run(lambda: adjust_stock(sale_id=self.sale, delta=delta, reason="-", sku=sku))
         self._expect_stock(self.stock | {sku: self.stock[sku] + delta}, surely=done)
         if was_in_step and self.redis == IN_STEP:
@@ -348,7 +356,14 @@ class History:
 
     def left(self, sku):
         taken = [win for win in self.wins if win.status in HOLDING and win.sku == sku]
-        return self.stock[sku] - sum(win.units for win in taken)
+        return self.stock[sku] - sum(win.units for win in taken) - self.kept(sku)
+
+    def kept(self, sku):
+        """Only a sale with entries keeps units. See tests/entry_machine.py."""
+        return 0
+
+    def is_waited_for(self, sku):
+        return False
 
     def check(self):
         stored = Order.objects.filter(sale=self.sale).values_list("pk", "status", "restocked")

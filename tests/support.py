@@ -131,9 +131,9 @@ def left_by_variant(sale_id):
     return [variant.left for variant in read_counters(sale_id).by_variant]
 
 
-def place(shop, sale_id, buyer, method="PUT"):
-    path = f"/api/v1/sales/{sale_id}/queue"
-    return shop.request(method, path, headers=shop.as_buyer(buyer)).json()
+def place(shop, sale_id, buyer, method="PUT", query="", **body):
+    path = f"/api/v1/sales/{sale_id}/queue{query}"
+    return shop.request(method, path, json=body or None, headers=shop.as_buyer(buyer)).json()
 
 
 def events(shop, after=0):

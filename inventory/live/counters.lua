@@ -9,7 +9,7 @@ sale.keys_intact = redis.call('EXISTS', prefix .. 'card') == 1
   and redis.call('XLEN', batches) == sale.batches
   and redis.call('HEXISTS', records, INTACT) == 1
   and redis.call('STRLEN', prefix .. 'winners') == sale.winners_bytes
-sale.waiting = count_waiting(read_frontier())
+sale.waiting = count_waiting(read_frontier(), read_lanes())
 sale.by_variant = {}
 for variant = 0, (sale.variants or 1) - 1 do
   sale.by_variant[variant + 1] = {left = count_of('left', variant), queued = count_of('queued', variant)}

@@ -7,8 +7,9 @@ if args.keep_claims then
   if awaits_conversion() then return 'missing' end
   if redis.call('XLEN', prefix .. 'batches') > 0 then return 0 end
 end
-for _, name in ipairs({'state', 'state:3', 'card', 'batches', 'records', 'winners', 'traffic', 'line',
-    'room', 'room:due', 'room:gone', 'room:leaves', 'room:offers', 'room:returned', 'room:served', 'room:turns'}) do
+for _, lane in ipairs(read_lanes()) do redis.call('UNLINK', lane.turns, lane.offers, lane.returned) end
+for _, name in ipairs({'state', 'state:3', 'card', 'batches', 'records', 'winners', 'traffic', 'line', 'room',
+    'room:due', 'room:fresh', 'room:gone', 'room:leaves', 'room:missed', 'room:named', 'room:served', 'room:wants'}) do
   redis.call('UNLINK', prefix .. name)
 end
 return 1

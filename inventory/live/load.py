@@ -55,7 +55,7 @@ class Load:
         self._sale = sale
         self._token = secrets.token_hex(8) + ":"
         self._steps = itertools.count()
-        self._unsold = sale.unsold_by_variant
+        self._unsold = sale.free_by_variant
         self._settings = state.encode_settings(sale)
         self._claims = self._batches = 0
         self._queued: Counter[int] = Counter()

@@ -8,10 +8,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
+from django.utils import timezone
 
 from inventory.common.money import format_amount
 from inventory.live.keys import SaleOperation, SaleScript
-from inventory.models import Entry, Sale
+from inventory.models import EntryRule, Sale
 from inventory.redis.batcher import MAX_BATCH, Batcher, Call
 from inventory.states import public_state
 from inventory.variants import describe
@@ -52,6 +53,11 @@ class PublicSale(msgspec.Struct):
             "late_payment": sale.late_payment,
             "entry": sale.entry,
             "admit_per_second": sale.admit_per_second,
+            "draw_at": sale.draw_at and sale.draw_at.astimezone(UTC),
+            "draw_state": str(sale.draw_state) if sale.draw_at else None,
+            "beacon": sale.has_beacon,
+            "waiting_list": sale.waiting_list,
+            "offer_window_seconds": sale.offer_window_seconds,
         }
         times = (sale.starts_at, sale.closes_at, sale.first_opens_at)
         variants = [
@@ -62,7 +68,10 @@ class PublicSale(msgspec.Struct):
 
     def document(self, remaining: Mapping[int, int], now: datetime) -> dict[str, object]:
         """`remaining` is by variant number."""
-        drawn, total = self.entry == Entry.QUEUE, sum(remaining.values())
+        is_room, total = self.entry == EntryRule.QUEUE, sum(remaining.values())
+        is_drawn = (
+            now >= self.draw_closes_at if is_room else self.fields.get("draw_state") == "drawn"
+        )
         return {
             **self.fields,
             "variants": [
@@ -72,9 +81,17 @@ class PublicSale(msgspec.Struct):
             "paused": self.paused,
             "remaining": total,
             "server_time": now,
-            "seed_hash": seed_hash(self.seed) if drawn else None,
-            "seed": self.seed if drawn and now >= self.draw_closes_at else None,
+            "seed_hash": seed_hash(self.seed)
+            if is_room or self.entry == EntryRule.RAFFLE
+            else None,
+            "seed": self.seed if is_drawn else None,
         }
+
+
+def stored_document(sale: Sale) -> dict[str, object]:
+    """Describe a sale from PostgreSQL, so `remaining` still includes the units of claims."""
+    free = {variant.number: variant.free for variant in sale.variants.all()}
+    return PublicSale.of(sale).document(free, timezone.now())
 
 
 def seed_hash(seed: str) -> str:
@@ -110,6 +127,9 @@ class Snapshots(SaleOperation):
         snapshot = self._latest.get(sale_id)
         if snapshot and snapshot.age_s < SNAPSHOT_LIFETIME_S:
             return snapshot
+        return await self.read(sale_id)
+
+    async def read(self, sale_id: int) -> Snapshot:
         return await self._batcher.submit(self, sale_id, None)
 
     def clear(self) -> None:

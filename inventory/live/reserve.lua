@@ -29,7 +29,7 @@ for _, kind in ipairs(wanted) do
   -- The only variant needs no SKU. If it has none itself, whatever was sent is ignored.
   kind.variant = (not skus or (kind.sku == '' and sale.variants == 1)) and 0 or skus[kind.sku]
   kind.ineligible, kind.taken = eligibility_refusal(sale, kind.standing), 0
-  kind.refused = closed or (not kind.variant and 'unknown_sku')
+  kind.refused = closed or (sale.entry == 'raffle' and 'raffle') or (not kind.variant and 'unknown_sku')
     or (sale.entry ~= 'open' and kind.ticket ~= 'good' and kind.ticket)
   if kind.variant or kind.sku == '' then  -- A key without a SKU may have won before a second variant.
     kind.text = wanted_text(kind.quantity, kind.variant or 0, kind.reference)
@@ -46,7 +46,7 @@ local function refusal(buyer, record, kind)
   local units = left[kind.variant]
   if is_past_limit(sale, record, kind.quantity) then return 'limit_reached' end
   if units == 0 then return 'sold_out' end
-  if turns_over_ms and not has_turn(buyer, turns_over_ms) then return 'ticket_invalid' end
+  if turns_over_ms and not has_turn(buyer, kind.variant, turns_over_ms) then return 'ticket_invalid' end
   if units < kind.quantity then return 'not_enough_stock' end
   if sale.claims + won >= args.max_backlog then return 'unavailable' end
 end
@@ -95,7 +95,9 @@ verdicts = table.concat(verdicts)
 attempts.store()
 local needs_worker = 0
 if won > 0 then
-  if turns_over_ms then end_turns(last_win) end
+  if turns_over_ms then
+    for buyer, i in pairs(last_win) do end_turn_with_a_purchase(buyer, wanted[kinds[i]].variant) end
+  end
   needs_worker = record_winners(sale, now, verdicts, winners, returning, wanted)
 elseif args.replicated and string.find(table.concat(others), 'replayed', 1, true) then
   -- WAIT covers only what this connection wrote, and with it everything that was written earlier.

@@ -64,6 +64,8 @@ def refusal(answer: bytes, detail: str = "") -> Problem:
     code, _, more = answer.decode().partition(" ")
     if code == Code.NOT_ELIGIBLE:
         return NotEligible(more)
+    if code == "raffle":
+        return Problem(Code.FORBIDDEN, "This sale is a raffle. Send PUT to its /entry instead.")
     if code == "unknown_sku":
         return invalid("sku", "Give the SKU of one of this sale's variants.")
     return Problem(Code(code), detail, retry_after_s=int(more or 0) / 1000)

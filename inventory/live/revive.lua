@@ -9,8 +9,11 @@ if not sale or sale.cursor ~= args.cursor or sale.revived ~= args.revived then r
 local held, now = read_record(args.buyer).held, now_ms()
 if count_of('left', args.variant) < args.quantity or held + args.quantity > sale.limit then return 0 end
 if now < sale.ends_ms then
-  local waiting = count_waiting(read_frontier())
-  local seated = redis.call('ZCOUNT', turns, now, '+inf') + redis.call('ZCOUNT', offers, now, '+inf')
+  local lanes, seated = read_lanes(), 0
+  for _, lane in ipairs(lanes) do
+    seated = seated + redis.call('ZCOUNT', lane.turns, now, '+inf') + redis.call('ZCOUNT', lane.offers, now, '+inf')
+  end
+  local waiting = count_waiting(read_frontier(), lanes)
   if waiting > 0 or sale.left - args.quantity < seated * sale.limit then return 0 end
 end
 add_left(args.variant, -args.quantity)

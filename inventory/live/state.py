@@ -31,13 +31,13 @@ _APPLY_MOVEMENTS = SaleScript("apply_movements", "counts", "records")
 _CLOSE = SaleScript("close")
 _CORRECT_STOCK = SaleScript("correct_stock", "counts")
 _COUNTERS = SaleScript("counters", "batches", "counts", "records", "turns")
-_DROP = SaleScript("drop")
+_DROP = SaleScript("drop", "turns")
 _ERASE = SaleScript("erase", "records", "turns")
 _REVIVE = SaleScript("revive", "counts", "records", "turns")
 _SETTINGS = SaleScript("settings")
 _WITHDRAW = SaleScript("withdraw", "counts")
 SCAN_KEYS = 2000
-MOVEMENT_FIELDS = ("number", "kind", "variant", "units", "buyer", "allowance")
+MOVEMENT_FIELDS = ("number", "kind", "variant", "units", "buyer", "allowance", "is_kept")
 
 
 class VariantCounters(msgspec.Struct):
@@ -144,7 +144,7 @@ def correct_stock(sale: Sale) -> tuple[int, int]:
     """Returns the units that had to be added to some variants, and taken from others."""
     return _CORRECT_STOCK(
         sale.pk,
-        unsold=sale.unsold_by_variant,
+        unsold=sale.free_by_variant,
         cursor=sale.ledger_head,
         settled=sale.settled,
         lease_ms=LEASE_MS,

@@ -15,6 +15,7 @@ local attempts = attempts_of(args.route, buyers_of(args.requests), now)
 local function decide(i, request)
   local refused = eligibility_refusal(sale, request.standing) or attempts.count(i) or closed
   if refused then return refused end
+  if sale.entry == 'raffle' then return 'raffle' end
   if sale.entry == 'queue' then return 'forbidden' end
   local challenge = prefix .. 'challenge:' .. request.challenge .. ':' .. request.buyer
   if args.route == 'challenge' then

@@ -4,6 +4,7 @@ docs/entry.md has the rules and the formula.
 """
 
 import hmac
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -13,6 +14,7 @@ from inventory.live.reserve import refusal
 from inventory.redis.batcher import Batcher
 
 MAX_PLACES = 10  # Once the draw has closed, one buyer may take this many, one after another.
+MAX_FRESH_TURNS = 2  # A buyer may exchange this many turns for a first turn at another variant.
 
 
 def draw_number(seed: str, buyer: str) -> int:
@@ -29,26 +31,37 @@ class Place(NamedTuple):
     paused: bool
     draw_is_open: bool
     was_drawn: bool  # The draw is closed, and this buyer joined in time for it.
+    others_left: bool  # The variant that the buyer named is sold out, and another is on sale.
+    missed_turn: bool
+    variant: int | None = None
 
 
 class WaitingRoom(SaleOperation):
-    script = SaleScript("waiting_room", "attempts", "records", "turns")
+    script = SaleScript("waiting_room", "attempts", "counts", "records", "turns")
 
     def __init__(self, batcher: Batcher) -> None:
         self._batcher = batcher
-        self.options = {"rate": settings.SECKILL_PURCHASE_RATE, "max_places": MAX_PLACES}
+        self.options = {
+            "rate": settings.SECKILL_PURCHASE_RATE,
+            "max_places": MAX_PLACES,
+            "max_fresh_turns": MAX_FRESH_TURNS,
+        }
 
-    async def join(self, sale_id: int, buyer: str, standing: str, number: int) -> Place:
-        joining = {"action": "join", "number": str(number)}
+    async def join(
+        self, sale_id: int, buyer: str, standing: str, number: int, naming: Mapping[str, int]
+    ) -> Place:
+        """`naming` is empty, or has the `variant` that the buyer wants, which is False for any."""
+        joining = {"action": "join", "number": str(number), **naming}
         return _place(await self._ask(sale_id, buyer=buyer, standing=standing, **joining))
 
-    async def look(self, sale_id: int, buyer: str, standing: str) -> Place:
-        return _place(await self._ask(sale_id, action="look", buyer=buyer, standing=standing))
+    async def look(self, sale_id: int, buyer: str, standing: str, is_peeking: bool) -> Place:
+        action = "peek" if is_peeking else "look"
+        return _place(await self._ask(sale_id, action=action, buyer=buyer, standing=standing))
 
     async def leave(self, sale_id: int, buyer: str) -> None:
         await self._ask(sale_id, action="leave", buyer=buyer)
 
-    async def _ask(self, sale_id: int, **request: str) -> Any:
+    async def _ask(self, sale_id: int, **request: object) -> Any:
         answer = await self._batcher.submit(self, sale_id, request)
         if answer == b"not_found":
             raise refusal(answer, "You have not joined this waiting room.")
@@ -58,5 +71,6 @@ class WaitingRoom(SaleOperation):
 
 
 def _place(answer: list[Any]) -> Place:
-    (paused, draw_is_open, was_drawn), state, *figures = answer
-    return Place._make((state.decode(), *figures, paused == 1, draw_is_open == 1, was_drawn == 1))
+    (state, *figures), facts, *variant = answer
+    fields: list[Any] = [state.decode(), *figures, *map(bool, facts), *variant]
+    return Place(*fields)

@@ -11,6 +11,7 @@ from inventory.live import SaleMissing
 from inventory.locks import SaleBusy
 from inventory.models import Sale
 from orders.audit.counter import check_counter
+from orders.audit.entries import check_entries
 from orders.audit.purchases import check_allowances, check_purchases
 from orders.audit.rows import check_rows
 from orders.reconciliation.unknown_sales import accepted_purchases, is_unknown
@@ -33,7 +34,7 @@ def audit_sale(sale_id: int, *, counters_only: bool = False) -> Report:
         accepted = sum(1 for _ in accepted_purchases(sale_id))
         finding = f"unknown_sale: only Redis has this sale, with {accepted} accepted purchases"
         return Report(sale_id, 0, 0, 0, 0, None, None, [finding])
-    broken = [] if counters_only else check_rows(sale_id)
+    broken = [] if counters_only else check_rows(sale_id) + check_entries(sale_id)
     counters = None
     try:
         sale, counters, findings = check_counter(sale_id)

@@ -21,7 +21,7 @@ def check_counter(sale_id: int) -> tuple[Sale, Counters | None, list[str]]:
         counters, head = state.read_counters_and_head(sale_id, head_bytes=claims.PAGE_BYTES)
         # What is on its way: claims stored but not yet deleted, movements not yet applied.
         stored = failures_of_stored(sale_id, claims.claims_in(head))
-        pending = sale.movements.filter(number__gt=counters.cursor, units__gt=0)
+        pending = sale.movements.filter(number__gt=counters.cursor, units__gt=0, is_kept=False)
         coming = dict(pending.values_list("variant").annotate(Sum("units")))
         variants = list(sale.variants.all())
     counted, broken = dict(enumerate(counters.by_variant)), []
@@ -51,9 +51,9 @@ def check_counter(sale_id: int) -> tuple[Sale, Counters | None, list[str]]:
 
 
 def _check_variant(variant: Variant, left: int, queued: int) -> list[str]:
-    if left + queued == variant.unsold:
+    if left + queued == variant.free:
         return []
-    name = "stranded" if left + queued < variant.unsold else "phantom_stock"
+    name = "stranded" if left + queued < variant.free else "phantom_stock"
     finding = _("%d units are unsold, but Redis has %d left and %d queued")
     which = f" ({variant.sku})" if variant.sku else ""
-    return [f"{name}: {finding % (variant.unsold, left, queued)}{which}"]
+    return [f"{name}: {finding % (variant.free, left, queued)}{which}"]

@@ -29,6 +29,11 @@ TYPES = {
     "order.refund_due": "A payment could not be applied, or its refund failed. It is owed back.",
     "order.disputed": "A dispute over its payment was opened, won or lost.",
 }
+SALE_TYPES = {
+    "sale.started": "The sale has started.",
+    "sale.drawn": "The raffle has been drawn. Its winners' orders follow.",
+    "sale.ended": "The sale has ended.",
+}
 KEEP = timedelta(days=7)
 
 _ANNOUNCE = f"""
@@ -60,6 +65,13 @@ def announce(event_type: str, order_ids: list[int], more: Mapping[str, Any] | No
             more=batch_sql.as_json(more or {}),
             is_for_webhook=bool(settings.SECKILL_WEBHOOK_URL),
         )
+
+
+def announce_sale(event_type: str, document: Mapping[str, Any]) -> None:
+    is_for_webhook, more = bool(settings.SECKILL_WEBHOOK_URL), batch_sql.as_json(document)
+    EventBatch.objects.create(
+        type=event_type, orders="[]", more=more, is_for_webhook=is_for_webhook
+    )
 
 
 def lock_unpacking() -> None:
@@ -103,7 +115,8 @@ def _events_of(batch: EventBatch) -> Iterator[tuple[object, ...]]:
     more = msgspec.json.decode(batch.more)
     orders = msgspec.json.decode(batch.orders, type=list[_Announced])
     state = Event.State.PENDING if batch.is_for_webhook else Event.State.UNSENT
-    # Only a payment can name an order that does not exist.
-    for document in list(map(_document, orders)) or [{"id": more["payment"]["order_id"]}]:
+    # An event without an order is about a sale, or about a payment whose order does not exist.
+    unknown = {"id": more["payment"]["order_id"]} if "payment" in more else {}
+    for document in list(map(_document, orders)) or [unknown]:
         body = {"type": batch.type, "timestamp": batch.created_at, "data": document | more}
         yield batch.type, batch_sql.as_json(body), state.value, batch.created_at

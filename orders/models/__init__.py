@@ -5,6 +5,7 @@ limit, and one applied payment for an order.
 """
 
 from orders.models.checkouts import Checkout, ClosingLease
+from orders.models.entries import SHOWN_STATE, Draw, Entry
 from orders.models.events import EVENT_ORDER, Event, EventBatch, WebhookSender
 from orders.models.orders import (
     ERASED,
@@ -15,6 +16,7 @@ from orders.models.orders import (
     Holding,
     Order,
     RejectedClaim,
+    Source,
     Status,
 )
 from orders.models.payments import (
@@ -37,10 +39,13 @@ __all__ = [
     "PAID_DECIMALS",
     "PAID_DIGITS",
     "PAID_ITS_ORDER",
+    "SHOWN_STATE",
     "CallbackReceiver",
     "Checkout",
     "ClosingLease",
     "Dispute",
+    "Draw",
+    "Entry",
     "Event",
     "EventBatch",
     "Failure",
@@ -50,6 +55,7 @@ __all__ = [
     "Payment",
     "RefusedCallback",
     "RejectedClaim",
+    "Source",
     "Status",
     "WebhookSender",
 ]

@@ -35,6 +35,12 @@ class Failure(models.TextChoices):
     DUPLICATE = "duplicate", _("Duplicate")
 
 
+class Source(models.TextChoices):
+    PURCHASE = "purchase", _("Purchase")
+    RAFFLE = "raffle", _("Raffle")
+    WAITING_LIST = "waiting_list", _("Waiting list")
+
+
 class Dispute(models.TextChoices):
     """An order or a payment with several disputes shows the one that comes first here."""
 
@@ -67,6 +73,7 @@ class Order(models.Model):
     currency = models.CharField(_("currency"), max_length=3)
     status = models.CharField(_("status"), max_length=16, choices=Status)
     failure = models.CharField(_("failure"), max_length=16, choices=Failure, blank=True)
+    source = models.CharField(_("source"), max_length=12, choices=Source, db_default="purchase")
     refund_due = models.BooleanField(_("refund due"), db_default=False)
     created_at = models.DateTimeField(_("created at"))
     pay_by = models.DateTimeField(_("pay by"))

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 
 from inventory.common.batches import Batches, Thread
 from inventory.common.errors import Code, Problem
+from inventory.common.line import NoAnswer
 from inventory.common.supervision import surviving
 from orders.models import Notice, Payment
 from orders.payments.apply import apply_payments
@@ -18,7 +19,6 @@ from orders.payments.facts import Refused, Report
 from orders.payments.notices import apply_notice
 from orders.payments.providers import Lines
 from orders.payments.providers.base import Headers, Provider
-from orders.payments.providers.line import NoAnswer
 from orders.payments.receivers import Receiver
 from orders.payments.record import Outcome
 

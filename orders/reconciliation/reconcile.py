@@ -21,7 +21,7 @@ def agrees(sale: Sale, counters: Counters) -> bool:
     """Without the row lock this may be False for a healthy sale. `reconcile` then does nothing."""
     if not counters.have_history_of(sale):
         return False
-    pairs = zip(sale.unsold_by_variant, counters.by_variant, strict=False)
+    pairs = zip(sale.free_by_variant, counters.by_variant, strict=False)
     expected = [max(0, unsold - variant.queued) for unsold, variant in pairs]
     found = [variant.left for variant in counters.by_variant]
     return found == expected and counters.left == sum(expected)

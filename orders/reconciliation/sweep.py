@@ -39,7 +39,7 @@ class Sweep:
         self._large: dict[int, Sale] = {}
 
     def __call__(self, *, now: datetime) -> None:
-        live = Sale.objects.live().with_unsold_by_variant()
+        live = Sale.objects.live().with_free_by_variant()
         self._unreachable = set()
         self._passes += 1
         topology().refresh()
@@ -101,7 +101,7 @@ class Sweep:
 
     def _next_finished(self) -> list[Sale]:
         finished = Sale.objects.filter(archived_at=None, finished_at__isnull=False)
-        later = finished.filter(pk__gt=self._last_finished).with_unsold_by_variant()
+        later = finished.filter(pk__gt=self._last_finished).with_free_by_variant()
         sales = list(later.order_by("pk")[:FINISHED_PER_PASS])
         self._last_finished = sales[-1].pk if len(sales) == FINISHED_PER_PASS else 0
         return sales

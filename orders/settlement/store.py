@@ -64,7 +64,7 @@ def _store(sale: Sale, queued: list[Claim]) -> dict[Claim, str]:
     for claim in queued:
         if failures and claim in failures:
             continue
-        if claim.order_id in taken or claim.variant >= len(sale.unsold_by_variant):
+        if claim.order_id in taken or claim.variant >= len(sale.free_by_variant):
             reason = Reason.ID_TAKEN if claim.order_id in taken else Reason.MALFORMED
             _reject(sale, claim.stream_id, repr(claim), reason)
             failures[claim] = REJECTED

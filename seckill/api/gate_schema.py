@@ -18,6 +18,7 @@ from orders.models import Checkout
 from orders.payments.providers import PROVIDERS
 from orders.payments.providers.shop import KINDS
 from seckill.api.access import BuyerAuthentication
+from seckill.api.entries import EntrySerializer
 from seckill.api.orders import ORDER_ID, OrderReading
 from seckill.api.public import PublicSaleSerializer
 from seckill.api.serializers import PaymentSerializer
@@ -33,6 +34,7 @@ KEY = OpenApiParameter(
     required=True,
 )
 TICKET = OpenApiParameter("ticket", str, description="Part of a `purchase_url`.")
+PEEK = OpenApiParameter("peek", bool, description="Look without being given a turn.")
 SIGNATURE = [
     OpenApiParameter(f"webhook-{name}", str, OpenApiParameter.HEADER, required=True)
     for name in ("id", "timestamp", "signature")
@@ -74,6 +76,9 @@ PLACE = inline_serializer(
         "paused": fields.BooleanField(),
         "draw_open": fields.BooleanField(),
         "draw_number": fields.IntegerField(allow_null=True),
+        "sku": fields.CharField(allow_null=True, help_text="The variant that the buyer waits for."),
+        "others_left": fields.BooleanField(help_text="That one is sold out, and others are not."),
+        "missed_turn": fields.BooleanField(),
         "purchase_url": fields.CharField(required=False),
         "turn_seconds_left": fields.IntegerField(required=False),
     },
@@ -210,7 +215,22 @@ ROUTES = [
         request=SOLUTION,
         responses={201: URL},
     ),
-    _of_sale("PUT /queue", "queue_join", "Join the waiting room, once.", responses=PLACE),
-    _of_sale("GET /queue", "queue_retrieve", "The buyer's place.", responses=PLACE),
+    _of_sale(
+        "PUT /entry",
+        "entry_update",
+        "Enter the raffle or join the waiting list, or change the entry. A repeat changes nothing.",
+        request=PURCHASE,
+        responses=EntrySerializer,
+    ),
+    _of_sale("GET /entry", "entry_retrieve", "The buyer's entry.", responses=EntrySerializer),
+    _of_sale("DELETE /entry", "entry_withdraw", "Withdraw the entry.", responses={204: None}),
+    _of_sale(
+        "PUT /queue",
+        "queue_join",
+        "Join the waiting room, once, or wait for another variant from the same place.",
+        request=inline_serializer("Wait", {"sku": fields.CharField(allow_null=True, **_NAME)}),
+        responses=PLACE,
+    ),
+    _of_sale("GET /queue", "queue_retrieve", "The buyer's place.", PEEK, responses=PLACE),
     _of_sale("DELETE /queue", "queue_leave", "Give up the place.", responses={204: None}),
 ]

@@ -67,11 +67,11 @@ class EventDataSerializer(OrderSerializer):
 
 
 class EventSerializer(serializers.Serializer):
-    """A webhook's body. The feed adds `id` and `webhook_id`."""
+    """A webhook's body. The feed adds `id` and `webhook_id`. `data` is an order or a sale."""
 
     id = serializers.IntegerField(required=False)
     webhook_id = serializers.CharField(required=False)
-    type = serializers.ChoiceField(list(outbox.TYPES))
+    type = serializers.ChoiceField([*outbox.TYPES, *outbox.SALE_TYPES])
     timestamp = serializers.DateTimeField()
     data = EventDataSerializer()  # type: ignore[assignment]
 

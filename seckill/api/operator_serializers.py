@@ -16,7 +16,7 @@ from inventory.models import (
     MAX_STOCK,
     MAX_VARIANTS,
     Block,
-    Entry,
+    EntryRule,
     Goods,
     LatePayment,
     Sale,
@@ -78,8 +78,9 @@ class SaleSerializer(RefusingSlips, serializers.ModelSerializer):
     )
     starts_at = InstantField()
     ends_at = InstantField()
+    draw_at = InstantField(required=False, allow_null=True)
     required_claim = RequiredClaimSerializer(required=False, allow_null=True)
-    entry = WordField(Entry.values, required=False)
+    entry = WordField(EntryRule.values, required=False)
     late_payment = WordField(LatePayment.values, required=False)
     state = serializers.SerializerMethodField()
 
@@ -119,6 +120,8 @@ class VariantReportSerializer(serializers.Serializer):
     stock = serializers.IntegerField()
     sold = serializers.IntegerField()
     orders = _counts("By status.")
+    entries = _counts("By state.")
+    units_wanted = serializers.IntegerField(help_text="By the entries that were not withdrawn.")
     revenue = serializers.CharField()
     net_revenue = serializers.CharField()
 
@@ -131,6 +134,7 @@ class ReportSerializer(serializers.Serializer):
     seconds_to_sell_out = serializers.FloatField(allow_null=True, help_text="The first time.")
     requests = _counts("Purchase requests, by outcome.")
     orders = _counts("By status.")
+    entries = _counts("By state.")
     conversion = serializers.FloatField(allow_null=True, help_text="The share of orders ever paid.")
     revenue = serializers.CharField(help_text="Of the orders that are paid now.")
     net_revenue = serializers.CharField(

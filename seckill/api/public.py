@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from django.utils import timezone
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from inventory.live.public_sale import PublicSale
-from inventory.models import Entry, LatePayment, Sale
+from inventory.live.public_sale import stored_document
+from inventory.models import DrawState, EntryRule, LatePayment, Sale
 from inventory.states import PUBLIC_STATES, in_state
 from seckill.api.filters import by_text, by_word
 from seckill.api.serializers import ShownAmount
@@ -46,8 +45,13 @@ class PublicSaleSerializer(serializers.Serializer):
     presale = serializers.BooleanField(help_text="A buyer's token must have a certain claim.")
     payment_window_seconds = serializers.IntegerField()
     late_payment = serializers.ChoiceField(LatePayment.values)
-    entry = serializers.ChoiceField(Entry.values)
+    entry = serializers.ChoiceField(EntryRule.values)
     admit_per_second = serializers.IntegerField()
+    draw_at = serializers.DateTimeField(allow_null=True)
+    draw_state = serializers.ChoiceField(DrawState.values, allow_null=True)
+    beacon = serializers.BooleanField(help_text="The raffle's draw will use a round of drand.")
+    waiting_list = serializers.BooleanField()
+    offer_window_seconds = serializers.IntegerField()
     state = serializers.ChoiceField(PUBLIC_STATES)
     paused = serializers.BooleanField(help_text="Also before the start, unlike `state`.")
     remaining = serializers.IntegerField()
@@ -60,12 +64,6 @@ def listed_sales() -> Any:
     return Sale.objects.published().filter(archived_at=None).for_display()
 
 
-def public_document(sale: Sale) -> dict[str, object]:
-    """Describes a sale from PostgreSQL, so `remaining` still includes the units of claims."""
-    unsold = {variant.number: variant.unsold for variant in sale.variants.all()}
-    return PublicSale.of(sale).document(unsold, timezone.now())
-
-
 @rate_limit("100/s")
 class SaleList(ApiView, generics.GenericAPIView):
     filters = {"state": by_word(PUBLIC_STATES, in_state), "external_id": by_text()}
@@ -74,4 +72,4 @@ class SaleList(ApiView, generics.GenericAPIView):
     def get(self, request: Request) -> Response:
         """Sales that are published and not archived, newest first."""
         page = self.paginate_queryset(self.filter_queryset(listed_sales())) or []
-        return self.get_paginated_response([public_document(sale) for sale in page])
+        return self.get_paginated_response([stored_document(sale) for sale in page])

@@ -50,6 +50,7 @@ def add_webhooks(result: dict[str, Any], **_: object) -> dict[str, Any]:
     answers = {"2XX": {"description": "Received. Any other answer is tried again."}}
     post = {"parameters": signature, "requestBody": body, "responses": answers}
     result["x-webhooks"] = {
-        name: {"post": {"summary": summary, **post}} for name, summary in outbox.TYPES.items()
+        name: {"post": {"summary": summary, **post}}
+        for name, summary in (outbox.TYPES | outbox.SALE_TYPES).items()
     }
     return result

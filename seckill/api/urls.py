@@ -7,7 +7,7 @@ from django.conf import settings
 from django.urls import include, path
 from rest_framework.routers import SimpleRouter
 
-from seckill.api import docs, operator, operator_orders, orders, public, sandbox, sessions
+from seckill.api import docs, entries, operator, operator_orders, orders, public, sandbox, sessions
 
 router = SimpleRouter(trailing_slash=False)
 router.register("orders", orders.BuyerOrders, "orders")
@@ -15,6 +15,7 @@ router.register("operator/goods", operator.OperatorGoods, "operator-goods")
 router.register("operator/sales", operator.OperatorSales, "operator-sales")
 router.register("operator/blocks", operator.OperatorBlocks, "operator-blocks")
 router.register("operator/orders", operator_orders.OperatorOrders, "operator-orders")
+router.register("operator/entries", entries.OperatorEntries, "operator-entries")
 router.register("operator/payments", operator_orders.OperatorPayments, "operator-payments")
 router.register("operator/buyers", operator_orders.OperatorBuyers, "operator-buyers")
 router.register("operator/events", operator_orders.OperatorEvents, "operator-events")
@@ -23,6 +24,7 @@ urlpatterns = [
     path("schema", docs.Schema.as_view(), name="schema"),
     path("docs", docs.Docs.as_view(url_name="schema")),
     path("v1/sales", public.SaleList.as_view()),
+    path("v1/sales/<int:id>/draw", entries.SaleDraw.as_view()),
     path("v1/sessions", sessions.Sessions.as_view()),
     path("v1/", include(router.urls)),
 ]

@@ -100,6 +100,7 @@ def _copy(sale: Sale, fields: dict[str, str], key: str) -> Done:
     tomorrow = timezone.now().replace(minute=0, second=0, microsecond=0) + timedelta(days=1)
     values["starts_at"] = max(tomorrow, sale.starts_at + timedelta(days=1))
     values["ends_at"] = values["starts_at"] + (sale.ends_at - sale.starts_at)
+    values["draw_at"] = sale.draw_at and values["starts_at"] + (sale.draw_at - sale.starts_at)
     copy = sales.create_sale(values=values, idempotency_key=key)
     text = _("Copied to sale %(sale)s. Check its times.")
     return Done(text, {"sale": copy.pk}, next_sale_id=copy.pk)

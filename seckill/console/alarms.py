@@ -14,8 +14,9 @@ from redis import RedisError
 
 from inventory.database import database_now
 from orders import heartbeats
+from orders.entries.draw import due_raffles
 from orders.events import delivery, health
-from orders.models import Payment
+from orders.models import Draw, Payment
 from orders.payments.checkouts.health import troubles
 from orders.payments.providers import BY_NAME
 
@@ -28,7 +29,13 @@ _WITHOUT = {
 
 
 def all_warnings() -> list[str]:
-    return [*_missing_processes(), *_silent_providers(), *_failed_refunds(), *webhook_warnings()]
+    return [
+        *_missing_processes(),
+        *_silent_providers(),
+        *_failed_refunds(),
+        *_waiting_draws(),
+        *webhook_warnings(),
+    ]
 
 
 def webhook_warnings() -> list[str]:
@@ -59,6 +66,12 @@ def _silent_providers() -> list[str]:
 def _failed_refunds() -> list[str]:
     count = Payment.objects.filter(failed_refund_amount__gt=0).count()
     return [_("Payments whose refund failed, and is still owed: %d") % count] if count else []
+
+
+def _waiting_draws() -> list[str]:
+    text = _("The draw of sale %(sale)d waits, since the beacon gives no round. %(error)s")
+    failing = Draw.objects.filter(sale__in=due_raffles()).exclude(error="")
+    return [text % {"sale": draw.pk, "error": draw.error} for draw in failing]
 
 
 def _missing_processes() -> list[str]:

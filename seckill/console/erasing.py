@@ -15,7 +15,7 @@ from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.idempotency import fingerprint
-from inventory.models import MAX_BUYER_LENGTH, Block, Entry, Sale
+from inventory.models import MAX_BUYER_LENGTH, Block, EntryRule, Sale
 from orders.erasure import Traces, find_traces
 from orders.models import Order
 from seckill.console import support
@@ -51,7 +51,7 @@ def erase(request: HttpRequest) -> HttpResponse:
 
 def _preview(user: Any, buyer: str) -> dict[str, Any]:
     traces = find_traces(buyer=buyer)
-    rooms = Sale.objects.published().filter(archived_at=None, entry=Entry.QUEUE)
+    rooms = Sale.objects.published().filter(archived_at=None, entry=EntryRule.QUEUE)
     models = [*([Order] if traces.order_ids else []), *([Block] if traces.block_id else [])]
     return {
         "buyer": buyer,

@@ -3,6 +3,7 @@
 They come from counters, so their cost does not grow with the orders.
 """
 
+import time
 from collections import Counter
 from collections.abc import Mapping
 
@@ -20,6 +21,7 @@ from orders.audit import audit_sale
 from seckill.console.alarms import all_warnings
 from seckill.pages.words import STATE_NAMES
 
+DEMAND_EVERY_S = 10
 AUDIT_EVERY_S = 5  # The verdict is cached, because an audit locks the sale's row for a moment.
 SERIES = {
     "accepted": _("Accepted"),
@@ -44,10 +46,16 @@ def is_over(sale: Sale) -> bool:
     return not sale.draft and timezone.now() >= sale.closes_at
 
 
+def has_entries(sale: Sale) -> bool:
+    return bool(sale.draw_at or sale.waiting_list or sale.entries.exists())
+
+
 def version_of(sale: Sale) -> str:
     """Returns a text that changes with whatever the console shows besides its live figures."""
     reported = (sale.settled, sale.paid, sale.sold, sale.refunded) if is_over(sale) else ()
-    return f"{sale.revision} {reported}"
+    # Entries change no counter of their sale, so their table is read again as time passes.
+    period = int(time.time() / DEMAND_EVERY_S) if has_entries(sale) and not is_over(sale) else 0
+    return f"{sale.revision} {reported} {period}"
 
 
 def state_in_words(sale: Sale, left: int) -> str:

@@ -40,6 +40,8 @@ class LocalTimeField(forms.SplitDateTimeField):
         return value
 
     def clean(self, value: Any) -> Any:
+        if not (self.required or any(each and each.strip() for each in value)):
+            return None
         if not all(value):
             raise ValidationError(self.error_messages["required"])
         return read_time(" ".join(value))
@@ -114,7 +116,7 @@ class SaleForm(forms.ModelForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        for name in self.fields.keys() & {"price", "stock", "late_payment"}:
+        for name in self.fields.keys() & {"price", "stock", "late_payment", "offer_window_seconds"}:
             self.fields[name].required = False
         if isinstance(lines := self.fields.get("variants"), VariantsField):
             lines.currency = self.data.get("currency", self.instance.currency).strip().upper()
@@ -132,6 +134,10 @@ class SaleForm(forms.ModelForm):
 
     def clean_late_payment(self) -> str:
         return self.cleaned_data["late_payment"] or self.instance.late_payment
+
+    def clean_offer_window_seconds(self) -> int:
+        seconds = self.cleaned_data["offer_window_seconds"]
+        return self.instance.offer_window_seconds if seconds is None else seconds
 
     def clean_required_claim(self) -> dict[str, str] | None:
         text = self.cleaned_data["required_claim"]

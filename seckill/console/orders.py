@@ -129,7 +129,14 @@ class OrderAdmin(OrderSearch, Linked, RecordAdmin):
         "reference",
         "created_at",
     )
-    fields = (*list_display[1:-1], "quantity", "units_refunded", "pay_by", "idempotency_key")
+    fields = (
+        *list_display[1:-1],
+        "source",
+        "quantity",
+        "units_refunded",
+        "pay_by",
+        "idempotency_key",
+    )
     list_filter = (SaleFilter, "status", "refund_due", "dispute")
     list_select_related = ()
     order_field = "pk"

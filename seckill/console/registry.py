@@ -2,9 +2,9 @@
 
 from django.contrib import admin
 
-from seckill.console import accounts, blocks, orders, records, sales
+from seckill.console import accounts, blocks, entries, orders, records, sales
 
-__all__ = ["accounts", "blocks", "orders", "records", "sales", "urls"]
+__all__ = ["accounts", "blocks", "entries", "orders", "records", "sales", "urls"]
 
 admin.autodiscover()
 urls = admin.site.urls

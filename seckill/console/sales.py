@@ -167,6 +167,7 @@ class SaleAdmin(ServiceAdmin):
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Lists only the sales. Django would list every order, and ask to delete the ledger."""
         protected = [_("Orders") for sale in objs if sale.orders.exists()]
+        protected += [_("entries") for sale in objs if sale.entries.exists()]
         return [str(sale) for sale in objs], {}, set(), protected
 
     def delete_model(self, request: HttpRequest, obj: Sale) -> None:

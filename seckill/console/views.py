@@ -18,14 +18,21 @@ from django.utils.translation import gettext as _
 
 from inventory.common.idempotency import Scope, fingerprint, idempotent
 from inventory.common.money import format_amount
+from inventory.live.public_sale import stored_document
 from inventory.live.traffic import HISTORY_SECONDS
 from inventory.models import Sale, StockMovement
-from orders.models import Event, Order, Payment, Status
-from orders.report import sale_report
-from seckill.api.public import public_document
+from orders.models import Entry, Event, Order, Payment, Status
+from orders.report import demand_by_variant, sale_report
 from seckill.console.actions import ACTIONS
 from seckill.console.base import admin_page
-from seckill.console.figures import SERIES, by_series, is_over, live_figures, version_of
+from seckill.console.figures import (
+    SERIES,
+    by_series,
+    has_entries,
+    is_over,
+    live_figures,
+    version_of,
+)
 from seckill.console.forms import StockForm
 from seckill.console.history import log_action
 from seckill.console.links import related_lists
@@ -38,15 +45,16 @@ may_watch = permission_required("inventory.view_sale", raise_exception=True)
 @may_watch
 def console(request: HttpRequest, sale_id: int) -> HttpResponse:
     sale = get_object_or_404(Sale, pk=sale_id)
+    entries = [Entry] if has_entries(sale) else []
     context = {
         "title": str(sale),
         "sale": sale,
         "is_over": is_over(sale),
         "version": version_of(sale),
         "lists": related_lists(
-            request.user, f"?sale={sale.pk}", Order, Payment, Event, StockMovement
+            request.user, f"?sale={sale.pk}", Order, *entries, Payment, Event, StockMovement
         ),
-        **(_report_of(sale) if is_over(sale) else {}),
+        **(_report_of(sale) if is_over(sale) else _demand_of(sale)),
         "nonce": secrets.token_hex(16),
         "variants": [
             (each, format_amount(each.price, sale.currency)) for each in sale.variants.all()
@@ -76,7 +84,7 @@ def live(request: HttpRequest, sale_id: int) -> HttpResponse:
 @may_watch
 def preview(request: HttpRequest, sale_id: int) -> HttpResponse:
     sale = get_object_or_404(Sale.objects.for_display(), pk=sale_id)
-    return sale_page(request, public_document(sale) | {"seed": None}, is_preview=True)
+    return sale_page(request, stored_document(sale) | {"seed": None}, is_preview=True)
 
 
 @may_watch
@@ -89,7 +97,12 @@ def _report_of(sale: Sale) -> dict[str, object]:
     report = sale_report(sale)
     requests = by_series(report["requests"])
     outcomes = [(SERIES[name], count) for name, count in requests.items() if count]
-    return {"report": report, "statuses": Status.labels, "outcomes": outcomes}
+    return {"report": report, "statuses": Status.labels, "outcomes": outcomes} | _demand_of(sale)
+
+
+def _demand_of(sale: Sale) -> dict[str, object]:
+    demand = demand_by_variant(sale).values() if has_entries(sale) else ()
+    return {"demand": list(demand), "entry_states": Entry.State.labels}
 
 
 def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:

@@ -18,7 +18,7 @@ from inventory.common.ids import ID_PATTERN
 from inventory.common.supervision import Supervisor
 from inventory.live import SaleMissing
 from orders.payments.providers import PROVIDERS
-from seckill.gate import checkouts, edge, entry, orders, pages, payments, purchases, sales
+from seckill.gate import checkouts, edge, entries, entry, orders, pages, payments, purchases, sales
 from seckill.gate.outcomes import Later, Outcome
 from seckill.gate.runtime import Runtime
 from seckill.http.bodies import MAX_BODY_BYTES, max_body_bytes, too_large
@@ -139,13 +139,16 @@ def _routes(
     till = checkouts.CheckoutRoutes(runtime, django)
     health = HealthRoutes(runtime.ids, runtime.supervisor, runtime.thread)
     queue = {b"GET": entering.place, b"PUT": entering.place, b"DELETE": entering.leave}
+    mine = entries.OwnEntryRoutes(runtime)
+    own_entry = {b"GET": mine.show, b"PUT": mine.enter, b"DELETE": mine.withdraw}
     table: list[Any] = [
         (f"{_SALE}/purchases/?", "purchases", {b"POST": buying.buy}, purchases.TAKES),
         (f"{_SALE}/purchases/{_ORDER}/?", "result", {b"GET": buying.result}, Takes()),
         (f"{_SALE}/?", "sale", reads(selling.show), Takes()),
         (f"{_SALE}/challenges/?", "challenges", {b"POST": entering.challenge}, Takes()),
         (f"{_SALE}/tickets/?", "tickets", {b"POST": entering.ticket}, entry.TICKET_TAKES),
-        (f"{_SALE}/queue/?", "queue", queue, Takes()),
+        (f"{_SALE}/queue/?", "queue", queue, entry.QUEUE_TAKES),
+        (f"{_SALE}/entry/?", "entry", own_entry, entries.TAKES),
         (f"/api/v1/orders/{_ORDER}/?", "order", reads(own.show), Takes()),
         (f"/api/v1/orders/{_ORDER}/checkout/?", "checkout", {b"POST": till.open}, checkouts.TAKES),
         (f"/api/v1/orders/{_ORDER}/cancel", "", {b"POST": till.close_and_cancel}),

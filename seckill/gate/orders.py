@@ -28,7 +28,7 @@ class OrderRoutes:
     def __init__(self, runtime: Runtime) -> None:
         self._rate = runtime.order_reads
         find = functools.partial(find_own_orders, limit=PAGE_SIZE + 1)
-        self._find = Batches(runtime.thread("orders"), find).ask
+        self._find = Batches(runtime.reading, find).ask
 
     async def list(self, request: Request) -> Answer:
         buyer = verify_buyer(request.authorization)

@@ -65,9 +65,7 @@ class PurchaseRoutes:
                 return REFUSALS[flag.code]
             if request.has_more or len(request.received) > MAX_BODY_BYTES:
                 return self._buy_after_the_body(request, sale_id)
-            body = bytes(request.received)
-            read = _remembered_wanted if len(body) <= MAX_REMEMBERED_BODY else _read_wanted
-            wanted = read(body, headers.get(b"content-type", b"")[:200])
+            wanted = read_wanted(bytes(request.received), headers.get(b"content-type", b""))
         except Problem:
             verify_buyer(request.authorization)  # A stranger hears 401 before any other fault.
             raise
@@ -146,6 +144,11 @@ def _accepted(sale_id: int, order_id: int, is_replay: bool, state: bytes) -> Ans
     return Answer(202, _ACCEPTED % (sale_id, order_id), body, "accepted")
 
 
+def read_wanted(body: bytes, content_type: bytes) -> Wanted:
+    read = _remembered_wanted if len(body) <= MAX_REMEMBERED_BODY else _read_wanted
+    return read(body, content_type[:200])
+
+
 def _read_wanted(content: bytes, content_type: bytes) -> Wanted:
     body = json_object(content, content_type)
     for name, (message,) in slips(body, Wanted._fields).items():
@@ -154,13 +157,13 @@ def _read_wanted(content: bytes, content_type: bytes) -> Wanted:
     if type(quantity) is not int or not 1 <= quantity <= MAX_QUANTITY:
         detail = f"quantity must be a JSON integer from 1 to {MAX_QUANTITY}."
         raise Problem(Code.INVALID_REQUEST, detail)
-    return Wanted(quantity, sku_key(_text(body, "sku")), _text(body, "reference"))
+    return Wanted(quantity, sku_key(read_text(body, "sku")), read_text(body, "reference"))
 
 
 _remembered_wanted = functools.lru_cache(1024)(_read_wanted)  # A crowd sends only a few bodies.
 
 
-def _text(body: dict, name: str) -> str:
+def read_text(body: dict, name: str) -> str:
     value = body.get(name)
     if value is None:
         return ""

@@ -49,7 +49,10 @@ class Runtime:
         self.payments = Intake(self.thread, self.lines)
         self.answer_counts = AnswerCounts(self.batcher, chores)
         self.find_staff = Batches(self.thread("staff"), find_staff)
-        self.order_reads = CrowdLimit(self.thread("rates"), "orders", ORDER_READS)
+        rates = self.thread("rates")
+        self.order_reads = CrowdLimit(rates, "orders", ORDER_READS)
+        self.entry_writes = CrowdLimit(rates, "entries", settings.SECKILL_PURCHASE_RATE)
+        self.reading = self.thread("reading")  # Buyers read their orders and entries on it.
 
     def thread(self, name: str) -> Thread:
         """A new thread for blocking work, which ends with the process."""
@@ -95,6 +98,7 @@ class Runtime:
         self.reservations.tidy()
         self.snapshots.clear()
         self.order_reads.start_next_second()
+        self.entry_writes.start_next_second()
         # A process whose parent was killed would keep the port from the parent's successor.
         if (parent := multiprocessing.parent_process()) and not parent.is_alive():
             signal.raise_signal(signal.SIGTERM)

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from inventory.common.errors import Code
 from inventory.live import SaleMissing
-from inventory.models import Entry
+from inventory.models import EntryRule
 from seckill.gate.outcomes import Outcome
 from seckill.gate.runtime import Runtime
 from seckill.http.messages import JSON, Answer, Request, json_answer
@@ -32,7 +32,7 @@ class SaleRoutes:
             snapshot = await self._runtime.snapshots.get(sale_id)
         except SaleMissing:
             return await self._show_archived(sale_id)
-        if snapshot.sale.entry == Entry.CAPTCHA:
+        if snapshot.sale.entry == EntryRule.CAPTCHA:
             self._runtime.puzzles.prepare()  # The crowd looks before it buys: draw meanwhile.
         # nginx may repeat this answer until the end of the second in which Redis was read.
         headers = _HEADERS % (time.time() - snapshot.age_s)

@@ -22,6 +22,7 @@ from inventory.redis.health import require_writable
 from inventory.redis.topology import DISCOVERY_TIMEOUT_S, connect, topology
 from inventory.redis.url import public_name
 from orders import heartbeats
+from orders.entries.draw import due_raffles
 from orders.events import delivery, health
 from orders.models import OWED, Order, Payment, RefusedCallback, RejectedClaim, Status
 from orders.payments.checkouts.health import troubles
@@ -112,6 +113,8 @@ def _chores() -> Iterator[Metric]:
     overdue_s = max(0, (now - first["at"]).total_seconds())
     refunds = Payment.objects.filter(OWED).count()
     yield GaugeMetricFamily("seckill_expiry_lag_seconds", "Of the most overdue order", overdue_s)
+    late_s = (now - due_raffles().aggregate(at=Min("draw_at", default=now))["at"]).total_seconds()
+    yield GaugeMetricFamily("seckill_draw_lag_seconds", "Of the most overdue draw", max(0, late_s))
     rejected = RejectedClaim.objects.filter(reviewed=False).count()
     yield GaugeMetricFamily("seckill_claims_rejected", "Claims that await review", rejected)
     yield GaugeMetricFamily("seckill_refunds_due", "Payments to give back", refunds)

@@ -10,8 +10,9 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from inventory.models import Sale
-from seckill.api.public import listed_sales, public_document
+from inventory.live.public_sale import stored_document
+from inventory.models import DrawState, Sale
+from seckill.api.public import listed_sales
 from seckill.pages.words import STATE_NAMES
 
 PAGE_SIZE = 48
@@ -48,6 +49,9 @@ def _group_of(sale: Any) -> tuple[int, datetime]:
 
 
 def _card(sale: Sale) -> dict[str, object]:
-    document = public_document(sale)
+    document = stored_document(sale)
     is_reduced = sale.list_price is not None and sale.list_price > sale.price
-    return document | {"state_name": STATE_NAMES[str(document["state"])], "is_reduced": is_reduced}
+    state = str(document["state"])
+    if state == "open" and sale.draw_at and sale.draw_state != DrawState.DRAWN:
+        state = "entering" if sale.draw_state == DrawState.OPEN else "drawing"
+    return document | {"state_name": STATE_NAMES[state], "is_reduced": is_reduced}

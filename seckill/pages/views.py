@@ -12,9 +12,9 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
+from inventory.live.public_sale import stored_document
 from inventory.models import Sale
 from orders.payments.providers import checkout_providers
-from seckill.api.public import public_document
 from seckill.middleware.ratelimit import rate_limit
 from seckill.pages import assets
 from seckill.pages.listing import page_of_sales
@@ -37,7 +37,7 @@ def sales(request: HttpRequest) -> HttpResponse:
 @_briefly_shared
 def sale(request: HttpRequest, sale_id: int) -> HttpResponse:
     published = Sale.objects.published().for_display()
-    return sale_page(request, public_document(get_object_or_404(published, pk=sale_id)))
+    return sale_page(request, stored_document(get_object_or_404(published, pk=sale_id)))
 
 
 @require_safe

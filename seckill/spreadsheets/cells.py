@@ -20,7 +20,7 @@ from django.utils.translation import gettext as _
 from inventory.common.money import MAX_DECIMALS, decimals_of
 from inventory.common.spelling import read_number, read_time
 from inventory.common.text import is_storable
-from inventory.models import Entry, LatePayment, clean_currency
+from inventory.models import EntryRule, LatePayment, clean_currency
 from inventory.presale import read_requirement
 from seckill.spreadsheets.columns import plain
 
@@ -33,8 +33,11 @@ COUNTS = (
     "max_holds_per_buyer",
     "admit_per_second",
     "payment_window_seconds",
+    "offer_window_seconds",
     "seckill_id",
 )
+_YES = ("yes", "y", "true", "1", "on", "是", "开", "开启")
+_NO = ("no", "n", "false", "0", "off", "否", "关", "关闭")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _NUMBER_OR_DATE = re.compile(r"[\d\s.,:/%eE+\-]+")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
@@ -125,6 +128,12 @@ def _time(cell: Cell) -> datetime:
     return read_time(_visible_text(str(cell)))
 
 
+def _yes_or_no(cell: Cell) -> bool:
+    if plain(cell) not in _YES + _NO:
+        raise ValidationError(_("Write yes or no."))
+    return plain(cell) in _YES
+
+
 def _choice(choices: Any, cell: Cell) -> str:
     for language in ("en", "zh-hans"):
         with translation.override(language):
@@ -140,7 +149,9 @@ _READERS: dict[str, Callable[[Cell], object]] = {
     "currency": lambda cell: clean_currency(_visible_text(cell)),
     "starts_at": _time,
     "ends_at": _time,
-    "entry": partial(_choice, Entry),
+    "draw_at": _time,
+    "waiting_list": _yes_or_no,
+    "entry": partial(_choice, EntryRule),
     "late_payment": partial(_choice, LatePayment),
     "required_claim": lambda cell: read_requirement(_visible_text(cell)),
 }

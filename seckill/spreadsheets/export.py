@@ -43,6 +43,7 @@ _ORDER_COLUMNS = (
     "refunded_quantity",
     "dispute",
     "net_revenue",
+    "source",
 )
 _TIMES = ("created_at", "pay_by", "paid_at", "updated_at")
 
@@ -86,6 +87,8 @@ def _rows_of(sale: Sale) -> Iterator[list[object]]:
         "required_claim": write_requirement(sale.required_claim),
         "starts_at": timezone.localtime(sale.starts_at),
         "ends_at": timezone.localtime(sale.ends_at),
+        "draw_at": sale.draw_at and timezone.localtime(sale.draw_at),
+        "waiting_list": "yes" if sale.waiting_list else "no",
         "list_price": sale.list_price and trimmed(sale.list_price),
         "seckill_id": sale.pk,
     }

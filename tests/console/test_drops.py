@@ -126,3 +126,21 @@ def test_a_buyer_is_blocked_and_unblocked(admin_client):
     block = Block.objects.get(buyer="bot")
     admin_client.post(f"/admin/inventory/block/{block.pk}/delete/", {"post": "yes"})
     assert not Block.objects.exists()
+
+
+def test_a_raffle_is_made_watched_and_copied(admin_client, shop):
+    form = shown_form(admin_client, f"{SALES}/add/")
+    form |= {"goods": Goods.objects.create(name="Shoe").pk, "currency": "CNY", "entry": "raffle"}
+    form |= {"starts_at_0": "2020-01-01", "ends_at_0": "2099-01-01", "variants": "S,,1,1\nL,,1,1"}
+    form |= {"starts_at_1": "8:00", "ends_at_1": "8:00"}
+    assert "needs the time of its draw" in admin_client.post(f"{SALES}/add/", form).text
+    admin_client.post(f"{SALES}/add/", form | {"draw_at_0": "2090-01-01", "draw_at_1": "8:00"})
+    sale = Sale.objects.get()
+    entry = shop.entry("PUT", sale.pk, "<ann>", sku="L").json()
+    shown = " ".join(Page(admin_client.get(f"{SALES}/{sale.pk}/console/")).texts)
+    assert "S 1 0 0 0 0 0 0 0 L 1 1 1 0 0 0 0 0" in shown
+    for query, count in (({"q": entry["id"]}, 1), ({"q": "<ann>"}, 1), ({"state": "won"}, 0)):
+        assert Page(admin_client.get("/admin/orders/entry/", query)).texts.count("<ann>") == count
+    admin_client.post(f"{SALES}/{sale.pk}/console/copy")
+    copy = Sale.objects.latest("pk")
+    assert (copy != sale, copy.draw_at - copy.starts_at) == (True, sale.draw_at - sale.starts_at)

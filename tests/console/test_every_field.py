@@ -73,8 +73,11 @@ def edits_of(bound, shown):
     if isinstance(field, forms.BooleanField):
         return [{name: [] if name in shown else ["on"]}]
     if isinstance(field, forms.SplitDateTimeField):
-        year = 2091 if name == "starts_at" else 2098
-        return [{f"{name}_0": [f"{year}-02-0{n}"], f"{name}_1": [f"0{n}:30:15"]} for n in (1, 2)]
+        year = {"starts_at": 2091, "draw_at": 2095}.get(name, 2098)
+        needs = {"entry": ["raffle"]} if name == "draw_at" else {}
+        return [
+            {f"{name}_0": [f"{year}-02-0{n}"], f"{name}_1": [f"0{n}:30:15"]} | needs for n in (1, 2)
+        ]
     if isinstance(field, forms.ChoiceField):
         choices = [[str(value)] for value, _label in field.choices if value]
         if name == "user":  # A user has at most one token.

@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 
 from inventory.live.keys import sale_client, sale_key
-from inventory.live.state import read_counters
-from tests.support import code, later, place, settle, win
+from inventory.live.state import drop, read_counters
+from tests.support import code, keys_of, later, place, settle, tamper, win
 
 
 def pass_time(sale, seconds):
@@ -18,9 +18,10 @@ def pass_time(sale, seconds):
     }.items():
         for field in fields:
             redis.hincrby(sale_key(sale, name), field, -ms)
-    for name in ("room:turns", "room:offers"):
-        for member, score in redis.zrange(sale_key(sale, name), 0, -1, withscores=True):
-            redis.zadd(sale_key(sale, name), {member: score and score - ms})
+    for key in keys_of(sale):
+        if b"room:turns" in key or b"room:offers" in key:
+            for member, score in redis.zrange(key, 0, -1, withscores=True):
+                redis.zadd(key, {member: score and score - ms})
     dues = struct.iter_unpack(">I", redis.get(sale_key(sale, "room:due")) or b"")
     earlier = b"".join(struct.pack(">I", max(0, due - seconds)) for (due,) in dues)
     redis.set(sale_key(sale, "room:due"), earlier)
@@ -44,10 +45,12 @@ def leave(shop, sale, buyer):
 def room(shop):
     """A sale that has just opened to these buyers, in this order. None has asked since."""
 
-    def open_room(stock, buyers, **terms):
+    def open_room(stock, buyers, wants=None, **terms):
         sale = shop.create_sale(stock, entry="queue", **terms)
         shop.operate("POST", f"sales/{sale}/pause")
         assert admitted(shop, sale, buyers[::-1]) == []
+        for buyer, sku in (wants or {}).items():
+            assert place(shop, sale, buyer, sku=sku)["sku"] == sku
         shop.operate("POST", f"sales/{sale}/resume")
         pass_time(sale, 1)
         return sale
@@ -188,3 +191,83 @@ def test_one_whose_size_is_gone_chooses_another_and_a_winner_takes_no_seat(shop,
     leave(shop, sale, "c")
     pass_time(sale, 1)
     assert admitted(shop, sale, "dab") == ["d"]
+
+
+def test_the_only_buyer_of_a_rare_size_does_not_wait_behind_those_who_want_another(shop, room):
+    crowd = [f"m{n}" for n in range(31)]
+    sale = room({"M": 3, "XS": 1}, [*crowd, "xs"], dict.fromkeys(crowd, "M") | {"xs": "XS"})
+    assert admitted(shop, sale, [*crowd, "xs"]) == [*crowd[:3], "xs"]
+    assert (place(shop, sale, "m30")["ahead"], read_counters(sale).waiting) == (27, 28)
+    url = place(shop, sale, "m0")["purchase_url"]
+    assert code(shop.buy(sale, "m0", "k", url=url, sku="XS")) == "ticket_invalid"
+    buy(shop, sale, "xs", sku="XS")
+
+
+def test_a_returned_unit_goes_to_the_first_who_waits_for_its_variant(shop, room):
+    sale = room({"S": 1, "L": 1}, "abcde", dict(zip("abcde", "SLLSS", strict=True)))
+    order_id = buy(shop, sale, "a", sku="S")
+    told = place(shop, sale, "e")
+    assert (told["state"], told["others_left"], told["ahead"]) == ("sold_out", True, 1)
+    settle(sale)
+    shop.cancel("a", order_id)
+    tamper(sale, **{"lease_ms:0": 0})
+    assert admitted(shop, sale, "bcde") == ["b", "d"]
+
+
+def test_a_buyer_who_changes_size_keeps_their_place(shop, room):
+    sale = room({"S": 0, "L": 1}, "abc", dict(zip("abc", "SLL", strict=True)))
+    assert admitted(shop, sale, "abc") == ["b"]
+    changed = place(shop, sale, "a", sku=" l ")
+    assert (changed["sku"], changed["position"], changed["ahead"]) == ("L", 1, 0)
+    assert not changed["missed_turn"]
+    assert place(shop, sale, "a", sku="XL")["errors"].keys() == {"sku"}
+    leave(shop, sale, "b")
+    assert admitted(shop, sale, "ac") == ["a"]
+    assert place(shop, sale, "c", sku=None)["sku"] is None
+
+
+def test_changing_back_and_forth_does_not_keep_a_seat(shop, room):
+    sale = room({"S": 1, "L": 1}, "abc", dict(zip("abc", "SSL", strict=True)))
+    assert admitted(shop, sale, "abc") == ["a", "c"]
+    for sku, holder, newcomer in (("L", "c", "d"), ("S", "b", "e"), ("L", "d", "f")):
+        place(shop, sale, newcomer, sku=sku)
+        place(shop, sale, "a", sku=sku)
+        leave(shop, sale, holder)
+        pass_time(sale, 1)
+        assert admitted(shop, sale, ["a", newcomer]) == (["f"] if newcomer == "f" else ["a"])
+
+
+def test_those_who_name_no_size_keep_their_order_among_those_who_do(shop, room):
+    sale = room({"S": 1, "L": 1}, "abcd", {"b": "S", "c": "L"})
+    assert admitted(shop, sale, "abcd") == ["a", "b"]
+    assert [place(shop, sale, buyer)["ahead"] for buyer in "cd"] == [0, 1]
+    buy(shop, sale, "a", sku="S")
+    assert admitted(shop, sale, "bcd") == ["c"]
+    assert drop(sale, keep_claims=False)
+    assert [key for key in keys_of(sale) if b":rates:" not in key] == []
+
+
+def test_peeking_uses_no_turn_and_holds_up_nobody(shop, room):
+    sale = room(1, "ab")
+    peek = partial(place, shop, sale, method="GET", query="?peek=true")
+    for _ in range(4):
+        assert peek("a")["state"] == "waiting"
+        place(shop, sale, "b")
+        pass_time(sale, 4)
+    assert (peek("b")["state"], peek("a")["missed_turn"]) == ("admitted", True)
+    assert place(shop, sale, "c")["ahead"] == place(shop, sale, "a")["ahead"] == 0
+    leave(shop, sale, "b")
+    assert admitted(shop, sale, "ac") == ["a"]
+    assert peek("stranger")["code"] == "not_found"
+    assert peek("a", query="?peek=perhaps")["code"] == "invalid_request"
+
+
+def test_one_who_was_away_is_told_until_their_next_turn(shop, room):
+    sale = room(1, "ab")
+    assert not place(shop, sale, "b")["missed_turn"]
+    pass_time(sale, 13)
+    assert admitted(shop, sale, "b") == ["b"]
+    assert [place(shop, sale, "a")["missed_turn"] for _ in range(2)] == [True, True]
+    leave(shop, sale, "b")
+    told = place(shop, sale, "a")
+    assert (told["state"], told["missed_turn"]) == ("admitted", False)

@@ -58,7 +58,7 @@ def test_the_openapi_document_describes_each_webhook(shop):
     document = shop.get("/api/schema").json()
     ordered(shop, shop.create_sale(1), "a")
     (event,) = events(shop)
-    assert document["x-webhooks"].keys() == outbox.TYPES.keys()
+    assert document["x-webhooks"].keys() == outbox.TYPES.keys() | outbox.SALE_TYPES.keys()
     schemas = document["components"]["schemas"]
     assert event.keys() == schemas["Event"]["properties"].keys()
     assert event["data"].keys() <= schemas["EventData"]["properties"].keys()

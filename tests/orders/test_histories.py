@@ -6,10 +6,12 @@ import pytest
 
 from inventory.live.flags import Flags
 from loadtests.stand_ins.stripe import StripeStandIn
+from tests.entry_machine import RaffleHistory, WaitingListHistory
 from tests.state_machine import Crashes, History
 
 PER_TEST = 20
 STEPS = 50
+KINDS = (History, WaitingListHistory, History, WaitingListHistory, RaffleHistory)
 FOR_EVER_MS = 3_600_000
 
 
@@ -39,7 +41,7 @@ def test_no_history_oversells_strands_or_wrongly_refuses(
     provider = start_provider(StripeStandIn)
     gates, crashes = [shop_with(), shop_with()], Crashes(monkeypatch)
     for seed in seeds:
-        history = History(random.Random(seed), gates, flags, crashes, provider)
+        history = KINDS[seed % len(KINDS)](random.Random(seed), gates, flags, crashes, provider)
         try:
             for _ in range(STEPS):
                 history.step()

@@ -314,3 +314,19 @@ def test_a_row_of_totals_does_not_become_a_sale(run):
     with pytest.raises(CommandError, match="Row 4: This may be a sale, or the total"):
         run("name,price,stock\nTea,5,7\nMug,9,3\nTotal:,14,10", *OPTIONS)
     assert "2 new" in run("name,price,stock\nTea,5,7\nTotal,9,3", *OPTIONS)
+
+
+def test_raffles_and_waiting_lists_are_imported_and_exported(run):
+    text = (
+        "name,price,stock,entry,开奖时间,Waiting list,offer_window_seconds\n"
+        "A,1,1,抽签,2090-01-02 20:00,,600\nB,1,1,,,是,\n"
+    )
+    times = ("--currency=CNY", "--starts-at=2090-01-01", "--ends-at=2090-02-01")
+    run(text, *times)
+    found = Sale.objects.order_by("pk").values_list(
+        "draw_at", "waiting_list", "offer_window_seconds"
+    )
+    assert list(found) == [(datetime(2090, 1, 2, 12, tzinfo=UTC), False, 600), (None, True, 3600)]
+    assert "2 unchanged" in run("".join(sales_csv(Sale.objects.all())))
+    with pytest.raises(CommandError, match="yes or no"):
+        run(text.replace("是", "perhaps"), *times)

@@ -208,3 +208,13 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertname="SeckillProviderFailing", alertstate="firing", provider="stripe", severity="page"}'
             value: 1
+  - interval: 15s
+    input_series:
+      - {series: 'seckill_draw_lag_seconds', values: 0 20 0+0x7 100+15x9}
+    promql_expr_test:
+      - *quiet
+      - expr: ALERTS
+        eval_time: 270s
+        exp_samples:
+          - labels: 'ALERTS{alertname="SeckillDrawLate", alertstate="firing", severity="page"}'
+            value: 1

@@ -25,6 +25,8 @@ def test_after_a_restore_payments_are_applied_and_no_unit_is_sold_twice(tmp_path
         shop = site.shop()
         sale = shop.create_sale(12, payment_window_seconds=1)
         early = [stored(shop, f"b{n}", win(shop, sale, f"b{n}")) for n in range(10)]
+        listed = shop.create_sale(0, waiting_list=True)
+        entry = shop.entry("PUT", listed, "waiter").json()
         postgres_tool(tmp_path, "pg_dump", database, "--format=custom", f"--file={dump}")
 
         late = stored(shop, "late", win(shop, sale, "late"))
@@ -62,4 +64,8 @@ def test_after_a_restore_payments_are_applied_and_no_unit_is_sold_twice(tmp_path
         assert win(shop, sale, "b0") == early[0]["id"] != last
         assert code(shop.buy(newer, "cat", "k")) == "not_found"
         assert shop.create_sale(1) > newer
+        assert shop.entry("GET", listed, "waiter").json() == entry
+        shop.operate("POST", f"sales/{listed}/stock", {"delta": 1, "reason": "Found"})
+        shop.operate("POST", f"sales/{listed}/resume")
+        wait_for(lambda: shop.entry("GET", listed, "waiter").json()["order_id"], every=0.2)
         site.seckill("audit")

@@ -2,27 +2,49 @@
 -- A buyer's *place* is their rank in `line`, from 0. waiting_room.lua has the rules.
 local TURN_MS = 10000
 local line, room = prefix .. 'line', prefix .. 'room'
-local turns = room .. ':turns'        -- Buyer -> the end of their turn, or 0 once they have bought.
-local offers = room .. ':offers'      -- Place -> until when a turn is kept for it.
-local returned = room .. ':returned'  -- Places that the frontier has passed, and that wait again.
-local gone = room .. ':gone'          -- Places that were given up.
-local leaves = room .. ':leaves'      -- Buyer -> how many places they have given up.
+local gone = room .. ':gone'      -- Places that were given up.
+local leaves = room .. ':leaves'  -- Buyer -> how many places they have given up.
+local wants = room .. ':wants'    -- Buyer -> the variant that they have named.
+local named = room .. ':named'    -- The variants that anyone has named.
+
+-- Those who want the same variant share a *lane*, and so do those who have named none.
+local function lane_of(variant)
+  local suffix = variant and ':' .. variant or ''
+  return {
+    variant = tonumber(variant),
+    turns = room .. ':turns' .. suffix,        -- Buyer -> the end of their turn, or 0 once they have bought.
+    offers = room .. ':offers' .. suffix,      -- Place -> until when a turn is kept for it.
+    returned = room .. ':returned' .. suffix,  -- Places that the frontier has passed, and that still wait.
+  }
+end
+local UNNAMED = lane_of(false)
+
+local function read_lanes()
+  local lanes = {UNNAMED}
+  for i, variant in ipairs(redis.call('SMEMBERS', named)) do lanes[i + 1] = lane_of(variant) end
+  return lanes
+end
 
 -- The frontier is the first place that has not been reached yet.
 local function read_frontier()
   return tonumber(redis.call('HGET', room, 'frontier')) or 0
 end
 
-local function count_waiting(frontier)
-  return math.max(0, redis.call('ZCARD', line) - frontier) + redis.call('ZCARD', returned)
-    - redis.call('ZCOUNT', gone, frontier, '+inf')
+local function count_unreached(frontier)
+  return math.max(0, redis.call('ZCARD', line) - frontier) - redis.call('ZCOUNT', gone, frontier, '+inf')
+end
+
+local function count_waiting(frontier, lanes)
+  local waiting = count_unreached(frontier)
+  for _, lane in ipairs(lanes) do waiting = waiting + redis.call('ZCARD', lane.returned) end
+  return waiting
 end
 
 -- Counts how many may have a turn at once, if each is to find their whole limit.
-local function count_seats(sale) return math.max(1, math.floor(sale.left / sale.limit)) end
+local function count_seats(sale, units) return math.max(1, math.floor(units / sale.limit)) end
 
-local function count_free_seats(sale)
-  return count_seats(sale) - redis.call('ZCARD', turns) - redis.call('ZCARD', offers)
+local function count_seated(lane)
+  return redis.call('ZCARD', lane.turns) + redis.call('ZCARD', lane.offers)
 end
 
 -- Says since when units have been on sale without a break.
@@ -30,33 +52,38 @@ local function selling_since_ms(sale)
   return math.max(sale.starts_ms, sale.reopened_ms, sale[LEASED_UNTIL])
 end
 
--- Turns that were to end by the time returned are over, or none if it is negative. A turn ends
--- only when someone needs its seat, and starts anew after a pause.
+-- Turns that were to end by the time returned are over, or none if it is negative. A turn starts
+-- anew after a pause. In a room with one lane, it ends only when someone needs its seat.
 local function turns_over_by(sale, frontier, now)
-  if count_free_seats(sale) >= math.min(1, count_waiting(frontier)) then return -1 end
+  local free = count_seats(sale, sale.left) - count_seated(UNNAMED)
+  local is_one_lane = redis.call('EXISTS', named) == 0
+  if is_one_lane and free >= math.min(1, count_waiting(frontier, {UNNAMED})) then return -1 end
   return now < selling_since_ms(sale) + TURN_MS and 0 or now
 end
 
-local function has_turn(buyer, turns_over_ms)
-  return (tonumber(redis.call('ZSCORE', turns, buyer)) or -1) > turns_over_ms
+-- A turn in a variant's lane buys only that variant.
+local function has_turn(buyer, variant, turns_over_ms)
+  local ends_ms = redis.call('ZSCORE', UNNAMED.turns, buyer) or redis.call('ZSCORE', lane_of(variant).turns, buyer)
+  return (tonumber(ends_ms) or -1) > turns_over_ms
 end
 
--- The keys of `winners` are the buyers whose turn has ended in a purchase.
-local function end_turns(winners)
-  for buyer in pairs(winners) do redis.call('ZADD', turns, 'XX', 0, buyer) end
+local function end_turn_with_a_purchase(buyer, variant)
+  redis.call('ZADD', UNNAMED.turns, 'XX', 0, buyer)
+  redis.call('ZADD', lane_of(variant).turns, 'XX', 0, buyer)
 end
 
-local function give_up_seat(buyer, place)
-  redis.call('ZREM', turns, buyer)
-  redis.call('ZREM', offers, place)
-  redis.call('ZREM', returned, place)
+local function give_up_seat(lane, buyer, place)
+  redis.call('ZREM', lane.turns, buyer)
+  redis.call('ZREM', lane.offers, place)
+  redis.call('ZREM', lane.returned, place)
 end
 
 local function give_up_place(buyer, place, draw_is_open)
-  local score = redis.call('ZSCORE', line, buyer)
+  local score, lane = redis.call('ZSCORE', line, buyer), lane_of(redis.call('HGET', wants, buyer))
   redis.call('ZREM', line, buyer)
+  redis.call('HDEL', wants, buyer)
   if draw_is_open then return end
   redis.call('ZADD', line, score, '\0' .. place)  -- A stand-in keeps the positions behind it.
   redis.call('ZADD', gone, place, place)
-  give_up_seat(buyer, place)
+  give_up_seat(lane, buyer, place)
 end

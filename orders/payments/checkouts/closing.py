@@ -13,6 +13,7 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
 from inventory.common.errors import Problem
+from inventory.common.line import Declined, NoAnswer
 from inventory.database import PAGE_ROWS, database_now
 from inventory.locks import bounded_transaction
 from orders import lifecycle
@@ -22,7 +23,6 @@ from orders.payments.apply import apply_payments
 from orders.payments.facts import Refused
 from orders.payments.providers import BY_NAME, SHOP, Lines
 from orders.payments.providers.base import Verdict
-from orders.payments.providers.line import Declined, NoAnswer
 from orders.payments.record import record_payments
 
 LONGEST_WAIT = timedelta(minutes=30)
@@ -143,7 +143,7 @@ def _ask_again_later(checkout: Checkout, verdict: Verdict, now: datetime) -> Non
     elif checkout.provider != SHOP.name:
         # A checkout may lapse at the very deadline. Releasing then would let a moment's silence
         # cost a buyer who has paid the order. So the provider gets one more payment window.
-        window = min(timedelta(seconds=order.sale.payment_window_seconds), LONGEST_WAIT)
+        window = min(order.pay_by - order.created_at, LONGEST_WAIT)
         holds_until = max(holds_until or now + window, order.pay_by + window, checkout.expires_at)
     Checkout.objects.filter(pk=checkout.pk, state__in=Checkout.UNENDED).update(
         state=verdict.state or State.CLOSING,

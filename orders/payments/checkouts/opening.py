@@ -17,6 +17,7 @@ from django.db.models.functions import Now
 
 from inventory.common.batches import Thread
 from inventory.common.errors import Code, Problem, invalid
+from inventory.common.line import DEADLINE_S, Declined, NoAnswer
 from inventory.database import database_now
 from inventory.locks import bounded_transaction
 from orders import lifecycle
@@ -24,7 +25,6 @@ from orders.models import Checkout, Order, Payment, Status
 from orders.payments.checkouts import closing
 from orders.payments.providers import BY_NAME, Lines, checkout_providers
 from orders.payments.providers.base import Link, Provider
-from orders.payments.providers.line import DEADLINE_S, Declined, NoAnswer
 
 MAX_PER_PROVIDER = 10  # One order may have had this many checkouts at each provider.
 LOOK_AGAIN_S = 0.2

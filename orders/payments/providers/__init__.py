@@ -1,8 +1,8 @@
 """Each provider's class knows that provider's words, so the rest of Seckill needs to know none."""
 
+from inventory.common.line import Line
 from orders.payments.providers.alipay import Alipay
 from orders.payments.providers.base import Provider
-from orders.payments.providers.line import Line
 from orders.payments.providers.shop import Shop
 from orders.payments.providers.stripe import Stripe
 from orders.payments.providers.wechatpay import WeChatPay

@@ -16,6 +16,7 @@ from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.errors import Problem
+from inventory.common.line import Line, NoAnswer
 from orders.models import Checkout, Notice, Payment
 from orders.payments.facts import REFUNDED, SUCCEEDED, Callback
 from orders.payments.providers.base import (
@@ -31,7 +32,6 @@ from orders.payments.providers.base import (
     other_merchant,
     sign,
 )
-from orders.payments.providers.line import Line, NoAnswer
 
 MAX_FIELDS = 200
 BEIJING = timezone(timedelta(hours=8))

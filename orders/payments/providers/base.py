@@ -20,10 +20,10 @@ from django.conf import settings as configured
 
 from inventory.common.errors import Code, Problem
 from inventory.common.ids import parse_id
+from inventory.common.line import Declined, Line
 from inventory.common.money import same_currency
 from orders.models import Checkout, Notice, Payment
 from orders.payments.facts import Callback, Report, read_facts
-from orders.payments.providers.line import Declined, Line
 from orders.payments.unknown_ids import order_named
 
 TOLERANCE_S = 300

@@ -15,13 +15,13 @@ from standardwebhooks import WebhookVerificationError
 from inventory.common.errors import Code, Problem, invalid
 from inventory.common.json_body import parse_json
 from inventory.common.keyring import signers_of
+from inventory.common.line import Line, NoAnswer
 from orders.documents import order_document, payment_document
 from orders.events.attempt import signed_headers
 from orders.models import Checkout, Notice, Payment
 from orders.payments import facts
 from orders.payments.facts import SUCCEEDED, Callback, Refused, read_facts
 from orders.payments.providers.base import Headers, Provider, Reply, State, Verdict, json_reply
-from orders.payments.providers.line import Line, NoAnswer
 
 KINDS = {f"payment.{kind}": kind for kind in facts.SENT_BY_SHOPS}
 

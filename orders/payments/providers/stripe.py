@@ -11,6 +11,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from inventory.common.errors import Code, Problem
+from inventory.common.line import Declined, Line
 from orders.models import Checkout, Notice, Payment
 from orders.payments.facts import Report
 from orders.payments.providers import stripe_events as events
@@ -26,7 +27,6 @@ from orders.payments.providers.base import (
     json_reply,
     minor_units,
 )
-from orders.payments.providers.line import Declined, Line
 
 _GIVEN_UP = ("requires_payment_method", "canceled")  # A PaymentIntent that failed has one of these.
 

@@ -9,7 +9,7 @@ from typing import Any
 import stripe
 from django.conf import settings
 
-from orders.payments.providers.line import Declined, Line, NoAnswer
+from inventory.common.line import Declined, Line, NoAnswer
 
 stripe.enable_telemetry = False
 

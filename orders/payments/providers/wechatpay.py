@@ -22,6 +22,7 @@ from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.errors import Code, Problem
+from inventory.common.line import Declined, Line, NoAnswer
 from inventory.common.money import decimals_of
 from orders.models import Checkout, Notice, Payment
 from orders.payments.facts import REFUND_FAILED, REFUNDED, SUCCEEDED, Callback
@@ -40,7 +41,6 @@ from orders.payments.providers.base import (
     other_merchant,
     sign,
 )
-from orders.payments.providers.line import Declined, Line, NoAnswer
 
 BEIJING = timezone(timedelta(hours=8))
 MAX_DESCRIPTION_BYTES = 127

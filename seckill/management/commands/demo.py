@@ -27,9 +27,9 @@ class Command(BaseCommand):
         parser.add_argument(
             "--entry",
             type=str.lower,
-            choices=("open", "ticket", "queue"),
+            choices=("open", "ticket", "queue", "raffle"),
             default="open",
-            help="queue also runs the same crowd under open, to compare",
+            help="queue and raffle also run the same crowd under open, to compare",
         )
         parser.add_argument("--html", type=Path, metavar="FILE", help="write Locust's report here")
 
@@ -44,7 +44,7 @@ class Command(BaseCommand):
         console.print("Starting PostgreSQL, Redis, two web processes and Celery.")
         try:
             with stop_on_signals(), throwaway_stack(web=2, workers=1) as stack:
-                for rule in ("open", "queue") if entry == "queue" else (entry,):
+                for rule in ("open", entry) if entry in ("queue", "raffle") else (entry,):
                     runs.append(run_sale(stack, console, entry=rule, **crowd))
                     show(console, runs[-1])
         except KeyboardInterrupt:

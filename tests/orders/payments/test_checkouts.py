@@ -12,6 +12,7 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
+from inventory.common import line
 from loadtests.shop import wait_for
 from loadtests.stand_ins.alipay import AlipayStandIn
 from loadtests.stand_ins.base import as_json
@@ -22,7 +23,7 @@ from orders.audit import audit_sale
 from orders.models import Checkout, Order, Payment, RefusedCallback
 from orders.payments.checkouts import opening
 from orders.payments.checkouts.closer import Closer
-from orders.payments.providers import BY_NAME, line
+from orders.payments.providers import BY_NAME
 from seckill.management.startup import check_configuration
 from tests import support
 from tests.conftest import ORIGIN

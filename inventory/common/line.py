@@ -1,6 +1,6 @@
-"""A line carries Seckill's calls to one payment provider.
+"""A line carries Seckill's calls to one other service, such as a payment provider.
 
-Each provider has its own, so a slow one takes no connection from another. Every call has a deadline
+Each has its own, so a slow one takes no connection from another. Every call has a deadline
 and a bounded answer.
 """
 
@@ -20,11 +20,11 @@ MAX_PAUSE_S = 60
 
 
 class NoAnswer(Exception):
-    """The provider did not say what happened, so the call must be made again."""
+    """The service did not say what happened, so the call must be made again."""
 
 
 class Declined(Exception):
-    """The provider refuses this request, and would refuse it again."""
+    """The service refuses this request, and would refuse it again."""
 
 
 class Response(NamedTuple):
@@ -43,7 +43,7 @@ class Line:
     async def send(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes
     ) -> Response:
-        """Return whatever the provider answers, but raise NoAnswer for silence or a rate limit."""
+        """Return whatever the service answers, but raise NoAnswer for silence or a rate limit."""
         if self._gap_s:
             await self._wait_for_a_turn()
         try:

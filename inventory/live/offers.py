@@ -1,0 +1,42 @@
+"""This module asks offers.lua for the units and the allowances of entries that are about to win."""
+
+from collections.abc import Sequence, Set
+
+from inventory.live.filters import DIGEST_BYTES, key_digest
+from inventory.live.keys import SaleScript
+from inventory.live.traffic import HISTORY_SECONDS
+from inventory.models import Sale, Variant
+from inventory.purchases import Purchase
+
+WON, TOO_MANY = "W", "-"
+_OFFERS = SaleScript("offers", "chart", "counts", "records")
+
+
+def take_for_offers(
+    sale: Sale, variant: Variant, purchases: Sequence[Purchase], refused: Set[str]
+) -> str:
+    """Return a verdict for each. Raise SaleMissing if Redis differs from this locked sale."""
+    digests = [key_digest(each.key) for each in purchases]
+    entries = [
+        (
+            each.buyer,
+            digest.hex(),
+            str(each.order_id),
+            each.quantity,
+            each.reference,
+            each.buyer in refused,
+        )
+        for each, digest in zip(purchases, digests, strict=True)
+    ]
+    verdicts = _OFFERS(
+        sale.pk,
+        b"".join(digests) + purchases[0].order_id.to_bytes(DIGEST_BYTES),
+        variant=variant.number,
+        kept=variant.kept,
+        unsold=variant.unsold,
+        settled=sale.settled,
+        cursor=sale.ledger_head,
+        entries=entries,
+        history_seconds=HISTORY_SECONDS,
+    )
+    return verdicts.decode()
