@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 FOLDER = Path(__file__).parents[1] / "static/seckill"
-_OF_THE_SALE = ("attempt", "calls", "client", "draw", "facts", "render", "state", "view")
+_OF_THE_SALE = ("attempt", "calls", "client", "draw", "entries", "facts", "render", "state", "view")
 # Each page's script is listed with every module that it imports, directly or not.
 IMPORTS = {
     "sales.js": ["format.js", "session.js"],

@@ -8,6 +8,8 @@ from django.utils.translation import gettext_lazy as _
 STATE_NAMES = {
     "scheduled": _("Coming soon"),
     "open": _("On sale"),
+    "entering": _("Taking entries"),
+    "drawing": _("Being drawn"),
     "sold_out": _("Sold out"),
     "paused": _("Paused"),
     "ended": _("Ended"),
@@ -49,6 +51,7 @@ WORDS = {
     "orders_out_of_touch": _("Your orders cannot be read just now."),
     "starts_in": _("Starts in"),
     "ends_in": _("Ends in"),
+    "draw_in": _("Draw in"),
     "days": _("{days} d {time}"),
     "from_price": _("From {price}"),
     "remaining": _("{remaining} of {stock} left"),
@@ -78,13 +81,58 @@ WORDS = {
     "waiting_for_restart": _("The start has been moved. You keep your place."),
     "waiting_paused": _("The sale is paused. You keep your place."),
     "waiting_sold_out": _("Sold out for now. You keep your place for units that come back."),
-    "waiting": _("You are number {position}, with {ahead} ahead of you."),
-    "waiting_minutes": _("You are number {position}, with {ahead} ahead: about {minutes} min."),
+    "waiting_variant_gone": _(
+        "That one is sold out for now. You keep your place, also if you choose another."
+    ),
+    "waiting_next": _("You are next."),
+    "waiting": _("Ahead of you: {ahead}."),
+    "waiting_minutes": _("Ahead of you: {ahead}. Your turn comes in about {minutes} min."),
+    "missed_turn": _("You missed a turn. Keep this page open for the next."),
+    "your_turn_but_gone": _(
+        "It is your turn, for {seconds} s more. That one is sold out: choose another."
+    ),
+    "your_turn_but_short": _(
+        "It is your turn, for {seconds} s more. Enter a quantity from 1 to {most}."
+    ),
     "your_turn": _("It is your turn, for {seconds} s more."),
     "buying": _("Buying…"),
     "retrying": _("No answer yet. Trying again; you will not buy twice."),
     "reserved": _("Reserved for you. Writing your order…"),
     "won": _("You got it!"),
+    "enter_raffle": _("Enter the raffle"),
+    "change_entry": _("Change my entry"),
+    "has_entered": _("You have entered"),
+    "join_list": _("Join the waiting list"),
+    "wait_for_this": _("Wait for this instead, at the end of its list"),
+    "sold_out_with_list": _("Sold out. Units that come back go to the waiting list first."),
+    "quantity": _("Quantity {quantity}"),
+    "entry_entered": _(
+        "You are in the draw. You need not stay: if you win, your order will be here."
+    ),
+    "entry_being_drawn": _("The list is closed, and the draw is under way."),
+    "entry_awaits_beacon": _("The list is closed. The draw waits for its public random number."),
+    "entry_behind_the_draw": _("You are on the waiting list, behind those who are in the draw."),
+    "entry_waiting": _(
+        "You are number {position} on the waiting list. You need not stay: "
+        "if a unit comes to you, your order will be here."
+    ),
+    "entry_won": _("Your entry has won. Fetching its order…"),
+    "entry_lapsed": _("Your entry won, but its order was cancelled or not paid in time."),
+    "entry_lost": _("Your entry did not win."),
+    "entry_invalid_transition": _(
+        "That is no longer possible. This page now shows how things stand."
+    ),
+    "entry_too_many_places": _("You have entered too often in this sale."),
+    "unanswered_enter": _("No answer came, so your entry may not be stored. Try again."),
+    "unanswered_withdraw": _("No answer came, so you may still have your entry. Try again."),
+    "seed_is_secret_until_draw": _("The seed is shown after the draw."),
+    "checking": _("Checking…"),
+    "list_unread": _("The list could not be fetched. Try again."),
+    "raffle_matches": _("Checked in this browser: all {count} entries are in their right places."),
+    "raffle_matches_with_place": _(
+        "Checked in this browser: all {count} entries are in their right places. "
+        "Yours was drawn as number {place}."
+    ),
     "seed_is_secret": _("The seed is shown when the sale starts."),
     "cannot_check": _("This browser can repeat the draw only over HTTPS."),
     "seed_matches": _("Checked in this browser: the seed matches its hash."),

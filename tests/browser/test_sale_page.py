@@ -38,15 +38,15 @@ def test_a_guest_buys_and_pays(page, live_shop, visit, entry):
     expect(page.locator("#remaining")).to_have_text("4 of 5 left")
 
 
-def test_a_buyer_whose_size_is_gone_keeps_their_turn_and_chooses_another(page, live_shop, visit):
+def test_a_buyer_whose_size_is_gone_keeps_their_place_and_chooses_another(page, live_shop, visit):
     sale = visit({"S": 0, "L": 5}, entry="queue")
     expect(page.locator("#variants label")).to_have_text(["S Sold out", "L 5 left"])
     page.click("#buy")
     expect(page.locator("#message")).to_have_text("Choose one first.")
-    for sku, message in (("S", "Choose another"), ("L", "You got it")):
-        page.check(f"[value={sku}]")
-        page.click("#buy")
-        expect(page.locator("#message")).to_contain_text(message)
+    page.check("[value=S]")
+    page.click("#buy")
+    expect(page.locator("#message")).to_contain_text("You keep your place")
+    page.check("[value=L]")
     assert expect_one_order(page, live_shop, sale)["sku"] == "L"
 
 

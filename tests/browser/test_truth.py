@@ -119,7 +119,7 @@ def test_a_guest_who_comes_back_is_the_same_buyer_and_is_asked_first(page, live_
     page.close()
     change(live_shop, sale, starts_at=in_seconds(0))
     later.goto(f"/sales/{sale}/")
-    says(later, "It is your turn")
+    says(later, "You have a place")
     assert live_shop.sale(sale)["remaining"] == 5
     expect(later.locator("#quantity")).to_have_value("1")
     later.click("#buy")
@@ -207,6 +207,10 @@ def test_a_waiter_follows_the_timetable_checks_the_draw_and_gets_what_shows(page
     page.click("#buy")
     says(page, "Places are drawn")
     page.click("#leave")
+    page.keyboard.press("Enter")  # The keyboard starts at the answer that keeps the place.
+    says(page, "Places are drawn")
+    page.click("#leave")
+    page.click("#yes-leave")
     expect(page.locator("#leave")).to_be_hidden()
     page.click("#buy")
     says(page, "Places are drawn")

@@ -12,7 +12,7 @@ from seckill.pages.words import WORDS
 
 NODE = Path(playwright.__file__).parent / "driver" / "node"
 SCRIPTS = Path(__file__).parents[2] / "seckill/static/seckill"
-WALKS = 60
+WALKS = 72
 
 
 def walk(folder):
@@ -25,7 +25,7 @@ def test_random_walks_find_no_false_sentence_and_no_purchase_without_a_click():
     assert result.returncode == 0, result.stderr
     shown = set(json.loads(result.stdout))
     assert shown <= WORDS.keys()
-    assert len(shown) >= 22
+    assert len(shown) >= 32
 
 
 @pytest.mark.parametrize(

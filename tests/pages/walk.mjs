@@ -42,6 +42,8 @@ class Device {
     apply(event);
     for (const [channel, request] of dueCalls(this.state)) {
       if (request.key) this.#judgePurchase(request);
+      const mayTakeATurn = request.path.endsWith("/queue") && request.method !== "DELETE";
+      assert(!mayTakeATurn || this.click, "It would use up a turn without a click.");
       const call = { channel, request, id: ++this.#lastId, buyer: this.state.buyer?.id, click: this.click };
       apply({ type: "sent", ...call });
       this.#flying.push(call);
@@ -83,6 +85,7 @@ class Device {
 
   press() {
     if (!viewOf(this.state).button.isEnabled || !this.state.buyer) return;
+    if (this.world.entry === "raffle") return this.dispatch({ type: "entered" });
     const known = this.state.orders?.length;
     this.click = { buyer: this.state.buyer.id, at: this.world.now, ordersSeen: () => known ?? Infinity };
     this.dispatch({ type: "bought" });
@@ -98,6 +101,8 @@ function assertions(device, ever) {
   const isWaiting = (name) => hasPlace() && saleWas(name) && Boolean(device.click);
   const leftWas = (fits) => ever((then) => fits(then.left.get(state.choice.sku ?? "")), SALE_LAG_MS);
   const atLimit = (more) => ever((then) => then.held[buyer] + more > then.limit, ORDERS_LAG_MS);
+  const entryWas = (name) => ever((then) => then.entries[buyer] === name, ORDERS_LAG_MS);
+  const drawWas = (...names) => ever((then) => names.includes(then.drawState), SALE_LAG_MS);
   const isTrying = () => Boolean(device.click);
   return {
     refused_sold_out: () => saleWas("sold_out"),
@@ -124,6 +129,22 @@ function assertions(device, ever) {
     waiting_paused: () => isWaiting("paused"),
     waiting_sold_out: () => isWaiting("sold_out"),
     waiting: () => isWaiting("open"),
+    waiting_next: () => isWaiting("open"),
+    waiting_variant_gone: () => isWaiting("open") && leftWas((units) => units === 0),
+    your_turn_but_gone: () => hasPlace() && leftWas((units) => units === 0),
+    your_turn_but_short: () => hasPlace() && state.choice.quantity !== 1,
+    sold_out_with_list: () => saleWas("sold_out") && world.hasList,
+    entry_entered: () => entryWas("entered") && drawWas("open"),
+    entry_being_drawn: () => entryWas("entered") && drawWas("closed", "drawn"),
+    entry_awaits_beacon: () => entryWas("entered") && drawWas("awaiting_beacon"),
+    entry_behind_the_draw: () => entryWas("waiting"),
+    entry_waiting: () => entryWas("waiting"),
+    entry_won: () => entryWas("won"),
+    entry_lapsed: () => entryWas("lapsed"),
+    entry_lost: () => entryWas("lost") || saleWas("ended"),
+    entry_invalid_transition: () => true, // This and the next two tell only of the buyer's last click.
+    unanswered_enter: () => true,
+    unanswered_withdraw: () => true,
     waiting_minutes: () => isWaiting("open"),
     finding_place: () => isWaiting("open"),
     captcha_wrong: () => device.typed !== "right",
@@ -144,7 +165,7 @@ function judge(device, past) {
   const inTouchMs = state.isVisible ? world.now - device.inTouchSince : 0;
   if (inTouchMs < SALE_LAG_MS + 8000) return; // A retry may wait that long.
   const ever = (fact, ms) => past.slice(-ms / TICK_MS).some(fact);
-  for (const { word } of [view.message, view.limitNote].filter(Boolean)) {
+  for (const { word } of [view.message, view.limitNote, view.entry].filter(Boolean)) {
     assert(assertions(device, ever)[word]?.(), `It says ${word}, which is false.`);
     shown.add(word);
   }
@@ -181,6 +202,8 @@ function eventsFor(world, devices, pick) {
     () => orders[0]?.mayCancel && command("cancel", { orderId: orders[0].order.id }),
     () => viewOf(device.state).mayLeave && (command("leave"), device.state.attempt || (device.click = null)),
     () => anew({ type: "identified", buyer: { id: pick(["ann", "ann", "ann", "bob"]) } }),
+    () => viewOf(device.state).waitButton && device.dispatch({ type: "entered" }),
+    () => viewOf(device.state).mayWithdraw && pick([true, false, false]) && command("withdraw"),
     () => device.open("ann"),
     () => (device[pick(["isOnline", "losesAnswers"])] ^= true),
     () => anew({ type: pick(["woke", "woke", "slept"]) }),
@@ -196,8 +219,8 @@ function eventsFor(world, devices, pick) {
 function walk(seed) {
   const random = seeded(seed * 7919);
   const pick = (list) => list[Math.floor(random() * list.length)];
-  const entry = ["open", "ticket", "captcha", "queue", "queue"][seed % 5];
-  const world = new World({ entry, limit: pick([1, 3]), skus: pick([[""], ["S", "L"]]) });
+  const entry = ["open", "ticket", "captcha", "queue", "queue", "raffle"][seed % 6];
+  const world = new World({ entry, hasList: pick([true, false]), limit: pick([1, 3]), skus: pick([[""], ["S", "L"]]) });
   const devices = [new Device(world, random), new Device(world, random)];
   const past = [];
   for (let step = 0; step < 120; step++) {
@@ -206,10 +229,11 @@ function walk(seed) {
       world.advance(TICK_MS);
       const held = { ann: world.heldBy("ann"), bob: world.heldBy("bob") };
       const awaitsPayment = world.orders.filter(({ status }) => status === "pending_payment").map(({ buyer }) => buyer);
-      const { limit, hasOpened } = world;
+      const { limit, hasOpened, drawState } = world;
+      const entries = Object.fromEntries([...world.entries].map(([buyer, { state }]) => [buyer, state]));
       // What a page reads just before the start is all that it knows just after it.
       const states = [world.state, world.state === "scheduled" && world.stateOnceStarted];
-      past.push({ states, limit, hasOpened, held, awaitsPayment, left: new Map(world.left), inRoom: [...world.rooms.keys()] });
+      past.push({ states, entries, drawState, limit, hasOpened, held, awaitsPayment, left: new Map(world.left), inRoom: [...world.rooms.keys()] });
       for (const each of devices) {
         each.tick();
         if (each.isOnline && !each.losesAnswers) each.lastHeardAt = world.now;

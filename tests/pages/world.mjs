@@ -12,9 +12,11 @@ export class World {
   orders = []; // The orders are newest first. Each has its key, and the time from which it is stored.
   rooms = new Map(); // A buyer's turn comes at this time.
   challenges = new Map();
+  entries = new Map();
+  drawAt = this.now + 120_000;
 
-  constructor({ entry, limit, skus }) {
-    Object.assign(this, { entry, limit, left: new Map(skus.map((sku) => [sku, 3])) });
+  constructor({ entry, limit, skus, hasList }) {
+    Object.assign(this, { entry, limit, hasList, left: new Map(skus.map((sku) => [sku, 3])) });
   }
 
   get remaining() {
@@ -45,6 +47,38 @@ export class World {
     for (const order of this.orders) {
       if (order.status === "pending_payment" && this.now > Date.parse(order.pay_by) + 2000) this.end(order, "expired");
     }
+    for (const [buyer, entry] of this.entries) this.#advanceEntry(buyer, entry);
+  }
+
+  get drawState() {
+    if (this.entry !== "raffle") return null;
+    const sinceMs = this.now - this.drawAt;
+    return sinceMs < 0 ? "open" : sinceMs < 10_000 ? "closed" : sinceMs < 30_000 ? "awaiting_beacon" : "drawn";
+  }
+
+  #advanceEntry(buyer, entry) {
+    const mayOffer = [null, "drawn"].includes(this.drawState);
+    if (entry.state === "entered" && mayOffer) entry.state = "waiting";
+    if (entry.state === "waiting" && mayOffer) entry.position = 2;
+    if (["entered", "waiting"].includes(entry.state) && this.state === "ended") entry.state = "lost";
+    if (entry.position && entry.state === "waiting" && this.state === "open" && this.left.get(entry.sku) >= entry.quantity) {
+      const isOver = this.heldBy(buyer) + entry.quantity > this.limit;
+      Object.assign(entry, isOver ? { state: "lost" } : { state: "won", order_id: this.#place(buyer, null, entry) });
+    }
+    if (entry.order_id && !HOLDING.includes(this.orders.find(({ id }) => id === entry.order_id).status)) entry.state = "lapsed";
+  }
+
+  #entry(buyer, method, { sku = "", quantity } = {}) {
+    const entry = this.entries.get(buyer);
+    const isFixed = entry?.state === "won" || (entry?.state === "entered" && this.drawState !== "open");
+    if (method === "GET") return entry ? { body: structuredClone(entry) } : { code: "not_found" };
+    if (isFixed) return { code: "invalid_transition" };
+    if (method === "DELETE") return this.entries.delete(buyer), { body: null };
+    if (!["open", "sold_out"].includes(this.state)) return this.#closed();
+    if (!this.drawState && this.left.get(sku) >= quantity) return { code: "invalid_transition" };
+    const state = this.drawState === "open" ? "entered" : "waiting";
+    this.entries.set(buyer, { id: "e", sku, quantity, state, position: this.drawState ? null : 2 });
+    return this.#entry(buyer, "GET");
   }
 
   end(order, status) {
@@ -63,13 +97,15 @@ export class World {
     if (name === "orders") return { body: structuredClone(order ?? { results: stored }) };
     if (name === "purchases" && id) return { body: { state: order ? "ordered" : "queued" } };
     if (name === "purchases") return this.#buy(buyer, key, body, query);
-    return name === "queue" ? this.#room(buyer, method) : this.#ticket(buyer, name, body);
+    if (name === "entry") return this.#entry(buyer, method, body);
+    return name === "queue" ? this.#room(buyer, method, query) : this.#ticket(buyer, name, body);
   }
 
   #sale() {
     const variants = [...this.left].map(([sku, remaining]) => ({ sku, remaining }));
     const times = { starts_at: iso(this.startsAt), ends_at: iso(this.endsAt), server_time: iso(this.now) };
     const rules = { entry: this.entry, per_buyer_limit: this.limit, seed: this.hasOpened ? "seed" : null };
+    Object.assign(rules, { waiting_list: this.hasList, draw_state: this.drawState });
     return { id: 1, state: this.state, paused: this.isPaused, remaining: this.remaining, variants, ...times, ...rules };
   }
 
@@ -85,14 +121,18 @@ export class World {
     if (this.entry !== "open" && !ticket) return { code: "ticket_required" };
     if (this.heldBy(buyer) + quantity > this.limit) return { code: "limit_reached" };
     if (this.left.get(sku) < quantity) return { code: this.left.get(sku) ? "not_enough_stock" : "sold_out" };
+    return { body: { order_id: this.#place(buyer, key, { sku, quantity }) } };
+  }
+
+  #place(buyer, key, { sku, quantity }) {
     this.left.set(sku, this.left.get(sku) - quantity);
     const id = String(900 + this.orders.length);
     const times = { storedAt: this.now + 700, pay_by: iso(this.now + 40_000), updated_at: iso(this.now) };
     this.orders.unshift({ id, buyer, key, sku, quantity, amount: "1.00", status: "pending_payment", ...times });
-    return { body: { order_id: id } };
+    return id;
   }
 
-  #room(buyer, method) {
+  #room(buyer, method, isPeeking) {
     if (this.state === "ended") return this.#closed();
     if (method === "DELETE") return this.rooms.delete(buyer), { body: null };
     if (method === "PUT" && !this.rooms.has(buyer)) this.rooms.set(buyer, this.now + 25_000);
@@ -100,7 +140,7 @@ export class World {
     const waitS = Math.max(0, Math.ceil((this.rooms.get(buyer) - this.now) / 1000));
     const place = { position: this.state === "scheduled" ? null : 7, ahead: waitS, estimated_wait_seconds: 5 * waitS };
     if (this.heldBy(buyer) >= this.limit) return { body: { ...place, ahead: 0, state: "limit_reached", poll_after_seconds: 20 } };
-    if (this.state !== "open" || waitS) {
+    if (this.state !== "open" || waitS || isPeeking) {
       return { body: { ...place, state: this.remaining ? "waiting" : "sold_out", poll_after_seconds: waitS ? 8 : 1 } };
     }
     const turn = { purchase_url: "/api/v1/sales/1/purchases?ticket", turn_seconds_left: 10 };

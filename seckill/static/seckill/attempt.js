@@ -3,7 +3,7 @@
 //
 //   join, wait | challenge, solve, ticket | ticket  ->  buy  ->  settle  ->  read  ->  won | refused
 
-const FIRST_STEP = { open: "buy", ticket: "ticket", captcha: "challenge", queue: "join" };
+const FIRST_STEP = { open: "buy", ticket: "ticket", captcha: "challenge", queue: "join", raffle: "buy" };
 const CHALLENGE_LASTS_MS = 115_000; // The server keeps a challenge a little longer than this.
 const AGAIN_MS = 1000;
 
@@ -14,23 +14,30 @@ export function backoffMs(failures, answer) {
 
 /**
  * `wanted` has the key, quantity, sku and reference. A purchase that was `sent` may have won, so it needs no ticket.
+ * In a waiting room, one that `isPatient` goes on waiting when only its own variant is sold out.
  */
 export function beginAttempt(sale, wanted) {
   return { ...wanted, saleId: sale.id, step: wanted.sent ? "buy" : FIRST_STEP[sale.entry], waitMs: 0, failures: 0 };
 }
 
 /** Returns the next request, or undefined while a captcha waits for its buyer and once the attempt is over. */
-export function requestOf({ saleId, step, key, quantity, sku, reference, url, orderId, solution }) {
+export function requestOf({ saleId, step, key, quantity, sku, reference, url, orderId, solution, place, isPeeking }) {
   const sale = `/api/v1/sales/${saleId}`;
+  const join = { method: "PUT", path: `${sale}/queue`, body: sku && { sku } };
   return {
-    join: { method: "PUT", path: `${sale}/queue` },
-    wait: { method: "GET", path: `${sale}/queue` },
+    join,
+    wait: isForAnother(place, sku) ? join : { method: "GET", path: `${sale}/queue${isPeeking ? "?peek=true" : ""}` },
     challenge: { method: "POST", path: `${sale}/challenges` },
     ticket: { method: "POST", path: `${sale}/tickets`, body: solution },
     buy: { method: "POST", path: url ?? `${sale}/purchases`, key, body: { quantity, sku, reference } },
     settle: { method: "GET", path: `${sale}/purchases/${orderId}` },
     read: { method: "GET", path: `/api/v1/orders/${orderId}` },
   }[step];
+}
+
+/** Tells whether a place in the waiting room waits for another variant than this one. */
+export function isForAnother(place, sku) {
+  return Boolean(place?.sku && sku) && place.sku.toLowerCase() !== String(sku).trim().toLowerCase();
 }
 
 export function afterSolving(attempt, answer, now) {
@@ -75,11 +82,8 @@ function afterSuccess(attempt, { body, jitter }, now, waitedMs) {
 
 function afterPlace(attempt, place, jitter) {
   if (place.state === "limit_reached") return refused(attempt, { code: place.state });
-  if (!place.purchase_url) {
-    return { ...attempt, step: "wait", goneSku: null, waitMs: place.poll_after_seconds * (900 + 200 * jitter) };
-  }
-  // It is still the buyer's turn, so only this variant is gone, and they may choose another.
-  if (attempt.sku && attempt.goneSku === attempt.sku) return refused(attempt, { code: "sold_out" });
+  if (place.others_left && !attempt.isPatient) return refused(attempt, { code: "sold_out" });
+  if (!place.purchase_url) return { ...attempt, step: "wait", waitMs: place.poll_after_seconds * (900 + 200 * jitter) };
   return { ...attempt, step: "buy", url: place.purchase_url };
 }
 
@@ -93,8 +97,7 @@ function afterRefusal(attempt, answer, sale) {
   const keepsPlace = sale.entry === "queue" && ["sold_out", "paused", "not_started"].includes(code);
   if (!keepsPlace && !code.startsWith("ticket_")) return refused(attempt, answer);
   const step = sale.entry === "queue" && attempt.place ? "wait" : FIRST_STEP[sale.entry];
-  const goneSku = code === "sold_out" ? attempt.sku : null;
-  return { ...attempt, step, goneSku, url: null, waitMs: attempt.url || step === "buy" ? AGAIN_MS : 0 };
+  return { ...attempt, step, url: null, waitMs: attempt.url || step === "buy" ? AGAIN_MS : 0 };
 }
 
 function refused(attempt, { code, detail, isSpent = false }) {

@@ -1,6 +1,7 @@
 // Derives the requests that the sale page needs from its state, so that no timer can outlive its reason. Requests go by
 // named channels, and each channel has only one open at a time.
-import { requestOf } from "./attempt.js";
+import { isForAnother, requestOf } from "./attempt.js";
+import { isRaffle, mayStillWin } from "./entries.js";
 import { chosenVariant, hasValidQuantity, isBuying, markOf, phaseOf, standingRefusal, timetableOf } from "./facts.js";
 
 const SALE_EVERY_MS = 2000;
@@ -29,12 +30,12 @@ const CHANNELS = {
     return state.buyer && (state.isVisible || state.attempt) && { request, afterMs: ordersEveryMs(state) };
   },
 
-  /** Looks for a place that was taken elsewhere, or earlier. Looking buys nothing. */
+  /** Looks for a place that was taken elsewhere, or earlier. Peeking buys nothing, and uses up no turn. */
   place(state) {
     const { sale, place, attempt, orders, command } = state;
     if (sale?.entry !== "queue" || phaseOf(state) === "ended" || !state.isVisible) return null;
     if (attempt || command?.stage === "send" || !(place || orders?.length === 0)) return null;
-    const request = { method: "GET", path: `/api/v1/sales/${state.saleId}/queue` };
+    const request = { method: "GET", path: `/api/v1/sales/${state.saleId}/queue?peek=true` };
     if (state.calls.place?.hasFailed) return { request, afterMs: ORDERS_SOON_MS };
     if (!place) return !state.calls.place?.sentAt && { request, afterMs: 0 };
     return { request, afterMs: place.timetable === timetableOf(state) ? 1000 * place.poll_after_seconds : 1000 };
@@ -47,9 +48,22 @@ const CHANNELS = {
     if (attempt.step === "buy" && !isBuying(state) && !(variant && hasValidQuantity(state))) return null;
     // What is sent is what the page shows at that moment.
     const wanted = { key: keyOf(state), sku: variant?.sku || undefined, quantity: state.choice.quantity };
-    const request = requestOf({ ...attempt, ...wanted });
-    const isOutdated = attempt.step === "wait" && !attempt.failures && place?.timetable !== timetableOf(state);
+    // A hidden page that could not buy by itself must leave the turn for when its buyer is back.
+    const mayBuyAlone = hasValidQuantity(state) && !(variant?.remaining > 0 && variant.remaining < wanted.quantity);
+    const request = requestOf({ ...attempt, ...wanted, isPeeking: !state.isVisible && !mayBuyAlone });
+    const hasChanged = place?.timetable !== timetableOf(state) || isForAnother(place, wanted.sku);
+    const isOutdated = attempt.step === "wait" && !attempt.failures && hasChanged;
     return request && { request, afterMs: isOutdated ? Math.min(attempt.waitMs, 500) : attempt.waitMs };
+  },
+
+  entry(state) {
+    const { sale, entry, buyer, calls } = state;
+    if (!buyer || !state.isVisible || state.command?.stage === "send") return null;
+    if (!(entry || isRaffle(state) || sale?.waiting_list)) return null;
+    const isAboutToChange = entry?.state === "entered" ? sale.draw_state === "drawn" : entry?.position <= 3;
+    const isUrgent = calls.entry?.hasFailed || (mayStillWin(entry) && isAboutToChange);
+    const afterMs = isUrgent ? ORDERS_SOON_MS : entry?.state === "waiting" ? ORDERS_SETTLED_MS : ORDERS_UNLIKELY_MS;
+    return { request: { method: "GET", path: `/api/v1/sales/${state.saleId}/entry` }, afterMs };
   },
 
   command({ command, saleId }) {
@@ -57,6 +71,8 @@ const CHANNELS = {
     const request = {
       signIn: { method: "POST", path: "/api/v1/sessions", body: command.login ?? {} },
       leave: { method: "DELETE", path: `/api/v1/sales/${saleId}/queue` },
+      enter: { method: "PUT", path: `/api/v1/sales/${saleId}/entry`, body: command.wish },
+      withdraw: { method: "DELETE", path: `/api/v1/sales/${saleId}/entry` },
       cancel: { method: "POST", path: `/api/v1/orders/${command.orderId}/cancel` },
       checkout: { method: "POST", path: `/api/v1/orders/${command.orderId}/checkout`, body: command.wish },
       pay: { method: "POST", path: `/api/v1/sandbox/orders/${command.orderId}/pay` },

@@ -72,6 +72,25 @@ export class SeckillClient {
     return this.request("DELETE", `/api/v1/sales/${saleId}/queue`);
   }
 
+  /** Enters a raffle or joins a waiting list, or changes the buyer's entry there. Resolves with the entry. */
+  enter(saleId, { quantity = 1, sku, reference } = {}) {
+    return this.request("PUT", `/api/v1/sales/${saleId}/entry`, { body: { quantity, sku, reference } });
+  }
+
+  /** Resolves with the buyer's entry, or with null if they have none. */
+  async entry(saleId) {
+    try {
+      return await this.request("GET", `/api/v1/sales/${saleId}/entry`);
+    } catch (error) {
+      if (error.code === "not_found") return null;
+      throw error;
+    }
+  }
+
+  withdraw(saleId) {
+    return this.request("DELETE", `/api/v1/sales/${saleId}/entry`);
+  }
+
   /** Returns the quantity of a purchase that a reload interrupted, or 0. Call `buy` again to finish it. */
   unfinished(saleId) {
     const wanted = this.#recall(saleId);

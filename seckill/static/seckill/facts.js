@@ -76,7 +76,7 @@ export function isBuying({ attempt }) {
 export function mayBuy(state) {
   const phase = phaseOf(state);
   if (!phase || phase === "ended" || state.isGone || state.attempt || state.command?.stage === "send") return false;
-  if (limitReached(state) || mustAskForMore(state) || !hasValidQuantity(state)) return false;
+  if (state.sale.entry === "raffle" || limitReached(state) || mustAskForMore(state) || !hasValidQuantity(state)) return false;
   const isShort = chosenVariant(state)?.remaining < state.choice.quantity;
   if (state.sale.entry !== "queue") return phase === "open" && !isShort;
   return !(isShort && phase === "open" && state.place?.state === "admitted");
@@ -85,6 +85,13 @@ export function mayBuy(state) {
 /** Describes the sale's phase and start. A place in the waiting room is out of date once they change. */
 export function timetableOf(state) {
   return `${phaseOf(state)} ${state.sale?.starts_at}`;
+}
+
+/** Returns the seconds that are left of the buyer's turn in the waiting room, or 0. */
+export function secondsOfTurn(state) {
+  const { place, now } = state;
+  if (!place?.turn_seconds_left || phaseOf(state) !== "open") return 0;
+  return Math.max(0, Math.ceil(place.turn_seconds_left - (now - place.at) / 1000));
 }
 
 export function isOutOfTouch({ calls, now, place, attempt }) {

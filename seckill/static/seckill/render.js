@@ -51,7 +51,8 @@ export function render(state) {
   setText(element("buy"), words(view.button.word));
   element("buy").disabled = !view.button.isEnabled || Boolean(page.preview);
   element("more").hidden = !view.mayWantMore;
-  element("leave").hidden = !view.mayLeave;
+  renderRoom(view);
+  renderEntry(state, view);
   say(element("limit-note"), view.limitNote || null);
   renderCaptcha(view.captcha);
   renderOrders(state, view.orders);
@@ -71,13 +72,42 @@ function renderAccount({ buyer, command }, view) {
   form.elements.username.focus();
 }
 
+function renderRoom(view) {
+  say(element("missed"), view.missedTurn);
+  element("stay").hidden = !view.mustStay;
+  element("leave").hidden = !view.mayLeave;
+  ask(element("leave-question"), view.mayLeave && view.question === "leave");
+}
+
+function renderEntry({ sale }, { entry, waitButton, mayWithdraw, question }) {
+  element("wait").hidden = !waitButton || Boolean(page.preview);
+  if (waitButton) setText(element("wait"), words(waitButton));
+  const isNews = entry && element("entry").hidden;
+  element("entry").hidden = !entry;
+  say(element("entry-state"), entry);
+  if (entry) setText(element("entry-terms"), [nameOfVariant(sale, entry.sku), words("quantity", entry)].filter(Boolean).join(" · "));
+  element("withdraw").hidden = !mayWithdraw;
+  ask(element("withdraw-question"), mayWithdraw && question === "withdraw");
+  if (isNews) element("entry").scrollIntoView({ block: "nearest" });
+}
+
+/** Shows or hides a question. The keyboard starts at its safe answer. */
+function ask(question, isAsked) {
+  const opens = isAsked && question.hidden;
+  question.hidden = !isAsked;
+  if (opens) question.querySelector(".keep").focus();
+}
+
+const nameOfVariant = (sale, sku) => sale?.variants.find((variant) => variant.sku === sku)?.name || sku;
+
 function renderSale(state, view) {
-  const { sale, now, choice, buyer } = state;
+  const { sale, now, choice } = state;
   if (sale !== shownSale) renderSettings((shownSale = sale));
-  const [label, until] = view.phase === "scheduled" ? ["starts_in", sale.starts_at] : ["ends_in", sale.ends_at];
+  const countdowns = { scheduled: ["starts_in", sale.starts_at], entering: ["draw_in", sale.draw_at] };
+  const [label, until] = countdowns[view.shownPhase] ?? ["ends_in", sale.ends_at];
   const msLeft = Date.parse(until) - now;
   element("state").dataset.state = view.phase;
-  setText(element("state"), words(`state_${view.phase}`));
+  setText(element("state"), words(`state_${view.shownPhase}`));
   element("timing").hidden = view.phase === "ended" || msLeft <= 0;
   setText(element("countdown-label"), words(label));
   setText(element("countdown"), clock(msLeft));
@@ -96,9 +126,24 @@ function renderSale(state, view) {
   quantity.parentElement.hidden = sale.per_buyer_limit === 1 && choice.quantity === 1;
   if (Number(quantity.value) !== choice.quantity) quantity.value = choice.quantity;
 
-  element("draw-for").hidden = !buyer;
+  renderDraw(state, view);
+}
+
+function renderDraw({ sale, buyer, check }, view) {
+  const isRaffle = sale.entry === "raffle";
+  element("draw-for").hidden = !buyer || isRaffle;
+  element("repeat").hidden = !(isRaffle && sale.seed);
+  element("repeat").disabled = check?.problem === "checking";
+  element("list").hidden = !check?.listHash;
+  setText(element("list-hash"), check?.listHash ?? "");
+  element("round").hidden = !check?.beacon;
+  if (check?.beacon) {
+    element("round-link").href = `https://api.drand.sh/${check.beacon.chain}/public/${Number(check.beacon.round)}`;
+    setText(element("signature"), check.beacon.signature);
+    element("round-is-late").hidden = check.beacon.round === check.beacon.planned_round;
+  }
   setText(element("draw-buyer"), buyer?.id ?? "");
-  setText(element("draw-number"), String(state.check?.number ?? "–"));
+  setText(element("draw-number"), String(check?.number ?? "–"));
   say(element("draw-verdict"), view.verdictOnDraw);
 }
 
@@ -120,7 +165,9 @@ function renderSettings(sale) {
   Object.assign(element("stock"), { max: Math.max(1, sale.stock), value: sale.remaining });
   element("presale").hidden = !sale.presale;
   element("draw").hidden = !sale.seed_hash;
-  element("draw-is-open").hidden = Boolean(sale.seed);
+  element("draw-is-open").hidden = Boolean(sale.seed) || sale.entry === "raffle";
+  element("raffle-is-open").hidden = sale.draw_state !== "open";
+  element("no-beacon").hidden = sale.entry !== "raffle" || sale.beacon;
 
   const variants = sale.variants.length > 1 ? sale.variants : [];
   element("picker").hidden = !variants.length;
@@ -149,7 +196,7 @@ function renderOrders({ now, sale }, views) {
     const card = cards[index];
     const part = (name) => card.querySelector(`.${name}`);
     const isNews = !card.dataset.status && (view.mayCancel || order.id === ORDER_COME_BACK_TO);
-    const variant = sale?.variants.find(({ sku }) => sku === order.sku)?.name || order.sku;
+    const variant = nameOfVariant(sale, order.sku);
     const total = words("total", { quantity: order.quantity, amount: formatMoney(order.amount, order.currency) });
     card.dataset.status = status;
     setText(part("order-id"), order.id);
@@ -163,9 +210,7 @@ function renderOrders({ now, sale }, views) {
     part("cancel").hidden = !view.mayCancel;
     renderQrCode(part("qr"), view.qrCode);
     say(part("failure"), view.failure);
-    const opensQuestion = view.isConfirming && part("question").hidden;
-    part("question").hidden = !view.isConfirming;
-    if (opensQuestion) part("keep").focus();
+    ask(part("question"), view.isConfirming);
     if (isNews) card.focus();
   });
 }
@@ -181,7 +226,7 @@ function renderQrCode(figure, image) {
 /** The keyboard's place must not vanish with a control, and news must not arrive out of sight. */
 function keepInView(said, focused) {
   if (focused.matches(":disabled, [hidden], [hidden] *") && [focused, document.body].includes(document.activeElement)) {
-    (focused.closest(".order") ?? element("message")).focus({ preventScroll: true });
+    (focused.closest(".order, #entry:not([hidden])") ?? element("message")).focus({ preventScroll: true });
   }
   const isAboutChoice = ["refused_no_choice", "variant_gone", "bad_quantity"].includes(said);
   if (said && said !== lastSaid) element(isAboutChoice ? "purchase" : "message").scrollIntoView({ block: "nearest" });

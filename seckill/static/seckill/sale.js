@@ -2,7 +2,8 @@
 // then shows that state, and sends the requests that it needs.
 import { dueCalls } from "./calls.js";
 import { SeckillClient, buyerOf, thisDevice } from "./client.js";
-import { checkDraw } from "./draw.js";
+import { checkDraw, checkRaffle } from "./draw.js";
+import { isRaffle } from "./entries.js";
 import { markOf } from "./facts.js";
 import { replaceBrokenPictures } from "./format.js";
 import { element, page, render } from "./render.js";
@@ -37,7 +38,7 @@ function dispatch(event) {
   render(current);
 }
 
-const newsOf = (state) => [markOf(state), state.orders?.map(({ status }) => status), Boolean(state.place)].join();
+const newsOf = (state) => [markOf(state), state.orders?.map(({ status }) => status), Boolean(state.place), state.entry?.id].join();
 
 async function send(channel, request) {
   const id = ++lastCallId;
@@ -50,10 +51,20 @@ async function send(channel, request) {
 async function checkDrawOnce() {
   const facts = { seed: current.sale?.seed, seedHash: current.sale?.seed_hash, buyerId: current.buyer?.id };
   const name = JSON.stringify(facts);
-  if (name === drawChecked) return;
+  if (name === drawChecked || isRaffle(current)) return;
   drawChecked = name;
   const check = facts.seed && crypto.subtle && (await checkDraw(facts));
   if (check && name === drawChecked) dispatch({ type: "checkedDraw", check });
+}
+
+/** A raffle's list may be long, so it is fetched only when the buyer asks. */
+async function repeatRaffle() {
+  const show = (check) => dispatch({ type: "checkedDraw", check });
+  if (!crypto.subtle) return show({ problem: "cannot_check" });
+  const read = (query) => client.request("GET", `/api/v1/sales/${page.saleId}/draw${query}`, { anonymous: true, tries: 5 });
+  show({ problem: "checking" });
+  const checked = checkRaffle(read, { seedHash: current.sale.seed_hash, own: current.entry });
+  show(await checked.catch((error) => ({ problem: error.code ? "list_unread" : "draw_differs" })));
 }
 
 const command = (name, stage, more) => dispatch({ type: "commanded", command: { name, stage, ...more } });
@@ -63,11 +74,18 @@ function signIn() {
   else command("signIn", page.hasGuests ? "send" : "confirm");
 }
 
+const asBuyer = (type) => (current.buyer || page.hasGuests ? dispatch({ type }) : signIn());
+
 const CLICKS = {
   "#sign-in": signIn,
   "#sign-out": () => dispatch({ type: "identified", buyer: null }),
   "#more": () => dispatch({ type: "wantedMore" }),
-  "#leave": () => command("leave", "send"),
+  "#leave": () => command("leave", "confirm"),
+  "#yes-leave": () => command("leave", "send"),
+  "#wait": () => asBuyer("entered"),
+  "#withdraw": () => command("withdraw", "confirm"),
+  "#yes-withdraw": () => command("withdraw", "send"),
+  "#repeat": repeatRaffle,
   "#another": () => dispatch({ type: "skippedCaptcha" }),
   ".provider": (orderId, { provider }) => command("checkout", "send", { orderId, wish: { provider, device: thisDevice() } }),
   ".sandbox": (orderId) => command("pay", "send", { orderId }),
@@ -77,7 +95,7 @@ const CLICKS = {
 };
 
 const SUBMITS = {
-  purchase: () => (current.buyer || page.hasGuests ? dispatch({ type: "bought" }) : signIn()),
+  purchase: () => asBuyer(isRaffle(current) ? "entered" : "bought"),
   captcha: ({ answer }) => dispatch({ type: "solved", answer }),
   login: (login) => command("signIn", "send", { login }),
 };

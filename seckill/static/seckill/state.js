@@ -1,6 +1,7 @@
 // Defines the sale page's one state, and every way in which it changes. It touches no DOM, clock or network, so tests
 // can walk it without a browser. An event has a `type` and `now`, which is the server's time.
 import { afterAnswer, afterSolving, anotherChallenge, beginAttempt } from "./attempt.js";
+import { mayEnter, mayStillWin } from "./entries.js";
 import { chosenVariant, groundsOf, isBuying, markOf, mayBuy, phaseOf, timetableOf } from "./facts.js";
 
 // A click stands while the server answers. After this much silence or sleep, the buyer is asked again.
@@ -12,6 +13,7 @@ const NOBODY = {
   orders: null, // The orders are newest first, and null until they are known.
   attempt: null, // Only a click begins an attempt, which attempt.js then steps through.
   place: null,
+  entry: null, // This is the buyer's entry in a raffle, or on a waiting list.
   refusal: null,
   command: null, // Any other click is kept as {name, stage}. Its stage is "confirm", "send" or a refusal's code.
   checkout: null, // This is the last one that the buyer opened, with its `orderId`.
@@ -23,7 +25,7 @@ const NOBODY = {
 
 export function initialState({ saleId, hasGuests }) {
   const choice = { sku: undefined, quantity: 1 };
-  return { ...NOBODY, saleId, hasGuests, choice, sale: null, isGone: false, isVisible: true, calls: {}, now: 0 };
+  return { ...NOBODY, saleId, hasGuests, choice, hasChosen: false, sale: null, isGone: false, isVisible: true, calls: {}, now: 0 };
 }
 
 export function transition(before, event) {
@@ -35,31 +37,40 @@ const EVENTS = {
   tick: (state) => state,
   checkedDraw: (state, { check }) => ({ ...state, check }),
   slept: (state) => ({ ...state, isVisible: false }),
-  woke: (state) => askAgain({ ...state, isVisible: true }, "sale", "orders", "place"),
+  woke: (state) => askAgain({ ...state, isVisible: true }, "sale", "orders", "place", "entry"),
   identified: (state, { buyer }) => withBuyer(state, buyer),
   reloaded(state, { attempt, choice, buyerId, awayMs }) {
     const goesOn = buyerId && buyerId === state.buyer?.id && awayMs >= 0 && awayMs < RELOAD_TAKES_MS;
-    return { ...state, choice, attempt: goesOn ? attempt : null };
+    return { ...state, choice, hasChosen: Boolean(goesOn && attempt), attempt: goesOn ? attempt : null };
   },
 
   chose(state, { choice }) {
     if (isBuying(state)) return state;
-    return { ...state, choice, refusal: null, attempt: state.attempt && { ...state.attempt, goneSku: null } };
+    return { ...state, choice, hasChosen: true, refusal: null };
   },
   wantedMore: (state) => ({ ...state, wantsMoreAt: markOf(state) }),
   bought(state) {
     if (!mayBuy(state) || !(state.buyer || state.hasGuests)) return state;
     if (!chosenVariant(state)) return withRefusal(state, "no_choice");
-    const attempt = beginAttempt(state.sale, { heardAt: state.now, mark: state.orders && markOf(state) });
+    const attempt = beginAttempt(state.sale, { isPatient: true, heardAt: state.now, mark: state.orders && markOf(state) });
     const command = state.buyer ? null : { name: "signIn", stage: "send" };
     return { ...state, attempt, command, refusal: null, calls: without(state.calls, "place") };
+  },
+  entered(state) {
+    if (!mayEnter(state) || !(state.buyer || state.hasGuests)) return state;
+    const variant = chosenVariant(state);
+    if (!variant) return withRefusal(state, "no_choice");
+    const wish = { sku: variant.sku || undefined, quantity: state.choice.quantity, reference: state.entry?.reference };
+    const enter = { name: "enter", stage: "send", wish };
+    return { ...state, refusal: null, command: state.buyer ? enter : { name: "signIn", stage: "send", next: enter } };
   },
   solved: (state, { answer }) => withCaptcha(state, (attempt) => afterSolving(attempt, answer, state.now)),
   skippedCaptcha: (state) => withCaptcha(state, (attempt) => anotherChallenge(attempt, null)),
   commanded(state, { command }) {
     if (state.command?.stage === "send" || (command?.name === "leave" && isBuying(state))) return state;
     const checkout = command?.stage === "send" ? null : state.checkout; // The server may be about to close it.
-    return { ...state, command, checkout, refusal: null, attempt: command?.name === "leave" ? null : state.attempt };
+    const isLeaving = command?.name === "leave" && command.stage === "send";
+    return { ...state, command, checkout, refusal: null, attempt: isLeaving ? null : state.attempt };
   },
 
   sent(state, { channel, id, request }) {
@@ -84,10 +95,12 @@ const ANSWERS = {
   sale(state, { body: sale, code }) {
     if (!sale) return code === "not_found" ? { ...state, isGone: true } : state;
     if (Date.parse(sale.server_time) < Date.parse(state.sale?.server_time)) return state;
-    return { ...state, sale, isGone: false };
+    const isDrawNews = state.sale && state.sale.draw_state !== sale.draw_state;
+    return askAgain({ ...state, sale, isGone: false }, ...(isDrawNews ? ["entry"] : []));
   },
   orders: (state, { body }) => (body ? withOrders(state, body.results) : state),
   place: (state, { body, mayRetry }) => (mayRetry ? state : withPlace(state, body, "place")),
+  entry: (state, { body, mayRetry }) => (mayRetry ? state : withEntry(state, body ?? null)),
   attempt(before, answer) {
     const attempt = afterAnswer(before.attempt, answer, before.sale, before.now);
     let state = { ...before, attempt };
@@ -98,16 +111,27 @@ const ANSWERS = {
     if (attempt.order) return askAgain(withOrders({ ...state, attempt: null, place: null }, [attempt.order]), "sale");
     if (!attempt.refusal) return state;
     const { code, isSpent } = attempt.refusal;
-    const place = code === "sold_out" ? state.place : null;
+    const place = ["sold_out", "not_enough_stock"].includes(code) ? state.place : null;
     return withRefusal({ ...state, attempt: null, place, spentKeys: state.spentKeys + isSpent }, code);
   },
   command(state, { body, code, buyer }) {
     const { command, attempt } = state;
-    if (code) return askAgain({ ...state, command: { ...command, stage: code }, attempt: state.buyer && attempt }, "orders");
-    if (command.name === "signIn") return { ...withBuyer(state, buyer), attempt, orders: command.login ? null : [] };
+    if (command.name === "enter" && ["not_started", "paused", "ended", "limit_reached"].includes(code)) {
+      return withRefusal(askAgain({ ...state, command: null }, "orders", "sale"), code);
+    }
+    if (code) {
+      return askAgain({ ...state, command: { ...command, stage: code }, attempt: state.buyer && attempt }, "orders", "entry", "sale");
+    }
+    if (command.name === "signIn") {
+      return { ...withBuyer(state, buyer), attempt, command: command.next ?? null, orders: command.login ? null : [] };
+    }
+    if (["enter", "withdraw"].includes(command.name)) {
+      // A read that is still on its way may be older than this answer, so nothing may hear it.
+      return withEntry({ ...state, command: null, calls: { ...state.calls, entry: { sentAt: state.now } } }, body);
+    }
     if (command.name === "leave") return { ...state, command: null, place: null, calls: without(state.calls, "place") };
     if (command.name === "checkout") return { ...state, command: null, checkout: { ...body, orderId: command.orderId } };
-    return askAgain(withOrders({ ...state, command: null }, [body]), "sale");
+    return askAgain(withOrders({ ...state, command: null }, [body]), "sale", "entry");
   },
 };
 
@@ -123,13 +147,27 @@ function withOrders(before, found) {
   const { attempt } = state;
   const earlierMark = attempt ? (attempt.mark ?? markOf(state)) : markOf(before);
   // A new order ends the attempt, in whichever tab or on whichever device it was won.
-  if (markOf(state) !== earlierMark) return { ...state, attempt: null, place: null };
+  if (markOf(state) !== earlierMark) return askAgain({ ...state, attempt: null, place: null }, "entry");
   return { ...state, attempt: attempt && { ...attempt, mark: earlierMark } };
 }
 
 function withPlace(state, found, channel) {
   const place = found ? { ...found, at: state.now, timetable: state.calls[channel].timetable } : null;
-  return { ...state, place, drawNumber: found?.draw_number ?? state.drawNumber };
+  if (place?.state === "waiting" && place.position) {
+    // The estimate only ever comes nearer, for as long as the buyer waits for the same turn.
+    const isSameWait = ["sku", "timetable", "missed_turn", "position"].every((name) => state.place?.[name] === place[name]);
+    const earlier = (isSameWait && state.place.turnAt) || Infinity;
+    place.turnAt = Math.min(earlier, state.now + 1000 * place.estimated_wait_seconds);
+  }
+  const choice = place?.sku && !state.choice.sku ? { ...state.choice, sku: place.sku } : state.choice;
+  return { ...state, place, choice, drawNumber: found?.draw_number ?? state.drawNumber };
+}
+
+function withEntry(before, entry) {
+  const isShown = mayStillWin(entry) && !before.hasChosen && !before.attempt;
+  const choice = isShown ? { sku: entry.sku || undefined, quantity: entry.quantity } : before.choice;
+  const state = { ...before, entry, choice };
+  return entry?.order_id && !state.orders?.some(({ id }) => id === entry.order_id) ? askAgain(state, "orders") : state;
 }
 
 function withRefusal(state, code) {

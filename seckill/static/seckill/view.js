@@ -1,5 +1,7 @@
 // Decides what the sale page shows, as a pure function of its state, which render.js then writes into the page. A
 // sentence is {word, tone, ...values}, where `word` is a key of WORDS in seckill/pages/words.py.
+import { isForAnother } from "./attempt.js";
+import { isRaffle, mayEnter, mayWithdraw, shownPhaseOf, wordForEntering, wordForEntry } from "./entries.js";
 import {
   chosenVariant,
   hasValidQuantity,
@@ -11,6 +13,7 @@ import {
   mostUnits,
   mustAskForMore,
   phaseOf,
+  secondsOfTurn,
   standingRefusal,
   timetableOf,
 } from "./facts.js";
@@ -26,6 +29,7 @@ export function viewOf(state) {
   const limit = isSelling && limitReached(state);
   return {
     phase,
+    shownPhase: shownPhaseOf(state),
     message: messageOf(state, phase),
     trouble: troubleOf(state),
     limitNote: limit && plain(`at_limit_of_${limit}`),
@@ -33,6 +37,12 @@ export function viewOf(state) {
     mayChoose: Boolean(isSelling && !limit && !isBuying(state) && !mustAskForMore(state)),
     mayWantMore: isSelling && !limit && mustAskForMore(state),
     mayLeave: isSelling && place && !isBuying(state) && command?.stage !== "send",
+    mustStay: Boolean(isSelling && sale.entry === "queue" && !limit),
+    missedTurn: place?.missed_turn && !secondsOfTurn(state) && !isBuying(state) ? bad("missed_turn") : null,
+    waitButton: !isRaffle(state) && mayEnter(state) ? wordForEntering(state) : null,
+    entry: entryOf(state),
+    mayWithdraw: Boolean(sale) && mayWithdraw(state),
+    question: command?.stage === "confirm" ? command.name : null,
     captcha: attempt?.step === "solve" ? attempt.challenge.image : null,
     isSigningIn: Boolean(command?.name === "signIn" && !state.hasGuests),
     verdictOnDraw: verdictOnDraw(state),
@@ -42,9 +52,16 @@ export function viewOf(state) {
 
 function buttonOf(state, isSelling) {
   if (!state.buyer && !state.hasGuests) return { word: "sign_in_to_buy", isEnabled: Boolean(isSelling) };
+  if (isRaffle(state)) return { word: wordForEntering(state), isEnabled: mayEnter(state) };
   const isInRoom = state.sale?.entry === "queue" && state.place?.state !== "admitted";
   const word = isInRoom ? (state.place && !state.attempt ? "keep_waiting" : "join") : "buy";
   return { word, isEnabled: mayBuy(state) };
+}
+
+function entryOf(state) {
+  const word = wordForEntry(state);
+  const { position, sku, quantity } = state.entry ?? {};
+  return word && (["entry_lapsed", "entry_lost"].includes(word) ? plain : good)(word, { position, sku, quantity });
 }
 
 function troubleOf(state) {
@@ -58,7 +75,8 @@ function messageOf(state, phase) {
   if (command && !command.orderId && !["confirm", "send"].includes(command.stage)) return failureOf(command);
   if (attempt?.failures) return plain(attempt.orderId ? "reserved" : "retrying");
   if (isBuying(state)) return attempt.orderId ? good("reserved") : plain("buying");
-  const refusal = standingRefusal(state);
+  const [refusal, seconds] = [standingRefusal(state), secondsOfTurn(state)];
+  if (seconds && !limitReached(state) && !mustAskForMore(state)) return turnOf(state, seconds);
   if (refusal) return bad(refusal.code === "sold_out" && phase !== "sold_out" ? "variant_gone" : `refused_${refusal.code}`);
   if (!phase) return null;
   const hasWon = mustAskForMore(state) || limitReached(state) || phase !== "open";
@@ -66,10 +84,12 @@ function messageOf(state, phase) {
   if (phase === "ended") return plain("refused_ended");
   if (!attempt && (mustAskForMore(state) || limitReached(state))) return null;
   if (!hasValidQuantity(state)) return bad("bad_quantity", { most: mostUnits(state) });
+  if (isRaffle(state)) return phase === "paused" ? plain("refused_paused") : null;
   const shortage = phase === "open" && shortageOf(state);
   if (attempt?.step === "solve") return attempt.lastChallenge ? bad(`captcha_${attempt.lastChallenge}`) : null;
   if (state.place) return (!attempt && shortage) || placeOf(state, phase);
   if (attempt) return plain(attempt.step === "join" ? "joining" : "buying");
+  if (phase === "sold_out" && state.sale.waiting_list) return plain("sold_out_with_list");
   return ["sold_out", "paused"].includes(phase) ? plain(`refused_${phase}`) : shortage || null;
 }
 
@@ -79,27 +99,46 @@ function shortageOf(state) {
   return remaining > 0 && remaining < state.choice.quantity && bad("refused_not_enough_stock");
 }
 
+function turnOf(state, seconds) {
+  const variant = chosenVariant(state);
+  if (variant?.remaining === 0) return bad("your_turn_but_gone", { seconds });
+  if (isForAnother(state.place, variant?.sku)) return plain(state.attempt ? "finding_place" : "has_place");
+  const most = Math.min(mostUnits(state), variant?.remaining ?? Infinity);
+  const fits = hasValidQuantity(state) && state.choice.quantity <= most;
+  return fits ? good("your_turn", { seconds }) : bad("your_turn_but_short", { seconds, most });
+}
+
 function placeOf(state, phase) {
   const { place, sale, now, attempt } = state;
-  const turnEndsAt = place.at + 1000 * place.turn_seconds_left;
-  if (phase === "open" && now < turnEndsAt) return good("your_turn", { seconds: Math.ceil((turnEndsAt - now) / 1000) });
   if (!attempt) return plain("has_place");
   if (phase === "scheduled") return good(sale.seed ? "waiting_for_restart" : "waiting_for_draw");
   if (phase === "paused") return plain("waiting_paused");
   if (phase === "sold_out") return plain("waiting_sold_out");
-  if (place.state !== "waiting" || !place.position || place.timetable !== timetableOf(state)) return plain("finding_place");
-  const minutes = Math.round((place.estimated_wait_seconds - (now - place.at) / 1000) / 60);
-  return plain(minutes > 0 ? "waiting_minutes" : "waiting", { position: place.position, ahead: place.ahead, minutes });
+  if (chosenVariant(state)?.remaining === 0) return plain("waiting_variant_gone");
+  const isCurrent = place.timetable === timetableOf(state) && !isForAnother(place, state.choice.sku);
+  if (!place.turnAt || !isCurrent) return plain("finding_place");
+  if (!place.ahead) return plain("waiting_next");
+  const minutes = Math.round((place.turnAt - now) / 60_000);
+  return plain(minutes > 0 ? "waiting_minutes" : "waiting", { ahead: place.ahead, minutes });
 }
 
 function verdictOnDraw({ sale, check, drawNumber }) {
+  if (sale?.entry === "raffle") return verdictOnRaffle(sale, check);
   if (!sale?.seed) return plain("seed_is_secret");
   if (!check) return plain("cannot_check");
   if (!check.matchesHash || (drawNumber ?? check.number) !== check.number) return bad("draw_differs");
   return good(drawNumber === null ? "seed_matches" : "draw_matches");
 }
 
+function verdictOnRaffle({ seed }, check) {
+  if (!seed) return plain("seed_is_secret_until_draw");
+  if (!check) return null;
+  if (check.problem) return (check.problem === "draw_differs" ? bad : plain)(check.problem);
+  return good(check.place ? "raffle_matches_with_place" : "raffle_matches", check);
+}
+
 function failureOf({ name, stage }) {
+  if (["enter", "withdraw"].includes(name) && ["invalid_transition", "too_many_places"].includes(stage)) return bad(`entry_${stage}`);
   if (stage === "unavailable") return bad(`unanswered_${name}`);
   return bad(stage === "unauthenticated" ? "wrong_password" : `refused_${stage}`);
 }
