@@ -6,6 +6,7 @@ import sys
 import time
 from collections import Counter
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from seckill.devstack.stack import Stack
 ARRIVALS_PER_S = 2000
 LOCUST_START_S = 3
 PAYMENT_WINDOW_S = 8
+ENTERING_S = 15  # The slowest people take 8 s to react.
 RUN_LIMIT_S = 300
 SIZES = ("EU-39", "EU-40", "EU-41", "EU-42", "EU-43", "EU-44")
 
@@ -50,13 +52,13 @@ def run_sale(
 ) -> Run:
     sizes = SIZES[:stock]
     by_size = {sku: len(range(first, stock, len(sizes))) for first, sku in enumerate(sizes)}
+    starts_in_s = LOCUST_START_S + buyers / ARRIVALS_PER_S * (2 if entry == "queue" else 1)
+    terms: dict[str, Any] = {"entry": entry, "payment_window_seconds": PAYMENT_WINDOW_S}
+    if entry == "raffle":
+        draw_at = datetime.now(UTC) + timedelta(seconds=starts_in_s + ENTERING_S)
+        terms |= {"draw_at": draw_at.isoformat(), "offer_window_seconds": PAYMENT_WINDOW_S}
     with Shop(stack.url, stack.settings) as shop:
-        sale_id = shop.create_sale(
-            by_size,
-            starts_in_s=LOCUST_START_S + buyers / ARRIVALS_PER_S * (2 if entry == "queue" else 1),
-            entry=entry,
-            payment_window_seconds=PAYMENT_WINDOW_S,
-        )
+        sale_id = shop.create_sale(by_size, starts_in_s=starts_in_s, **terms)
         options = [
             "--sale",
             str(sale_id),
@@ -113,7 +115,9 @@ def _table(title: str, first: str, *numbers: str) -> Table:
 
 
 def show(console: Console, run: Run) -> None:
-    outcomes = _table("Answers to purchases", "Code", "Count")
+    outcomes = _table(
+        f"Answers to {'entries' if run.entry == 'raffle' else 'purchases'}", "Code", "Count"
+    )
     for outcome, count in sorted(run.summary["outcomes"].items()):
         outcomes.add_row(outcome, f"{count:,}")
     latency = _table("Latency in ms, as Locust saw it", "Request", "Count", "p50", "p95", "p99")
@@ -131,7 +135,7 @@ def show(console: Console, run: Run) -> None:
     if run.broken:
         console.print(f"Audit FAILED: {'; '.join(run.broken)}\n", style="bold red", markup=False)
     else:
-        console.print(f"Audit holds: {figures}, every 202 stored once.\n", style="bold green")
+        console.print(f"Audit holds: {figures}, every win stored once.\n", style="bold green")
 
 
 def show_fairness(console: Console, runs: list[Run]) -> None:

@@ -40,7 +40,7 @@ class Crowd:
 
     def __init__(self) -> None:
         self.sale: dict[str, Any] = {}
-        self.opens_at = 0.0
+        self.opens_at = self.draws_at = 0.0
         self.done = 0
         self.outcomes: Counter[str] = Counter()
         self.buyers: Counter[str] = Counter()
@@ -70,7 +70,7 @@ class Buyer(FastHttpUser):
         crowd.buyers[self.kind] += 1
         crowd.demand[self.skus[0]] += 1
         try:
-            self.shop()
+            self.enter_the_raffle() if crowd.sale["entry"] == "raffle" else self.shop()
         finally:
             crowd.done += 1
         gevent.event.Event().wait()  # Locust would replace a user who stopped.
@@ -97,6 +97,25 @@ class Buyer(FastHttpUser):
                 return
             first_try = False
             gevent.sleep(random.uniform(1, 3))
+
+    def enter_the_raffle(self) -> None:
+        gevent.sleep(crowd.opens_at - time.time())
+        self.react(8)
+        for _ in range(3 if self.kind == "script" else 1):  # It gains them nothing.
+            self.call("PUT", "/entry", json={"sku": self.skus[0]})
+        gevent.sleep(crowd.draws_at - time.time())
+        self.react(3)
+        entry, leaves_at = self.call("GET", "/entry"), crowd.draws_at + PATIENCE_S
+        while entry.get("state") in ("entered", "waiting"):
+            is_far_behind = (entry["position"] or 0) > crowd.sale["stock"]
+            if (is_far_behind or time.time() > leaves_at) and not self.call("DELETE", "/entry"):
+                return
+            gevent.sleep(random.uniform(1, 3))
+            entry = self.call("GET", "/entry")
+        if order_id := entry.get("order_id"):
+            crowd.order_ids[entry["id"]] = {order_id}
+            crowd.wins[self.kind] += 1
+            self.finish(order_id, may_give_up=crowd.wins.total() <= crowd.sale["stock"])
 
     def react(self, slowest_s: float) -> None:
         if self.kind == "person":
@@ -162,7 +181,7 @@ class Buyer(FastHttpUser):
                 answer = json.loads(reply.content or "{}") if 0 < status < 500 else {}
                 if status in REFUSALS:
                     reply.success()
-                if name == "purchase":
+                if name == "purchase" or (method, name) == ("PUT", "entry"):
                     replayed = status == 202 and "idempotent-replayed" in (reply.headers or {})
                     word = answer.get("code") or ("replayed" if replayed else "accepted")
                     crowd.outcomes[f"{status} {word if answer else 'unknown'}"] += 1
@@ -196,6 +215,8 @@ def find_sale(environment: Any, **_: object) -> None:
         datetime.fromisoformat(crowd.sale[name]) for name in ("starts_at", "server_time")
     )
     crowd.opens_at = time.time() + (starts_at - now).total_seconds()
+    if draw_at := crowd.sale.get("draw_at"):
+        crowd.draws_at = time.time() + (datetime.fromisoformat(draw_at) - now).total_seconds()
     if isinstance(environment.runner, LocalRunner):
         gevent.spawn(watch, environment)
 

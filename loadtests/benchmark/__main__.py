@@ -9,6 +9,7 @@ from loadtests.benchmark.checkouts import checkouts
 from loadtests.benchmark.committing import committed, durability
 from loadtests.benchmark.crowds import expiry, repeats, stampede, waiting_room
 from loadtests.benchmark.drops import imports
+from loadtests.benchmark.entries import draw, entries
 from loadtests.benchmark.figures import Figures
 from loadtests.benchmark.head_to_head import closed, head_to_head
 from loadtests.benchmark.ids import ids
@@ -41,6 +42,8 @@ SCENARIOS = {
         many_sales,
         finished_sales,
         waiting_room,
+        entries,
+        draw,
         durability,
         emptied,
         imports,

@@ -31,7 +31,7 @@ def million(wrk: Wrk, figures: Figures, rounds: int) -> None:
                 figures.add(
                     "Redis bytes per settled order", label, (ours.used_memory() - before) / units
                 )
-                figures.add("Peak MB of the web process", label, _peak_mb(ours.web_process().pid))
+                figures.add("Peak MB of the web process", label, peak_mb(ours.web_process().pid))
                 _time_admin(figures, ours, label)
                 figures.add(
                     "Seconds of 503 for a rebuild or an upgrade", label, _time_rebuild(ours)
@@ -60,7 +60,7 @@ def _time_admin(figures: Figures, ours: contestants.Seckill, label: str) -> None
         figures.add(f"Admin: ms for {page}", label, answers[1].elapsed.total_seconds() * 1000)
 
 
-def _peak_mb(pid: int) -> float:
+def peak_mb(pid: int) -> float:
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 

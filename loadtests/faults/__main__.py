@@ -8,7 +8,7 @@ from loadtests.faults.catalogue import FAULTS
 from loadtests.faults.run import Result, run_once, running_site
 from seckill.devstack.signals import stop_on_signals
 
-COUNTS = ("accepted", "lost", "oversold", "stranded", "paid_in_time", "of_those_expired")
+COUNTS = ("accepted", "lost", "oversold", "stranded", "paid_in_time", "of_those_expired", "entries")
 
 
 def table_row(name: str, results: list[Result]) -> str:

@@ -16,6 +16,7 @@ from msgspec import msgpack
 
 from inventory.live.keys import sale_key
 from loadtests import redis_groups
+from loadtests.faults.entries import kill_a_draw, kill_an_offer
 from loadtests.faults.nuisance import (
     FALSE_CREDENTIALS,
     LARGE_FILE,
@@ -342,6 +343,8 @@ FAULTS = {
     "downloads-stalled": Fault(stall_downloads, is_local=True, is_at_the_socket=True),
     "shop-slow": Fault(slow_the_shop, is_local=True),
     "provider-frozen": Fault(freeze_the_provider, is_local=True),
+    "offer-killed": Fault(kill_an_offer),
+    "draw-killed": Fault(kill_a_draw),
     "ended-sale-too-large": Fault(lose_a_large_ended_sale, is_local=True),
     "sentinel-failover": Fault(lose_primary, topology=redis_groups.sentinel),
     "cluster-primary-killed": Fault(

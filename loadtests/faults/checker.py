@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from loadtests.faults.crowd import Attempt, Paid
+from loadtests.faults.entrants import Joined
 
 TRUE_REFUSALS = ("sold_out", "limit_reached", "rate_limited", "ticket_invalid")
 IN_TIME_S = 0.2  # A payment that was sent this long before its deadline was surely in time.
@@ -19,6 +20,7 @@ class Row(NamedTuple):
     status: str
     sku: str = ""
     was_revived: bool = False
+    is_bought: bool = True  # Otherwise it came from an entry.
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Verdict:
     paid_in_time: int
     of_those_expired: int
     violations: list[str]
+    entries: int = 0
 
 
 def check(
@@ -59,6 +62,7 @@ def check(
             ids_by_key[seen.buyer, seen.key].add(seen.detail)
             keys_by_id[seen.detail].add((seen.buyer, seen.key))
     orders = [row for row in rows if row.status != "failed"]
+    bought = [row for row in orders if row.is_bought]
     kept = {row.id for row in orders if keys_by_id.get(row.id) == {(row.buyer, row.key)}}
     lost = [seen for order_id, seen in wins.items() if order_id not in kept]
     held: Counter[str] = Counter()
@@ -86,10 +90,10 @@ def check(
         "lost purchases still promised": sum(
             state_of(seen) in ("queued", "ordered") for seen in lost
         ),
-        "orders of another variant": sum(row.sku != sku_for(row.key) for row in orders),
+        "orders of another variant": sum(row.sku != sku_for(row.key) for row in bought),
         "order IDs given twice": sum(len(keys) > 1 for keys in keys_by_id.values()),
         "keys that bought twice": len(orders) - len({(row.buyer, row.key) for row in orders}),
-        "orders for refused buyers": sum((row.buyer, row.key) not in asked for row in orders),
+        "orders for refused buyers": sum((row.buyer, row.key) not in asked for row in bought),
         "false refusals": sum(
             seen.detail not in TRUE_REFUSALS or (seen.detail == "sold_out" and not is_scarce)
             for seen in history
@@ -100,6 +104,31 @@ def check(
     stored = len(wins) - len(lost)
     paid = len(in_time), len(in_time & expired)
     return Verdict(len(wins), stored, len(lost), oversold, stranded, *paid, violations)
+
+
+def check_entries(
+    joined: list[Joined],
+    won: Mapping[str, str | None],
+    rows: list[Row],
+    *,
+    on_sale: Mapping[str, int],
+) -> list[str]:
+    """`won` has each stored entry's order ID, or None if it still waits. Each wants one unit."""
+    order_ids = Counter(order_id for order_id in won.values() if order_id)
+    offered = Counter(row.id for row in rows if not row.is_bought and row.status != "failed")
+    waiting: set[str] = set()
+    overtakers = 0
+    for entry in joined:
+        overtakers += bool(won.get(entry.id)) and entry.sku in waiting
+        if not won.get(entry.id, "lost"):
+            waiting.add(entry.sku)
+    counts = {
+        "entries lost": sum(entry.id not in won for entry in joined),
+        "wins without exactly one order": ((order_ids - offered) + (offered - order_ids)).total(),
+        "entries won before an earlier one": overtakers,
+        "units on sale while an entry waits": sum(on_sale.get(sku, 0) for sku in waiting),
+    }
+    return [f"{count} {what}" for what, count in counts.items() if count]
 
 
 def _refused_retries(

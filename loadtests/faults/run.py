@@ -15,8 +15,9 @@ import psycopg
 
 from loadtests import redis_groups
 from loadtests.faults.catalogue import OVERDUE, Fault
-from loadtests.faults.checker import Row, Verdict, check
+from loadtests.faults.checker import Row, Verdict, check, check_entries
 from loadtests.faults.crowd import Attempt, Crowd
+from loadtests.faults.entrants import entrants
 from loadtests.faults.scene import Scene
 from loadtests.shop import Shop, throwaway_stack, wait_for
 from loadtests.stand_ins.base import StandIn
@@ -32,6 +33,7 @@ PAYMENT_RETRY_S = SHOP_WAITS_S + 1
 RESTOCK_EVERY_S = 0.7
 PROMISED_RECOVERY_S = 30
 TRIES = 3
+KEPT = "SELECT 1 FROM inventory_variant WHERE kept > 0"
 SIZES = {"S": 5, "M": 2, "L": 1}
 
 
@@ -80,12 +82,17 @@ def run_once(site: Site, fault: Fault, seed: int) -> Result:
     with Shop(site.stack.url, site.stack.settings, timeout_s=SHOP_WAITS_S) as shop:
         refused_before = _refused_by_edge(site)
         brief: dict[str, Any] = {"payment_window_seconds": PAYMENT_WINDOW_S}
-        scarce, plenty = shop.create_sale(SIZES, **brief), shop.create_sale(100_000, **brief)
+        listed: dict[str, Any] = {"waiting_list": True, "offer_window_seconds": PAYMENT_WINDOW_S}
+        scarce, plenty = (
+            shop.create_sale(SIZES, **brief, **listed),
+            shop.create_sale(100_000, **brief),
+        )
         room = shop.create_sale(2, entry="queue", admit_per_second=10, **brief)
         with (
             Crowd(shop, scarce, seed, threads=6, paying_share=0.6, skus=list(SIZES)) as crowd,
             Crowd(shop, room, seed, threads=3, paying_share=0.5, queues=True) as waiters,
             Crowd(shop, plenty, seed, threads=1, paying_share=0.4) as bystanders,
+            entrants(shop, scarce, seed, list(SIZES)) as joined,
             _restocking(shop, {scarce: 2, room: 1}),
         ):
             scene = Scene(
@@ -97,6 +104,7 @@ def run_once(site: Site, fault: Fault, seed: int) -> Result:
                 crowd,
                 waiters,
                 bystanders,
+                joined,
             )
             _wait_for_recovery(scene, time.monotonic())
             wait_for(
@@ -174,7 +182,7 @@ def _judge(scene: Scene, fault: Fault, is_behind: Callable[[float], bool]) -> li
     reports: dict[int, dict] = {}
 
     def is_at_rest() -> bool:
-        if scene.sql(OVERDUE, timedelta(days=-1)):
+        if scene.sql(OVERDUE, timedelta(days=-1)) or scene.sql(KEPT):
             return False
         sales = json.loads(scene.stack.run("audit", "--json").stdout)["sales"]
         reports.update({report["sale"]: report for report in sales})
@@ -201,19 +209,24 @@ def _judge_sale(
 
     rows = scene.sql(
         """SELECT id::text, buyer, idempotency_key, quantity, status, sku,
-                  id IN (SELECT order_id FROM inventory_stockmovement WHERE kind = 'revived')
+                  id IN (SELECT order_id FROM inventory_stockmovement WHERE kind = 'revived'),
+                  source = 'purchase'
            FROM orders_order WHERE sale_id = %s""",
         crowd.sale_id,
     )
     variants = scene.shop.sale(crowd.sale_id).get("variants", [])
+    orders, on_sale = (
+        [Row(*row) for row in rows],
+        {each["sku"]: each["remaining"] for each in variants},
+    )
     verdict = check(
         crowd.history,
         crowd.payments,
-        [Row(*row) for row in rows],
+        orders,
         stock=dict(
             scene.sql("SELECT sku, stock FROM inventory_variant WHERE sale_id = %s", crowd.sale_id)
         ),
-        on_sale={variant["sku"]: variant["remaining"] for variant in variants},
+        on_sale=on_sale,
         sku_for=crowd.sku_for,
         is_scarce=crowd is not scene.bystanders,
         is_unharmed=fault.is_local and crowd is scene.bystanders,
@@ -222,6 +235,14 @@ def _judge_sale(
         state_of=state_of,
     )
     verdict.violations += report["broken"]
+    if crowd is scene.crowd:
+        won = scene.sql(
+            "SELECT public_id::text, order_id::text FROM orders_entry WHERE sale_id = %s",
+            crowd.sale_id,
+        )
+        verdict.violations += check_entries(scene.joined, dict(won), orders, on_sale=on_sale)
+        verdict.violations += scene.findings
+        verdict.entries = len(scene.joined)
     released = {row[0] for row in rows if row[4] in ("expired", "cancelled")}
     if payable := sum(
         scene.provider.pay(crowd.links[each]) for each in released & set(crowd.links)

@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,6 +15,7 @@ from inventory.live.keys import sale_key
 from inventory.redis.topology import topology_at
 from inventory.redis.url import RedisUrl
 from loadtests.faults.crowd import Crowd
+from loadtests.faults.entrants import Joined
 from loadtests.redis_groups import Servers
 from loadtests.shop import Shop, wait_for
 from loadtests.stand_ins.base import StandIn
@@ -32,6 +33,8 @@ class Scene:
     crowd: Crowd  # At the last units.
     room: Crowd  # In a waiting room.
     bystanders: Crowd  # In a sale with plenty.
+    joined: list[Joined]  # On the waiting list for the last units.
+    findings: list[str] = field(default_factory=list)  # A fault may check a sale of its own.
 
     @property
     def sale_id(self) -> int:

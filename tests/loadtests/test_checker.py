@@ -1,7 +1,8 @@
 import pytest
 
-from loadtests.faults.checker import Row, check
+from loadtests.faults.checker import Row, check, check_entries
 from loadtests.faults.crowd import Attempt, Paid
+from loadtests.faults.entrants import Joined
 
 WON = Attempt(1, "a", "k", "won", "1")
 SOLD_OUT = Attempt(2, "a", "k", "refused", "sold_out")
@@ -52,3 +53,18 @@ def test_true_histories_pass():
 )
 def test_each_broken_promise_is_named(history, rows, options, named):
     assert named in violations(history, rows, **options)
+
+
+@pytest.mark.parametrize(
+    ("won", "on_sale", "named"),
+    [
+        ({"x": "1", "y": None}, 0, []),
+        ({"x": "1"}, 0, ["1 entries lost"]),
+        ({"x": "1", "y": "1"}, 0, ["1 wins without exactly one order"]),
+        ({"x": None, "y": "1"}, 0, ["1 entries won before an earlier one"]),
+        ({"x": "1", "y": None}, 1, ["1 units on sale while an entry waits"]),
+    ],
+)
+def test_each_wrong_done_to_an_entry_is_named(won, on_sale, named):
+    joined, rows = [Joined("x", ""), Joined("y", "")], [ROW._replace(is_bought=False)]
+    assert check_entries(joined, won, rows, on_sale={"": on_sale}) == named

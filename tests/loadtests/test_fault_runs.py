@@ -33,7 +33,13 @@ BREAKS = {
 def test_the_promises_hold_through_faults():
     with running_site(redis_groups.single, "postgres") as site:
         local = ("sale-row-held", "bodies-stalled", "provider-frozen")
-        for name in (*local, "redis-emptied+postgres-killed", "redis-killed"):
+        for name in (
+            *local,
+            "offer-killed",
+            "draw-killed",
+            "redis-emptied+postgres-killed",
+            "redis-killed",
+        ):
             result = run_once(site, FAULTS[name], seed=1)
             assert (name, result.violations) == (name, [])
             assert all(verdict.stored for verdict in result.verdicts)
