@@ -37,7 +37,7 @@ class LocalTimeField(forms.SplitDateTimeField):
         """A time is written the same in every language. Chinese formats would drop the seconds."""
         if isinstance(value, datetime):
             return f"{timezone.localtime(value):%Y-%m-%d %H:%M:%S}".split()
-        return value
+        return value or ["", ""]
 
     def clean(self, value: Any) -> Any:
         if not (self.required or any(each and each.strip() for each in value)):
@@ -137,6 +137,8 @@ class SaleForm(forms.ModelForm):
 
     def clean_offer_window_seconds(self) -> int:
         seconds = self.cleaned_data["offer_window_seconds"]
+        if seconds is None and "offer_window_seconds" in self.data:  # A script may leave it out.
+            raise ValidationError(self.fields["offer_window_seconds"].error_messages["required"])
         return self.instance.offer_window_seconds if seconds is None else seconds
 
     def clean_required_claim(self) -> dict[str, str] | None:
