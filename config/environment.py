@@ -73,11 +73,22 @@ def one_of(*choices: str) -> Callable[[str], str]:
     return parse
 
 
+def buyer_claim(text: str) -> str:
+    if text in ("aud", "exp", "is_anonymous", "iss", "jti", "nbf"):
+        raise ValueError(f"A token's {text} does not name a person.")
+    return text
+
+
 def web_url(text: str) -> str:
     parts = urlsplit(text)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("It must be an http:// or https:// URL.")
     return text
+
+
+def url_or_path(text: str) -> str:
+    """A file may also be on Seckill's own host, where a proxy in front of it serves the path."""
+    return text if re.match(r"/[^/\\]", text) else web_url(text)
 
 
 def base_url(text: str) -> str:

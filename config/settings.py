@@ -9,6 +9,7 @@ from kombu import Queue
 from config import environment as env
 from config.broker import broker
 from config.environment import setting
+from config.languages import BUILT_IN, Translations
 from inventory.common.keyring import plain_secrets, private_rsa_key
 from inventory.common.rates import Rate
 from inventory.redis.url import CLUSTER, RedisUrl
@@ -27,6 +28,13 @@ SECKILL_EDGE_SECRET = setting("SECKILL_EDGE_SECRET")
 SECKILL_JWKS_URL = setting("SECKILL_JWKS_URL", env.web_url)
 SECKILL_JWT_ISSUER = setting("SECKILL_JWT_ISSUER")
 SECKILL_JWT_AUDIENCE = setting("SECKILL_JWT_AUDIENCE", env.items) or ["seckill"]
+SECKILL_JWT_BUYER_CLAIM = setting("SECKILL_JWT_BUYER_CLAIM", env.buyer_claim) or "sub"
+
+# The shop's look
+SECKILL_BRAND_NAME = setting("SECKILL_BRAND_NAME") or "Seckill"
+SECKILL_BRAND_LOGO_URL = setting("SECKILL_BRAND_LOGO_URL", env.url_or_path)
+SECKILL_BRAND_CSS_URL = setting("SECKILL_BRAND_CSS_URL", env.url_or_path)
+_translations = setting("SECKILL_LOCALE_PATH", Translations)
 
 # Selling
 SECKILL_PURCHASE_RATE = setting("SECKILL_PURCHASE_RATE", Rate.parse, "5/s")
@@ -173,7 +181,8 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # Served from the packages, so there is no collectstatic step.
 LANGUAGE_CODE = "en"
-LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LANGUAGES = list(((_translations.names if _translations else {}) | BUILT_IN).items())
+LOCALE_PATHS = [_translations.compiled.name] if _translations else []
 TIME_ZONE = setting("SECKILL_TIME_ZONE", ZoneInfo, "UTC").key
 # The gate sets the headers that these checks ask for, on its own answers and on Django's.
 SILENCED_SYSTEM_CHECKS = ["security.W001", "security.W002"]
@@ -208,7 +217,11 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Clients must tolerate new fields, codes and states.",
     "VERSION": "1",
     "COMPONENT_SPLIT_REQUEST": True,
-    "POSTPROCESSING_HOOKS": ["seckill.api.schema.add_problems", "seckill.api.schema.add_webhooks"],
+    "POSTPROCESSING_HOOKS": [
+        "seckill.api.schema.add_problems",
+        "seckill.api.schema.say_what_is_optional",
+        "seckill.api.schema.add_webhooks",
+    ],
     "PREPROCESSING_HOOKS": ["seckill.api.schema.add_gate_routes"],
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "SERVE_INCLUDE_SCHEMA": False,

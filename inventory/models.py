@@ -411,3 +411,17 @@ class Block(models.Model):
 
     def __str__(self) -> str:
         return self.buyer
+
+
+class BuyerClaim(models.Model):
+    """A running sale counts its limits by this field of a token. See inventory/buyer_claims.py."""
+
+    # It has a table of its own, without a constraint, so that writing it takes no sale's lock.
+    sale = models.OneToOneField(Sale, models.CASCADE, primary_key=True, db_constraint=False)
+    name = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.name

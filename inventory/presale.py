@@ -28,7 +28,7 @@ class Requirement(NamedTuple):
         return cls(str(name).strip(), str(value).strip())
 
     def is_met_by(self, fields: dict[str, Any]) -> bool:
-        found = _find(fields, self.name)
+        found = find_field(fields, self.name)
         return self.value in map(_as_text, found if isinstance(found, list) else [found])
 
 
@@ -43,7 +43,7 @@ def _as_text(value: object) -> str | None:
     return json.dumps(value) if isinstance(value, int | float) else None
 
 
-def _find(fields: object, name: str) -> object:
+def find_field(fields: object, name: str) -> object:
     """Find a field whose dots may be part of its name or steps into objects. Longer names win."""
     if not isinstance(fields, dict):
         return None
@@ -51,7 +51,7 @@ def _find(fields: object, name: str) -> object:
         return fields[name]
     for key in sorted(fields, key=len, reverse=True):
         if name.startswith(f"{key}."):
-            found = _find(fields[key], name[len(key) + 1 :])
+            found = find_field(fields[key], name[len(key) + 1 :])
             if found is not None:
                 return found
     return None

@@ -35,7 +35,8 @@ def empty_tables():
     kept = ("django_migrations", "django_content_type", "auth_permission")
     tables = [name for name in connection.introspection.table_names() if name not in kept]
     with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("LOCK inventory_answercount, orders_callbackreceiver")  # Gates write these.
+        # The gates write these tables.
+        cursor.execute("LOCK inventory_answercount, inventory_buyerclaim, orders_callbackreceiver")
         cursor.execute(";".join(f"DELETE FROM {table}" for table in tables))
     connection.close()
 

@@ -1,10 +1,13 @@
 """Fetches the public keys of the shop's identity provider.
 
-The keys are fetched at a fixed pace, never because a token names an unknown one. So no caller can
-make Seckill flood the provider, or wait for it.
+While they stay the same, they are fetched ever more rarely. A token that none of them verifies has
+them fetched sooner, but never more often than SOONEST_S, so no caller can flood the provider. No
+request waits for the provider.
 """
 
 import asyncio
+import math
+import time
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -15,8 +18,9 @@ from inventory.common.outgoing import new_session, proxy_for
 from inventory.common.supervision import report_failure
 
 JOB = "sign-in keys"
-EVERY_S = 9
-DEADLINE_S = 5  # With this deadline and EVERY_S, a new key works within 15 s.
+TICK_S = 0.25
+SOONEST_S, RAREST_S = 9, 120
+DEADLINE_S = 5  # With this deadline and SOONEST_S, a new key works within 15 s.
 MAX_BYTES = 2**20
 _PROVIDERS_FAULTS = (aiohttp.ClientError, TimeoutError, ValueError, RecursionError)
 _RSA_ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512")
@@ -29,11 +33,19 @@ class ProviderKey(NamedTuple):
 
 
 _fetched: dict[str, list[ProviderKey]] = {}  # Django's threads also read these keys, by URL.
+_fetched_at: dict[str, float] = {}
+_doubted: set[str] = set()
 
 
 def known_keys(url: str) -> list[ProviderKey] | None:
     """Returns the provider's keys, or None until it has answered once."""
     return _fetched.get(url)
+
+
+def doubt_keys(url: str) -> bool:
+    """Notes that no key has verified a token. Returns whether that may be because they are old."""
+    _doubted.add(url)
+    return time.monotonic() > _fetched_at.get(url, -math.inf) + SOONEST_S
 
 
 class KeyFetcher:
@@ -43,27 +55,40 @@ class KeyFetcher:
         self.has_tried = asyncio.Event()
         self._url = url
         self._last_body: bytearray | None = None
+        self._tried_at, self._pause_s, self._has_failed = -math.inf, float(SOONEST_S), False
 
-    async def fetch(self) -> None:
+    async def fetch_if_due(self) -> None:
+        is_hurried = self._url in _doubted and not self._has_failed
+        if time.monotonic() >= self._tried_at + (SOONEST_S if is_hurried else self._pause_s):
+            await self._fetch()
+
+    async def _fetch(self) -> None:
+        started_at = time.monotonic()
+        _doubted.discard(self._url)
         try:
             async with asyncio.timeout(DEADLINE_S):
-                body = await _fetch(self._url)
-            if body != self._last_body:  # New keys make every token be verified again.
+                body = await _download(self._url)
+            if is_news := body != self._last_body:  # New keys make every token be verified again.
                 _fetched[self._url], self._last_body = _keys_in(body), body
+            _fetched_at[self._url], has_failed = started_at, False
         except _PROVIDERS_FAULTS as error:
             cause = ConnectionError(
                 f"No keys came from SECKILL_JWKS_URL: {type(error).__name__}: {error}"
             )
             await asyncio.to_thread(report_failure, JOB, cause)
+            has_failed, is_news = True, False
         finally:
             self.has_tried.set()
+        is_as_before = has_failed == self._has_failed and not is_news
+        self._pause_s = min(2 * self._pause_s, RAREST_S) if is_as_before else SOONEST_S
+        self._tried_at, self._has_failed = started_at, has_failed
 
 
 class _KeySet(msgspec.Struct):
     keys: list[dict[str, Any]]
 
 
-async def _fetch(url: str) -> bytearray:
+async def _download(url: str) -> bytearray:
     body = bytearray()
     async with (
         new_session(connections=1, decompress=True) as session,

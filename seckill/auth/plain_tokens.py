@@ -7,6 +7,7 @@ ever accepts. Whatever it is not sure of goes to PyJWT, which alone refuses.
 import binascii
 import hmac
 import time
+from typing import Any
 
 import msgspec
 from cryptography.hazmat.primitives.hashes import SHA256
@@ -31,19 +32,20 @@ _HEADERS = {
 
 
 class _Fields(msgspec.Struct):
-    sub: str | int
     aud: str | list[str]
     exp: int
     nbf: int = 0
     iss: str = ""
     jti: str = ""
-
-
-_decode_fields = msgspec.json.Decoder(_Fields).decode
+    is_anonymous: bool = False
 
 
 class PlainTokens:
-    def __init__(self, secret: bytes, audiences: list[str], issuer: str | None) -> None:
+    def __init__(self, secret: bytes, audiences: list[str], issuer: str | None, claim: str) -> None:
+        """`claim` is the name of the field that names the buyer."""
+        named: Any = [("buyer", str | int, msgspec.field(name=claim))]
+        fields = msgspec.defstruct("Fields", named, bases=(_Fields,), kw_only=True)
+        self._decode = msgspec.json.Decoder(fields).decode
         self._keyed = HMAC(secret, SHA256())  # This HMAC is copied faster than the standard one.
         self._audiences = [*audiences, *([audience] for audience in audiences)]
         self._issuer = issuer
@@ -56,8 +58,9 @@ class PlainTokens:
         if header not in _HEADERS or not hmac.compare_digest(_encode(mac.finalize()), signature):
             return None
         try:
-            fields = _decode_fields(binascii.a2b_base64(payload.translate(_FROM_URL) + b"=="))
+            fields: Any = self._decode(binascii.a2b_base64(payload.translate(_FROM_URL) + b"=="))
         except (ValueError, RecursionError):
             return None
         is_ours = fields.aud in self._audiences and self._issuer in (None, fields.iss)
-        return fields.sub if is_ours and fields.nbf - EARLY_S <= time.time() < fields.exp else None
+        is_current = fields.nbf - EARLY_S <= time.time() < fields.exp
+        return fields.buyer if is_ours and is_current and not fields.is_anonymous else None

@@ -25,18 +25,19 @@ from inventory.common.errors import Code, Problem
 from inventory.common.keyring import public_keys
 from inventory.common.text import is_storable
 from inventory.models import MAX_BUYER_LENGTH
-from seckill.auth.jwks import known_keys
+from inventory.presale import find_field
+from seckill.auth.jwks import doubt_keys, known_keys
 from seckill.auth.plain_tokens import EARLY_S, PlainTokens
 from seckill.auth.verified import VerifiedTokens
 
 SESSION_AUDIENCE = "seckill"
 SESSION_PREFIX = "seckill:"  # No token of the shop may name such a buyer.
 SESSION_LIFETIME = timedelta(hours=12)
-MAX_TOKEN_BYTES = 8192
+MAX_TOKEN_BYTES = 16 * 1024
 _CURVES = {"secp256r1": "ES256", "secp384r1": "ES384", "secp521r1": "ES512", "secp256k1": "ES256K"}
 # A shop's clock may run ahead of ours, and its user IDs may be JSON numbers.
 _DECODER = jwt.PyJWT(
-    {"require": ["exp", "sub"], "verify_iat": False, "verify_sub": False, "verify_aud": False}
+    {"require": ["exp"], "verify_iat": False, "verify_sub": False, "verify_aud": False}
 )
 _verified = VerifiedTokens()
 
@@ -66,8 +67,10 @@ def issue_session(subject: str, **fields: object) -> tuple[str, str, datetime]:
 def verify_buyer(authorization: bytes) -> str:
     """Returns the buyer that an Authorization header proves, or raises Problem."""
     scheme, _, token = authorization.strip().partition(b" ")
-    if scheme.lower() != b"bearer" or len(token) > MAX_TOKEN_BYTES:
+    if scheme.lower() != b"bearer":
         raise Problem(Code.UNAUTHENTICATED, "Send the header Authorization: Bearer <token>.")
+    if len(token) > MAX_TOKEN_BYTES:
+        raise Problem(Code.UNAUTHENTICATED, f"A token may have {MAX_TOKEN_BYTES:,} bytes.")
     for shortcut, is_session in _shortcuts():
         if (subject := shortcut.subject(token)) is not None:
             return _buyer(subject, is_session)
@@ -84,7 +87,8 @@ def _verify_fully(token: bytes) -> tuple[str, int]:
         for key in _candidates(token):
             with contextlib.suppress(jwt.InvalidSignatureError):
                 fields = _decode(token, key)
-                return _buyer(fields["sub"], key.is_session), int(fields["exp"])
+                named = find_field(fields, _buyer_claim(key.is_session))
+                return _buyer(named, key.is_session), int(fields["exp"])
     except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
         raise Problem(Code.UNAUTHENTICATED, f"The token is not valid: {error!a}") from error
     raise Problem(Code.UNAUTHENTICATED, "The token's signature is not valid.")
@@ -101,16 +105,21 @@ def _candidates(token: bytes) -> Iterator[Key]:
     for kid, key, algorithms in keys:
         if algorithm in algorithms and header.get("kid") in (kid, None):
             yield Key(key, algorithm, settings.SECKILL_JWT_ISSUER)
+    if doubt_keys(url):  # This is reached only if no key has verified the token.
+        raise Problem(Code.UNAVAILABLE, "The token may have a new key. The keys are being fetched.")
 
 
 def _decode(token: bytes, key: Key) -> dict[str, Any]:
     fields = _DECODER.decode(token, key.key, [key.algorithm], issuer=key.issuer, leeway=EARLY_S)
     if int(fields["exp"]) <= time.time():  # The leeway is for `nbf` alone.
         raise jwt.ExpiredSignatureError("Signature has expired")
-    # Some providers' access tokens name no audience, but only the client that asked for them.
+    # Some providers' access tokens name the client that asked for them, in `client_id` or `azp`.
     named = fields.get("aud", fields.get("client_id"))
-    if not any(each in _audiences(key) for each in (named if isinstance(named, list) else [named])):
-        raise jwt.InvalidAudienceError("Its aud is not in SECKILL_JWT_AUDIENCE")
+    names = [*(named if isinstance(named, list) else [named]), fields.get("azp")]
+    if not any(each in _audiences(key) for each in names):
+        raise jwt.InvalidAudienceError("Neither its aud nor its azp is in SECKILL_JWT_AUDIENCE")
+    if str(fields.get("is_anonymous")).lower() in ("true", "1"):
+        raise jwt.InvalidTokenError("Its user is anonymous, and anyone can make such users")
     return fields
 
 
@@ -123,7 +132,10 @@ def fields_of(verified: bytes) -> dict[str, Any]:
 def _shortcuts() -> list[tuple[PlainTokens, bool]]:
     """Returns a shortcut for each shared secret, and whether that secret signs sessions."""
     return [
-        (PlainTokens(key.key, _audiences(key), key.issuer), key.is_session)
+        (
+            PlainTokens(key.key, _audiences(key), key.issuer, _buyer_claim(key.is_session)),
+            key.is_session,
+        )
         for key in verifying_keys()
         if key.algorithm == "HS256"
     ]
@@ -133,6 +145,10 @@ def _audiences(key: Key) -> list[str]:
     return [SESSION_AUDIENCE] if key.is_session else settings.SECKILL_JWT_AUDIENCE
 
 
+def _buyer_claim(is_session: bool) -> str:
+    return "sub" if is_session else settings.SECKILL_JWT_BUYER_CLAIM
+
+
 def _buyer(subject: object, is_session: bool) -> str:
     buyer = str(subject) if type(subject) is int else subject
     if (
@@ -140,10 +156,11 @@ def _buyer(subject: object, is_session: bool) -> str:
         or not 0 < len(buyer) <= MAX_BUYER_LENGTH
         or not is_storable(buyer)
     ):
-        detail = f"The token's sub must be text of 1 to {MAX_BUYER_LENGTH} characters."
+        claim = _buyer_claim(is_session)
+        detail = f"The token's {claim} must be text of 1 to {MAX_BUYER_LENGTH} characters."
         raise Problem(Code.UNAUTHENTICATED, detail)
     if buyer.startswith(SESSION_PREFIX) != is_session:
-        raise Problem(Code.UNAUTHENTICATED, f"A sub starting with {SESSION_PREFIX} is reserved.")
+        raise Problem(Code.UNAUTHENTICATED, f"A name starting with {SESSION_PREFIX} is reserved.")
     return buyer
 
 

@@ -12,6 +12,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from redis import RedisError
 
+from inventory.buyer_claims import sales_under_another_claim
 from inventory.database import database_now
 from orders import heartbeats
 from orders.entries.draw import due_raffles
@@ -31,6 +32,7 @@ _WITHOUT = {
 def all_warnings() -> list[str]:
     return [
         *_missing_processes(),
+        *sales_under_another_claim().values(),
         *_silent_providers(),
         *_failed_refunds(),
         *_waiting_draws(),

@@ -8,14 +8,16 @@ A process learns a presale's requirement from Redis's first refusal, and then as
 
 import contextlib
 import functools
+import logging
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 import msgspec
 
 from inventory.blocks import blocked_buyers, version_of_blocks
+from inventory.buyer_claims import sales_under_another_claim
 from inventory.common.batches import Thread
-from inventory.common.errors import Problem
+from inventory.common.errors import Code, Problem
 from inventory.live.reserve import BLOCKED, NotEligible
 from inventory.presale import Requirement
 from seckill.auth.tokens import fields_of
@@ -23,6 +25,8 @@ from seckill.auth.tokens import fields_of
 T = TypeVar("T")
 
 READ_BLOCKS_EVERY_S = 0.5
+COMPARE_CLAIMS_EVERY_S = 1
+logger = logging.getLogger(__name__)
 
 
 class Eligibility:
@@ -31,9 +35,15 @@ class Eligibility:
         self._blocked: frozenset[str] = frozenset()
         self._version: object = None
         self._requirements: dict[int, str] = {}  # Each presale's, as Redis last spelled it.
+        self._under_another_claim: dict[int, str] = {}
+
+    def require_same_claim(self, sale_id: int) -> None:
+        if sale_id in self._under_another_claim:
+            raise Problem(Code.UNAVAILABLE, self._under_another_claim[sale_id])
 
     def standing(self, sale_id: int, buyer: str, authorization: bytes) -> str:
         """BLOCKED, or the sale's requirement if the verified token meets it, or else ""."""
+        self.require_same_claim(sale_id)
         if buyer in self._blocked:
             return BLOCKED
         requirement = self._requirements.get(sale_id)
@@ -67,6 +77,13 @@ class Eligibility:
         """While PostgreSQL is down, the last list stands."""
         with contextlib.suppress(Problem):
             await self._thread.run(self._read_if_changed)
+
+    async def compare_claims(self) -> None:
+        with contextlib.suppress(Problem):
+            found = await self._thread.run(sales_under_another_claim)
+            for sale_id in found.keys() - self._under_another_claim.keys():
+                logger.error("%s", found[sale_id])
+            self._under_another_claim = found
 
     def _read_if_changed(self) -> None:
         version = version_of_blocks()

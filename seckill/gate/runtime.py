@@ -24,7 +24,7 @@ from orders.settlement.trigger import SettlementTrigger
 from seckill.auth import jwks
 from seckill.auth.staff import find_staff
 from seckill.entry.captcha import Puzzles
-from seckill.entry.eligibility import READ_BLOCKS_EVERY_S, Eligibility
+from seckill.entry.eligibility import COMPARE_CLAIMS_EVERY_S, READ_BLOCKS_EVERY_S, Eligibility
 from seckill.middleware.counters import CrowdLimit
 from seckill.monitoring.answer_counts import AnswerCounts
 
@@ -64,9 +64,11 @@ class Runtime:
         await asyncio.to_thread(topology().refresh)
         self.ids.start(wait=False)
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self.eligibility.read_blocks(), PATIENCE_S)
+            reads = self.eligibility.read_blocks(), self.eligibility.compare_claims()
+            await asyncio.wait_for(asyncio.gather(*reads), PATIENCE_S)
         repeat, counts = self.supervisor.repeat, self.answer_counts
         repeat("block list", self.eligibility.read_blocks, READ_BLOCKS_EVERY_S)
+        repeat("buyers' claim", self.eligibility.compare_claims, COMPARE_CLAIMS_EVERY_S)
         repeat("Redis primaries", self.batcher.find_primaries, MAP_LIFETIME_S / 2)
         repeat("payment progress", self.payments.report_progress, REPORT_EVERY_S)
         repeat("tidying", self._tidy, 1, vital=False)
@@ -75,7 +77,7 @@ class Runtime:
         repeat("storing answers", counts.store, 1, vital=False)
         if url := settings.SECKILL_JWKS_URL:
             keys = jwks.KeyFetcher(url)
-            repeat(jwks.JOB, keys.fetch, jwks.EVERY_S)
+            repeat(jwks.JOB, keys.fetch_if_due, jwks.TICK_S)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(keys.has_tried.wait(), PATIENCE_S)
         try:

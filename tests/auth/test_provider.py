@@ -1,10 +1,13 @@
 """Checks that an identity provider's tokens buy, even while it is slow, down or changing keys."""
 
+import asyncio
 import contextlib
 import json
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
+from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
@@ -13,10 +16,13 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from inventory.common import supervision
+from inventory.common.errors import Problem
 from loadtests.shop import wait_for
 from seckill.auth import jwks
+from seckill.auth.tokens import verify_buyer
 from seckill.devstack.ports import free_port
 from tests.support import code, crash, metric
+from tests.tokens import bearer
 
 # The mock provider's own dependencies give these warnings.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -44,7 +50,8 @@ def test_a_real_providers_tokens_buy_across_a_rotation_and_an_outage(
     from oidc_provider_mock import run_server_in_thread
 
     monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
-    monkeypatch.setattr(jwks, "EVERY_S", 0.1)
+    monkeypatch.setattr(jwks, "SOONEST_S", 0.1)
+    monkeypatch.setattr(jwks, "RAREST_S", 0.5)
     sale, port = shop.create_sale(9), free_port()
     issuer = f"http://127.0.0.1:{port}"
     rekey(
@@ -58,7 +65,7 @@ def test_a_real_providers_tokens_buy_across_a_rotation_and_an_outage(
     with run_server_in_thread(port):  # Each start makes a new key.
         cat = sign_in(issuer, "cat")
         wait_for(lambda: buy(gate, sale, cat) == 202)
-    assert buy(gate, sale, ann) == "unauthenticated"
+    assert buy(gate, sale, ann) in ("unauthenticated", "unavailable")  # Its key is withdrawn.
     assert code(gate.get("/api/v1/orders", headers={"Authorization": f"Bearer {cat}"})) == 200
 
 
@@ -86,7 +93,8 @@ def serving(keys, *, may_answer):
 def test_the_loop_that_fetches_keys_outlives_a_bug_and_is_not_ready_meanwhile(
     shop, shop_with, rekey, monkeypatch
 ):
-    monkeypatch.setattr(jwks, "EVERY_S", 0.05)
+    monkeypatch.setattr(jwks, "SOONEST_S", 0.05)
+    monkeypatch.setattr(jwks, "RAREST_S", 0.05)
     monkeypatch.setattr(supervision, "RETRY_S", 0.01)
     sale, keys, may_answer = shop.create_sale(9), [], threading.Event()
     may_answer.set()
@@ -112,7 +120,7 @@ def test_the_loop_that_fetches_keys_outlives_a_bug_and_is_not_ready_meanwhile(
 def test_a_slow_provider_blocks_nothing_and_no_token_makes_it_fetch(
     shop, shop_with, rekey, monkeypatch
 ):
-    monkeypatch.setattr(jwks, "EVERY_S", 3600)
+    monkeypatch.setattr(jwks, "SOONEST_S", 3600)
     monkeypatch.setattr(jwks, "DEADLINE_S", 3600)
     monkeypatch.setattr("seckill.gate.runtime.PATIENCE_S", 0.01)
     key = ec.generate_private_key(ec.SECP256R1())
@@ -140,3 +148,62 @@ def test_a_slow_provider_blocks_nothing_and_no_token_makes_it_fetch(
         refused += [token("good", iss="other"), token("good", client_id="other")]
         assert {buy(gate, sale, each) for each in refused} == {"unauthenticated"}
     assert len(fetches) == 1
+
+
+class Timeline:
+    """Runs the fetcher second by second against a provider whose answer the test sets."""
+
+    def __init__(self, monkeypatch):
+        self.now, self.fetches, self.url = 0, [], f"http://provider/{id(self)}"
+        self.fetcher = jwks.KeyFetcher(self.url)
+        self.rotate()
+        monkeypatch.setattr(jwks, "time", SimpleNamespace(monotonic=lambda: self.now))
+        monkeypatch.setattr(jwks, "_download", self._download)
+
+    def rotate(self):
+        self.key = ec.generate_private_key(ec.SECP256R1())
+        jwk = jwt.get_algorithm_by_name("ES256").to_jwk(self.key.public_key(), as_dict=True)
+        self.body = json.dumps({"keys": [jwk]}).encode()
+
+    def run(self, seconds, each_second=lambda: None):
+        """Returns the pauses between the fetches of this time."""
+        before = max(0, len(self.fetches) - 1)
+        with asyncio.Runner() as runner:
+            for _ in range(seconds):
+                self.now += 1
+                each_second()
+                runner.run(self.fetcher.fetch_if_due())
+        return [later - earlier for earlier, later in pairwise(self.fetches[before:])]
+
+    async def _download(self, url):
+        self.fetches.append(self.now)
+        return self.body
+
+
+def verdict(key):
+    try:
+        return verify_buyer(bearer(key, "ES256"))
+    except Problem as problem:
+        return problem.code
+
+
+def test_keys_are_fetched_ever_more_rarely_until_a_token_needs_a_new_one(rekey, monkeypatch):
+    time = Timeline(monkeypatch)
+    rekey(SECKILL_JWKS_URL=time.url)
+    assert time.run(450) == [9, 18, 36, 72, 120, 120]
+    time.rotate()
+    assert verdict(time.key) == "unavailable"  # A 401 would sign its buyer out.
+    time.run(1)
+    assert verdict(time.key) == "ann"
+    forged = ec.generate_private_key(ec.SECP256R1())
+    assert verdict(forged) == "unauthenticated"
+    assert set(time.run(100, lambda: verdict(forged))) == {9}
+
+
+def test_a_failing_provider_is_asked_ever_more_rarely_whatever_tokens_come(rekey, monkeypatch):
+    time, unknown = Timeline(monkeypatch), ec.generate_private_key(ec.SECP256R1())
+    rekey(SECKILL_JWKS_URL=time.url)
+    time.run(1)
+    time.body = b"<html>"
+    assert time.run(400, lambda: verdict(unknown)) == [9, 9, 18, 36, 72, 120, 120]
+    assert (verdict(time.key), verdict(unknown)) == ("ann", "unavailable")

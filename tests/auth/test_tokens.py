@@ -34,6 +34,9 @@ pytestmark = pytest.mark.usefixtures("rekey")
         {"iat": time.time() + 3600, "role": "x"},
         {"nbf": 1},
         {"aud": None, "client_id": "seckill"},
+        {"aud": "account", "azp": "seckill"},
+        {"aud": None, "azp": "seckill", "is_anonymous": False},
+        {"groups": "x" * 12_000},
         {"exp": time.time() + 3600.5},
         {"headers": {"kid": "2027"}},
     ],
@@ -97,7 +100,7 @@ def test_a_token_with_a_bad_field_is_refused(settings, changes):
 def test_the_shortcut_accepts_only_what_pyjwt_accepts(changes):
     secret = "s" * 32
     token = bearer(secret, **changes).removeprefix(b"Bearer ")
-    subject = PlainTokens(secret.encode(), ["seckill"], None).subject(token)
+    subject = PlainTokens(secret.encode(), ["seckill"], None, "sub").subject(token)
     if subject is not None or not changes:
         assert tokens._decode(token, tokens.Key(secret, "HS256"))["sub"] == subject
 
@@ -194,3 +197,17 @@ def test_a_weak_secret_gets_a_warning_at_start_up(settings, caplog, name, genera
     warn_about_secrets()
     (warning,) = caplog.messages
     assert name in warning
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"is_anonymous": True}, "anonymous"),
+        ({"is_anonymous": "True"}, "anonymous"),
+        ({"aud": "account", "azp": "another"}, "azp"),
+        ({"groups": "x" * 12_300}, "16,384 bytes"),
+    ],
+)
+def test_a_refused_token_is_told_the_cause(settings, changes, cause):
+    with pytest.raises(Problem, match=cause):
+        verify_buyer(bearer(settings.SECKILL_JWT_SECRET, **changes))
