@@ -31,6 +31,12 @@ class OrderFacts(msgspec.Struct):
     refunded_quantity: int = 0
     dispute: str = ""
     source: str = "purchase"
+    sale_external_id: str = ""
+
+
+# A query of orders_order selects these to make an OrderFacts.
+ORDER_COLUMNS = f"""{", ".join(OrderFacts.__struct_fields__[:-1])}, (
+    SELECT external_id FROM inventory_sale WHERE id = orders_order.sale_id) AS sale_external_id"""
 
 
 class PaymentFacts(msgspec.Struct):
@@ -63,6 +69,7 @@ def order_document(order: Order | OrderFacts) -> dict[str, Any]:
     return {
         "id": str(order.id),
         "sale": order.sale_id,
+        "sale_external_id": order.sale_external_id,
         "buyer": order.buyer,
         "sku": order.sku,
         "reference": order.reference,

@@ -15,7 +15,13 @@ from django.conf import settings
 from inventory.database import PAGE_ROWS
 from inventory.locks import bounded_transaction, take_named_lock
 from orders import batch_sql
-from orders.documents import OrderFacts, PaymentFacts, order_document, payment_document
+from orders.documents import (
+    ORDER_COLUMNS,
+    OrderFacts,
+    PaymentFacts,
+    order_document,
+    payment_document,
+)
 from orders.models import Event, EventBatch
 
 TYPES = {
@@ -40,7 +46,7 @@ _ANNOUNCE = f"""
     INSERT INTO orders_eventbatch (type, orders, more, is_for_webhook)
     SELECT %(type)s, coalesce(json_agg(found)::text, '[]'), %(more)s, %(is_for_webhook)s
     FROM jsonb_array_elements_text(%(rows)s::jsonb) AS wanted, LATERAL (
-        SELECT {", ".join(OrderFacts.__struct_fields__)} {{payment}} FROM orders_order
+        SELECT {ORDER_COLUMNS} {{payment}} FROM orders_order
         WHERE id = wanted::bigint LIMIT 1) AS found"""
 _APPLIED_PAYMENT = f""", (
     SELECT to_json(applied) FROM (

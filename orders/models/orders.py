@@ -122,6 +122,10 @@ class Order(models.Model):
     def __str__(self) -> str:
         return str(self.pk)
 
+    @property
+    def sale_external_id(self) -> str:
+        return self.sale.external_id
+
 
 class Holding(models.Model):
     """A holding counts the units that one buyer's orders hold in a sale, and enforces the limit."""

@@ -5,6 +5,7 @@ parameters in OpenAPI.
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -31,8 +32,24 @@ class _QueryTime(InstantField):
         )
 
 
+class _IdList(serializers.ListField):
+    def to_internal_value(self, data: Any) -> Any:
+        return super().to_internal_value(
+            unicodedata.normalize("NFKC", data).replace(",", " ").split()
+        )
+
+
 def by_id(apply: Apply | None = None, *, json_type: str = "integer") -> Filter:
     return Filter(IdField(), {"type": json_type}, apply)
+
+
+def by_ids(most: int) -> Filter:
+    """The IDs are separated by commas or spaces."""
+    return Filter(
+        _IdList(child=IdField(), max_length=most),
+        {"type": "string"},
+        lambda rows, ids: rows.filter(pk__in=ids),
+    )
 
 
 def by_text(apply: Apply | None = None) -> Filter:
@@ -50,7 +67,10 @@ def by_word(words: Sequence[str], apply: Apply | None = None) -> Filter:
 
 class NamedFilters(BaseFilterBackend):
     def filter_queryset(self, request: Any, queryset: Any, view: Any) -> Any:
-        errors: dict[str, Any] = slips(request.query_params, [*view.filters, "cursor"])
+        errors: dict[str, Any] = slips(
+            request.query_params,
+            [*view.filters, "cursor", *getattr(getattr(view, "paginator", None), "parameters", ())],
+        )
         view.read_filters = tuple(view.filters)
         for name, (field, _, apply) in view.filters.items():
             if (text := request.query_params.get(name, "")).strip():

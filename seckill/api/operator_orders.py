@@ -12,16 +12,19 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
+from inventory.common.errors import Code, Problem, invalid
 from inventory.models import MAX_BUYER_LENGTH, MAX_NAME_LENGTH, MAX_QUANTITY
 from orders.events import outbox
 from orders.models import OWED, Event, Order, Payment, Status
 from orders.payments.by_operators import mark_refunded
-from seckill.api.fields import AmountField, InstantField, RefusingSlips
+from seckill.api.fields import AmountField, IdField, InstantField, RefusingSlips
 from seckill.api.filters import by_id, by_text, by_time, by_word
 from seckill.api.operator import OperatorView
 from seckill.api.orders import ORDER_ID, OrderReading
 from seckill.api.serializers import OrderSerializer, PaymentSerializer
 from seckill.console import support
+from seckill.console.blocking import MAX_BUYERS, block_and_cancel, look_up
+from seckill.console.blocking_page import PERMISSIONS
 from seckill.middleware.idempotency import scoped_key
 
 EVENTS_PER_PAGE = 500
@@ -55,8 +58,32 @@ class ErasureSerializer(RefusingSlips):
     buyer = serializers.CharField(max_length=MAX_BUYER_LENGTH, trim_whitespace=False)
 
 
+class BlockingSerializer(ReasonSerializer):
+    buyers = serializers.ListField(
+        child=serializers.CharField(max_length=MAX_BUYER_LENGTH),
+        max_length=MAX_BUYERS,
+        required=False,
+    )
+    order_ids = serializers.ListField(
+        child=IdField(), max_length=MAX_BUYERS, required=False, help_text="Their buyers count too."
+    )
+    dry_run = serializers.BooleanField(default=False, help_text="Only say what would happen.")
+
+
+class CaseSerializer(serializers.Serializer):
+    buyer = serializers.CharField()
+    was_blocked = serializers.BooleanField()
+    is_known = serializers.BooleanField(help_text="An order, an entry or a block had this name.")
+    paid_orders = serializers.IntegerField(help_text="These stay as they are.")
+    unpaid_orders = serializers.ListField(child=serializers.CharField())
+    cancelled = serializers.ListField(child=serializers.CharField())
+    not_cancelled = serializers.DictField(
+        child=serializers.CharField(), help_text="By order ID, the cause."
+    )
+
+
 class EventDataSerializer(OrderSerializer):
-    """The order as it then was. For an unknown order's `refund_due`, only `id` and `payment`."""
+    """The order as it then was."""
 
     payment = PaymentSerializer(required=False, help_text="If the event is about one.")
     actor = serializers.CharField(required=False, help_text="The operator, if one did this.")
@@ -67,11 +94,11 @@ class EventDataSerializer(OrderSerializer):
 
 
 class EventSerializer(serializers.Serializer):
-    """A webhook's body. The feed adds `id` and `webhook_id`. `data` is an order or a sale."""
+    """A webhook's body. The feed adds `id` and `webhook_id`."""
 
     id = serializers.IntegerField(required=False)
     webhook_id = serializers.CharField(required=False)
-    type = serializers.ChoiceField([*outbox.TYPES, *outbox.SALE_TYPES])
+    type = serializers.ChoiceField(list(outbox.TYPES))
     timestamp = serializers.DateTimeField()
     data = EventDataSerializer()  # type: ignore[assignment]
 
@@ -84,6 +111,7 @@ def _order_action(request: type[serializers.Serializer]) -> Any:
 class OperatorOrders(OperatorView, OrderReading):
     filters = {
         "sale": by_id(),
+        "sale_external_id": by_text(lambda orders, name: orders.filter(sale__external_id=name)),
         "buyer": by_text(),
         "status": by_word(Status.values),
         "sku": by_text(lambda orders, sku: orders.filter(sku__iexact=sku.strip())),
@@ -139,7 +167,32 @@ class OperatorPayments(OperatorView, viewsets.ReadOnlyModelViewSet):
 
 class OperatorBuyers(OperatorView):
     queryset = Order.objects.none()
-    codenames = {"erase": "erase_buyer"}
+    codenames = {"erase": "erase_buyer", "block": "cancel_order"}
+
+    @extend_schema(
+        request=BlockingSerializer,
+        responses=inline_serializer(
+            "Blocked", {"dry_run": serializers.BooleanField(), "buyers": CaseSerializer(many=True)}
+        ),
+    )
+    @action(detail=False, methods=["post"])
+    def block(self, request: Request) -> Response:
+        """Block buyers, and cancel their unpaid orders. Repeat it while any is `not_cancelled`."""
+        if not request.user.has_perms(PERMISSIONS):
+            raise Problem(Code.FORBIDDEN)
+        asked = self.valid(BlockingSerializer)
+        order_ids = asked.get("order_ids", [])
+        found = dict(Order.objects.filter(pk__in=order_ids).values_list("pk", "buyer"))
+        if unknown := [str(each) for each in order_ids if each not in found]:
+            raise invalid("order_ids", f"There is no such order: {', '.join(unknown[:10])}.")
+        buyers = {*asked.get("buyers", []), *found.values()}
+        if asked["dry_run"]:
+            cases = look_up(buyers)
+        else:
+            cases = block_and_cancel(request.user, buyers, reason=asked["reason"])
+        return Response(
+            {"dry_run": asked["dry_run"], "buyers": CaseSerializer(cases, many=True).data}
+        )
 
     @extend_schema(
         request=ErasureSerializer,

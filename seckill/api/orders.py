@@ -26,7 +26,7 @@ ORDER_ID = OpenApiParameter("id", str, OpenApiParameter.PATH, pattern=f"^{ID_PAT
 
 @extend_schema_view(retrieve=extend_schema(parameters=[ORDER_ID]))
 class OrderReading(viewsets.ReadOnlyModelViewSet):
-    queryset = Order.objects.all()
+    queryset = Order.objects.prefetch_related("sale")
     serializer_class = OrderSerializer
     lookup_value_regex = ID_PATTERN
     filters = {"sale": by_id()}

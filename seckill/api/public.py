@@ -10,7 +10,8 @@ from rest_framework.response import Response
 from inventory.live.public_sale import stored_document
 from inventory.models import DrawState, EntryRule, LatePayment, Sale
 from inventory.states import PUBLIC_STATES, in_state
-from seckill.api.filters import by_text, by_word
+from seckill.api.filters import by_ids, by_text, by_time, by_word
+from seckill.api.pagination import SalePages
 from seckill.api.serializers import ShownAmount
 from seckill.api.views import ApiView
 from seckill.middleware.ratelimit import rate_limit
@@ -66,10 +67,17 @@ def listed_sales() -> Any:
 
 @rate_limit("100/s")
 class SaleList(ApiView, generics.GenericAPIView):
-    filters = {"state": by_word(PUBLIC_STATES, in_state), "external_id": by_text()}
+    pagination_class = SalePages
+    filters = {
+        "state": by_word(PUBLIC_STATES, in_state),
+        "external_id": by_text(),
+        "ids": by_ids(SalePages.page_size),
+        "starts_after": by_time("starts_at__gt"),
+        "starts_before": by_time("starts_at__lt"),
+    }
 
     @extend_schema(operation_id="sales_list", responses=PublicSaleSerializer(many=True))
     def get(self, request: Request) -> Response:
-        """Sales that are published and not archived, newest first."""
+        """Sales that are published and not archived. Without `ordering`, the newest come first."""
         page = self.paginate_queryset(self.filter_queryset(listed_sales())) or []
         return self.get_paginated_response([stored_document(sale) for sale in page])

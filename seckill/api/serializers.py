@@ -21,6 +21,7 @@ class ShownAmount(serializers.CharField):
 class OrderSerializer(serializers.ModelSerializer):
     id = serializers.CharField()
     sale = serializers.IntegerField(source="sale_id")
+    sale_external_id = serializers.CharField()
     sku = serializers.CharField()
     reference = serializers.CharField()
     amount = ShownAmount()
@@ -32,7 +33,9 @@ class OrderSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Order
-        fields = tuple(name.removesuffix("_id") for name in OrderFacts.__struct_fields__)
+        fields = tuple(
+            "sale" if name == "sale_id" else name for name in OrderFacts.__struct_fields__
+        )
 
     def to_representation(self, instance: Order) -> dict[str, Any]:
         return order_document(instance)

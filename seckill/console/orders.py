@@ -24,7 +24,7 @@ from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY, StockMovement
 from orders.documents import refunded_units
 from orders.models import Event, Order, Payment, Status
 from orders.payments.facts import FIELDS
-from seckill.console import erasing, support
+from seckill.console import blocking_page, erasing, support
 from seckill.console.base import RecordAdmin, admin_page, download
 from seckill.console.filters import SaleFilter
 from seckill.console.links import Linked, related_lists
@@ -118,7 +118,7 @@ ACTS = {
 
 @admin.register(Order)
 class OrderAdmin(OrderSearch, Linked, RecordAdmin):
-    actions = ("export",)
+    actions = ("export", "block")
     list_display = (
         "id",
         "standing",
@@ -147,6 +147,7 @@ class OrderAdmin(OrderSearch, Linked, RecordAdmin):
     def get_urls(self) -> list[Any]:
         protect = self.admin_site.admin_view
         return [
+            path("block/", protect(blocking_page.block), name="order_block"),
             path("erase/", protect(erasing.erase), name="order_erase"),
             path("<int:order_id>/act/<slug:name>/", protect(self.act), name="order_act"),
             *super().get_urls(),
@@ -184,6 +185,13 @@ class OrderAdmin(OrderSearch, Linked, RecordAdmin):
     @admin.action(description=_("Export as CSV"), permissions=["view"])
     def export(self, request: HttpRequest, queryset: Any) -> StreamingHttpResponse:
         return download("orders.csv", orders_csv(queryset.prefetch_related(None)))
+
+    @admin.action(description=_("Block their buyers…"), permissions=["block"])
+    def block(self, request: HttpRequest, queryset: Any) -> HttpResponse:
+        return blocking_page.block_buyers_of(request, queryset.prefetch_related(None))
+
+    def has_block_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perms(blocking_page.PERMISSIONS)
 
     def act(self, request: HttpRequest, order_id: int, name: str) -> HttpResponse:
         if name not in ACTS:

@@ -10,6 +10,8 @@ MAX_BODY_BYTES = 16 * 1024
 _LARGER_BODIES = {
     "/admin/inventory/sale/import/": 16 * 2**20,
     "/admin/inventory/sale/": 2**20,
+    "/admin/orders/order/block/": 2**20,
+    "/api/v1/operator/buyers/block": 2**20,
     "/api/v1/operator/sales": 2**20,
     "/api/v1/payments/": 2**20,
 }

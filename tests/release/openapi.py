@@ -63,6 +63,8 @@ def _schema(where, old, new, is_sent):
     if new is None:
         yield f"{where} is gone"
         return
+    if "anyOf" in new and "anyOf" not in old:  # An answer has gained other forms after its first.
+        new = new["anyOf"][0]
     for keyword in ("type", "format"):
         if old.get(keyword) != new.get(keyword):
             yield f"{where} has another {keyword}"
@@ -90,5 +92,11 @@ def _limits(where, old, new):
     tighter += [key for key in ("pattern",) if key in new and new[key] != old.get(key)]
     for key in tighter:
         yield f"{where} has a stricter {key}"
-    if "default" in old and old["default"] != new.get("default"):
+    if "default" in old and str(old["default"]).lower() != _default_of(new):
         yield f"{where} has another default"
+
+
+def _default_of(schema):
+    """A default may also be given in the description."""
+    in_words = schema.get("description", "").partition("The default is ")[2].removesuffix(".")
+    return str(schema.get("default", in_words.strip('"').replace("null", "none"))).lower()

@@ -84,7 +84,7 @@ def test_its_own_errors_follow_the_contract(nginx):
         "/admin/inventory/sale/import/",
     ):
         assert is_contract(front.post(path, content=b"x" * 100_000), "unavailable")  # Passed on.
-    assert is_contract(front.get("/", headers={"X-Large": "x" * 9000}), "invalid_request")
+    assert is_contract(front.get("/", headers={"X-Large": "x" * 21_000}), "invalid_request")
     for path in ("/metrics", "/%6detrics", "//metrics", "/x/%2e%2e/metrics"):
         assert is_contract(front.get(f"{front.base_url}{path}"), "not_found")
 
@@ -158,3 +158,13 @@ def test_it_keeps_a_pages_files_and_each_language_apart(nginx, shop):
         assert f'<html lang="{language}"' in html
     script = re.search(r'src="(/static/[^"]+)"', html)[1]
     assert [proxy.get(script).headers["x-cache"] for _ in range(2)] == ["MISS", "HIT"]
+
+
+def test_a_token_of_16_kib_and_a_long_list_of_buyers_pass(nginx, gate_urls):
+    front = nginx(*gate_urls)
+    front.claims["ann"] = {"groups": "x" * 12_150}
+    assert 16_300 < len(front.as_buyer("ann")["Authorization"]) <= len("Bearer ") + 16_384
+    order = ordered(front, front.create_sale(1), "ann")
+    assert code(front.cancel("ann", order["id"])) == 200
+    many = {"buyers": [f"{n:0100}" for n in range(1000)], "reason": "-", "dry_run": True}
+    assert code(front.operate("POST", "buyers/block", many)) == 200
