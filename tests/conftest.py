@@ -20,7 +20,9 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(items):
     """Tests that share a costly fixture go to one process. The long ones go first."""
     for item in items:
-        for name in {"demo_stack", "released", "installed"}.intersection(item.fixturenames):
+        for name in {"demo_stack", "released", "installed", "node_project", "branded"}.intersection(
+            item.fixturenames
+        ):
             item.add_marker(pytest.mark.xdist_group(name))
     items.sort(key=lambda item: item.path.parent.name not in ("stack", "loadtests"))
 

@@ -31,3 +31,7 @@ def test_every_text_has_a_compiled_chinese_translation_with_the_same_blanks():
     assert translations == read(read_mo, ".mo")
     for english, chinese in translations.items():
         assert sorted(blanks.findall(english)) == sorted(blanks.findall(chinese))
+
+
+def test_the_chinese_has_one_word_for_you_and_one_for_the_shop():
+    assert re.findall("您|商店|商城", "".join(read(read_po, ".po").values())) == []

@@ -155,7 +155,7 @@ def _routes(
         ("/api/v1/orders/?", "orders", reads(own.list), Takes(orders.FILTERS)),
         ("/api/v1/sales/?", "", reads(shared.list_of_sales)),
         ("/", "", reads(shared.first_page)),
-        ("/sales/[0-9]{1,9}/", "", reads(shared.sale_page)),
+        ("/sales/[0-9]{1,9}/|/orders/", "", reads(shared.sale_page)),
         ("/static/.*", "", reads(shared.static_file)),
         ("/_edge/sales/([0-9]{1,9})", "/_edge", {b"POST": edge.EdgeRoutes(runtime, headers).lend}),
         ("/healthz", "/healthz", reads(health.alive)),

@@ -11,11 +11,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 FOLDER = Path(__file__).parents[1] / "static/seckill"
-_OF_THE_SALE = ("attempt", "calls", "client", "draw", "entries", "facts", "render", "state", "view")
+_OF_ALL = ["account.js", "attempt.js", "client.js", "format.js", "session.js"]
+_OF_THE_SALE = ("calls", "draw", "entries", "facts", "render", "state", "view")
 # Each page's script is listed with every module that it imports, directly or not.
 IMPORTS = {
-    "sales.js": ["format.js", "session.js"],
-    "sale.js": ["format.js", "session.js", *(f"{name}.js" for name in _OF_THE_SALE)],
+    "sales.js": _OF_ALL,
+    "orders.js": _OF_ALL,
+    "sale.js": [*_OF_ALL, *(f"{name}.js" for name in _OF_THE_SALE)],
 }
 TYPES = {
     **dict.fromkeys([*IMPORTS, *IMPORTS["sale.js"]], "text/javascript"),

@@ -54,4 +54,9 @@ def _card(sale: Sale) -> dict[str, object]:
     state = str(document["state"])
     if state == "open" and sale.draw_at and sale.draw_state != DrawState.DRAWN:
         state = "entering" if sale.draw_state == DrawState.OPEN else "drawing"
-    return document | {"state_name": STATE_NAMES[state], "is_reduced": is_reduced}
+    prices_differ = len({variant.price for variant in sale.variants.all()}) > 1
+    return document | {
+        "state_name": STATE_NAMES[state],
+        "is_reduced": is_reduced,
+        "prices_differ": prices_differ,
+    }

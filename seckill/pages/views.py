@@ -18,7 +18,7 @@ from orders.payments.providers import checkout_providers
 from seckill.middleware.ratelimit import rate_limit
 from seckill.pages import assets
 from seckill.pages.listing import page_of_sales
-from seckill.pages.words import WORDS
+from seckill.pages.words import WORDS, WORDS_OF_THE_LIST
 
 RATE = "200/s"
 # A browser asks each time, by the ETag. nginx or a CDN may keep it for a second.
@@ -29,7 +29,15 @@ _briefly_shared = cache_control(public=True, max_age=0, s_maxage=1)
 @require_safe
 @_briefly_shared
 def sales(request: HttpRequest) -> HttpResponse:
-    return render(request, "seckill/sales.html", page_of_sales(request.GET.get("page")))
+    context = page_of_sales(request.GET.get("page")) | {"page_data": _page_data(WORDS_OF_THE_LIST)}
+    return render(request, "seckill/sales.html", context)
+
+
+@rate_limit(RATE)
+@require_safe
+@_briefly_shared
+def own_orders(request: HttpRequest) -> HttpResponse:
+    return render(request, "seckill/orders.html", {"page_data": _page_data(WORDS)})
 
 
 @rate_limit(RATE)
@@ -54,15 +62,21 @@ def asset(request: HttpRequest, version: str, name: str) -> HttpResponse:
 
 
 def sale_page(request: HttpRequest, document: Any, *, is_preview: bool = False) -> HttpResponse:
-    page_data = {
+    page_data = _page_data(WORDS) | {
         "saleId": document["id"],
         "hasGuests": settings.SECKILL_DEMO and not settings.SECKILL_SIGN_IN_URL,
         "hasSandbox": settings.SECKILL_DEMO,
-        "signInUrl": settings.SECKILL_SIGN_IN_URL,
         "checkoutUrl": settings.SECKILL_CHECKOUT_URL,
         "preview": document if is_preview else None,
-        "words": WORDS,
     }
     providers = checkout_providers(document["currency"])
     context = {"sale": document, "page_data": page_data, "providers": providers}
     return render(request, "seckill/sale.html", context)
+
+
+def _page_data(words: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "signInUrl": settings.SECKILL_SIGN_IN_URL,
+        "buyerClaim": settings.SECKILL_JWT_BUYER_CLAIM,
+        "words": words,
+    }

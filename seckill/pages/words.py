@@ -33,6 +33,12 @@ _REFUSALS = {
     "rejected": _("Your order could not be stored, and nothing was bought. Please try again."),
     "idempotency_key_reused": _("An earlier try of yours went through. Fetching its order…"),
     # The page itself gives the next refusals, and the server never sends them.
+    "bad_token": _(
+        "Your sign-in was not accepted. Sign in again, or tell the shop if this repeats."
+    ),
+    "earlier_order": _(
+        "An earlier order of yours was found, and nothing new was bought. Press the button to buy."
+    ),
     "no_choice": _("Choose one first."),
     "no_place": _("Your wait was stopped: its place had been given up, or lost."),
     "interrupted": _("We lost touch for a while, and stopped. Press the button to go on."),
@@ -99,6 +105,10 @@ WORDS = {
     "retrying": _("No answer yet. Trying again; you will not buy twice."),
     "reserved": _("Reserved for you. Writing your order…"),
     "won": _("You got it!"),
+    "won_free": _("You got it! There is nothing to pay."),
+    "no_orders": _("You have no orders."),
+    "orders_need_sign_in": _("Sign in to see your orders."),
+    "sale_number": _("Sale {sale}"),
     "enter_raffle": _("Enter the raffle"),
     "change_entry": _("Change my entry"),
     "has_entered": _("You have entered"),
@@ -150,3 +160,4 @@ WORDS = {
     "partly_refunded": _("A part of it was refunded."),
     "refund_due": _("The shop owes you a refund."),
 }
+WORDS_OF_THE_LIST = {name: WORDS[name] for name in ("from_price", "guest", "refused_bad_token")}

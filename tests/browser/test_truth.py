@@ -79,7 +79,7 @@ def test_a_lost_answer_and_five_minutes_offline(page, live_shop, visit, window_s
     )
     page.context.set_offline(False)
     shows(page, status)
-    expect(page.locator("#message")).to_have_text("You got it!" if window_s > 1 else "")
+    says(page, "You got it!" if window_s > 1 else "nothing new was bought")
     assert [order["quantity"] for order in live_shop.orders(sale)] == [1]
 
 

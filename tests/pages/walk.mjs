@@ -22,6 +22,7 @@ class Device {
   isOnline = true;
   losesAnswers = false;
   inTouchSince = 0;
+  wokeAt = 0;
   click = null; // The last press of the enabled button is kept until it is used up or withdrawn.
   #flying = [];
   #lastId = 0;
@@ -114,6 +115,7 @@ function assertions(device, ever) {
     refused_limit_reached: () => atLimit(state.choice.quantity),
     at_limit_of_units: () => atLimit(1),
     refused_idempotency_key_reused: () => world.ordersOf(buyer).length > 0,
+    refused_earlier_order: () => world.ordersOf(buyer).length > 0,
     refused_no_place: isTrying,
     refused_no_choice: () => !state.choice.sku,
     refused_unauthenticated: () => !buyer,
@@ -161,7 +163,8 @@ function judge(device, past) {
   const view = viewOf(state);
   for (const { order } of view.orders) assert.equal(order.buyer, state.buyer?.id, "It shows another buyer's order.");
   const awayMs = world.now - device.lastHeardAt;
-  if (!device.isOnline && awayMs > 10_000 && state.isVisible) assert(view.trouble, "It hides that it is offline.");
+  const hasTriedSinceWaking = state.isVisible && world.now - device.wokeAt > 3000;
+  if (!device.isOnline && awayMs > 10_000 && hasTriedSinceWaking) assert(view.trouble, "It hides that it is offline.");
   const inTouchMs = state.isVisible ? world.now - device.inTouchSince : 0;
   if (inTouchMs < SALE_LAG_MS + 8000) return; // A retry may wait that long.
   const ever = (fact, ms) => past.slice(-ms / TICK_MS).some(fact);
@@ -188,7 +191,7 @@ function eventsFor(world, devices, pick) {
   const press = () => device.press();
   function anew(event) {
     device.dispatch(event);
-    device.inTouchSince = world.now;
+    device.inTouchSince = device.wokeAt = world.now;
   }
   const reconnect = () => Object.assign(device, { isOnline: true, losesAnswers: false });
   return [

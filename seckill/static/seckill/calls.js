@@ -2,7 +2,7 @@
 // named channels, and each channel has only one open at a time.
 import { isForAnother, requestOf } from "./attempt.js";
 import { isRaffle, mayStillWin } from "./entries.js";
-import { chosenVariant, hasValidQuantity, isBuying, markOf, phaseOf, standingRefusal, timetableOf } from "./facts.js";
+import { chosenVariant, hasValidQuantity, isBuying, isLeavingToRenew, markOf, phaseOf, standingRefusal, timetableOf } from "./facts.js";
 
 const SALE_EVERY_MS = 2000;
 const ORDERS_SOON_MS = 4000;
@@ -12,6 +12,7 @@ const MAY_HAVE_AN_ORDER = ["unanswered", "idempotency_key_reused", "limit_reache
 
 /** Returns each request that is due, paired with its channel. */
 export function dueCalls(state) {
+  if (isLeavingToRenew(state)) return [];
   const wanted = Object.entries(CHANNELS).map(([channel, next]) => [channel, next(state), state.calls[channel]]);
   // The distance is absolute, because the estimate of the server's time may step back.
   const isDue = ([, next, last]) => next && (!last || (!last.isOpen && Math.abs(state.now - last.sentAt) >= next.afterMs));

@@ -1,5 +1,5 @@
 // Calls Seckill's buyer routes, and retries so that a lost answer never buys twice. A shop may use this client on its
-// own pages.
+// own pages, or in Node. client.d.ts has its types.
 import { afterAnswer, afterSolving, backoffMs, beginAttempt, requestOf } from "./attempt.js";
 
 const TIMEOUT_MS = 10_000;
@@ -10,7 +10,7 @@ const CACHED_MS = 1500; // A sale's answer may be this old when nginx sends it.
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** WeChat Pay needs to know, since a phone cannot scan its own screen. This function is internal. */
-export const thisDevice = () => (navigator.userAgent.includes("Mobi") ? "mobile" : "desktop");
+export const thisDevice = () => (globalThis.navigator?.userAgent?.includes("Mobi") ? "mobile" : "desktop");
 
 /** Reports the server's refusal by its API `code`. The code "unavailable" means that the outcome is unknown. */
 export class Refusal extends Error {
@@ -20,13 +20,14 @@ export class Refusal extends Error {
   }
 }
 
-/** Returns the buyer that a token names, or null if it cannot be read. Only the server verifies it. */
-export function buyerOf(token) {
+/** Returns the buyer that a token names by this claim, or null if it cannot be read. Only the server verifies it. */
+export function buyerOf(token, claim = "sub") {
   try {
     const payload = atob(token.split(".")[1].replace(/-/g, "+").replace(/_/g, "/"));
     const fields = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
-    const id = String(fields.sub);
-    return { id, name: String(fields.name ?? fields.preferred_username ?? fields.email ?? id), token };
+    const id = String(fields[claim] ?? claim.split(".").reduce((found, name) => found?.[name], fields) ?? fields.sub);
+    const name = String(fields.name ?? fields.preferred_username ?? fields.email ?? fields.sub ?? id);
+    return { id, name, token, endsAt: 1000 * fields.exp };
   } catch {
     return null;
   }
@@ -35,9 +36,12 @@ export function buyerOf(token) {
 export class SeckillClient {
   #clockOffset = -Infinity;
   #leftRooms = new Set();
+  #lastToken = null;
+  #fetch;
 
-  constructor({ baseUrl = "", token = null, storage = localStorage } = {}) {
-    Object.assign(this, { baseUrl, token, storage });
+  constructor({ baseUrl = "", token = null, storage = usualStorage(), fetch = (...call) => globalThis.fetch(...call) } = {}) {
+    Object.assign(this, { baseUrl: String(baseUrl).replace(/\/+$/, ""), token, storage });
+    this.#fetch = (...call) => fetch(...call); // A browser's own refuses to be called as our method.
   }
 
   /** Returns the server's time in ms, once `sale` has answered, however wrong the device's clock is. */
@@ -72,6 +76,11 @@ export class SeckillClient {
     return this.request("DELETE", `/api/v1/sales/${saleId}/queue`);
   }
 
+  /** Resolves with a page of sales, and the address of the next. `filters` are those of `GET /sales`. */
+  sales(filters = {}) {
+    return this.request("GET", `/api/v1/sales?${new URLSearchParams(filters)}`, { anonymous: true });
+  }
+
   /** Enters a raffle or joins a waiting list, or changes the buyer's entry there. Resolves with the entry. */
   enter(saleId, { quantity = 1, sku, reference } = {}) {
     return this.request("PUT", `/api/v1/sales/${saleId}/entry`, { body: { quantity, sku, reference } });
@@ -104,6 +113,7 @@ export class SeckillClient {
    * `solveCaptcha(image, wasWrong)` resolves with what the buyer typed.
    */
   async buy(sale, { quantity = 1, sku, reference, onProgress = () => {}, solveCaptcha } = {}) {
+    await this.#freshToken().catch(() => {}); // It names the slot. If it fails, so will the first request.
     // The key outlives a refusal too: an earlier try that timed out may still win with it.
     const earlier = this.#recall(sale.id);
     if (earlier?.running) [sku, reference] = [sku ?? earlier.sku, reference ?? earlier.reference];
@@ -137,16 +147,23 @@ export class SeckillClient {
   /** Makes one call and never rejects. The answer has a `code` unless it succeeded. This method is internal. */
   async send({ method, path, body, key, anonymous }) {
     const headers = {};
-    if (this.token && !anonymous) headers.Authorization = `Bearer ${this.token}`;
+    try {
+      // A token that is text is read at once, so that a request is sent for the buyer for whom it was made.
+      const token = !anonymous && (typeof this.token === "function" ? await this.#freshToken() : this.token);
+      if (token) headers.Authorization = `Bearer ${token}`;
+    } catch (error) {
+      return { code: "unauthenticated", detail: `No token could be had: ${error?.message ?? error}` };
+    }
     if (key) headers["Idempotency-Key"] = key;
     if (body) headers["Content-Type"] = "application/json";
     const [sentAt, jitter] = [Date.now(), Math.random()];
+    const deadline = new AbortController();
+    const timer = setTimeout(() => deadline.abort(), TIMEOUT_MS);
     let response;
     try {
-      const signal = AbortSignal.timeout(TIMEOUT_MS);
       // After Back, a browser would answer from its cache, with what it fetched for another buyer.
-      const options = { method, headers, signal, body: JSON.stringify(body), cache: "no-store" };
-      response = await fetch(this.baseUrl + path, options);
+      const options = { method, headers, signal: deadline.signal, body: JSON.stringify(body), cache: "no-store" };
+      response = await this.#fetch(this.baseUrl + path, options);
       const content = response.status === 204 ? null : await response.json();
       if (content?.server_time) this.#setClock(Date.parse(content.server_time), sentAt);
       if (response.ok) return { body: content, jitter };
@@ -156,9 +173,16 @@ export class SeckillClient {
       }
     } catch {
       // No answer came, or a proxy sent its own page.
+    } finally {
+      clearTimeout(timer);
     }
     const code = response?.status === 429 ? "rate_limited" : "unavailable";
     return { code, mayRetry: true, retryAfterMs: 1000 * Number(response?.headers.get("Retry-After")) || 0, jitter };
+  }
+
+  async #freshToken() {
+    this.#lastToken = typeof this.token === "function" ? await this.token() : this.token;
+    return this.#lastToken;
   }
 
   /** Every answer is a little old, so the highest offset is best, unless the device's clock was moved. */
@@ -202,8 +226,20 @@ export class SeckillClient {
 
   /** Names the storage slot after the buyer, so that the next person at this device does not resume the purchase. */
   #slot(saleId) {
-    return `seckill:${saleId}:${buyerOf(this.token)?.id ?? ""}`;
+    const token = typeof this.token === "function" ? this.#lastToken : this.token;
+    return `seckill:${saleId}:${buyerOf(token)?.id ?? ""}`;
   }
+}
+
+/** Outside a browser, a purchase's key is remembered only for as long as its client exists. */
+function usualStorage() {
+  if (globalThis.window?.localStorage) return localStorage;
+  const items = new Map();
+  return {
+    getItem: (name) => items.get(name) ?? null,
+    setItem: (name, text) => items.set(name, text),
+    removeItem: (name) => items.delete(name),
+  };
 }
 
 function asRefusal({ code, detail, isSpent }) {

@@ -3,6 +3,7 @@
 const CLOSED = { sold_out: "sold_out", paused: "paused", ended: "ended", not_started: "scheduled" };
 const SALE_REFUSALS = [...Object.keys(CLOSED), "not_enough_stock"];
 const STALE_AFTER_MS = 8000;
+const RENEW_BEFORE_MS = 15_000;
 
 /** Returns the sale's state at this moment. A sale opens and ends on the second, even between two polls. */
 export function phaseOf(state) {
@@ -18,13 +19,16 @@ export function phaseOf(state) {
 /** Returns the last refusal, for as long as nothing that it rested on has been read again or changed. */
 export function standingRefusal(state) {
   const { refusal, sale } = state;
+  if (["unauthenticated", "bad_token"].includes(refusal?.code)) return refusal; // Signing in removes it.
   if (!refusal || refusal.grounds !== groundsOf(state)) return null;
   return SALE_REFUSALS.includes(refusal.code) && Date.parse(sale.server_time) > refusal.at ? null : refusal;
 }
 
 export function groundsOf(state) {
   const { per_buyer_limit, max_holds_per_buyer, presale, entry } = state.sale ?? {};
-  return [per_buyer_limit, max_holds_per_buyer, presale, entry, markOf(state), unitsHeld(state)].join();
+  // Any change to an order may free units, also one that shows in no other field, such as a refund's restock.
+  const changes = (state.orders ?? []).map((order) => order.updated_at);
+  return [per_buyer_limit, max_holds_per_buyer, presale, entry, ...changes].join();
 }
 
 /** Returns a mark that changes with each new order of this buyer, and with nothing else. */
@@ -92,6 +96,33 @@ export function secondsOfTurn(state) {
   const { place, now } = state;
   if (!place?.turn_seconds_left || phaseOf(state) !== "open") return 0;
   return Math.max(0, Math.ceil(place.turn_seconds_left - (now - place.at) / 1000));
+}
+
+/**
+ * Tells whether to go to the shop's sign-in now. That can never become a loop: a token is tried once shortly before
+ * its end and once at its end, and one that a renewal brought is tried only if it came with time to spare.
+ */
+export function mustRenew(state) {
+  const { buyer, renewal, now, attempt, command, checkout } = state;
+  if (!mayRenew(state) || isLeavingToRenew(state) || !(state.isVisible || attempt)) return false;
+  const isBusy = isBuying(state) || secondsOfTurn(state) || attempt?.step === "solve" || command?.stage === "send" || checkout;
+  return buyer.endsAt - now <= (renewal.triesLeft === 2 && !isBusy ? RENEW_BEFORE_MS : 0);
+}
+
+export function mayRenew({ buyer, renewal }) {
+  return Boolean(buyer && renewal?.token === buyer.token && renewal.triesLeft);
+}
+
+/** Judges a token when this tab first sees it by the server's clock. Seckill's own sessions cannot be renewed. */
+export function renewalOf({ buyer, sale, renewal, now, signInUrl }) {
+  if (!signInUrl || !buyer || !sale || renewal?.token === buyer.token) return renewal;
+  const leastMs = renewal?.leftAt ? 2 * RENEW_BEFORE_MS : 0;
+  return { token: buyer.token, triesLeft: buyer.endsAt - now > leastMs && !buyer.id.startsWith("seckill:") ? 2 : 0 };
+}
+
+/** While the browser is on its way to the shop's sign-in, a request with the old token would sign the buyer out. */
+export function isLeavingToRenew({ renewal, now }) {
+  return Boolean(renewal?.isLeaving) && now - renewal.leftAt < RENEW_BEFORE_MS;
 }
 
 export function isOutOfTouch({ calls, now, place, attempt }) {

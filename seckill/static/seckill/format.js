@@ -1,10 +1,36 @@
-// Formats money and times in the browser, because the server sends every reader the same page. It also replaces broken
-// pictures.
+// Puts sentences, money and times into the reader's form, because the server sends every reader the same page. It also
+// replaces broken pictures.
 
-// The reader's own locale is used, unless that would put another language's words on this page.
-const pageLanguage = document.documentElement.lang;
-const isChinese = (language) => language.startsWith("zh");
-export const locale = isChinese(navigator.language) === isChinese(pageLanguage) ? navigator.language : pageLanguage;
+export const element = (id) => document.getElementById(id);
+export const page = JSON.parse(element("page-data").textContent);
+
+// The reader's own locale is used, unless that would put another language's words on this page. English is shown to
+// all whose language the shop lacks, and only Chinese dates would look foreign there.
+const readersLocale = new Intl.DateTimeFormat().resolvedOptions().locale; // navigator.language may be no valid tag.
+const [pageLanguage, readersLanguage] = [document.documentElement.lang, readersLocale].map((tag) => tag.split("-")[0]);
+const fitsThePage = pageLanguage === "en" ? readersLanguage !== "zh" : readersLanguage === pageLanguage;
+const locale = fitsThePage ? readersLocale : document.documentElement.lang;
+
+export function words(word, values = {}) {
+  const text = page.words[word] ?? page.words.unknown;
+  return text.replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(locale));
+}
+
+/** Leaves equal text alone, so that a screen reader does not announce it again. */
+export function setText(target, text) {
+  if (target.textContent !== text) target.textContent = text;
+}
+
+export const nameOfVariant = (sale, sku) => sale?.variants.find((variant) => variant.sku === sku)?.name || sku;
+
+export function describeOrder(order, status, sale) {
+  const total = words("total", { quantity: order.quantity, amount: formatMoney(order.amount, order.currency) });
+  const remarks = [status === "paid" && order.refunded_quantity && "partly_refunded", order.refund_due && "refund_due"];
+  return {
+    total: [nameOfVariant(sale, order.sku), total].filter(Boolean).join(" · "),
+    status: [status, ...remarks].filter(Boolean).map((word) => words(word)).join(" "),
+  };
+}
 
 const dateAndTime = new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "short" });
 export const formatTime = (text) => dateAndTime.format(new Date(text));

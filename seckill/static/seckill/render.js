@@ -1,29 +1,19 @@
 // Writes a view into the sale page. All text goes in as text, never as markup.
-import { chosenVariant, mostUnits } from "./facts.js";
-import { formatMoney, formatTime, locale } from "./format.js";
+import { showAccount } from "./account.js";
+import { chosenVariant, hasValidQuantity, mostUnits } from "./facts.js";
+import { describeOrder, element, formatMoney, formatTime, nameOfVariant, page, setText, words } from "./format.js";
 import { viewOf } from "./view.js";
 
-export const page = JSON.parse(document.getElementById("page-data").textContent);
-export const element = (id) => document.getElementById(id);
 const ORDER_COME_BACK_TO = new URLSearchParams(location.search).get("order"); // A provider's page leads here.
+const FIRST_CONTROL = "input[type=radio], label:not([hidden]) #quantity";
 let shownSale = null;
 let lastSaid = "";
-
-function words(word, values = {}) {
-  const text = page.words[word] ?? page.words.unknown;
-  return text.replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(locale));
-}
 
 function clock(ms) {
   const seconds = Math.max(0, Math.ceil(ms / 1000));
   const parts = [Math.floor(seconds / 3600) % 24, Math.floor(seconds / 60) % 60, seconds % 60];
   const time = parts.map((part) => String(part).padStart(2, "0")).join(":");
   return seconds < 86400 ? time : words("days", { days: Math.floor(seconds / 86400), time });
-}
-
-/** Leaves equal text alone, so that a screen reader does not announce it again. */
-function setText(target, text) {
-  if (target.textContent !== text) target.textContent = text;
 }
 
 function say(target, sentence) {
@@ -48,7 +38,7 @@ export function render(state) {
   say(element("message"), view.message);
   say(element("trouble"), view.trouble);
   if (state.sale) renderSale(state, view);
-  setText(element("buy"), words(view.button.word));
+  setText(element("buy-word"), words(view.button.word));
   element("buy").disabled = !view.button.isEnabled || Boolean(page.preview);
   element("more").hidden = !view.mayWantMore;
   renderRoom(view);
@@ -56,14 +46,12 @@ export function render(state) {
   say(element("limit-note"), view.limitNote || null);
   renderCaptcha(view.captcha);
   renderOrders(state, view.orders);
+  if (focused === element("more") && view.mayChoose) element("purchase").querySelector(FIRST_CONTROL)?.focus();
   keepInView(view.message?.word ?? "", focused);
 }
 
 function renderAccount({ buyer, command }, view) {
-  const name = buyer?.id.startsWith("seckill:guest:") ? words("guest") : buyer?.name;
-  setText(element("buyer"), name ?? "");
-  element("sign-in").hidden = Boolean(buyer || page.preview);
-  element("sign-out").hidden = !buyer;
+  showAccount(buyer, !page.preview);
   const form = element("login");
   form.querySelector("button").disabled = command?.stage === "send";
   if (form.hidden !== view.isSigningIn) return;
@@ -98,8 +86,6 @@ function ask(question, isAsked) {
   if (opens) question.querySelector(".keep").focus();
 }
 
-const nameOfVariant = (sale, sku) => sale?.variants.find((variant) => variant.sku === sku)?.name || sku;
-
 function renderSale(state, view) {
   const { sale, now, choice } = state;
   if (sale !== shownSale) renderSettings((shownSale = sale));
@@ -117,6 +103,9 @@ function renderSale(state, view) {
   const price = formatMoney((variant ?? sale).price, sale.currency);
   const pricesDiffer = !variant && sale.variants.some((each) => each.price !== sale.price);
   setText(element("price"), pricesDiffer ? words("from_price", { price }) : price);
+  // On a phone, the price above may have scrolled away, so the button repeats it.
+  const times = choice.quantity > 1 && hasValidQuantity(state) ? `${choice.quantity} × ` : "";
+  setText(element("buy-price"), variant && view.button.isEnabled ? times + price : "");
   element("list-price").hidden = !(Number(sale.list_price) > Number((variant ?? sale).price));
 
   element("choice").disabled = !view.mayChoose;
@@ -148,7 +137,7 @@ function renderDraw({ sale, buyer, check }, view) {
 }
 
 function renderSettings(sale) {
-  document.title = `${sale.name} · Seckill`;
+  document.title = `${sale.name} · ${document.body.dataset.brand}`;
   const texts = {
     name: sale.name,
     description: sale.description,
@@ -196,16 +185,12 @@ function renderOrders({ now, sale }, views) {
     const card = cards[index];
     const part = (name) => card.querySelector(`.${name}`);
     const isNews = !card.dataset.status && (view.mayCancel || order.id === ORDER_COME_BACK_TO);
-    const variant = nameOfVariant(sale, order.sku);
-    const total = words("total", { quantity: order.quantity, amount: formatMoney(order.amount, order.currency) });
+    const texts = { "order-id": order.id, ...describeOrder(order, status, sale) };
     card.dataset.status = status;
-    setText(part("order-id"), order.id);
-    setText(part("total"), [variant, total].filter(Boolean).join(" · "));
-    const remarks = [status === "paid" && order.refunded_quantity && "partly_refunded", order.refund_due && "refund_due"];
-    setText(part("status"), [status, ...remarks].filter(Boolean).map((word) => words(word)).join(" "));
+    for (const [name, text] of Object.entries(texts)) setText(part(name), text);
     setText(part("deadline"), view.mayPay && sale ? words("pay_within", { time: clock(Date.parse(order.pay_by) - now) }) : "");
     part("checkout")?.setAttribute("href", page.checkoutUrl.replaceAll("{order_id}", order.id));
-    for (const control of card.querySelectorAll(".checkout, .provider, .sandbox")) control.hidden = !view.mayPay;
+    for (const control of card.querySelectorAll(".checkout, .provider, .sandbox, .where")) control.hidden = !view.mayPay;
     for (const button of card.querySelectorAll("button")) button.disabled = view.isBusy;
     part("cancel").hidden = !view.mayCancel;
     renderQrCode(part("qr"), view.qrCode);

@@ -1,19 +1,20 @@
 // Runs the sale page. Clicks, answers and the clock become events, which state.js turns into a new state. This module
 // then shows that state, and sends the requests that it needs.
+import { buyerNamedBy, signInUrl } from "./account.js";
 import { dueCalls } from "./calls.js";
-import { SeckillClient, buyerOf, thisDevice } from "./client.js";
+import { SeckillClient, thisDevice } from "./client.js";
 import { checkDraw, checkRaffle } from "./draw.js";
 import { isRaffle } from "./entries.js";
-import { markOf } from "./facts.js";
-import { replaceBrokenPictures } from "./format.js";
-import { element, page, render } from "./render.js";
+import { markOf, mustRenew } from "./facts.js";
+import { element, page, replaceBrokenPictures } from "./format.js";
+import { render } from "./render.js";
 import { keepToken, keptToken } from "./session.js";
 import { initialState, transition } from "./state.js";
 
 const TICK_MS = 100;
 const TAB_SLOT = `seckill:page:${page.saleId}`;
+const NEWS_SLOT = "seckill:news";
 const client = new SeckillClient();
-const otherTabs = new BroadcastChannel(TAB_SLOT);
 let current = initialState(page);
 let lastCallId = 0;
 let drawChecked = "";
@@ -22,15 +23,25 @@ function apply(event) {
   current = transition(current, { ...event, now: Number.isFinite(client.now()) ? client.now() : Date.now() });
 }
 
+function identify(token) {
+  const buyer = buyerNamedBy(token);
+  apply({ type: "identified", buyer, isTokenBad: Boolean(token && !buyer) });
+}
+
 function dispatch(event) {
   // The token is read before every event, so that no tab, however long it slept, acts for an earlier buyer.
   const token = keptToken();
-  if (token !== client.token) apply({ type: "identified", buyer: buyerOf(token) });
+  if (token !== client.token) identify(token);
   const before = current;
   apply(event);
   client.token = current.buyer?.token ?? null;
   if (client.token !== token) keepToken(client.token);
-  if (before.orders && newsOf(before) !== newsOf(current)) otherTabs.postMessage(null);
+  // The other tabs hear of any change to the storage.
+  if (before.orders && newsOf(before) !== newsOf(current)) localStorage.setItem(NEWS_SLOT, Math.random());
+  if (mustRenew(current)) {
+    apply({ type: "leftToRenew" });
+    location.replace(signInUrl());
+  }
   for (const [channel, request] of dueCalls(current)) send(channel, request);
   const opened = current.checkout !== before.checkout && current.checkout;
   if (opened && !opened.qr_code) location.assign(opened.url);
@@ -44,7 +55,7 @@ async function send(channel, request) {
   const id = ++lastCallId;
   apply({ type: "sent", channel, id, request });
   const answer = await client.send(request);
-  dispatch({ type: "answered", channel, id, answer: { ...answer, buyer: buyerOf(answer.body?.token) } });
+  dispatch({ type: "answered", channel, id, answer: { ...answer, buyer: buyerNamedBy(answer.body?.token) } });
 }
 
 /** A browser offers its hash functions only over HTTPS, and on this device. */
@@ -70,7 +81,7 @@ async function repeatRaffle() {
 const command = (name, stage, more) => dispatch({ type: "commanded", command: { name, stage, ...more } });
 
 function signIn() {
-  if (page.signInUrl) location.assign(page.signInUrl.replaceAll("{return_to}", encodeURIComponent(location.href)));
+  if (page.signInUrl) location.assign(signInUrl());
   else command("signIn", page.hasGuests ? "send" : "confirm");
 }
 
@@ -114,12 +125,11 @@ function listen() {
     dispatch({ type: "chose", choice: { sku, quantity: Number(element("quantity").value) } });
   });
   const wake = () => dispatch({ type: document.hidden ? "slept" : "woke" });
-  for (const name of ["visibilitychange", "pageshow", "online", "focus"]) addEventListener(name, wake);
-  otherTabs.onmessage = wake;
-  // Only this tab's own reload carries a purchase on. Any other visit needs a new click.
+  for (const name of ["visibilitychange", "pageshow", "online", "focus", "storage"]) addEventListener(name, wake);
+  // Only this tab's own reload, or its renewal of a token, carries a purchase on. Any other visit needs a new click.
   addEventListener("pagehide", () => {
-    const { attempt, choice, buyer } = current;
-    sessionStorage.setItem(TAB_SLOT, JSON.stringify({ attempt, choice, buyerId: buyer?.id, leftAt: Date.now() }));
+    const { attempt, choice, spentKeys, renewal, buyer } = current;
+    sessionStorage.setItem(TAB_SLOT, JSON.stringify({ attempt, choice, spentKeys, renewal, buyerId: buyer?.id, leftAt: Date.now() }));
   });
   setInterval(() => dispatch({ type: "tick" }), TICK_MS);
 }
@@ -127,7 +137,7 @@ function listen() {
 function start() {
   const saved = JSON.parse(sessionStorage.getItem(TAB_SLOT));
   sessionStorage.removeItem(TAB_SLOT);
-  apply({ type: "identified", buyer: buyerOf(keptToken()) });
+  identify(keptToken());
   if (saved) apply({ type: "reloaded", ...saved, awayMs: Date.now() - saved.leftAt });
   listen();
   dispatch({ type: "tick" });

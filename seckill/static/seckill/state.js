@@ -2,11 +2,13 @@
 // can walk it without a browser. An event has a `type` and `now`, which is the server's time.
 import { afterAnswer, afterSolving, anotherChallenge, beginAttempt } from "./attempt.js";
 import { mayEnter, mayStillWin } from "./entries.js";
-import { chosenVariant, groundsOf, isBuying, markOf, mayBuy, phaseOf, timetableOf } from "./facts.js";
+import { chosenVariant, groundsOf, isBuying, isLeavingToRenew, markOf, mayBuy, mayRenew, phaseOf, renewalOf, timetableOf } from "./facts.js";
 
 // A click stands while the server answers. After this much silence or sleep, the buyer is asked again.
 const CLICK_LASTS_MS = 90_000;
 const RELOAD_TAKES_MS = 15_000;
+const ASLEEP_AFTER_MS = 5000; // A page that is awake has ten events a second.
+const READS = ["sale", "orders", "place", "entry"];
 
 const NOBODY = {
   buyer: null,
@@ -23,32 +25,44 @@ const NOBODY = {
   check: null, // This is the browser's own result of the draw.
 };
 
-export function initialState({ saleId, hasGuests }) {
+export function initialState({ saleId, hasGuests, signInUrl }) {
   const choice = { sku: undefined, quantity: 1 };
-  return { ...NOBODY, saleId, hasGuests, choice, hasChosen: false, sale: null, isGone: false, isVisible: true, calls: {}, now: 0 };
+  return { ...NOBODY, saleId, hasGuests, signInUrl, choice, hasChosen: false, renewal: null, sale: null, isGone: false, isVisible: true, calls: {}, now: 0 };
 }
 
 export function transition(before, event) {
-  const state = withoutVainAttempt(withoutOldClick({ ...before, now: event.now }));
-  return withoutVainAttempt(EVENTS[event.type](state, event));
+  const hasSlept = event.now - before.now > ASLEEP_AFTER_MS || (event.type === "woke" && !before.isVisible);
+  const calls = hasSlept ? afterSleep(before.calls, event.now) : before.calls;
+  const state = withoutVainAttempt(withoutOldClick({ ...before, calls, now: event.now }));
+  const after = withoutVainAttempt(EVENTS[event.type](state, event));
+  return { ...after, renewal: renewalOf(after) };
 }
 
 const EVENTS = {
   tick: (state) => state,
   checkedDraw: (state, { check }) => ({ ...state, check }),
   slept: (state) => ({ ...state, isVisible: false }),
-  woke: (state) => askAgain({ ...state, isVisible: true }, "sale", "orders", "place", "entry"),
-  identified: (state, { buyer }) => withBuyer(state, buyer),
-  reloaded(state, { attempt, choice, buyerId, awayMs }) {
-    const goesOn = buyerId && buyerId === state.buyer?.id && awayMs >= 0 && awayMs < RELOAD_TAKES_MS;
-    return { ...state, choice, hasChosen: Boolean(goesOn && attempt), attempt: goesOn ? attempt : null };
+  woke: (state) => askAgain({ ...state, isVisible: true }, ...READS),
+  identified: (state, { buyer, isTokenBad }) => (isTokenBad ? withRefusal(withBuyer(state, null), "bad_token") : withBuyer(state, buyer)),
+  leftToRenew(state) {
+    const triesLeft = state.buyer.endsAt > state.now ? 1 : 0;
+    return { ...state, renewal: { ...state.renewal, triesLeft, isLeaving: true, leftAt: state.now } };
+  },
+  reloaded(state, { attempt, choice, spentKeys = 0, renewal = null, buyerId, awayMs }) {
+    const isSameBuyer = buyerId && buyerId === state.buyer?.id;
+    const goesOn = isSameBuyer && awayMs >= 0 && awayMs < (renewal?.isLeaving ? CLICK_LASTS_MS : RELOAD_TAKES_MS);
+    const kept = { choice, spentKeys: isSameBuyer ? spentKeys : 0, renewal: renewal && { ...renewal, isLeaving: false } };
+    return { ...state, ...kept, hasChosen: Boolean(goesOn && attempt), attempt: goesOn ? attempt : null };
   },
 
   chose(state, { choice }) {
     if (isBuying(state)) return state;
     return { ...state, choice, hasChosen: true, refusal: null };
   },
-  wantedMore: (state) => ({ ...state, wantsMoreAt: markOf(state) }),
+  wantedMore(state) {
+    const sku = state.sale && chosenVariant(state)?.remaining ? state.choice.sku : undefined;
+    return { ...state, wantsMoreAt: markOf(state), choice: { sku, quantity: 1 }, refusal: null };
+  },
   bought(state) {
     if (!mayBuy(state) || !(state.buyer || state.hasGuests)) return state;
     if (!chosenVariant(state)) return withRefusal(state, "no_choice");
@@ -86,7 +100,12 @@ const EVENTS = {
     const heardAt = answer.mayRetry ? call.heardAt : before.now;
     const ended = { ...call, isOpen: false, heardAt, hasFailed: answer.mayRetry, jitter: answer.jitter };
     const state = { ...before, calls: { ...before.calls, [channel]: ended } };
-    if (answer.code === "unauthenticated" && state.buyer) return withRefusal(withBuyer(state, null), answer.code);
+    if (answer.code === "unauthenticated" && state.buyer) {
+      if (isLeavingToRenew(state)) return state;
+      const isUnexpired = state.buyer.endsAt > state.now + ASLEEP_AFTER_MS;
+      if (!isUnexpired && mayRenew(state)) return { ...state, buyer: { ...state.buyer, endsAt: state.now } };
+      return withRefusal(withBuyer(state, null), isUnexpired ? "bad_token" : answer.code);
+    }
     return ANSWERS[channel](state, answer);
   },
 };
@@ -108,7 +127,7 @@ const ANSWERS = {
     state.attempt = { ...attempt, heardAt: state.now, isUnsure: false };
     if (answer.code) state = askAgain(state, "sale");
     if (attempt.place !== before.attempt.place) state = withPlace(state, attempt.place, "attempt");
-    if (attempt.order) return askAgain(withOrders({ ...state, attempt: null, place: null }, [attempt.order]), "sale");
+    if (attempt.order) return askAgain({ ...withOrders(state, [attempt.order]), attempt: null, place: null }, "sale");
     if (!attempt.refusal) return state;
     const { code, isSpent } = attempt.refusal;
     const place = ["sold_out", "not_enough_stock"].includes(code) ? state.place : null;
@@ -147,7 +166,11 @@ function withOrders(before, found) {
   const { attempt } = state;
   const earlierMark = attempt ? (attempt.mark ?? markOf(state)) : markOf(before);
   // A new order ends the attempt, in whichever tab or on whichever device it was won.
-  if (markOf(state) !== earlierMark) return askAgain({ ...state, attempt: null, place: null }, "entry");
+  if (markOf(state) !== earlierMark) {
+    const ended = askAgain({ ...state, attempt: null, place: null }, "entry");
+    const isOver = !["pending_payment", "paid"].includes(state.orders[0].status);
+    return attempt && isOver ? withRefusal(ended, "earlier_order") : ended;
+  }
   return { ...state, attempt: attempt && { ...attempt, mark: earlierMark } };
 }
 
@@ -192,6 +215,12 @@ function withoutVainAttempt(state) {
   if (state.attempt && (!isClosed || isBuying(state))) return state;
   const place = phase === "ended" || state.sale?.entry !== "queue" ? null : state.place;
   return { ...state, attempt: null, place, calls: without(state.calls, "attempt") };
+}
+
+/** What failed or went unanswered during a sleep says nothing about the shop, so each read starts afresh. */
+function afterSleep(calls, now) {
+  const fresh = READS.filter((name) => calls[name]).map((name) => [name, { sentAt: 0, heardAt: now }]);
+  return { ...calls, ...Object.fromEntries(fresh) };
 }
 
 function askAgain(state, ...channels) {

@@ -81,6 +81,7 @@ function messageOf(state, phase) {
   if (!phase) return null;
   const hasWon = mustAskForMore(state) || limitReached(state) || phase !== "open";
   if (!attempt && hasWon && orders?.some((order) => isPayable(order, now))) return good("won");
+  if (!attempt && hasWon && orders?.[0]?.status === "paid" && Number(orders[0].amount) === 0) return good("won_free");
   if (phase === "ended") return plain("refused_ended");
   if (!attempt && (mustAskForMore(state) || limitReached(state))) return null;
   if (!hasValidQuantity(state)) return bad("bad_quantity", { most: mostUnits(state) });
@@ -88,7 +89,7 @@ function messageOf(state, phase) {
   const shortage = phase === "open" && shortageOf(state);
   if (attempt?.step === "solve") return attempt.lastChallenge ? bad(`captcha_${attempt.lastChallenge}`) : null;
   if (state.place) return (!attempt && shortage) || placeOf(state, phase);
-  if (attempt) return plain(attempt.step === "join" ? "joining" : "buying");
+  if (attempt) return plain({ join: "joining", wait: "finding_place" }[attempt.step] ?? "buying");
   if (phase === "sold_out" && state.sale.waiting_list) return plain("sold_out_with_list");
   return ["sold_out", "paused"].includes(phase) ? plain(`refused_${phase}`) : shortage || null;
 }

@@ -1,0 +1,177 @@
+// These are the types of client.js. Money is a decimal string, a time is RFC 3339, and an order's ID is a string.
+// The server may add fields, codes and states.
+
+export interface Variant {
+  sku: string;
+  name: string;
+  price: string;
+  stock: number;
+  remaining: number;
+}
+
+export interface Sale {
+  id: number;
+  external_id: string;
+  goods: number;
+  name: string;
+  description: string;
+  picture_url: string;
+  price: string;
+  list_price: string | null;
+  currency: string;
+  stock: number;
+  remaining: number;
+  variants: Variant[];
+  starts_at: string;
+  ends_at: string;
+  server_time: string;
+  state: "scheduled" | "open" | "sold_out" | "paused" | "ended";
+  paused: boolean;
+  per_buyer_limit: number;
+  max_holds_per_buyer: number | null;
+  presale: boolean;
+  payment_window_seconds: number;
+  late_payment: "refund" | "accept";
+  entry: "open" | "ticket" | "captcha" | "queue" | "raffle";
+  admit_per_second: number;
+  draw_at: string | null;
+  draw_state: "open" | "closed" | "awaiting_beacon" | "drawn" | null;
+  beacon: boolean;
+  waiting_list: boolean;
+  offer_window_seconds: number;
+  seed_hash: string | null;
+  seed: string | null;
+}
+
+export interface Order {
+  id: string;
+  sale: number;
+  sale_external_id: string;
+  buyer: string;
+  sku: string;
+  reference: string;
+  quantity: number;
+  amount: string;
+  currency: string;
+  status: "pending_payment" | "paid" | "cancelled" | "expired" | "refunded" | "failed";
+  source: "purchase" | "raffle" | "waiting_list";
+  refund_due: boolean;
+  refunded_quantity: number;
+  dispute: "" | "open" | "won" | "lost";
+  pay_by: string;
+  paid_at: string | null;
+  created_at: string;
+  updated_at: string;
+}
+
+export interface Entry {
+  id: string;
+  sale: number;
+  buyer: string;
+  state: "entered" | "waiting" | "won" | "lapsed" | "lost" | "withdrawn";
+  sku: string;
+  quantity: number;
+  reference: string;
+  position: number | null;
+  order_id: string | null;
+  created_at: string;
+}
+
+export interface Checkout {
+  provider: string;
+  url: string;
+  expires_at: string;
+  /** If there is one, show this image in place of going to `url`. */
+  qr_code?: string;
+}
+
+/** A buyer's place in a waiting room. */
+export interface Place {
+  state: "waiting" | "admitted" | "sold_out" | "limit_reached";
+  position: number | null;
+  ahead: number | null;
+  estimated_wait_seconds: number | null;
+  poll_after_seconds: number;
+  paused: boolean;
+  draw_open: boolean;
+  draw_number: number | null;
+  sku: string | null;
+  others_left: boolean;
+  missed_turn: boolean;
+  purchase_url?: string;
+  turn_seconds_left?: number;
+}
+
+export interface Wanted {
+  quantity?: number;
+  sku?: string;
+  /** This is the shop's own text, which the order keeps. */
+  reference?: string;
+}
+
+export interface BuyOptions extends Wanted {
+  onProgress?: (step: "waiting" | "buying" | "retrying" | "queued", place?: Place) => void;
+  /** A sale with a captcha needs this. It resolves with what the buyer typed. */
+  solveCaptcha?: (image: string, wasWrong: boolean) => string | Promise<string>;
+}
+
+export interface SaleFilters {
+  state?: Sale["state"];
+  external_id?: string;
+  ids?: number[];
+  starts_after?: string;
+  starts_before?: string;
+  ordering?: "starts_at" | "-starts_at";
+  limit?: number;
+  cursor?: string;
+}
+
+/** A function is called before each request that needs a token, so it should keep one while it lasts. */
+export type Token = string | null | (() => string | null | Promise<string | null>);
+
+export interface KeyStorage {
+  getItem(name: string): string | null;
+  setItem(name: string, text: string): unknown;
+  removeItem(name: string): unknown;
+}
+
+export interface ClientOptions {
+  baseUrl?: string;
+  token?: Token;
+  /** A purchase's key is kept here. The default is `localStorage` in a browser, and memory elsewhere. */
+  storage?: KeyStorage;
+  fetch?: typeof fetch;
+}
+
+/** The code "unavailable" means that the outcome is unknown. Calling `buy` again then cannot buy twice. */
+export class Refusal extends Error {
+  constructor(code: string, detail?: string);
+  code: string;
+}
+
+export class SeckillClient {
+  constructor(options?: ClientOptions);
+  baseUrl: string;
+  token: Token;
+  storage: KeyStorage;
+  /** Returns the server's time in ms, once `sale` has answered. */
+  now(): number;
+  sale(id: number): Promise<Sale>;
+  sales(filters?: SaleFilters): Promise<{ results: Sale[]; next: string | null }>;
+  buy(sale: Sale, options?: BuyOptions): Promise<Order>;
+  /** Returns the quantity of a purchase that a reload interrupted, or 0. If `token` is a function, first await `orders`. */
+  unfinished(saleId: number): number;
+  leaveQueue(saleId: number): Promise<null>;
+  enter(saleId: number, wanted?: Wanted): Promise<Entry>;
+  entry(saleId: number): Promise<Entry | null>;
+  withdraw(saleId: number): Promise<null>;
+  orders(saleId: number): Promise<Order[]>;
+  cancel(orderId: string): Promise<Order>;
+  checkout(orderId: string, options?: { provider?: string; returnUrl?: string }): Promise<Checkout>;
+  /** Calls any other route, and repeats the call after a 429, a 5xx or a dropped connection. */
+  request<T = unknown>(
+    method: string,
+    path: string,
+    options?: { body?: unknown; key?: string; anonymous?: boolean; onRetry?: () => void; tries?: number },
+  ): Promise<T>;
+}
