@@ -129,24 +129,24 @@ def test_the_page_has_the_shops_name_style_and_language(new_page, live_shop, lin
     )
 
 
-def test_a_token_is_renewed_and_the_waiter_keeps_their_place_and_choice(
+def test_a_wait_that_outlasts_three_tokens_keeps_its_place_and_choice(
     page, live_shop, shops_site, token
 ):
     sale = live_shop.create_sale({"S": 5, "L": 5}, entry="queue", per_buyer_limit=2)
     live_shop.operate("POST", f"sales/{sale}/pause")
-    shops_site.next_token = lambda: token(300)
+    shops_site.next_token = lambda: token(36 if shops_site.sign_ins < 3 else 300)
     page.goto(f"/sales/{sale}/#token={token(23)}")
     page.check("[value=L]")
     page.fill("#quantity", "2")
     page.click("#buy")
     says(page, "You keep your place")
     place(live_shop, sale, "later")
-    wait_for(lambda: page.wait_for_timeout(200) or shops_site.sign_ins)
+    wait_for(lambda: page.wait_for_timeout(200) or shops_site.sign_ins == 3, 120)
     says(page, "You keep your place")
     assert place(live_shop, sale, "ann", "GET")["position"] == 1
     live_shop.operate("POST", f"sales/{sale}/resume")
     expect(page.locator(".order .total")).to_contain_text("L · Quantity 2")
-    assert shops_site.sign_ins == 1
+    assert shops_site.sign_ins == 3
 
 
 @pytest.mark.parametrize(("is_the_same", "sign_ins"), [(True, 2), (False, 1)])
