@@ -67,6 +67,7 @@ ALLOWED_HOSTS = setting("SECKILL_ALLOWED_HOSTS", env.items, "localhost 127.0.0.1
 SECKILL_CORS_ORIGINS = setting("SECKILL_CORS_ORIGINS", env.origins, "")
 SECKILL_TRUSTED_PROXIES = setting("SECKILL_TRUSTED_PROXIES", env.networks, "")
 SECKILL_METRICS_NETWORKS = setting("SECKILL_METRICS_NETWORKS", env.networks, "127.0.0.0/8 ::1")
+SECKILL_KEEP_ALIVE_SECONDS = setting("SECKILL_KEEP_ALIVE_SECONDS", env.between(5, 86400), "75")
 SECKILL_HTTPS = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = setting(
     "SECKILL_HTTPS", env.boolean, "false"
 )
@@ -99,6 +100,7 @@ SECKILL_WECHATPAY_MCHID = setting("SECKILL_WECHATPAY_MCHID", env.items)
 DATABASES = {}
 if _database := setting("DATABASE_URL", environ.Env.db_url_config):
     _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 3)
+    _database["DISABLE_SERVER_SIDE_CURSORS"] = True  # PgBouncer loses one between transactions.
     DATABASES["default"] = {**_database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
 REDIS = setting("REDIS_URL", RedisUrl.parse)
 SECKILL_REDIS_MIN_REPLICAS = setting("SECKILL_REDIS_MIN_REPLICAS", env.between(0, 16), "0")

@@ -16,7 +16,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import ReadOnlyError, ResponseError
 
-from inventory.redis.health import WRITE_PROBE
+from inventory.redis.probes import WRITE_PROBE, forms_of
 from inventory.redis.url import public_name
 
 logger = logging.getLogger(__name__)
@@ -76,11 +76,11 @@ class Connection:
     async def _probe(self) -> None:
         while self.broken:
             try:
-                (reply,) = await self._exchange([WRITE_PROBE])
+                replies = await self._exchange(forms_of(WRITE_PROBE))
             except Exception as error:  # This loop must survive, since it alone closes the breaker.
                 self.report(error)
-                reply = None
-            if reply == 1:
+                replies = []
+            if 1 in replies:
                 self._set_broken(False)
                 logger.info("Redis at %s answers again", self._name)
             else:

@@ -7,14 +7,11 @@ from django.conf import settings
 from redis import RedisError, ResponseError
 
 from inventory.redis.permissions import forbidden_commands
+from inventory.redis.probes import WRITE_PROBE, run_probe
 from inventory.redis.topology import DISCOVERY_TIMEOUT_S, connect, topology_at
 from inventory.redis.url import SENTINEL, RedisUrl, public_name
 
 logger = logging.getLogger(__name__)
-
-# The probe is a script that may write, so a replica refuses it. PING passes there, and a rented
-# Redis often forbids INFO and ROLE.
-WRITE_PROBE = ("EVAL", "#!lua flags=allow-oom\nreturn 1", 0)
 
 _WANTED = {
     "appendonly": ("yes", "a restart loses accepted purchases"),
@@ -25,7 +22,7 @@ _WANTED = {
 
 
 def require_writable(url: str) -> None:
-    connect(url, DISCOVERY_TIMEOUT_S).execute_command(*WRITE_PROBE)
+    run_probe(connect(url, DISCOVERY_TIMEOUT_S), WRITE_PROBE)
 
 
 def unsafe_settings(url: str) -> list[str]:
@@ -68,4 +65,5 @@ def has_room(url: str, size_bytes: int) -> bool:
         memory: Any = connect(url).info("memory")
     except ResponseError:
         return True
-    return not memory["maxmemory"] or memory["used_memory"] + size_bytes < 0.8 * memory["maxmemory"]
+    most = memory.get("maxmemory")  # A rented Redis may leave it out.
+    return not most or memory["used_memory"] + size_bytes < 0.8 * most

@@ -5,6 +5,7 @@ docs/operations.md gives the same commands as an ACL rule.
 
 from django.conf import settings
 
+from inventory.redis.probes import run_probe
 from inventory.redis.topology import connect
 from inventory.redis.url import CLUSTER, RedisUrl
 
@@ -13,7 +14,8 @@ SELLING = {
     "append": 2, "bitfield": 1, "del": 1, "eval": 2, "evalsha": 2, "exists": 1, "expire": 2,
     "get": 1, "getbit": 2, "getdel": 1, "getrange": 3, "hdel": 2, "hexists": 2, "hget": 2,
     "hincrby": 3, "hmget": 2, "hscan": 2, "hset": 3, "hvals": 1, "incr": 1, "incrby": 2,
-    "pexpire": 2, "pttl": 1, "sadd": 2, "scan": 1, "scard": 1, "set": 2, "setbit": 3, "srem": 2,
+    "pexpire": 2, "pttl": 1, "sadd": 2, "scan": 1, "scard": 1, "set": 2, "setbit": 3,
+    "smembers": 1, "srem": 2,
     "strlen": 1, "time": 0, "unlink": 1, "xadd": 4, "xdel": 2, "xlen": 1, "xrange": 3, "zadd": 3,
     "zcard": 1, "zcount": 3, "zrange": 3, "zrank": 2, "zrem": 2, "zremrangebyscore": 3, "zscore": 2,
 }  # fmt: skip
@@ -43,7 +45,7 @@ return forbidden"""
 def forbidden_commands(primary: str, url: RedisUrl) -> list[str]:
     needed = sorted(_needed(url).items())
     calls = [name.replace("|", " ") + " seckill:check" * count for name, count in needed]
-    indexes = connect(primary).execute_command("EVAL", _CHECK, 0, *calls)
+    indexes = run_probe(connect(primary), _CHECK, *calls)
     return [needed[index][0] for index in indexes]
 
 

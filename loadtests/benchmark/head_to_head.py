@@ -31,6 +31,7 @@ SIZES = [f"EU-{size}" for size in range(36, 48)]
 SIGNED_TOKENS = 18_000
 # One address sends the whole load, which the shipped limits are there to stop.
 NO_FLOOD_LIMITS = [("rate=1000r/s", "rate=1000000r/s"), ("rate=30000r/s", "rate=1000000r/s")]
+NGINX_ADDRESS = "127.0.0.2"  # As in production, Seckill trusts nginx and not the crowd.
 ONE_WORKER = ("worker_processes auto", "worker_processes 1")  # It has one core, as the peer has.
 
 
@@ -81,7 +82,7 @@ def head_to_head(wrk: Wrk, figures: Figures, rounds: int) -> None:
         _in_turns(figures, reported, [(measure, name, run) for name, run in runs.items()])
 
     with (
-        contestants.seckill(wrk.secret) as ours,
+        contestants.seckill(wrk.secret, SECKILL_TRUSTED_PROXIES=NGINX_ADDRESS) as ours,
         contestants.released("0.2", wrk.secret, workers=0) as released,
         contestants.peer(wrk) as peer,
         _behind_nginx(wrk, ours, "edge") as edge,
@@ -118,7 +119,8 @@ def head_to_head(wrk: Wrk, figures: Figures, rounds: int) -> None:
 def _behind_nginx(wrk: Wrk, ours: Seckill, kind: str) -> AbstractContextManager[str]:
     (folder := wrk.folder / kind).mkdir(exist_ok=True)
     secret = ours.stack.settings["SECKILL_EDGE_SECRET"] if kind == "edge" else ""
-    changes = [*NO_FLOOD_LIMITS, ONE_WORKER]
+    own_address = ("proxy_http_version", f"proxy_bind {NGINX_ADDRESS}; proxy_http_version")
+    changes = [*NO_FLOOD_LIMITS, ONE_WORKER, own_address]
     return shipped_nginx(folder, ours.url, changes=changes, edge_secret=secret)
 
 

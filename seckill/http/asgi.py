@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from seckill.http.messages import NO_BODY, Answer, Application, Request, cut_short
+from seckill.http.proxies import add_header
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -31,7 +32,9 @@ class AsgiApplication:
 
     async def _serve(self, scope: Message, client: "_Client", send: Send) -> None:
         target = b"%b?%b" % (quote(scope["path"]).encode(), scope["query_string"])
-        request = Request(scope["method"].encode(), target, dict(scope["headers"]), client)
+        request = Request(scope["method"].encode(), target, {}, client)
+        for name, value in scope["headers"]:
+            add_header(request.headers, name, value)
         request.has_more = request.length() != 0
         later: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         # The shield lets a purchase be decided even if the server cancels this call.

@@ -12,6 +12,7 @@ import socket
 import struct
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
+from functools import partial
 from http import HTTPStatus
 from string import punctuation
 from typing import Any
@@ -22,6 +23,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from inventory.common.errors import Code, Problem
 from seckill.http.bodies import MAX_BODY_BYTES
 from seckill.http.messages import NO_BODY, Answer, Application, Request, cut_short, problem_answer
+from seckill.http.proxies import add_header, is_a_proxy
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +59,8 @@ class Connection(asyncio.Protocol):
         self._url_may_follow = True  # Whether the next bytes start a request, or go on with a URL.
         self._headers: dict[bytes, bytes] = {}  # Their names are still spelled as they were sent.
         self.on_header = self._headers.__setitem__  # The parser then calls no Python for each.
+        if is_a_proxy(host):
+            self.on_header = partial(add_header, self._headers)
         self._parser: Any = HttpRequestParser(self)  # It is None once no more will be parsed.
         self._reading: Request | None = None  # The request whose body is arriving.
         self._unanswered: list[Request] = []

@@ -8,12 +8,14 @@ import socket
 import time
 from email.utils import formatdate
 
+from django.conf import settings
+
 from seckill.http.connection import Connection, Connections
 from seckill.http.messages import Application
 
 BACKLOG = 16384
 MAX_CONNECTIONS = 50_000
-IDLE_S = 75  # This is longer than nginx's timeout, so nginx is the one to close.
+STALLED_S = 75  # A client has this long to send a request, or to go on reading an answer.
 DRAIN_S = 10
 LAST_CALL_S = 0.2  # A request that was on its way when the draining began gets this long.
 
@@ -52,7 +54,7 @@ class _Listener:
         connections.date = b"date: %b\r\n" % formatdate(usegmt=True).encode()
         self._loop.add_reader(self._door.fileno(), self.accept_all)
         if connections.second % 5 == 0:
-            self._close_idle(IDLE_S)
+            self._close_idle()
 
     def accept_all(self) -> None:
         """Accepts all who wait. uvloop would accept only one in each turn of a busy loop."""
@@ -80,9 +82,12 @@ class _Listener:
             for connection in [each for each in self._connections.open if each.is_unused]:
                 connection.close()
 
-    def _close_idle(self, after_s: int) -> None:
-        """A client is also idle if it is slow to send a request, or stops reading the answer."""
-        since = self._connections.second - after_s
+    def _close_idle(self) -> None:
+        """The proxy in front should close first, or it may send a request as the line is cut."""
         for connection in list(self._connections.open):
-            if connection.active_at < since and connection.waits_for_client:
+            after_s = settings.SECKILL_KEEP_ALIVE_SECONDS if connection.is_unused else STALLED_S
+            if (
+                connection.active_at < self._connections.second - after_s
+                and connection.waits_for_client
+            ):
                 connection.abort()

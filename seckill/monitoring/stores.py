@@ -43,7 +43,7 @@ class StoreCollector(Collector):
                 # INFO comes last, since a rented Redis may forbid it.
                 info: Any = connect(url, DISCOVERY_TIMEOUT_S).info("clients", "memory")
                 clients.add_metric([public_name(url)], info["connected_clients"])
-                if info["maxmemory"]:
+                if info.get("maxmemory"):  # A rented Redis may leave it out.
                     full.add_metric([public_name(url)], info["used_memory"] / info["maxmemory"])
             up.add_metric([public_name(url)], url in reachable)
         if not up.samples:

@@ -223,13 +223,17 @@ def test_a_route_may_await_anything(gate_urls, monkeypatch, waiting, status):
         assert [wire.answer().status, wire.answer().status] == [status, 200]
 
 
-def test_idle_and_slow_clients_are_dropped(stores, monkeypatch):
-    monkeypatch.setattr(listener, "IDLE_S", 1)
+def test_idle_and_slow_clients_are_dropped_each_after_its_own_time(stores, monkeypatch, settings):
+    monkeypatch.setattr(listener, "STALLED_S", 1)
     slow_body = b"POST /api/v1/sessions HTTP/1.1\r\nContent-Length: 9\r\n\r\n{"
     with running_gate() as url, Wire(url) as idle, Wire(url) as header, Wire(url) as body:
         header.sendall(HEALTH[:20])
         body.sendall(slow_body)
-        assert all(wire.is_closed() for wire in (idle, header, body))
+        assert all(wire.is_closed() for wire in (header, body))
+        idle.sendall(HEALTH)
+        assert idle.answer().status == 200
+        settings.SECKILL_KEEP_ALIVE_SECONDS = 1
+        assert idle.is_closed()
 
 
 def test_a_closed_connection_leaves_nothing_for_the_collector(stores, monkeypatch):

@@ -78,6 +78,8 @@ def test_everything_runs_behind_pgbouncer(site):
     order_ids = [win(shop, sale, f"b{n}") for n in range(ORDERS)]
     stored(shop, f"b{ORDERS - 1}", order_ids[-1])
     assert [row["id"].strip() for row in export(site, shop, sale)] == order_ids[::-1]
+    for page in ("inventory/sale/add/", f"inventory/sale/{sale}/change/", "auth/group/add/") * 3:
+        assert (page, shop.get(f"/admin/{page}").status_code) == (page, 200)
     site.seckill("audit")
     assert f"Sale {sale}: in order" in site.seckill("reconcile")
 

@@ -2,11 +2,7 @@
 
 import contextlib
 import re
-import select
-import socketserver
-import threading
 import time
-from socket import create_connection
 
 import pytest
 from kombu import Connection
@@ -14,7 +10,8 @@ from redis import ConnectionError as RedisConnectionError
 
 from config.broker import broker
 from inventory.redis import permissions
-from inventory.redis.health import warn_about_redis
+from inventory.redis.health import has_room, warn_about_redis
+from inventory.redis.topology import connect
 from inventory.redis.url import RedisUrl
 from loadtests import redis_groups
 from loadtests.certificates import self_signed
@@ -22,6 +19,7 @@ from loadtests.shop import wait_for
 from loadtests.webhook_endpoint import WebhookEndpoint
 from seckill.devstack.redis_server import DURABLE
 from tests.deployment import ROOT, Deployment, empty_stores
+from tests.rented_proxy import RentedProxy, no_maxmemory, no_script_without_a_key
 from tests.support import assert_sound, code, metric, ordered, sell_pay_and_expire, stored, win_soon
 
 MANUALS_RULE = re.search(
@@ -139,26 +137,27 @@ def test_the_broker_takes_redis_pys_spellings_of_a_url(tmp_path_factory):
             assert broker_client(text).client_info()["db"] == 3
 
 
-class MovableAddress(socketserver.ThreadingTCPServer):
-    """As with DNS or a virtual IP, open connections stay where they are when `target` changes."""
+def test_the_breaker_closes_on_a_redis_that_refuses_a_script_without_a_key(shop_with, caplog):
+    with redis_groups.servers() as group:
+        (port,) = group.start(DURABLE)
+        with RentedProxy(port, no_script_without_a_key) as proxy:
+            url = RedisUrl.parse(group.url(proxy.port))
+            shop = shop_with(REDIS=url, LEASE_REDIS=url)
+            sale = shop.create_sale(2)
+            group.client(port).client_pause(1500)
+            assert code(shop.buy(sale, "a", "k")) == "unavailable"
+            win_soon(shop, sale, "b")
+            assert metric(shop, "seckill_store_up") == 2
+            warn_about_redis()
+    assert "cannot be checked" not in caplog.text
 
-    daemon_threads = True
-    request_queue_size = 128
 
-    def __init__(self, target):
-        super().__init__(("127.0.0.1", 0), None)
-        self.port, self.target = self.server_address[1], target
-        threading.Thread(target=self.serve_forever, args=[0.01]).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-    def finish_request(self, client, _):
-        with contextlib.suppress(OSError), create_connection(("127.0.0.1", self.target)) as server:
-            other = {client: server, server: client}
-            while data := (source := select.select(other, [], [])[0][0]).recv(65536):
-                other[source].sendall(data)
+def test_a_redis_whose_info_lacks_maxmemory_is_measured_and_used(shop_with):
+    with redis_groups.servers() as group, RentedProxy(*group.start(DURABLE), no_maxmemory) as proxy:
+        url = RedisUrl.parse(group.url(proxy.port))
+        assert "maxmemory" not in connect(url.text).info("memory")
+        assert has_room(url.text, 10**6)
+        assert metric(shop_with(REDIS=url, LEASE_REDIS=url), "seckill_store_up") == 2
 
 
 def test_selling_resumes_after_a_failover_behind_one_address(tmp_path):
@@ -167,7 +166,7 @@ def test_selling_resumes_after_a_failover_behind_one_address(tmp_path):
         (new,) = group.start([*group.replicated(), f"replicaof 127.0.0.1 {old}"])
         group.wait_for_replica(new)
         with (
-            MovableAddress(old) as address,
+            RentedProxy(old) as address,
             running_site(tmp_path, REDIS_URL=group.url(address.port)) as (site, shop, endpoint),
         ):
             sale = shop.create_sale(100)
