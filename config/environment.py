@@ -17,18 +17,34 @@ from django.core.exceptions import ImproperlyConfigured
 
 from idgen import Layout
 from inventory.common.keyring import public_keys, signers_of, signing_secrets
+from inventory.common.slips import meant
 from seckill.management.home import Home
 
 _VALUES = Home.current().read() | {name: value for name, value in os.environ.items() if value}
+_READ = {"SECKILL_HOME", "SECKILL_PORT"}  # These two are for `up` and for Compose.
 
 
 def setting(name: str, parse: Callable[[str], Any] = str, default: str | None = None) -> Any:
     """Returns the parsed value, or None if there is neither a value nor a default."""
+    _READ.add(name)
     text = _VALUES.get(name, default)
     try:
         return None if text is None else parse(text.strip())
     except (ValueError, KeyError) as error:
         raise ImproperlyConfigured(f"{name} is not valid. {error}") from error
+
+
+def unread_settings() -> dict[str, str | None]:
+    """Returns each name that looks like a setting and is none, with the one that it may mean."""
+    found = {}
+    for name in _VALUES.keys() - _READ:
+        right = meant(name, sorted(_READ))
+        is_ours = name.upper().startswith("SECKILL_")
+        # Kubernetes sets such variables for each service whose name begins with "seckill".
+        is_of_a_service = re.search("_SERVICE_(HOST|PORT)|_PORT$|_PORT_[0-9]", name)
+        if (is_ours and not is_of_a_service) or (right and right not in _VALUES):
+            found[name] = right
+    return found
 
 
 def boolean(text: str) -> bool:

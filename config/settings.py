@@ -230,3 +230,5 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }
+
+UNREAD_SETTINGS = env.unread_settings()  # This comes last, when every setting has been read.

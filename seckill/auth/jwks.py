@@ -84,6 +84,16 @@ class KeyFetcher:
         self._tried_at, self._has_failed = started_at, has_failed
 
 
+async def fault_of_provider(url: str) -> str:
+    """Fetches the keys once, and keeps nothing. Returns what went wrong, or an empty text."""
+    try:
+        async with asyncio.timeout(DEADLINE_S):
+            _keys_in(await _download(url))
+    except _PROVIDERS_FAULTS as error:
+        return f"{type(error).__name__}: {error}"
+    return ""
+
+
 class _KeySet(msgspec.Struct):
     keys: list[dict[str, Any]]
 

@@ -30,8 +30,11 @@ _WITHOUT = {
 
 
 def all_warnings() -> list[str]:
+    return [*_missing_processes(), *troubles_in_the_work()]
+
+
+def troubles_in_the_work() -> list[str]:
     return [
-        *_missing_processes(),
         *sales_under_another_claim().values(),
         *_silent_providers(),
         *_failed_refunds(),

@@ -143,6 +143,7 @@ class SaleAdmin(ServiceAdmin):
             path("import/", protect(upload.upload), name="sale_import"),
             path("import/template", protect(upload.template), name="sale_template"),
             path("<int:sale_id>/report/", protect(views.report), name="sale_report"),
+            path("<int:sale_id>/preflight/", protect(views.readiness), name="sale_preflight"),
             path("<int:sale_id>/preview/", protect(views.preview), name="sale_preview"),
             path("<int:sale_id>/console/", protect(views.console), name="sale_console"),
             path("<int:sale_id>/console/live", protect(views.live), name="sale_live"),

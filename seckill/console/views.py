@@ -38,6 +38,7 @@ from seckill.console.history import log_action
 from seckill.console.links import related_lists
 from seckill.console.refusals import in_plain_words
 from seckill.pages.views import sale_page
+from seckill.preflight import preflight
 
 may_watch = permission_required("inventory.view_sale", raise_exception=True)
 
@@ -79,6 +80,19 @@ def console(request: HttpRequest, sale_id: int) -> HttpResponse:
 @may_watch
 def live(request: HttpRequest, sale_id: int) -> HttpResponse:
     return JsonResponse(live_figures(get_object_or_404(Sale, pk=sale_id)))
+
+
+@permission_required("inventory.change_sale", raise_exception=True)
+def readiness(request: HttpRequest, sale_id: int) -> HttpResponse:
+    """The findings name hosts and settings, so watching a sale is not enough to see them."""
+    sale = get_object_or_404(Sale, pk=sale_id)
+    findings = preflight(sale.pk)
+    context = {"title": str(sale), "sale": sale, "findings": findings}
+    return admin_page(
+        request,
+        "preflight.html",
+        context | {"is_blocked": any(each.is_blocker for each in findings)},
+    )
 
 
 @may_watch

@@ -5,6 +5,7 @@ import contextlib
 import multiprocessing
 import signal
 from collections.abc import AsyncIterator
+from functools import partial
 
 from django.conf import settings
 
@@ -17,6 +18,7 @@ from inventory.live.reserve import Reservations
 from inventory.missing_sales import MissingSales
 from inventory.redis.batcher import Batcher
 from inventory.redis.topology import MAP_LIFETIME_S, topology
+from orders import heartbeats
 from orders.payments.intake import Intake
 from orders.payments.providers import Lines
 from orders.payments.receivers import REPORT_EVERY_S
@@ -71,6 +73,8 @@ class Runtime:
         repeat("buyers' claim", self.eligibility.compare_claims, COMPARE_CLAIMS_EVERY_S)
         repeat("Redis primaries", self.batcher.find_primaries, MAP_LIFETIME_S / 2)
         repeat("payment progress", self.payments.report_progress, REPORT_EVERY_S)
+        show_life = partial(asyncio.to_thread, heartbeats.record, heartbeats.WEB)
+        repeat("heartbeat", show_life, heartbeats.INTERVAL_S, vital=False)
         repeat("tidying", self._tidy, 1, vital=False)
         repeat("counting answers", counts.flush, 0.1, vital=False)
         repeat("charting answers", counts.chart, 1, vital=False)

@@ -2,6 +2,7 @@
 
 import base64
 import logging
+from collections.abc import Iterator
 from importlib import import_module
 
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -81,6 +82,11 @@ def _check_stripe() -> None:
 
 def warn_about_secrets() -> None:
     """Only warns of weak secrets, since refusing would stop a shop that has always used one."""
+    for warning in weak_secrets():
+        logger.warning("%s", warning)
+
+
+def weak_secrets() -> Iterator[str]:
     secrets = [
         ("SECKILL_SECRET_KEY", _secret_key().encode(), MIN_KEY_BYTES),
         ("SECKILL_EDGE_SECRET", (settings.SECKILL_EDGE_SECRET or "").encode(), MIN_KEY_BYTES),
@@ -94,10 +100,10 @@ def warn_about_secrets() -> None:
         secrets += [(name, text.encode(), MIN_KEY_BYTES) for text in getattr(settings, name)]
     for name, secret, least in secrets:
         if 0 < len(secret) < least:
-            logger.warning("%s can be guessed. Use %d random bytes or more.", name, least)
+            yield f"{name} can be guessed. Use {least} random bytes or more."
     for key, *_ in verifying_keys():
         if isinstance(key, rsa.RSAPublicKey) and key.key_size < MIN_RSA_BITS:
-            logger.warning("SECKILL_JWT_PUBLIC_KEY is weak. Use %d bits or more.", MIN_RSA_BITS)
+            yield f"SECKILL_JWT_PUBLIC_KEY is weak. Use {MIN_RSA_BITS} bits or more."
 
 
 def _secret_key() -> str:

@@ -1,0 +1,219 @@
+"""Preflight passes a sound installation, and names each thing that is then made wrong."""
+
+import json
+import time
+from types import SimpleNamespace
+
+import pytest
+from django.db.migrations.recorder import MigrationRecorder
+
+from inventory.models import Sale
+from inventory.redis.url import RedisUrl
+from loadtests import redis_groups
+from loadtests.shop import throwaway_stack, wait_for
+from loadtests.stand_ins.beacon import BeaconStandIn
+from loadtests.webhook_endpoint import WebhookEndpoint
+from orders import heartbeats
+from orders.models import Event
+from seckill.devstack.ports import free_port
+from seckill.devstack.redis_server import DURABLE
+from seckill.devstack.stack import new_signing_secret
+from seckill.preflight import preflight
+from tests import support
+from tests.entries import raffle
+from tests.providers import STAND_INS
+from tests.rented_proxy import RentedProxy, every_key_in_keys
+
+PUBLIC = {"SECKILL_HTTPS": True, "ALLOWED_HOSTS": ["*"], "SECKILL_TRUSTED_PROXIES": ["10.0.0.0/8"]}
+
+
+def found(sale=None):
+    """Returns the names of the findings. A blocker's is in capitals."""
+    for role in ("web", "beat", "settlement", "webhooks"):
+        heartbeats.record(role)
+    findings = preflight(sale)
+    assert all(each.cause and each.cure for each in findings)
+    return {each.check.upper() if each.is_blocker else each.check for each in findings}
+
+
+@pytest.fixture(autouse=True)
+def as_installed(redis, settings):
+    """Django's tests add a host, and a gate may have left a heartbeat under other settings."""
+    settings.ALLOWED_HOSTS = ["localhost", "127.0.0.1"]
+    redis.delete("seckill:processes")
+
+
+@pytest.fixture
+def sale(shop, settings):
+    settings.SECKILL_CHECKOUT_URL = "https://shop.example/{order_id}"
+    sale = shop.create_sale({"S": 1, "L": 1}, starts_in_s=600)
+    assert found(sale) == set()
+    return sale
+
+
+@pytest.mark.parametrize(
+    ("changes", "findings"),
+    [
+        (PUBLIC, set()),
+        ({"UNREAD_SETTINGS": {"SECKILL_COLOUR": None}}, {"misspelt_setting"}),
+        ({"SECKILL_PAYMENT_SECRET": None}, {"SETTINGS"}),
+        ({"SECKILL_EDGE_SECRET": "short"}, {"weak_secret"}),
+        ({"SECKILL_DEMO": True}, {"demo"}),
+        (PUBLIC | {"SECKILL_DEMO": True}, {"DEMO"}),
+        (PUBLIC | {"SECKILL_HTTPS": False}, {"HTTPS"}),
+        (
+            PUBLIC | {"ALLOWED_HOSTS": ["a.example"], "SECKILL_PUBLIC_URL": "https://b.example"},
+            {"HOSTS"},
+        ),
+        (PUBLIC | {"ALLOWED_HOSTS": ["localhost"], "SECKILL_PUBLIC_URL": None}, {"HOSTS"}),
+        (PUBLIC | {"SECKILL_TRUSTED_PROXIES": []}, {"PROXIES"}),
+        (PUBLIC | {"SECKILL_TRUSTED_PROXIES": ["0.0.0.0/0"]}, {"proxies"}),
+        ({"SECKILL_CHECKOUT_URL": None}, {"sale_payment"}),
+    ],
+)
+def test_settings(sale, settings, changes, findings):
+    for name, value in changes.items():
+        setattr(settings, name, value)
+    assert found(sale) == findings
+
+
+@pytest.mark.parametrize(
+    ("lines", "durability", "findings"),
+    [
+        ([], "redis", {"REDIS_PERSISTENCE"}),
+        ([], "postgres", {"redis_persistence"}),
+        ([*DURABLE, "maxmemory-policy allkeys-lru"], "postgres", {"REDIS_EVICTION"}),
+        ([*DURABLE, 'rename-command XLEN ""'], "redis", {"REDIS_COMMANDS"}),
+        ([*DURABLE, "replicaof 127.0.0.1 1"], "redis", {"REDIS"}),
+    ],
+)
+def test_redis(stores, settings, lines, durability, findings):
+    with redis_groups.servers() as group:
+        settings.SECKILL_DURABILITY = durability
+        settings.REDIS = RedisUrl.parse(group.url(*group.start(lines)))
+        assert found() == findings
+
+
+def test_a_proxy_that_wants_every_key_declared_is_told_its_option(stores, settings):
+    with (
+        redis_groups.servers() as group,
+        RentedProxy(*group.start(DURABLE), every_key_in_keys) as proxy,
+    ):
+        settings.REDIS = RedisUrl.parse(group.url(proxy.port))
+        assert found() == {"REDIS_SCRIPTS"}
+        assert "script_check_enable" in preflight()[0].cure
+
+
+def test_redis_lacks_room_for_the_sale(sale, shop, redis):
+    large = shop.create_sale(1_000_000)
+    redis.config_set("maxmemory", 500 * 10**6)
+    try:
+        assert (found(sale), found(large)) == (set(), {"REDIS_MEMORY"})
+    finally:
+        redis.config_set("maxmemory", 0)
+
+
+def test_migrations_that_are_missing_or_unknown(sale):
+    last = MigrationRecorder.Migration.objects.filter(app="orders").latest("pk")
+    row = MigrationRecorder.Migration.objects.filter(pk=last.pk)
+    row.update(name="9999_of_a_later_release")
+    try:
+        assert found(sale) == {"MIGRATIONS", "VERSIONS"}
+    finally:
+        row.update(name=last.name)
+
+
+def test_processes_that_are_missing_or_differ(sale, monkeypatch, redis):
+    redis.delete("seckill:processes")
+    assert {"Start seckill celery beat.", "Start seckill celery worker."} <= {
+        each.cure for each in preflight()
+    }
+    for owner, name, value, finding in (
+        (heartbeats, "own_version", lambda: "0.9", "VERSIONS"),
+        (heartbeats, "settings", SimpleNamespace(SECKILL_DURABILITY="postgres"), "DURABILITY"),
+        (heartbeats, "time", SimpleNamespace(time=lambda: time.time() - 30), "clocks"),
+    ):
+        with monkeypatch.context() as elsewhere:
+            elsewhere.setattr(
+                heartbeats, "socket", SimpleNamespace(gethostname=lambda name=name: name)
+            )
+            elsewhere.setattr(owner, name, value)
+            heartbeats.record("beat")
+        assert finding in found(sale)
+
+
+@pytest.mark.parametrize("name", STAND_INS)
+def test_a_provider_is_asked_without_opening_anything(sale, start_provider, name):
+    provider = start_provider(STAND_INS[name])
+    assert (found(sale), provider.trades) == (set(), {})
+    provider.status = 401
+    assert found(sale) == {"PROVIDER"}
+
+
+def test_a_sale_in_a_currency_that_no_provider_takes(shop, start_provider):
+    start_provider(STAND_INS["alipay"])
+    terms = [{"currency": "USD"}, {"currency": "USD", "price": "0"}, {}]
+    assert [found(shop.create_sale(1, **each)) for each in terms] == [
+        {"SALE_PAYMENT"},
+        set(),
+        set(),
+    ]
+
+
+def test_the_shops_endpoints_the_keys_and_the_beacon_are_reached(sale, settings):
+    settings.SECKILL_WEBHOOK_SECRET = secret = new_signing_secret()
+    with WebhookEndpoint(secret) as endpoint, BeaconStandIn() as beacon:
+        settings.SECKILL_WEBHOOK_URL = settings.SECKILL_PAYMENT_CLOSE_URL = endpoint.url
+        settings.SECKILL_BEACON_URL = beacon.url
+        assert (found(sale), len(endpoint.received), Event.objects.count()) == (set(), 0, 0)
+    settings.SECKILL_JWKS_URL = f"http://127.0.0.1:{free_port()}/keys"
+    assert found(sale) == {"WEBHOOKS", "CLOSE_HOOK", "BEACON", "SIGN_IN_KEYS"}
+
+
+def test_the_sale_itself(sale, shop):
+    paused, ended, lost = (shop.create_sale(1) for _ in range(3))
+    shop.operate("POST", f"sales/{paused}/pause")
+    shop.operate("POST", f"sales/{ended}/end")
+    support.lose(lost)
+    expected = {
+        paused: "sale_paused",
+        ended: "SALE_TIMES",
+        lost: "SALE_LOADED",
+        shop.create_sale(1, draft=True): "SALE_DRAFT",
+        shop.create_sale(0): "SALE_STOCK",
+        shop.create_sale({"S": 0, "L": 1}): "sale_stock",
+        shop.create_sale(1, payment_window_seconds=15): "sale_times",
+        raffle(shop, 1, offer_window_seconds=86400): "sale_times",
+    }
+    before = list(Sale.objects.values())
+    assert {each: found(each) for each in expected} == {
+        each: {name} for each, name in expected.items()
+    }
+    assert (list(Sale.objects.values()), support.keys_of(lost)) == (before, [])
+
+
+def test_the_console_shows_the_same(sale, shop, admin_client):
+    admin_client.defaults["HTTP_HOST"] = "localhost"
+    page = f"/admin/inventory/sale/{sale}/preflight/"
+    assert page in admin_client.get(f"/admin/inventory/sale/{sale}/console/").text
+    assert "Nothing stands in the way" in admin_client.get(page).text
+    shop.operate("PATCH", f"sales/{sale}", {"draft": True})
+    assert all(text in admin_client.get(page).text for text in ("Not ready.", "Publish it."))
+
+
+def test_the_command_passes_a_real_installation_and_fails_a_misspelt_one():
+    kubernetes = {"SECKILL_SERVICE_HOST": "10.0.0.1", "SECKILL_WEB_PORT_8000_TCP": "tcp://10.0.0.1"}
+    with throwaway_stack(web=1, workers=1, **kubernetes) as stack:
+        wait_for(lambda: stack.run("preflight").stdout == "Ready.\n", 60)
+        assert stack.run("preflight", "987654").returncode == 2
+        stack.env |= {"SECKILL_DURABILTY": "postgres", "SEKILL_HTTPS": "1"}
+        assert "Did you mean SECKILL_DURABILITY?" in stack.run("audit").stderr
+        stack.env["DATABASE_URL"] = f"postgres://127.0.0.1:{free_port()}/none"
+        result = stack.run("preflight", "--json")
+    report = json.loads(result.stdout)
+    assert (result.returncode, report["ok"]) == (1, False)
+    assert [each["check"] for each in report["findings"]] == [
+        "misspelt_setting",
+        "misspelt_setting",
+        "postgres",
+    ]
