@@ -1,13 +1,14 @@
-"""Real multi-node Redis on loopback, for the fault runs and the tests."""
+"""Real multi-node Redis, for the fault runs and the tests."""
 
 import contextlib
+import itertools
 import os
 import secrets
 import signal
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS
@@ -21,11 +22,26 @@ from seckill.devstack.redis_server import DURABLE, redis_program
 from seckill.devstack.supervisor import Program, Supervisor
 
 
+class Machine(NamedTuple):
+    address: str
+    enter: Sequence[str | Path] = ()  # A command that follows these words runs there.
+
+
 class Servers:
     """Redis processes by port. `settings` points a stack at them."""
 
-    def __init__(self, folder: Path, running: contextlib.ExitStack, host: str, tls: bool) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        running: contextlib.ExitStack,
+        host: str,
+        tls: bool,
+        machines: Iterator[Machine] | None,
+    ) -> None:
+        """Each new server runs on the next of `machines`. Without them, all run on `host`."""
         self.host = host
+        self._unused = machines or itertools.repeat(Machine(host))
+        self._machines: dict[int, Machine] = {}
         self.certificate = self_signed(folder / "redis.pem", host) if tls else None
         self.settings: dict[str, str] = {}
         self.password = secrets.token_hex(16)
@@ -36,18 +52,23 @@ class Servers:
         ports, programs = [free_port() for _ in configs], []
         for port, lines in zip(ports, configs, strict=True):
             self.folder(port).mkdir()
+            machine = self._machines[port] = next(self._unused)
             lines = [
-                f"bind {self.host}",
+                f"bind {machine.address}",
                 f"requirepass {self.password}",
                 *self._listen(port),
                 *lines,
             ]
             program = redis_program(self.folder(port), self.url(port), lines)
             flags = ["--sentinel"] if sentinel else []
-            programs.append(Program(program.name, [*program.command, *flags], program.is_ready))
+            command = [*machine.enter, *program.command, *flags]
+            programs.append(Program(program.name, command, program.is_ready))
         supervisor = self._running.enter_context(Supervisor(self._folder, programs))
         self._supervisors |= dict.fromkeys(ports, supervisor)
         return ports
+
+    def host_of(self, port: int) -> str:
+        return self._machines.get(port, Machine(self.host)).address
 
     def folder(self, port: int) -> Path:
         return self._folder / str(port)
@@ -59,7 +80,7 @@ class Servers:
         if self.certificate:
             options["ssl_ca_certs"] = str(self.certificate)
         scheme = ("rediss" if self.certificate else "redis") + kind
-        hosts = ",".join(address(self.host, port) for port in ports)
+        hosts = ",".join(address(self.host_of(port), port) for port in ports)
         return f"{scheme}://:{self.password}@{hosts}{path}?{urlencode(options)}".removesuffix("?")
 
     def client(self, port: int) -> Any:
@@ -88,12 +109,14 @@ class Servers:
 
 
 @contextlib.contextmanager
-def servers(*, host: str = LOOPBACK, tls: bool = False) -> Iterator[Servers]:
+def servers(
+    *, host: str = LOOPBACK, tls: bool = False, machines: Iterator[Machine] | None = None
+) -> Iterator[Servers]:
     with (
         tempfile.TemporaryDirectory(prefix="seckill-") as folder,
         contextlib.ExitStack() as running,
     ):
-        yield Servers(Path(folder), running, host, tls)
+        yield Servers(Path(folder), running, host, tls, machines)
 
 
 def single(group: Servers) -> None:
@@ -105,10 +128,11 @@ def sentinel(group: Servers) -> None:
     """A primary, two replicas and three sentinels. A 202 waits for one replica."""
     lines = [*group.replicated(), "min-replicas-to-write 1"]
     (primary,) = group.start(lines)
-    for replica in group.start(*[[*lines, f"replicaof {group.host} {primary}"]] * 2):
+    where = f"{group.host_of(primary)} {primary}"
+    for replica in group.start(*[[*lines, f"replicaof {where}"]] * 2):
         group.wait_for_replica(replica)
     watch = [
-        f"sentinel monitor seckill {group.host} {primary} 2",
+        f"sentinel monitor seckill {where} 2",
         f"sentinel auth-pass seckill {group.password}",
         "sentinel down-after-milliseconds seckill 1000",
         "sentinel failover-timeout seckill 3000",

@@ -1,4 +1,4 @@
-"""The shop's end of the webhooks, on loopback."""
+"""The shop's end of the webhooks."""
 
 import contextlib
 import json
@@ -20,9 +20,9 @@ class WebhookEndpoint(ThreadingHTTPServer):
 
     request_queue_size = 64
 
-    def __init__(self, secret: str) -> None:
-        super().__init__((LOOPBACK, 0), _Handler)
-        self.url = f"http://{LOOPBACK}:{self.server_port}/hook"
+    def __init__(self, secret: str, host: str = LOOPBACK) -> None:
+        super().__init__((host, 0), _Handler)
+        self.url = f"http://{host}:{self.server_port}/hook"
         self.signer = Webhook(secret)
         self.received: list[tuple[str, dict[str, Any]]] = []
         self.status = 204

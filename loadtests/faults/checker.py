@@ -47,6 +47,7 @@ def check(
     is_scarce: bool,
     is_unharmed: bool,
     is_behind: Callable[[float], bool],
+    is_cut_off: Callable[[float], bool],
     may_lose: bool,
     state_of: Callable[[Attempt], str],
 ) -> Verdict:
@@ -54,6 +55,7 @@ def check(
 
     `is_unharmed`: the fault is another sale's, so every answer must be known.
     `is_behind`: whether Redis was then an older copy that had not been noticed yet.
+    `is_cut_off`: whether a callback that was sent then may have been stopped on its way.
     """
     wins = {seen.detail: seen for seen in history if seen.outcome == "won"}
     ids_by_key, keys_by_id = defaultdict(set), defaultdict(set)
@@ -77,8 +79,12 @@ def check(
     asked = unsure | set(ids_by_key)
     expired = {row.id for row in rows if row.status == "expired" or row.was_revived}
     in_time = {paid.order_id for paid in payments if paid.early_s >= IN_TIME_S}
+    never_arrived = {
+        paid.order_id for paid in payments if is_cut_off(paid.at) and paid.took_s > paid.early_s
+    }
     counts = {
-        "timely payments lost their orders": len(in_time & expired),
+        "timely payments lost their orders": len(in_time & expired - never_arrived),
+        "payments never answered": sum(not paid.state for paid in payments),
         "winners' retries refused": _refused_retries(history, kept, is_behind),
         "buyers of an unharmed sale turned away": len(unsure) if is_unharmed else 0,
         "units oversold": oversold,

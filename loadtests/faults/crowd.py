@@ -37,6 +37,7 @@ class Paid(NamedTuple):
     order_id: str
     early_s: float  # How long before `pay_by` it was first sent.
     state: str  # Of the answer, or empty if there never was one.
+    took_s: float = 0  # From the first try until that answer.
 
 
 class Crowd:
@@ -58,6 +59,7 @@ class Crowd:
         # While this is set, buyers pay at Seckill's checkout there, and not through the shop.
         self.provider: StandIn | None = None
         self.links: dict[str, str] = {}  # Each order's checkout.
+        self.clock = time.time  # Deadlines are by PostgreSQL's clock, so a fault may replace it.
         self._shop, self._seed, self._threads = shop, seed, threads
         self._paying_share, self._queues = paying_share, queues
         self._skus = skus
@@ -150,12 +152,13 @@ class Crowd:
             self._pay_at(provider, win, order, early_s)
         elif order:
             pay_by = datetime.fromisoformat(order["pay_by"]).timestamp()
-            time.sleep(max(0, pay_by - early_s - time.time()))
-            sent = time.monotonic(), order["id"], pay_by - time.time()
+            time.sleep(max(0, pay_by - early_s - self.clock()))
+            sent_at, early_s = time.monotonic(), pay_by - self.clock()
             payment = _until_success(
                 lambda: self._shop.pay(order, **self.more_in_payments), RETRY_FOR_S
             )
-            self.payments.append(Paid(*sent, payment.get("state", "")))
+            state, took_s = payment.get("state", ""), time.monotonic() - sent_at
+            self.payments.append(Paid(sent_at, order["id"], early_s, state, took_s))
 
     def _pay_at(
         self, provider: StandIn, win: Attempt, order: dict[str, Any], early_s: float
@@ -164,7 +167,7 @@ class Crowd:
         if url := _until_success(lambda: self._shop.checkout(win.buyer, win.detail), 1).get("url"):
             self.links[win.detail] = url
             pay_by = datetime.fromisoformat(order["pay_by"]).timestamp()
-            time.sleep(max(0, pay_by - 2 * early_s + 1 - time.time()))
+            time.sleep(max(0, pay_by - 2 * early_s + 1 - self.clock()))
             if provider.pay(url):
                 self.payments.append(Paid(time.monotonic(), order["id"], math.inf, "at checkout"))
 

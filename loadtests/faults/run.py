@@ -34,6 +34,9 @@ RESTOCK_EVERY_S = 0.7
 PROMISED_RECOVERY_S = 30
 TRIES = 3
 KEPT = "SELECT 1 FROM inventory_variant WHERE kept > 0"
+# An order's time to pay is longer, by this many seconds, if PostgreSQL's clock has stepped back.
+LONGER_THAN_A_WINDOW = """SELECT greatest(0, extract(epoch FROM max(pay_by) - now()) - %s)::float
+                          FROM orders_order WHERE status = 'pending_payment'"""
 SIZES = {"S": 5, "M": 2, "L": 1}
 
 
@@ -67,21 +70,28 @@ def running_site(
         StripeStandIn() as provider,
     ):
         topology(servers)
-        settings = {
-            "SECKILL_DURABILITY": durability,
-            "SECKILL_PAYMENT_RETRY_SECONDS": str(PAYMENT_RETRY_S),
-            "SECKILL_WEBHOOK_SECRET": secret,
-            "SECKILL_WEBHOOK_URL": endpoint.url,
-            **provider.settings,
-        }
+        settings = site_settings(durability, secret, endpoint, provider)
         with throwaway_stack(web=2, workers=1, edge=edge, **servers.settings, **settings) as stack:
             yield Site(stack, servers, endpoint, provider, durability)
+
+
+def site_settings(
+    durability: str, secret: str, endpoint: WebhookEndpoint, provider: StandIn
+) -> dict[str, str]:
+    return {
+        "SECKILL_DURABILITY": durability,
+        "SECKILL_PAYMENT_RETRY_SECONDS": str(PAYMENT_RETRY_S),
+        "SECKILL_WEBHOOK_SECRET": secret,
+        "SECKILL_WEBHOOK_URL": endpoint.url,
+        **provider.settings,
+    }
 
 
 def run_once(site: Site, fault: Fault, seed: int) -> Result:
     with Shop(site.stack.url, site.stack.settings, timeout_s=SHOP_WAITS_S) as shop:
         refused_before = _refused_by_edge(site)
-        brief: dict[str, Any] = {"payment_window_seconds": PAYMENT_WINDOW_S}
+        # The sales began long enough ago to be open by a clock that is behind.
+        brief: dict[str, Any] = {"payment_window_seconds": PAYMENT_WINDOW_S, "starts_in_s": -100}
         listed: dict[str, Any] = {"waiting_list": True, "offer_window_seconds": PAYMENT_WINDOW_S}
         scarce, plenty = (
             shop.create_sale(SIZES, **brief, **listed),
@@ -106,20 +116,20 @@ def run_once(site: Site, fault: Fault, seed: int) -> Result:
                 bystanders,
                 joined,
             )
-            _wait_for_recovery(scene, time.monotonic())
+            wait_for_recovery(scene, time.monotonic())
             wait_for(
                 lambda: crowd.payments and "sold_out" in [each.detail for each in crowd.history]
             )
             time.sleep(random.Random(seed).uniform(0, RESTOCK_EVERY_S))
             started, proof = time.monotonic(), _inject(fault, scene)
             ended = time.monotonic()
-            _wait_for_recovery(scene, ended)
+            wait_for_recovery(scene, ended)
             recovered = time.monotonic()
             time.sleep(1)
         verdicts = _judge(
             scene,
             fault._replace(may_lose=fault.may_lose and site.durability == "redis"),
-            is_behind=lambda moment: fault.rolls_back and started <= moment <= recovered + 1,
+            is_during=lambda moment: started <= moment <= recovered + 1,
         )
         for sale_id in (scarce, plenty, room):
             scene.put_away(sale_id)
@@ -137,7 +147,7 @@ def _inject(fault: Fault, scene: Scene) -> str:
     for _ in range(TRIES - 1):
         with contextlib.suppress(TimeoutError):
             return fault.inject(scene)
-        _wait_for_recovery(scene, time.monotonic())
+        wait_for_recovery(scene, time.monotonic())
     return fault.inject(scene)
 
 
@@ -164,7 +174,7 @@ def _restocking(shop: Shop, units: dict[int, int]) -> Iterator[None]:
         thread.join()
 
 
-def _wait_for_recovery(scene: Scene, since: float) -> None:
+def wait_for_recovery(scene: Scene, since: float) -> None:
     """Until each sale has a later order, expiry keeps up, and nobody is being turned away."""
 
     def recovered() -> bool:
@@ -178,7 +188,7 @@ def _wait_for_recovery(scene: Scene, since: float) -> None:
     wait_for(recovered, PROMISED_RECOVERY_S, every=0.2)
 
 
-def _judge(scene: Scene, fault: Fault, is_behind: Callable[[float], bool]) -> list[Verdict]:
+def _judge(scene: Scene, fault: Fault, is_during: Callable[[float], bool]) -> list[Verdict]:
     reports: dict[int, dict] = {}
 
     def is_at_rest() -> bool:
@@ -191,18 +201,19 @@ def _judge(scene: Scene, fault: Fault, is_behind: Callable[[float], bool]) -> li
             each["queued"] or each["broken"] or each["sold"] > each["paid"] for each in ours
         )
 
+    time.sleep(scene.sql(LONGER_THAN_A_WINDOW, PAYMENT_WINDOW_S)[0][0])
     with contextlib.suppress(TimeoutError):
         wait_for(is_at_rest, PROMISED_RECOVERY_S, every=0.2)
     if not reports:
         raise TimeoutError("Orders that await payment were left over.")
     return [
-        _judge_sale(scene, crowd, reports[crowd.sale_id], fault, is_behind)
+        _judge_sale(scene, crowd, reports[crowd.sale_id], fault, is_during)
         for crowd in scene.crowds
     ]
 
 
 def _judge_sale(
-    scene: Scene, crowd: Crowd, report: dict, fault: Fault, is_behind: Callable[[float], bool]
+    scene: Scene, crowd: Crowd, report: dict, fault: Fault, is_during: Callable[[float], bool]
 ) -> Verdict:
     def state_of(win: Attempt) -> str:
         return scene.shop.result(crowd.sale_id, win.buyer, win.detail).json().get("state", "")
@@ -230,7 +241,8 @@ def _judge_sale(
         sku_for=crowd.sku_for,
         is_scarce=crowd is not scene.bystanders,
         is_unharmed=fault.is_local and crowd is scene.bystanders,
-        is_behind=is_behind,
+        is_behind=lambda moment: fault.rolls_back and is_during(moment),
+        is_cut_off=lambda moment: fault.hides_callbacks and is_during(moment),
         may_lose=fault.may_lose,
         state_of=state_of,
     )

@@ -22,6 +22,9 @@ from loadtests.stand_ins.base import StandIn
 from loadtests.webhook_endpoint import WebhookEndpoint
 from seckill.devstack.stack import Stack
 
+STALLED = """SELECT host(client_addr) FROM pg_stat_activity
+             WHERE wait_event = 'relation' AND query ~ '^\\s*INSERT INTO orders_order'"""
+
 
 @dataclass
 class Scene:
@@ -71,13 +74,11 @@ class Scene:
 
     def stall_settlement(self) -> psycopg.Connection[Any]:
         """Returns once a worker is inside its transaction. Closing the result lets it go on."""
-        blocked = """SELECT 1 FROM pg_stat_activity
-                     WHERE wait_event = 'relation' AND query ~ '^\\s*INSERT INTO orders_order'"""
         for _ in range(30):
             connection = self.postgres()
             connection.execute("LOCK orders_order IN SHARE MODE")
             with contextlib.suppress(TimeoutError):
-                wait_for(lambda: self.sql(blocked), 1)
+                wait_for(lambda: self.sql(STALLED), 1)
                 return connection
             connection.close()  # A cancellation got there first, and has locked the sale's row.
             time.sleep(0.2)

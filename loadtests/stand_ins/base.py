@@ -68,9 +68,9 @@ class StandIn(ThreadingHTTPServer):
     request_queue_size = 256
     name: str
 
-    def __init__(self) -> None:
-        super().__init__((LOOPBACK, 0), _Handler)
-        self.url = f"http://{LOOPBACK}:{self.server_port}"
+    def __init__(self, host: str = LOOPBACK) -> None:
+        super().__init__((host, 0), _Handler)
+        self.url = f"http://{host}:{self.server_port}"
         self.trades: dict[str, Trade] = {}
         self.lock = threading.RLock()
         self.calls: list[tuple[float, str]] = []  # The time and the path of each call to the API.

@@ -13,6 +13,7 @@ import stripe
 from stripe.params import checkout
 
 from loadtests.stand_ins.base import Answer, Call, StandIn, Trade, as_json
+from seckill.devstack.ports import LOOPBACK
 
 API_KEY, WEBHOOK_SECRET = "sk_test_stand_in", "whsec_stand_in"
 _SESSIONS = re.compile(r"/v1/checkout/sessions(?:/(\w+))?(/expire)?")
@@ -22,8 +23,8 @@ _STATUSES = {"open": "open", "closed": "expired", "paid": "complete", "processin
 class StripeStandIn(StandIn):
     name = "stripe"
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, host: str = LOOPBACK) -> None:
+        super().__init__(host)
         self.objects: dict[str, object] = {}  # Any other object that can be fetched, by its path.
         self.first_answers: dict[str, tuple[bytes, Answer]] = {}
 

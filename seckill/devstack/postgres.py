@@ -35,7 +35,7 @@ def local_postgres(home: Home) -> tuple[Program, str]:
     )
     command = [*prefix, str(server), "-D", f"{inside}/data", *(f"--{option}" for option in options)]
     url = f"postgres://seckill:{password}@{LOOPBACK}:{port}/postgres"
-    return Program("postgres", command, lambda: _answers(url), stop_signal="INT"), url
+    return Program("postgres", command, lambda: answers(url), stop_signal="INT"), url
 
 
 def _server(version_file: Path) -> Path:
@@ -62,7 +62,7 @@ def _initialise(initdb: Path, folder: Path, password: str) -> None:
     (folder / "draft").rename(folder / "data")
 
 
-def _answers(url: str) -> bool:
+def answers(url: str) -> bool:
     try:
         psycopg.connect(url, connect_timeout=2).close()
     except psycopg.OperationalError:

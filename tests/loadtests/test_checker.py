@@ -12,7 +12,8 @@ ROW = Row("1", "a", "k", 1, "pending_payment")
 def violations(history, rows, state="", payments=(), **changes):
     options = {"stock": {"": 2}, "on_sale": {"": 2 - len(rows)}, "sku_for": lambda key: ""}
     options |= {"is_scarce": True, "may_lose": False}
-    options |= {"is_unharmed": False, "is_behind": lambda moment: moment > 100} | changes
+    options |= {"is_unharmed": False, "is_behind": lambda moment: moment > 100}
+    options |= {"is_cut_off": lambda moment: moment > 100} | changes
     verdict = check(history, payments, rows, state_of=lambda win: state, **options)
     return " ".join(verdict.violations)
 
