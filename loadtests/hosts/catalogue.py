@@ -96,8 +96,7 @@ class Saboteur:
         (name,) = self.roles[role]
         self.network.set_clock(name, offset_s)
         try:
-            time.sleep(OUTAGE_S / 2)
-            wait_for_recovery(self.scene, time.monotonic())
+            self._recover_meanwhile()
             wait_for(lambda: self._is_seen_to_be_wrong(name), 10, every=0.5)
         finally:
             self.network.set_clock(name, 0)
@@ -110,12 +109,16 @@ class Saboteur:
         return abs(date.timestamp() - time.time()) > SKEW_S / 2
 
     def _recover_without_it(self) -> str:
-        try:
-            time.sleep(OUTAGE_S / 2)
-            wait_for_recovery(self.scene, time.monotonic())
-        finally:
-            self._heal()
+        self._recover_meanwhile()
+        self._heal()
         return "every sale recovered before the host came back"
+
+    def _recover_meanwhile(self) -> None:
+        time.sleep(OUTAGE_S / 2)  # A sale that has stalled shows it only after a moment.
+        try:
+            wait_for_recovery(self.scene, time.monotonic())
+        except TimeoutError:
+            self.scene.findings.append("no recovery while the fault lasted")
 
     def _part(self, names: list[str], percent: int = 100, but: Sequence[str] = ()) -> None:
         others = [name for name in self.network.hosts if name not in [*names, *but]]
