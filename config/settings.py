@@ -99,7 +99,9 @@ SECKILL_WECHATPAY_MCHID = setting("SECKILL_WECHATPAY_MCHID", env.items)
 # Stores
 DATABASES = {}
 if _database := setting("DATABASE_URL", environ.Env.db_url_config):
-    _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 3)
+    # Without these, a query to a host that has vanished would wait for a quarter of an hour.
+    _patience = {"keepalives_idle": 4, "keepalives_interval": 2, "tcp_user_timeout": 10_000}
+    _database["OPTIONS"] = {"connect_timeout": 3, **_patience, **_database.get("OPTIONS", {})}
     _database["DISABLE_SERVER_SIDE_CURSORS"] = True  # PgBouncer loses one between transactions.
     DATABASES["default"] = {**_database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
 REDIS = setting("REDIS_URL", RedisUrl.parse)

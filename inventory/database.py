@@ -6,7 +6,9 @@ from typing import Any
 
 import msgspec
 from django.db import connection
+from django.db.backends.signals import connection_created
 from django.db.models import Field, IntegerField, Lookup, Model, QuerySet
+from django.dispatch import receiver
 
 PAGE_ROWS = 1000
 
@@ -16,6 +18,14 @@ def database_now() -> datetime:
     with connection.cursor() as cursor:
         cursor.execute("SELECT statement_timestamp()")
         return cursor.fetchone()[0]
+
+
+@receiver(connection_created)
+def let_postgres_notice_a_lost_host(connection: Any, **_: object) -> None:
+    """Ask PostgreSQL to end this session, and free its locks, if this host is silent for 10 s."""
+    connection.connection.execute(
+        "SET tcp_keepalives_idle = 4; SET tcp_keepalives_interval = 2; SET tcp_user_timeout = '10s'"
+    )
 
 
 def pages(rows: QuerySet[Any, Any], order_by: str) -> Iterator[list[Any]]:

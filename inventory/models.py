@@ -106,8 +106,11 @@ class Sales(models.QuerySet["Sale"]):
         """Select the published sales that have not finished, which must all be in Redis."""
         return self.published().filter(finished_at=None)
 
+    def real(self) -> "Sales":
+        return self.filter(is_rehearsal=False)
+
     def for_display(self) -> "Sales":
-        return self.select_related("goods").prefetch_related("variants")
+        return self.real().select_related("goods").prefetch_related("variants")
 
     def with_free_by_variant(self) -> "Sales":
         """Read the variants' free units in the same statement as the sale's own counters."""
@@ -209,6 +212,8 @@ class Sale(models.Model):
     )
     # A raffle that has promised a beacon keeps that promise, whatever becomes of the setting.
     has_beacon = models.BooleanField(default=False, db_default=False, editable=False)
+    # A rehearsal is in no list and no report, and is soon removed. See orders/rehearsals.py.
+    is_rehearsal = models.BooleanField(default=False, db_default=False, editable=False)
     # `announced` is the last of "started" and "ended" that orders/events/sales.py has seen.
     announced = models.CharField(max_length=7, default="", db_default="", editable=False)
     # `awaits_load` is set from the sale's publication until its first load into Redis.
@@ -243,6 +248,7 @@ class Sale(models.Model):
             models.Index(name="sale_live", fields=["id"], condition=Q(finished_at=None)),
             models.Index(name="sale_kept", fields=["finished_at"], condition=Q(archived_at=None)),
             models.Index(name="sale_unannounced", fields=["id"], condition=~Q(announced="ended")),
+            models.Index(name="sale_rehearsal", fields=["id"], condition=Q(is_rehearsal=True)),
         ]
 
     def __str__(self) -> str:
@@ -284,6 +290,9 @@ class Sale(models.Model):
 
     def has_opened(self, now: datetime) -> bool:
         return not self.draft and now >= self.first_opens_at
+
+
+OF_A_REHEARSAL = Q(sale__in=Sale.objects.filter(is_rehearsal=True).values("pk"))
 
 
 class Variant(models.Model):

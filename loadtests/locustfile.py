@@ -11,14 +11,15 @@ import os
 import random
 import time
 import uuid
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
+from urllib.request import urlopen
 
 import gevent
 import gevent.event
-import requests
 from locust import FastHttpUser, events, task
 from locust.runners import LocalRunner
 
@@ -47,6 +48,20 @@ class Crowd:
         self.wins: Counter[str] = Counter()
         self.demand: Counter[str] = Counter()  # First choices, by SKU.
         self.order_ids: dict[str, set[str]] = {}  # By idempotency key.
+        self.tokens: list[str] = []  # If these are given, the crowd signs none itself.
+        self.trouble: Counter[int] = Counter()  # 429s and 5xx of any route, and 0 for no answer.
+        self.by_second: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self.waits_ms: defaultdict[str, list[float]] = defaultdict(list)
+        self.cpu_by_second: dict[int, float] = {}  # What this process had used by then.
+
+    def token(self) -> str:
+        if self.tokens:
+            return self.tokens.pop()
+        return buyer_token(os.environ["SECKILL_JWT_SECRET"], f"buyer-{uuid.uuid4().hex}")
+
+    def time_step(self, step: str, since: float) -> None:
+        self.waits_ms[step].append(1000 * (time.monotonic() - since))
+        self.by_second[step][int(time.time())] += 1
 
 
 crowd = Crowd()
@@ -62,7 +77,7 @@ class Buyer(FastHttpUser):
     @task
     def visit(self) -> None:
         self.kind = "script" if random.random() < SCRIPTS else "person"
-        self.token = buyer_token(os.environ["SECKILL_JWT_SECRET"], f"buyer-{uuid.uuid4().hex}")
+        self.token = crowd.token()
         self.base = f"/api/v1/sales/{crowd.sale['id']}"
         patience_s = PATIENCE_IN_QUEUE_S if crowd.sale["entry"] == "queue" else PATIENCE_S
         self.leaves_at = max(time.time(), crowd.opens_at) + patience_s
@@ -141,7 +156,9 @@ class Buyer(FastHttpUser):
     def buy(self, url: str, key: str) -> str | None:
         def click(sku: str) -> None:
             headers = {"Idempotency-Key": key}
+            sent_at = time.monotonic()
             answer = self.call("POST", url, name="purchase", headers=headers, json={"sku": sku})
+            crowd.time_step("accepted" if "order_id" in answer else "refused", sent_at)
             if "order_id" in answer:
                 crowd.order_ids.setdefault(key, set()).add(answer["order_id"])
 
@@ -153,18 +170,23 @@ class Buyer(FastHttpUser):
         return None
 
     def finish(self, order_id: str, *, may_give_up: bool) -> None:
+        accepted_at = time.monotonic()
         for _ in range(50):
             result = self.call("GET", f"/purchases/{order_id}", name="result")
             if result.get("state") != "queued":
                 break
             gevent.sleep(0.2)
+        crowd.time_step("stored", accepted_at)
         mood, path = random.random() if may_give_up else 1, f"/api/v1/orders/{order_id}"
         secret = os.environ.get("SECKILL_PAYMENT_SECRET")
         if result.get("state") != "ordered" or mood < ABANDONERS:
             return
         if mood < ABANDONERS + CANCELLERS:
             self.call("POST", f"{path}/cancel", name="cancel")
-        elif secret and "id" in (order := self.call("GET", path, name="order")):
+            return
+        sent_at, order = time.monotonic(), self.call("GET", path, name="order")
+        crowd.time_step("read", sent_at)
+        if secret and "id" in order:
             body, headers = signed_callback(secret, payment_for(order))
             self.call("POST", "/api/v1/payments/callback", name="pay", headers=headers, data=body)
 
@@ -179,6 +201,8 @@ class Buyer(FastHttpUser):
             ) as reply:
                 status = reply.status_code
                 answer = json.loads(reply.content or "{}") if 0 < status < 500 else {}
+                if status in (0, 429) or status >= 500:
+                    crowd.trouble[status] += 1
                 if status in REFUSALS:
                     reply.success()
                 if name == "purchase" or (method, name) == ("PUT", "entry"):
@@ -197,13 +221,16 @@ def add_options(parser: Any) -> None:
         "--sale", type=int, default=0, help="default: the newest that has not ended"
     )
     parser.add_argument("--summary-file", default="", help="keep the run's figures here, as JSON")
+    parser.add_argument("--tokens-file", default="", help="one token for each buyer, one to a line")
 
 
 @events.test_start.add_listener
 def find_sale(environment: Any, **_: object) -> None:
     global crowd
     crowd = Crowd()
-    if not os.environ.get("SECKILL_JWT_SECRET"):
+    if tokens_file := environment.parsed_options.tokens_file:
+        crowd.tokens = Path(tokens_file).read_text().split()
+    elif not os.environ.get("SECKILL_JWT_SECRET"):
         raise SystemExit("Set SECKILL_JWT_SECRET, so that the crowd can sign its tokens.")
     sales, sale_id = f"{environment.host.rstrip('/')}/api/v1/sales", environment.parsed_options.sale
     listed = [read(f"{sales}/{sale_id}")] if sale_id else read(sales).get("results", [])
@@ -222,7 +249,11 @@ def find_sale(environment: Any, **_: object) -> None:
 
 
 def read(url: str) -> dict[str, Any]:
-    return requests.get(url, timeout=10).json()
+    try:
+        with urlopen(url, timeout=10) as answer:
+            return json.load(answer)
+    except OSError as error:
+        raise SystemExit(f"{url} could not be read: {error}") from error
 
 
 def watch(environment: Any) -> None:
@@ -230,6 +261,7 @@ def watch(environment: Any) -> None:
     options = environment.parsed_options
     while True:
         gevent.sleep(0.25)
+        crowd.cpu_by_second.setdefault(int(time.time()), time.process_time())
         finished = crowd.done >= environment.runner.target_user_count > 0
         if options.summary_file:
             write_summary(Path(options.summary_file), environment.stats)
@@ -239,11 +271,27 @@ def watch(environment: Any) -> None:
             return
 
 
+def figures_of(step: str) -> dict[str, float]:
+    waits = sorted(crowd.waits_ms[step])
+    shares = {f"p{share}": waits[len(waits) * share // 100] for share in (50, 95, 99)}
+    return {"count": len(waits), "most_per_s": max(crowd.by_second[step].values()), **shares}
+
+
+def busiest_share() -> float:
+    """The most of one core that this process has needed over a second, since the sale opened."""
+    marks = [mark for mark in crowd.cpu_by_second.items() if mark[0] > crowd.opens_at]
+    shares = ((used - before) / (at - since) for (since, before), (at, used) in pairwise(marks))
+    return max(shares, default=0)
+
+
 def write_summary(path: Path, stats: Any) -> None:
     summary = {
         **{name: getattr(crowd, name) for name in ("done", "outcomes", "buyers", "wins", "demand")},
         "order_ids": [order_id for ids in crowd.order_ids.values() for order_id in ids],
         "keys_won": len(crowd.order_ids),
+        "trouble": crowd.trouble,
+        "steps": {step: figures_of(step) for step in crowd.waits_ms},
+        "cpu_share": busiest_share(),
         "failures": stats.total.num_failures,
         "latency_ms": {
             f"{entry.method} {entry.name}": [entry.num_requests]

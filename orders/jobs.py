@@ -5,6 +5,7 @@ Beat runs them itself and not through a worker, because the broker may be the Re
 
 import atexit
 import functools
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -32,6 +33,7 @@ from orders.payments.checkouts.closing import start_closing_overdue
 from orders.payments.notices import apply_notices, forget_stale_notices, report_idle_reservations
 from orders.payments.receivers import expiry_horizon
 from orders.reconciliation.sweep import Sweep, archive_sales
+from orders.rehearsals import remove_ended_rehearsals
 from orders.tasks import deliver_webhooks, send_unless_waiting
 
 _sweep = Sweep()
@@ -100,8 +102,13 @@ def show_life() -> None:
 
 
 def clean_up() -> None:
-    chores = outbox.forget_old_events, forget_stale_notices, report_idle_reservations, archive_sales
-    for chore in chores:
+    for chore in (
+        outbox.forget_old_events,
+        forget_stale_notices,
+        report_idle_reservations,
+        archive_sales,
+        remove_ended_rehearsals,
+    ):
         with surviving(chore.__name__):
             chore(now=database_now())
     SessionStore.clear_expired()
@@ -122,26 +129,26 @@ INTERVALS_S: dict[Callable[[], None], float] = {
 
 
 class InlineScheduler(Scheduler):
-    """This scheduler gives each job its own thread, and skips the turn of one that still runs."""
+    """This scheduler gives each job its own thread, and skips the turn of one that still runs.
 
-    producer: Any = None  # The base class would connect to the broker to make a producer.
+    Celery's own goes by the wall clock, and would run nothing for as long as that has stepped back.
+    """
 
     def setup_schedule(self) -> None:
         warn_about_redis()
-        self._jobs = {job.__name__: (job, ThreadPoolExecutor(1)) for job in INTERVALS_S}
-        self._runs: dict[str, Future[None]] = {}
+        self._threads = {job: ThreadPoolExecutor(1) for job in INTERVALS_S}
+        self._runs: dict[Callable[[], None], Future[None]] = {}
+        self._due = {job: time.monotonic() + every for job, every in INTERVALS_S.items()}
+
+    def tick(self, *_: Any, **__: Any) -> float:
+        """Start the jobs that are due, and return the seconds until the next one is."""
+        now = time.monotonic()
         for job, every in INTERVALS_S.items():
-            self.add(name=job.__name__, task=job.__name__, schedule=every)
-
-    def adjust(self, n: Any, drift: float = 0) -> Any:
-        """Celery would wake 10 ms before each job is due, and spin until then."""
-        return n
-
-    def apply_entry(self, entry: Any, producer: Any = None) -> None:
-        last_run = self._runs.get(entry.name)
-        if last_run is None or last_run.done():
-            job, thread = self._jobs[entry.name]
-            self._runs[entry.name] = thread.submit(_run, job)
+            if now >= self._due[job]:
+                self._due[job] = now + every
+                if job not in self._runs or self._runs[job].done():
+                    self._runs[job] = self._threads[job].submit(_run, job)
+        return min(self._due.values()) - now
 
 
 def _run(job: Callable[[], None]) -> None:

@@ -8,7 +8,11 @@ in Python ever be wrong, the guarded update in `add_sold` and the tables' constr
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
+from django.db import transaction
+
+from inventory.common.stories import tell
 from inventory.models import Sale
 from inventory.purchases import Purchase
 from inventory.stock import add_sold
@@ -63,6 +67,11 @@ def place_orders(
         sale.sold_out_at = made_at
     sale.save(update_fields=["sold", "settled", "finished_at", "sold_out_at"])
     outbox.announce("order.created", [each.order_id for each in placed])
+    for failure in set(failures) - {""}:
+        failed = [
+            each.order_id for each, its in zip(purchases, failures, strict=True) if its == failure
+        ]
+        transaction.on_commit(partial(tell, f"order.failed: {failure}", failed))
     if sale.price == 0:  # A sale's price is that of its cheapest variant, so some may be free.
         free = set(sale.variants.filter(price=0).values_list("number", flat=True))
         mark_paid(sale, [each.order_id for each in placed if each.variant in free])

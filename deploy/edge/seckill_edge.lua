@@ -53,6 +53,16 @@ local function is_plain(key)
   return #key > 0 and #key <= 255
 end
 
+-- nginx would make each new ID from random bytes, which takes longer than counting.
+local id_prefix, ids_made = nil, 0
+
+local function request_id()
+  local var = ngx.var
+  if var.http_x_request_id then return var.seckill_request_id end
+  id_prefix, ids_made = id_prefix or string.sub(var.request_id, 1, 16) .. "-", ids_made + 1
+  return id_prefix .. ids_made
+end
+
 local function refuse_by_flag()
   local sale = sales[ngx.var.sale]
   local flag = sale and sale.flag
@@ -64,6 +74,7 @@ local function refuse_by_flag()
   local header = ngx.header
   ngx.status = flag.status
   for i = 1, #headers, 2 do header[headers[i]] = headers[i + 1] or origin end
+  header["X-Request-ID"] = request_id()
   sale.refused[flag.code] = (sale.refused[flag.code] or 0) + 1
   return flag.body
 end

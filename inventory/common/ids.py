@@ -1,8 +1,11 @@
 """Order IDs come from `idgen`, since a buyer gets one before PostgreSQL stores the order."""
 
+import time
+
 from django.conf import settings
 
 from idgen import IdGenerator
+from idgen.generator import system_clock_ms
 from idgen.lease import REGISTRY_KEY
 from inventory.redis.topology import topology_at
 
@@ -18,6 +21,23 @@ def parse_id(text: str) -> int | None:
     return int(digits) if fits else None
 
 
+class SteadyClock:
+    """After the system's clock has stepped back, this one runs at half speed until they meet.
+
+    The generator would otherwise issue no ID, and so allow no purchase, for the length of the step.
+    """
+
+    def __init__(self) -> None:
+        self._last_agreed = 0, time.monotonic()
+
+    def __call__(self) -> int:
+        now_ms, (then_ms, then) = system_clock_ms(), self._last_agreed
+        if now_ms < (slowed_ms := then_ms + int((time.monotonic() - then) * 1000 / 2)):
+            return slowed_ms
+        self._last_agreed = now_ms, time.monotonic()
+        return now_ms
+
+
 def new_id_generator() -> IdGenerator:
     registry = topology_at(settings.LEASE_REDIS)
     return IdGenerator(
@@ -25,4 +45,5 @@ def new_id_generator() -> IdGenerator:
         layout=settings.SECKILL_ID_LAYOUT,
         datacenter=settings.SECKILL_ID_DATACENTER,
         worker=settings.SECKILL_ID_WORKER,
+        clock_ms=SteadyClock(),
     )

@@ -15,5 +15,7 @@ for variant = 0, (sale.variants or 1) - 1 do
   sale.by_variant[variant + 1] = {left = count_of('left', variant), queued = count_of('queued', variant)}
 end
 local oldest = redis.call('XRANGE', batches, '-', '+', 'COUNT', 1)[1]
-sale.backlog_age_ms = oldest and math.max(0, now_ms() - string.match(oldest[1], '%d+')) or 0
+-- A stream's IDs never go back, so they may be ahead of the clock. Such a claim counts as old.
+sale.backlog_age_ms = oldest and math.abs(now_ms() - string.match(oldest[1], '%d+')) or 0
+sale.waits_too_long = #overlong_waits(now_ms()) > 0
 return {cjson.encode(sale), (read_page(args.head_bytes))}

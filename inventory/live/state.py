@@ -30,11 +30,12 @@ logger = logging.getLogger(__name__)
 _APPLY_MOVEMENTS = SaleScript("apply_movements", "counts", "records")
 _CLOSE = SaleScript("close")
 _CORRECT_STOCK = SaleScript("correct_stock", "counts")
-_COUNTERS = SaleScript("counters", "batches", "counts", "records", "turns")
+_COUNTERS = SaleScript("counters", "batches", "counts", "records", "turns", "waits")
 _DROP = SaleScript("drop", "turns")
 _ERASE = SaleScript("erase", "records", "turns")
 _REVIVE = SaleScript("revive", "counts", "records", "turns")
 _SETTINGS = SaleScript("settings")
+_SHORTEN_WAITS = SaleScript("shorten_waits", "waits")
 _WITHDRAW = SaleScript("withdraw", "counts")
 SCAN_KEYS = 2000
 MOVEMENT_FIELDS = ("number", "kind", "variant", "units", "buyer", "allowance", "is_kept")
@@ -57,6 +58,7 @@ class Counters(msgspec.Struct):
     keys_intact: bool  # Whether none of the sale's keys was lost.
     waiting: int
     backlog_age_ms: int
+    waits_too_long: bool  # Whether Redis's clock has stepped back since a lease began.
 
     def have_history_of(self, sale: Sale) -> bool:
         """Whether Redis has seen the same orders, movements and revisions as this row."""
@@ -109,6 +111,10 @@ def encode_settings(sale: Sale) -> dict[str, object]:
 def push_settings(sale: Sale) -> float:
     """Returns the seconds until every web process answers by them."""
     return _SETTINGS(sale.pk, settings=encode_settings(sale)) / 1000
+
+
+def shorten_waits(sale_id: int) -> None:
+    _SHORTEN_WAITS(sale_id)
 
 
 def apply_movements(sale_id: int, movements: Sequence[tuple[object, ...]]) -> int:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -132,15 +133,13 @@ class Textbook:
         return sale_id
 
     def stored(self, sale_id: int) -> int:
-        return self._seckill.count(
-            "SELECT count(*) FROM textbook_order WHERE stock_id = %s", sale_id
-        )
+        return self._seckill.count("SELECT count(*) FROM textbook_order WHERE sale = %s", sale_id)
 
     def is_drained(self, sale_id: int) -> bool:
         return not self._redis.llen("celery")
 
     def working(self) -> Supervisor:
-        command = [*PYTHON, "celery", "-A", f"{TEXTBOOK}.orders", "worker", "-c", "2"]
+        command = [*PYTHON, "celery", "-A", "loadtests.lesson.shop", "worker", "-c", "2"]
         quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
         logs = self._seckill.stack.home.directory("logs")
         return Supervisor(logs, [Program("textbook-worker", command + quiet)], self._env)
@@ -249,7 +248,7 @@ def quick_shop(wrk: Wrk) -> Iterator[str]:
 @contextlib.contextmanager
 def baselines(ours: Seckill) -> Iterator[tuple[Textbook, PostgresAlone]]:
     """On Seckill's PostgreSQL, and a Redis of their own."""
-    ours.postgres.execute(Path(__file__).with_name("textbook").joinpath("schema.sql").read_bytes())
+    ours.postgres.execute(files("loadtests.lesson").joinpath("schema.sql").read_bytes())
     port, logs = free_port(), ours.stack.home.directory("logs")
     with servers() as group:
         (redis_port,) = group.start(["appendonly yes", "appendfsync everysec", 'save ""'])

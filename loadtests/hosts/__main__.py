@@ -1,5 +1,6 @@
 import argparse
 import fnmatch
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,6 +12,7 @@ from loadtests.hosts.network import Network
 from loadtests.hosts.site import HOSTS, site_on_hosts
 from seckill.devstack.errors import StackError
 from seckill.devstack.signals import stop_on_signals
+from seckill.devstack.stack import SECKILL
 
 
 def main(network: Network) -> int:
@@ -21,11 +23,15 @@ def main(network: Network) -> int:
     )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--durability", choices=("redis", "postgres"), default="redis")
+    parser.add_argument("--rehearse", action="store_true", help="run `seckill rehearse` instead")
     options = parser.parse_args()
     chosen = {pattern: fnmatch.filter(faults, pattern) for pattern in options.faults or ["*"]}
     if unknown := [pattern for pattern, names in chosen.items() if not names]:
         parser.error(f"no such fault: {', '.join(unknown)}")
     with site_on_hosts(network, options.durability) as site:
+        if options.rehearse:
+            command = [*SECKILL, "rehearse", site.stack.url]
+            return subprocess.call(command, env=site.stack.settings)
         table = Table()
         for name in (name for names in chosen.values() for name in names):
             results = []

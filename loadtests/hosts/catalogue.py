@@ -143,7 +143,9 @@ def faults_on(network: Network) -> dict[str, list[Fault]]:
             fault(Saboteur.cut, *way, hides_callbacks=hides) for way in ways
         ]
     rows["split:primary"] = [fault(Saboteur.split, "web1", "primary")]
-    rows["split:primary+replica"] = [fault(Saboteur.split, "web1", "primary", "replica")]
+    # A claim that only the cut-off replica has is lost, since the other one is promoted.
+    pair = fault(Saboteur.split, "web1", "primary", "replica", may_lose=True, rolls_back=True)
+    rows["split:primary+replica"] = [pair]
     rows["lost:web"] = [fault(Saboteur.lose_web)]
     rows["lost:worker"] = [fault(Saboteur.lose_worker)]
     for role in TARGETS:

@@ -106,10 +106,11 @@ class Network:
 
     def _add(self, name: str, address: str) -> None:
         # The namespace lasts for as long as this process, which ends when its input is closed.
-        keeper = self._start("unshare", "--net", "cat")
+        keeper = self._start("unshare", "--net", "--uts", "cat")
         namespace = Path(f"/proc/{keeper.pid}/ns/net")
         wait_for(lambda: not namespace.samefile("/proc/thread-self/ns/net"))
-        self.hosts[name] = Host(address, ["nsenter", f"--net={namespace}"])
+        self.hosts[name] = Host(address, ["nsenter", f"--target={keeper.pid}", "--net", "--uts"])
+        self._run(name, "hostname", name)
         self._ip(SHOP, f"link add {name} up master near type veth peer eth0 netns {keeper.pid}")
         for step in (f"address add {address}/24 dev eth0", "link set eth0 up", "link set lo up"):
             self._ip(name, step)

@@ -7,11 +7,14 @@ events get their IDs in the order in which they become visible: none can turn up
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 import msgspec
 from django.conf import settings
+from django.db import transaction
 
+from inventory.common.stories import tell
 from inventory.database import PAGE_ROWS
 from inventory.locks import bounded_transaction, take_named_lock
 from orders import batch_sql
@@ -42,12 +45,14 @@ SALE_TYPES = {
 }
 KEEP = timedelta(days=7)
 
+# All of the orders are of one sale. The shop hears nothing of a rehearsal's.
 _ANNOUNCE = f"""
     INSERT INTO orders_eventbatch (type, orders, more, is_for_webhook)
     SELECT %(type)s, coalesce(json_agg(found)::text, '[]'), %(more)s, %(is_for_webhook)s
     FROM jsonb_array_elements_text(%(rows)s::jsonb) AS wanted, LATERAL (
         SELECT {ORDER_COLUMNS} {{payment}} FROM orders_order
-        WHERE id = wanted::bigint LIMIT 1) AS found"""
+        WHERE id = wanted::bigint LIMIT 1) AS found
+    HAVING NOT EXISTS (SELECT FROM inventory_sale WHERE id = min(found.sale_id) AND is_rehearsal)"""
 _APPLIED_PAYMENT = f""", (
     SELECT to_json(applied) FROM (
         SELECT {", ".join(PaymentFacts.__struct_fields__)} FROM orders_payment
@@ -64,6 +69,7 @@ class _Announced(OrderFacts):
 
 def announce(event_type: str, order_ids: list[int], more: Mapping[str, Any] | None = None) -> None:
     if order_ids:
+        transaction.on_commit(partial(tell, event_type, order_ids))
         batch_sql.query(
             _ANNOUNCE.format(payment=_APPLIED_PAYMENT if event_type == "order.paid" else ""),
             order_ids,

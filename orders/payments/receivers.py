@@ -48,6 +48,7 @@ def expiry_horizon() -> datetime:
     """Return the horizon: only the orders that were due by this time may expire."""
     now = database_now()
     earliest = CallbackReceiver.objects.aggregate(at=Min("recorded_until", default=now))["at"]
+    earliest = min(earliest, now)  # The clock may have stepped back since the last reports.
     return earliest - MARGIN
 
 
@@ -92,6 +93,11 @@ class Receiver:
         payments = record_payments(timed)
         now = database_now()
         self._clock = now, time.monotonic()
+        if now < then:  # PostgreSQL's clock has stepped back, and all that we remember follows it.
+            step = then + timedelta(seconds=self._clock[1] - ours_then) - now
+            then, self._reported_at = then - step, now - timedelta(seconds=REPORT_EVERY_S)
+            self._recorded_until -= step
+            self._serving_since -= step
         if now - then > timedelta(seconds=OUTAGE_S):
             self.note_outage()
         if self._outage_at >= ours_then:

@@ -70,6 +70,8 @@ class Sweep:
         except SaleMissing:
             self._reconcile(sale)
             return
+        if counters.waits_too_long:
+            state.shorten_waits(sale.pk)
         # On a busy sale, a batch has usually been settled since the row was read, and the two
         # differ for that reason alone. Such a sale is checked under its lock only every few passes.
         row_is_stale = counters.settled > sale.settled

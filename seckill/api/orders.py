@@ -13,6 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from inventory.common.ids import ID_PATTERN
+from inventory.models import OF_A_REHEARSAL
 from orders.actions import cancel_order
 from orders.models import Order
 from seckill.api.access import BuyerAuthentication
@@ -26,7 +27,7 @@ ORDER_ID = OpenApiParameter("id", str, OpenApiParameter.PATH, pattern=f"^{ID_PAT
 
 @extend_schema_view(retrieve=extend_schema(parameters=[ORDER_ID]))
 class OrderReading(viewsets.ReadOnlyModelViewSet):
-    queryset = Order.objects.prefetch_related("sale")
+    queryset = Order.objects.exclude(OF_A_REHEARSAL).prefetch_related("sale")
     serializer_class = OrderSerializer
     lookup_value_regex = ID_PATTERN
     filters = {"sale": by_id()}

@@ -7,7 +7,17 @@ from django.conf import settings
 from django.urls import include, path
 from rest_framework.routers import SimpleRouter
 
-from seckill.api import docs, entries, operator, operator_orders, orders, public, sandbox, sessions
+from seckill.api import (
+    docs,
+    entries,
+    operator,
+    operator_orders,
+    orders,
+    public,
+    rehearsals,
+    sandbox,
+    sessions,
+)
 
 router = SimpleRouter(trailing_slash=False)
 router.register("orders", orders.BuyerOrders, "orders")
@@ -19,6 +29,7 @@ router.register("operator/entries", entries.OperatorEntries, "operator-entries")
 router.register("operator/payments", operator_orders.OperatorPayments, "operator-payments")
 router.register("operator/buyers", operator_orders.OperatorBuyers, "operator-buyers")
 router.register("operator/events", operator_orders.OperatorEvents, "operator-events")
+router.register("operator/rehearsals", rehearsals.OperatorRehearsals, "operator-rehearsals")
 
 urlpatterns = [
     path("schema", docs.Schema.as_view(), name="schema"),

@@ -57,9 +57,11 @@ def derived_keys(purpose: str) -> list[bytes]:
     ]
 
 
-def issue_session(subject: str, **fields: object) -> tuple[str, str, datetime]:
+def issue_session(
+    subject: str, lifetime: timedelta = SESSION_LIFETIME, /, **fields: object
+) -> tuple[str, str, datetime]:
     """Returns a new token, the buyer that it names, and the time at which it expires."""
-    buyer, expires_at = SESSION_PREFIX + subject, timezone.now() + SESSION_LIFETIME
+    buyer, expires_at = SESSION_PREFIX + subject, timezone.now() + lifetime
     fields |= {"sub": buyer, "aud": SESSION_AUDIENCE, "exp": expires_at}
     return jwt.encode(fields, derived_keys("sessions")[0], "HS256"), buyer, expires_at
 

@@ -22,7 +22,7 @@ class SaleFilter(admin.SimpleListFilter):
     parameter_name = "sale"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        recent = Sale.objects.select_related("goods").order_by("-pk")[:RECENT_SALES]
+        recent = Sale.objects.real().select_related("goods").order_by("-pk")[:RECENT_SALES]
         return [(str(sale.pk), str(sale)) for sale in recent]
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:

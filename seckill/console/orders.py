@@ -20,7 +20,7 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory.common.money import with_currency
 from inventory.common.spelling import read_time
-from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY, StockMovement
+from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY, OF_A_REHEARSAL, StockMovement
 from orders.documents import refunded_units
 from orders.models import Event, Order, Payment, Status
 from orders.payments.facts import FIELDS
@@ -142,7 +142,8 @@ class OrderAdmin(OrderSearch, Linked, RecordAdmin):
     order_field = "pk"
 
     def get_queryset(self, request: HttpRequest) -> Any:
-        return super().get_queryset(request).prefetch_related("sale__goods")
+        real = super().get_queryset(request).exclude(OF_A_REHEARSAL)
+        return real.prefetch_related("sale__goods")
 
     def get_urls(self) -> list[Any]:
         protect = self.admin_site.admin_view

@@ -15,7 +15,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.money import format_amount, with_currency
-from inventory.models import StockMovement, Variant
+from inventory.models import OF_A_REHEARSAL, StockMovement, Variant
 from orders.events import outbox
 from orders.events.delivery import resend
 from orders.models import EVENT_ORDER, OWED, Event, Payment, RefusedCallback, RejectedClaim
@@ -164,7 +164,8 @@ class MovementAdmin(OrderSearch, Linked, RecordAdmin):
 
     def get_queryset(self, request: HttpRequest) -> Any:
         variant = Variant.objects.filter(sale=OuterRef("sale"), number=OuterRef("variant"))
-        return super().get_queryset(request).annotate(sku=Subquery(variant.values("sku")))
+        real = super().get_queryset(request).exclude(OF_A_REHEARSAL)
+        return real.annotate(sku=Subquery(variant.values("sku")))
 
     @admin.display(description=_("SKU"))
     def sku(self, movement: Any) -> str:

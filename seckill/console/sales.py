@@ -60,6 +60,9 @@ class SaleAdmin(ServiceAdmin):
     search_fields = ("title", "goods__name", "external_id", "variants__sku")
     search_help_text = _("A name, a SKU, an external ID, a sale's number or its link.")
 
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return Sale.objects.real()
+
     def get_list_display(self, request: HttpRequest) -> list[Any]:
         may_watch = request.user.has_perm("inventory.view_sale")
         return [name for name in self.list_display if may_watch or name != "console"]

@@ -26,6 +26,7 @@ from seckill.http.bridge import DjangoBridge
 from seckill.http.headers import PREFLIGHT, CommonHeaders
 from seckill.http.ignored import Takes
 from seckill.http.messages import Answer, Reply, Request, path_of, problem_answer
+from seckill.http.request_ids import id_for, new_id
 from seckill.management.startup import check_configuration
 from seckill.monitoring.health import HealthRoutes
 
@@ -62,6 +63,8 @@ class Gate:
         self.runtime.payments.delay_expiry()  # A payment may be among those who cannot connect.
 
     def answer(self, request: Request, reply: Reply) -> Answer | None:
+        given_id = request.headers.get(b"x-request-id")
+        request.id = id_for(given_id) if given_id else new_id()
         path = request.target.partition(b"?")[0]
         find = self._remembered_route if len(path) <= MAX_REMEMBERED_PATH else self._find_route
         route = find(path)
@@ -103,7 +106,8 @@ class Gate:
         except SaleMissing:
             outcome = self._explain_missing(route.sale_id)
         except (Exception, asyncio.CancelledError):
-            logger.exception("The gate failed on %s", request.path)
+            fields = {"request_id": request.id.decode()}
+            logger.exception("The gate failed on %s", request.path, extra={"fields": fields})
             outcome = problem_answer(Problem(Code.INTERNAL_ERROR))
         if type(outcome) is not Answer:
             if type(outcome) is not Later:

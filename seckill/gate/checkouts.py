@@ -15,6 +15,7 @@ from django.conf import settings
 from inventory.common.errors import Code, Problem, invalid
 from inventory.common.ids import MAX_ID
 from inventory.common.slips import slips
+from inventory.common.stories import tell
 from orders.models import Checkout, Order
 from orders.payments.checkouts import closing
 from orders.payments.checkouts.opening import Wish, open_checkout
@@ -44,7 +45,9 @@ class CheckoutRoutes:
         await self._rate.count(buyer)
         wish = _read_wish(request, await request.json(), order_id, buyer)
         with self._place_for(buyer):
-            return json_answer(200, await open_checkout(wish, self._thread, self._lines))
+            link = await open_checkout(wish, self._thread, self._lines)
+        tell("checkout.opened", [order_id], [request.id])
+        return json_answer(200, link)
 
     async def close_and_cancel(self, request: Request, order_id: int) -> Answer:
         """Django cancels the order, or says why it cannot, from what the providers have said."""

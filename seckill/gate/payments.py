@@ -7,6 +7,7 @@ acknowledged, is decided in orders/payments/intake.py.
 from django.conf import settings
 
 from inventory.common.errors import Code, Problem
+from inventory.common.stories import Teller
 from orders.payments.facts import FIELDS
 from orders.payments.intake import Intake
 from orders.payments.providers.base import Provider, Reply
@@ -20,7 +21,7 @@ CALLBACK_TAKES = Takes(fields={"type": None, "data": dict.fromkeys(FIELDS)})
 
 class PaymentRoutes:
     def __init__(self, intake: Intake) -> None:
-        self._intake = intake
+        self._intake, self._teller = intake, Teller()
         self._bodies = LargeBodies(on_crowding_out=intake.delay_expiry)
 
     async def notify(self, provider: Provider, request: Request) -> Answer:
@@ -36,6 +37,9 @@ class PaymentRoutes:
             if reply := provider.failure(problem):
                 return _answer(problem.code.status, reply, problem.code)
             return problem_answer(problem)
+        if recorded and recorded.order_id:
+            step = f"{recorded._meta.model_name}.{recorded.state}"
+            self._teller.note(step, recorded.order_id, request.id)
         return _answer(200, provider.success(recorded), recorded.state if recorded else "ignored")
 
 

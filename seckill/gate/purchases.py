@@ -13,6 +13,7 @@ from prometheus_client import Counter
 from inventory.common.errors import Code, Problem, invalid
 from inventory.common.idempotency import parse_key
 from inventory.common.slips import slips
+from inventory.common.stories import Teller
 from inventory.common.text import is_storable
 from inventory.live.filters import key_digest
 from inventory.live.flags import WHOLE_SALE, Flag
@@ -52,6 +53,7 @@ class PurchaseRoutes:
     def __init__(self, runtime: Runtime) -> None:
         self._reserve, self._flag = runtime.reservations.reserve, runtime.reservations.flag
         self._eligibility = runtime.eligibility
+        self._note = Teller().note
         self._results = Results(runtime.batcher)
         self._commits_first = settings.SECKILL_DURABILITY == "postgres"
 
@@ -116,6 +118,7 @@ class PurchaseRoutes:
             if flag and problem.code is flag.code:
                 _FALSE_POSITIVES.inc()
             raise
+        self._note("purchase.replayed" if is_replay else "purchase.accepted", order_id, request.id)
         if self._commits_first:
             return self._answer_after_the_commit(sale_id, buyer, order_id, is_replay)
         return _accepted(sale_id, order_id, is_replay, b"queued")

@@ -41,6 +41,7 @@ class AsgiApplication:
         answer = self._application.answer(request, later.set_result) or await asyncio.shield(later)
         lines = (answer.headers + self._application.common_headers(request)).splitlines()
         headers = [tuple(line.split(b": ", 1)) for line in lines]
+        headers.append((b"x-request-id", request.id))
         if not (answer.rest or answer.status in NO_BODY):
             headers.append((b"content-length", b"%d" % len(answer.body)))
         await send({"type": "http.response.start", "status": answer.status, "headers": headers})

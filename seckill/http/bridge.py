@@ -17,6 +17,7 @@ from urllib.parse import quote_from_bytes
 
 from a2wsgi.wsgi import build_environ
 
+from inventory.common import stories
 from inventory.common.errors import Code, Problem
 from seckill.auth.callers import network_of
 from seckill.auth.staff import Credential, staff_credential
@@ -62,12 +63,14 @@ class _Lane:
 class _Response:
     """Django's answer to one request. Its methods block, and may run on different threads."""
 
-    def __init__(self, application: Any, environ: Any) -> None:
+    def __init__(self, application: Any, environ: Any, request_id: bytes) -> None:
         self._application, self.environ = application, environ
+        self._request_id = request_id.decode()
         self._body: Any = None
         self.is_complete = False
 
     def next_piece(self) -> bytes:
+        stories.request_id.set(self._request_id)  # It stays until this thread's next request.
         if self._body is None:
             self._body = self._application(self.environ, self._start_response)
             self._chunks = iter(self._body)
@@ -100,7 +103,7 @@ class DjangoBridge:
         """The body is read first, so that a slow sender holds no thread."""
         lane, caller = await self._lane_and_caller(request)
         async with lane.bodies.read(request) as body:
-            response = _Response(self._django, _environ(request, body))
+            response = _Response(self._django, _environ(request, body), request.id)
             with lane.place_for(caller):
                 piece = await lane.run(response.next_piece)
         if request.method == b"HEAD" and not response.is_complete:

@@ -24,6 +24,7 @@ from inventory.common.errors import Code, Problem
 from seckill.http.bodies import MAX_BODY_BYTES
 from seckill.http.messages import NO_BODY, Answer, Application, Request, cut_short, problem_answer
 from seckill.http.proxies import add_header, is_a_proxy
+from seckill.http.request_ids import new_id
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ _STATUS_LINES = {
     each.value: f"HTTP/1.1 {each.value} {each.phrase}\r\n".encode() for each in HTTPStatus
 }
 _CLOSE = b"connection: close\r\n"
+_ID = b"x-request-id: "
 
 
 @dataclass
@@ -254,7 +256,7 @@ class Connection(asyncio.Protocol):
             self._reading, self._unanswered = None, []
         elif not (self._is_over or self._unanswered):
             if self._fault:
-                self._answering = Request(b"GET", b"/", {}, self, is_last=True)
+                self._answering = Request(b"GET", b"/", {}, self, is_last=True, id=new_id())
                 self._send(problem_answer(self._fault))
             else:
                 self.close()
@@ -270,22 +272,23 @@ class Connection(asyncio.Protocol):
         setting = common, connections.date, is_last, request.method
         if setting != answer.written_for:  # A crowd gets the same few answers, so they are kept.
             close = _CLOSE if is_last else b""
-            head = b"".join(
-                (_STATUS_LINES[answer.status], answer.headers, common, connections.date, close)
-            )
+            status = _STATUS_LINES[answer.status]
+            head = b"".join((status, answer.headers, common, connections.date, close, _ID))
             if answer.rest:
+                head += request.id + b"\r\n"
                 stream = self._stream(request, head, answer.body, answer.rest, is_last=is_last)
                 self._streaming = asyncio.create_task(stream)
                 return
             if answer.status in NO_BODY:
-                answer.written = head + b"\r\n"
+                answer.written = head, b"\r\n\r\n"
             else:
                 body = b"" if request.method == b"HEAD" else answer.body
-                answer.written = b"%bcontent-length: %d\r\n\r\n%b" % (head, len(answer.body), body)
+                tail = b"\r\ncontent-length: %d\r\n\r\n%b" % (len(answer.body), body)
+                answer.written = head, tail
             answer.written_for = setting
         self._answering = None
         if not self._transport.is_closing():
-            self._transport.write(answer.written)
+            self._transport.write(request.id.join(answer.written))
             if is_last:
                 self._hang_up(request)
 

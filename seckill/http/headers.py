@@ -10,14 +10,15 @@ from seckill.http.messages import Answer, Request
 PREFLIGHT = Answer(
     204,
     b"access-control-allow-methods: GET, POST, PUT, PATCH, DELETE\r\n"
-    b"access-control-allow-headers: Authorization, Content-Type, Idempotency-Key\r\n"
+    b"access-control-allow-headers: Authorization, Content-Type, Idempotency-Key,"
+    b" X-Request-ID\r\n"
     b"access-control-max-age: 86400\r\n",
     b"",
 )
 _FOR_AN_ORIGIN = (
     b"%baccess-control-allow-origin: %b\r\n"
     b"access-control-expose-headers: Idempotent-Replayed, Location, Retry-After,"
-    b" Seckill-Ignored\r\n"
+    b" Seckill-Ignored, X-Request-ID\r\n"
 )
 
 

@@ -27,7 +27,7 @@ class Answer(msgspec.Struct):
     body: bytes
     outcome: str = "ok"  # The metrics count it under this: a problem's code, or a word for success.
     rest: AsyncGenerator[bytes] | None = None  # The rest of a body that is sent as it is made.
-    written: bytes = b""  # The bytes that a connection last sent for this answer.
+    written: tuple[bytes, bytes] = (b"", b"")  # What was last sent, around the request's ID.
     written_for: object = None  # What those bytes depended on, such as the date.
 
 
@@ -48,6 +48,7 @@ class Request(msgspec.Struct):
     has_more: bool = True  # Whether more of the body is still to come.
     is_last: bool = False  # Whether the client wants the connection closed afterwards.
     is_http_1_0: bool = False
+    id: bytes = b""  # The application sets it, and the server sends it back as X-Request-ID.
 
     @property
     def path(self) -> str:

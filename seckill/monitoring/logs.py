@@ -5,6 +5,8 @@ import logging
 import re
 from datetime import UTC, datetime
 
+from inventory.common.stories import request_id
+
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^@\s]+@")
 
 
@@ -21,5 +23,8 @@ class JsonFormatter(logging.Formatter):
             "logger": record.name,
             "pid": record.process,
             **{name: _URL_PASSWORD.sub(r"\1***@", text) for name, text in texts.items()},
+            **getattr(record, "fields", {}),
         }
+        if request_id.get():
+            entry["request_id"] = request_id.get()
         return json.dumps(entry)

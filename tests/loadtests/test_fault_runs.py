@@ -4,10 +4,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from loadtests import redis_groups
 from loadtests.faults.catalogue import FAULTS
 from loadtests.faults.run import run_once, running_site
 from seckill.devstack.stack import PYTHON, unconfigured_environment
+from tests.deployment import debian_program
 
 ROOT = Path(__file__).parents[2]
 READ = "        batches, is_all = claims.read_head(sale_id)\n"
@@ -66,3 +69,14 @@ def test_a_broken_build_is_caught_by_each_rule(tmp_path):
     )
     assert result.returncode == 1
     assert [rule for rule in BREAKS if rule not in result.stdout] == [], result.stderr
+
+
+def test_they_also_hold_across_hosts():
+    for name in ("cc", "ip", "nft", "wirefilter"):
+        debian_program(name)
+    command = [*PYTHON, "loadtests.hosts", "split:primary", "lost:worker"]
+    result = subprocess.run(command, env=unconfigured_environment(), capture_output=True, text=True)
+    if "namespaces are not allowed" in result.stderr:
+        pytest.skip(result.stderr)
+    assert result.stdout.endswith("Every promise held.\n"), result.stdout + result.stderr
+    assert result.stdout.count("\n| `") == 2

@@ -26,3 +26,14 @@ def released(release, tmp_path_factory):
     install = ["pip", "install", "--compile-bytecode", "--python", "env/bin/python"]
     uv(*install, "-r", "requirements.txt", ".", cwd=source)
     return source / "env/bin"
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The wheel alone in an empty environment: no extras and no pins."""
+    folder = tmp_path_factory.mktemp("installed")
+    uv("build", "--wheel", "--out-dir", folder, ROOT)
+    uv("venv", "--python", sys.executable, folder / "env")
+    (wheel,) = folder.glob("*.whl")
+    uv("pip", "install", "--compile-bytecode", "--python", folder / "env/bin/python", wheel)
+    return folder / "env/bin"

@@ -5,11 +5,11 @@ import json
 import re
 import shutil
 import subprocess
-import sys
 import tomllib
 
 import httpx
 import pytest
+from redis import Redis
 
 from loadtests.nginx import shipped_nginx
 from loadtests.shop import wait_for
@@ -23,17 +23,6 @@ from tests.deployment import (
     uv,
 )
 from tests.support import sell_pay_and_expire
-
-
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    """The wheel alone in an empty environment: no extras and no pins."""
-    folder = tmp_path_factory.mktemp("installed")
-    uv("build", "--wheel", "--out-dir", folder, ROOT)
-    uv("venv", "--python", sys.executable, folder / "env")
-    (wheel,) = folder.glob("*.whl")
-    uv("pip", "install", "--compile-bytecode", "--python", folder / "env/bin/python", wheel)
-    return folder / "env/bin"
 
 
 def start_prometheus(site):
@@ -78,6 +67,18 @@ def test_the_wheel_sells_behind_nginx_while_prometheus_watches(installed, tmp_pa
             ("SeckillProcessMissing", "settlement"),
         }
 
+        panels = json.loads((ROOT / "deploy/grafana.json").read_text())["panels"]
+        blank = {target["expr"] for panel in panels for target in panel["targets"]}
+
+        def every_panel_has_had_data():
+            blank.difference_update(
+                [each for each in blank if query(each.replace("$__rate_interval", "1m"))]
+            )
+            return not blank
+
+        every_panel_has_had_data()
+        with Redis.from_url(settings["REDIS_URL"]) as redis:
+            redis.config_set("maxmemory", "1gb")
         site.start("worker", "beat")
         front = site.shop(running.enter_context(shipped_nginx(tmp_path, site.url)))
         front.headers["Host"] = "shop.example"
@@ -87,6 +88,9 @@ def test_the_wheel_sells_behind_nginx_while_prometheus_watches(installed, tmp_pa
         assert "登录" in front.get("/admin/login/", headers={"Accept-Language": "zh-CN"}).text
         wait_for(lambda: query('seckill_answers_total{code="accepted"} == 3'), every=0.5)
         wait_for(lambda: len(query("seckill_running == 1")) == 2 and not query("ALERTS"), every=0.5)
+        with contextlib.suppress(TimeoutError):
+            wait_for(every_panel_has_had_data, every=0.5)
+        assert blank == set()
         assert json.loads(site.seckill("audit", "--json"))["ok"]
         assert "Traceback" not in "".join(map(site.log, ("web", "worker", "beat")))
 

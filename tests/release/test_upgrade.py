@@ -16,7 +16,7 @@ from loadtests.nginx import shipped_nginx
 from loadtests.shop import wait_for
 from loadtests.webhook_endpoint import WebhookEndpoint
 from tests.deployment import Deployment, empty_stores
-from tests.support import code, place, stored, win
+from tests.support import code, place, stored, win, win_soon
 
 WAITERS = [f"waiter-{n}" for n in range(8)]
 CELERY = {name: ["celery", "-A", "config", name] for name in ("worker", "beat")}
@@ -232,4 +232,37 @@ def test_an_upgrade_under_traffic_keeps_everything(site, release):
     assert "kept for review" in rejected
     with Redis.from_url(new.settings["REDIS_URL"]) as redis:
         assert redis.keys("seckill:{sale:*:keys") + redis.keys("seckill:{sale:*:claims") == []
+    new.seckill("audit")
+
+
+def test_going_back_after_a_bad_upgrade_loses_no_order(site):
+    old, new, before = site.old, site.new, site.old.shop()
+    sale = before.create_sale(4)
+    won = {"queued by the old": win(before, sale, "queued by the old", "k")}
+    new.seckill("migrate")
+    old.stop("web")
+    new.start("web", "worker", "beat")
+    after = new.shop()
+    won["paid"] = win_soon(after, sale, "paid", "k")
+    assert after.pay(stored(after, "paid", won["paid"])).json()["state"] == "applied"
+    listed = after.create_sale(1, waiting_list=True)
+    new.stop("worker", "beat")
+    won["queued by the new"] = win(after, sale, "queued by the new", "k")
+    assert "First stop web on" in new.run("seckill", "before_downgrade").stderr
+
+    new.stop("web")
+    assert f"Sale {listed} has a raffle or" in new.run("seckill", "before_downgrade").stderr
+    new.sql("UPDATE inventory_sale SET waiting_list = false RETURNING id")
+    assert f"taken out of Redis: {sale}, {listed}." in new.seckill("before_downgrade")
+    old.start("web", **CELERY)
+    assert {buyer: win_soon(before, sale, buyer, "k") for buyer in won} == won
+    assert before.order("paid", won["paid"]).json()["status"] == "paid"
+    last = stored(before, "last", win_soon(before, sale, "last"))
+    assert code(before.buy(sale, "one too many", "k")) == "sold_out"
+    wait_for(lambda: site.endpoint.heard("order.created") == {*won.values(), last["id"]})
+    old.seckill("audit")
+
+    old.stop("web", *CELERY)  # The upgrade can be tried again.
+    new.start("web", "worker", "beat")
+    assert win_soon(after, sale, "last") == last["id"]
     new.seckill("audit")

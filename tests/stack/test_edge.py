@@ -74,11 +74,23 @@ def test_its_answer_is_the_gates(start, shop, origin):
     theirs = shop.post(path, headers=shop.as_buyer("b") | {"Idempotency-Key": "x"} | headers)
 
     def lasting(answer):
-        kept = answer.headers.keys() - {"date", "server", "connection"}
+        kept = answer.headers.keys() - {"date", "server", "connection", "x-request-id"}
         return answer.status_code, answer.content, {name: answer.headers[name] for name in kept}
 
     assert lasting(ours) == lasting(theirs)
     assert ours.headers.get("access-control-allow-origin") == (ORIGIN if origin == ORIGIN else None)
+
+
+def test_whatever_nginx_answers_by_itself_has_its_own_request_id(start, shop):
+    front, (sale, _) = start(), sold_out(shop)
+    assert raise_flag(front, sale, **{"X-Request-ID": "mine"}).headers["x-request-id"] == "mine"
+    made = [raise_flag(front, sale, **{"X-Request-ID": "x" * 201}), raise_flag(front, sale)]
+    for path in (f"/api/v1/sales/{sale}", "/static/seckill/client.js", "/metrics", "/healthz"):
+        made += [front.get(path), front.get(path)]
+        assert front.get(path, headers={"X-Request-ID": "mine"}).headers["x-request-id"] == "mine"
+    assert "HIT" in [each.headers.get("x-cache") for each in made]
+    ids = {each.headers["x-request-id"] for each in made}
+    assert (len(ids), max(map(len, ids))) == (10, 32)
 
 
 def test_where_any_origin_is_allowed_it_repeats_the_requests(start, shop_with):

@@ -1,1 +1,1 @@
-"""The baseline: the flash sale of the textbooks, in the same stack and with nothing extra."""
+"""The baselines: the lesson's steps 2 and 4, behind DRF with a token and a rate limit."""

@@ -4,23 +4,20 @@ from typing import Any
 
 import jwt
 from django.conf import settings
-from django.db import transaction
 from django.http import HttpResponse
 from django.urls import path
 from django.utils.decorators import method_decorator
 from django.views.decorators.http import require_GET
 from django_ratelimit.decorators import ratelimit
-from redis import Redis
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from loadtests.benchmark.textbook.orders import insert_order, take_unit, update_stock
+from loadtests.lesson.shop import SOLD_OUT, Purchase, redis
+from loadtests.lesson.steps import step2_guarded_update, step4_sold_out_flag
 
-redis = Redis.from_url(os.environ["REDIS_URL"])
 order_ids = itertools.count(os.getpid() << 32)  # Cheaper than any real ID generator.
-sold_out: set[int] = set()
 
 
 class Bearer(BaseAuthentication):
@@ -34,29 +31,28 @@ class Textbook(APIView):
 
     @method_decorator(ratelimit(key=lambda group, request: request.auth, rate="5/s"))
     def post(self, request: Request, sale_id: int) -> Response:
-        if sale_id in sold_out:
-            return Response({"code": "sold_out"}, status=409)
+        if sale_id in step4_sold_out_flag.sold_out:
+            return _answer(SOLD_OUT)
         if not redis.set(f"bought:{sale_id}:{request.auth!s}", 1, nx=True, ex=86400):
-            return Response({"code": "limit_reached"}, status=409)
-        left: Any = redis.decr(f"stock:{sale_id}")
-        if left < 0:
-            sold_out.add(sale_id)
-            return Response({"code": "sold_out"}, status=409)
-        order_id = next(order_ids)
-        update_stock.delay(sale_id, order_id, str(request.auth))
-        return Response({"order_id": str(order_id)}, status=202)
+            return _answer("limit_reached")
+        return _answer(step4_sold_out_flag.buy(_purchase(request, sale_id)))
 
 
 class PostgresAlone(APIView):
     authentication_classes = [Bearer]
 
     def post(self, request: Request, sale_id: int) -> Response:
-        with transaction.atomic():
-            if not take_unit(sale_id):
-                return Response({"code": "sold_out"}, status=409)
-            order_id = next(order_ids)
-            insert_order.run(sale_id, order_id, str(request.auth))
-        return Response({"order_id": str(order_id)}, status=202)
+        return _answer(step2_guarded_update.buy(_purchase(request, sale_id)))
+
+
+def _purchase(request: Request, sale_id: int) -> Purchase:
+    return Purchase(sale_id, str(request.auth), "", next(order_ids))
+
+
+def _answer(outcome: int | str) -> Response:
+    if isinstance(outcome, str):
+        return Response({"code": outcome}, status=409)
+    return Response({"order_id": str(outcome)}, status=202)
 
 
 urlpatterns = [

@@ -1,0 +1,66 @@
+"""Serves the routes by which `seckill rehearse` makes, audits and removes its hidden sale."""
+
+import dataclasses
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers, status
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from inventory.models import Sale
+from orders import rehearsals
+from orders.audit import audit_sale
+from seckill.api.fields import RefusingSlips
+from seckill.api.operator import OperatorView
+from seckill.auth.tokens import issue_session
+
+MAX_BUYERS = 15_000  # Each buyer keeps a connection open.
+
+
+class RehearsalSerializer(RefusingSlips):
+    buyers = serializers.IntegerField(min_value=1, max_value=MAX_BUYERS, write_only=True)
+    stock = serializers.IntegerField(min_value=1, max_value=MAX_BUYERS, write_only=True)
+    starts_in_seconds = serializers.IntegerField(min_value=0, max_value=60, write_only=True)
+    sale = serializers.IntegerField(read_only=True)
+    tokens = serializers.ListField(child=serializers.CharField(), read_only=True)
+
+
+class AuditSerializer(serializers.Serializer):
+    sale = serializers.IntegerField()
+    stock = serializers.IntegerField()
+    sold = serializers.IntegerField()
+    paid = serializers.IntegerField()
+    orders = serializers.IntegerField()
+    left = serializers.IntegerField(allow_null=True)
+    queued = serializers.IntegerField(allow_null=True)
+    broken = serializers.ListField(child=serializers.CharField())
+
+
+class OperatorRehearsals(OperatorView):
+    queryset = Sale.objects.filter(is_rehearsal=True)
+    serializer_class = RehearsalSerializer
+    filter_backends = ()
+    codenames = dict.fromkeys(("retrieve", "destroy"), "add_sale")
+
+    def create(self, request: Request) -> Response:
+        """Make a hidden sale of free units, and a token for each of its buyers."""
+        wish = self.valid(RehearsalSerializer)
+        sale = rehearsals.start_rehearsal(
+            stock=wish["stock"], starts_in_seconds=wish["starts_in_seconds"]
+        )
+        fields = {rehearsals.REQUIREMENT["name"]: rehearsals.REQUIREMENT["value"]}
+        tokens = [
+            issue_session(f"rehearsal-{sale.pk}-{number}", rehearsals.LIFETIME, **fields)[0]
+            for number in range(wish["buyers"])
+        ]
+        return Response({"sale": sale.pk, "tokens": tokens}, status.HTTP_201_CREATED)
+
+    @extend_schema(responses=AuditSerializer)
+    def retrieve(self, request: Request, pk: str) -> Response:
+        """Audit the rehearsal's sale."""
+        return Response(dataclasses.asdict(audit_sale(self.get_object().pk)))
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Remove the rehearsal's sale, with all its orders."""
+        rehearsals.remove_rehearsal(sale_id=self.get_object().pk)
+        return Response(status=status.HTTP_204_NO_CONTENT)

@@ -1,0 +1,26 @@
+"""Makes the stores ready for the release that ran before an upgrade."""
+
+import time
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+
+from orders import heartbeats
+from orders.upgrades import going_back
+
+
+class Command(BaseCommand):
+    help = "Run after stopping this release, before starting the earlier one. It is safe to repeat."
+    requires_system_checks = []
+
+    def handle(self, *args: str, **options: Any) -> None:
+        deadline = time.monotonic() + heartbeats.LIFETIME_S + 1  # A heartbeat outlasts its process.
+        while running := {f"{each.role} on {each.host}" for each in heartbeats.processes()}:
+            if time.monotonic() > deadline:
+                raise CommandError(f"First stop {', '.join(sorted(running))}.")
+            time.sleep(0.5)
+        if obstacles := list(going_back.obstacles()):
+            raise CommandError("\n".join(["Nothing was changed.", *obstacles]))
+        sales = ", ".join(map(str, going_back.hand_back())) or "none"
+        self.stdout.write(f"Every accepted purchase is stored. Sales taken out of Redis: {sales}.")
+        self.stdout.write("Start the earlier release now. It loads them again by itself.")
