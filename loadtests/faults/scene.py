@@ -23,7 +23,8 @@ from loadtests.webhook_endpoint import WebhookEndpoint
 from seckill.devstack.stack import Stack
 
 STALLED = """SELECT host(client_addr) FROM pg_stat_activity
-             WHERE wait_event = 'relation' AND query ~ '^\\s*INSERT INTO orders_order'"""
+             WHERE wait_event = 'relation' AND query ~ '^\\s*INSERT INTO orders_order'
+               AND query ~ '''purchase'''"""  # Beat's offers insert orders too.
 
 
 @dataclass

@@ -23,7 +23,7 @@ def test_each_step_fails_or_holds_as_its_text_says():
     harms = {
         name: {each for each in HARMS if getattr(run.figures, each)} for name, run in runs.items()
     }
-    assert harms == dict.fromkeys(runs, set()) | FAILURES
+    assert harms == {name: FAILURES.get(name, set()) for name in runs}
     assert {run.figures.sold for name, run in runs.items() if name not in FAILURES} == {100}
     kept_waiting = {
         step: int(runs[step, "a request is slow"].remark.split()[0]) for step in (2, 3, 7)

@@ -92,7 +92,7 @@ def _limits(where, old, new):
     tighter += [key for key in ("pattern",) if key in new and new[key] != old.get(key)]
     for key in tighter:
         yield f"{where} has a stricter {key}"
-    if "default" in old and str(old["default"]).lower() != _default_of(new):
+    if _default_of(old) and _default_of(old) != _default_of(new):
         yield f"{where} has another default"
 
 

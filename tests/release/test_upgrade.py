@@ -19,6 +19,9 @@ from tests.deployment import Deployment, empty_stores
 from tests.support import code, place, stored, win, win_soon
 
 WAITERS = [f"waiter-{n}" for n in range(8)]
+HURRY = """UPDATE orders_event SET due_at = now() WHERE id IN (
+    SELECT id FROM orders_event WHERE state = 'pending' AND attempts > 0 AND due_at > now()
+    FOR UPDATE SKIP LOCKED) RETURNING id"""
 CELERY = {name: ["celery", "-A", "config", name] for name in ("worker", "beat")}
 
 
@@ -214,8 +217,11 @@ def test_an_upgrade_under_traffic_keeps_everything(site, release):
 
     endpoint.status = 204
     endpoint.received.clear()
-    new.sql("UPDATE orders_event SET due_at = now() WHERE attempts > 0 RETURNING id")
-    wait_for(lambda: pending_webhooks.keys() <= dict(endpoint.received).keys(), 90, every=0.2)
+    wait_for(
+        lambda: not new.sql(HURRY) and pending_webhooks.keys() <= dict(endpoint.received).keys(),
+        90,
+        every=0.2,
+    )
     assert pending_webhooks.items() <= dict(endpoint.received).items()
     sizes = [{"sku": "M"}, {"sku": "L", "price": "1.00", "stock": 1}]
     grown = after.operate("PATCH", f"sales/{orders['paid']['sale']}", {"variants": sizes}).json()
