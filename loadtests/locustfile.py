@@ -6,6 +6,7 @@
 Without the payment secret, nobody pays.
 """
 
+import functools
 import json
 import os
 import random
@@ -13,13 +14,13 @@ import time
 import uuid
 from collections import Counter, defaultdict
 from datetime import datetime
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from urllib.request import urlopen
 
 import gevent
 import gevent.event
+import gevent.ssl
 from locust import FastHttpUser, events, task
 from locust.runners import LocalRunner
 
@@ -52,7 +53,7 @@ class Crowd:
         self.trouble: Counter[int] = Counter()  # 429s and 5xx of any route, and 0 for no answer.
         self.by_second: defaultdict[str, Counter[int]] = defaultdict(Counter)
         self.waits_ms: defaultdict[str, list[float]] = defaultdict(list)
-        self.cpu_by_second: dict[int, float] = {}  # What this process had used by then.
+        self.lag_ms = 0.0  # The longest that this process has kept a ready buyer waiting.
 
     def token(self) -> str:
         if self.tokens:
@@ -73,7 +74,16 @@ def choose_sizes(skus: list[str]) -> list[str]:
     return skus[size : size + (2 if random.random() < FLEXIBLE else 1)]
 
 
+@functools.cache
+def shared_tls(cafile: object = None) -> Any:
+    """Locust would load every root certificate anew for each buyer, and be the bottleneck."""
+    return gevent.ssl.create_default_context()
+
+
 class Buyer(FastHttpUser):
+    ssl_context_factory = staticmethod(shared_tls)
+    insecure = False
+
     @task
     def visit(self) -> None:
         self.kind = "script" if random.random() < SCRIPTS else "person"
@@ -260,8 +270,10 @@ def watch(environment: Any) -> None:
     """Keeps the summary current, and ends a headless run when its last buyer has left."""
     options = environment.parsed_options
     while True:
+        due = time.time() + 0.25
         gevent.sleep(0.25)
-        crowd.cpu_by_second.setdefault(int(time.time()), time.process_time())
+        if due > crowd.opens_at:
+            crowd.lag_ms = max(crowd.lag_ms, 1000 * (time.time() - due))
         finished = crowd.done >= environment.runner.target_user_count > 0
         if options.summary_file:
             write_summary(Path(options.summary_file), environment.stats)
@@ -277,13 +289,6 @@ def figures_of(step: str) -> dict[str, float]:
     return {"count": len(waits), "most_per_s": max(crowd.by_second[step].values()), **shares}
 
 
-def busiest_share() -> float:
-    """The most of one core that this process has needed over a second, since the sale opened."""
-    marks = [mark for mark in crowd.cpu_by_second.items() if mark[0] > crowd.opens_at]
-    shares = ((used - before) / (at - since) for (since, before), (at, used) in pairwise(marks))
-    return max(shares, default=0)
-
-
 def write_summary(path: Path, stats: Any) -> None:
     summary = {
         **{name: getattr(crowd, name) for name in ("done", "outcomes", "buyers", "wins", "demand")},
@@ -291,7 +296,7 @@ def write_summary(path: Path, stats: Any) -> None:
         "keys_won": len(crowd.order_ids),
         "trouble": crowd.trouble,
         "steps": {step: figures_of(step) for step in crowd.waits_ms},
-        "cpu_share": busiest_share(),
+        "lag_ms": crowd.lag_ms,
         "failures": stats.total.num_failures,
         "latency_ms": {
             f"{entry.method} {entry.name}": [entry.num_requests]

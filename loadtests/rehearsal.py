@@ -19,7 +19,6 @@ ROUTE = "/api/v1/operator/rehearsals"
 SETTLING_S = 60
 # A step is slow if one buyer in twenty waits longer than this. Claims gather for 250 ms on purpose.
 SLOW_MS, SLOW_TO_WIN_MS, SLOW_TO_STORE_MS = 250, 750, 2000
-BUSY_SHARE = 0.9
 STEPS = {
     "refused": "A purchase is refused",
     "accepted": "A purchase is accepted",
@@ -63,8 +62,8 @@ def first_bottleneck(summary: dict[str, Any]) -> str:
     trouble = summary["trouble"]
     p95 = {step: summary["steps"].get(step, {}).get("p95", 0) for step in STEPS}
     suspects = {
-        "this machine. The crowd needed a whole core, so the waits are partly its own.": (
-            summary["cpu_share"] >= BUSY_SHARE
+        "this machine. It could not keep up with the crowd, so the waits are partly its own.": (
+            summary["lag_ms"] > SLOW_MS
         ),
         "a rate limit, probably nginx's for one address. Real buyers have many addresses.": (
             trouble.get("429")

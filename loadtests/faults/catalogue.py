@@ -35,7 +35,7 @@ class Fault(NamedTuple):
     inject: Callable[[Scene], str]
     may_lose: bool = False  # Whether Redis loses acknowledged writes.
     rolls_back: bool = False  # Whether it then serves an older state, until that is noticed.
-    hides_callbacks: bool = False  # Whether it stops callbacks before they reach a web process.
+    hides_callbacks: bool = False  # Whether it stops callbacks where Seckill cannot see that.
     is_local: bool = False  # Whether other sales must notice nothing.
     is_at_the_socket: bool = False  # Whether it aims at the web server itself, not through nginx.
     topology: Callable[[redis_groups.Servers], None] = redis_groups.single

@@ -13,6 +13,8 @@ from loadtests.shop import wait_for
 
 # This is longer than the shop waits for an answer, and than any lease or Sentinel's patience.
 OUTAGE_S = 8
+# A web process that cannot reach PostgreSQL is taken for dead once the shop has had time to retry.
+WITHIN_THE_RETRY_S = 5
 LOSS_PERCENT = 10
 SKEW_S = 30
 LINKS = [
@@ -45,10 +47,10 @@ class Saboteur:
         for crowd in scene.crowds:
             crowd.clock = lambda: time.time() + network.offsets_s["postgres"]
 
-    def cut(self, *directions: tuple[str, str]) -> str:
+    def cut(self, seconds: float, *directions: tuple[str, str]) -> str:
         for sender, receiver in directions:
             self.network.drop(self.roles[sender], self.roles[receiver])
-        time.sleep(OUTAGE_S)
+        time.sleep(seconds)
         return self._heal()
 
     def lose_packets(self, role: str) -> str:
@@ -138,10 +140,13 @@ def faults_on(network: Network) -> dict[str, list[Fault]]:
     rows: dict[str, list[Fault]] = {}
     for one, other in LINKS:
         ways = [[(one, other), (other, one)], [(one, other)], [(other, one)]]
-        hides = "nginx" in (one, other)
+        is_brief, hides = (one, other) == ("web1", "postgres"), "nginx" in (one, other)
+        seconds = WITHIN_THE_RETRY_S if is_brief else OUTAGE_S
         rows[f"cut:{one}/{other}"] = [
-            fault(Saboteur.cut, *way, hides_callbacks=hides) for way in ways
+            fault(Saboteur.cut, seconds, *way, hides_callbacks=hides) for way in ways
         ]
+    for_long = fault(Saboteur.cut, 2 * OUTAGE_S, ("web1", "postgres"), hides_callbacks=True)
+    rows["long-cut:web1/postgres"] = [for_long]
     rows["split:primary"] = [fault(Saboteur.split, "web1", "primary")]
     # A claim that only the cut-off replica has is lost, since the other one is promoted.
     pair = fault(Saboteur.split, "web1", "primary", "replica", may_lose=True, rolls_back=True)
@@ -149,8 +154,7 @@ def faults_on(network: Network) -> dict[str, list[Fault]]:
     rows["lost:web"] = [fault(Saboteur.lose_web)]
     rows["lost:worker"] = [fault(Saboteur.lose_worker)]
     for role in TARGETS:
-        ways = [fault(Saboteur.delay, role), fault(Saboteur.lose_packets, role)]
-        rows[f"slow:{role}"] = ways
+        rows[f"slow:{role}"] = [fault(Saboteur.delay, role), fault(Saboteur.lose_packets, role)]
     for role in TARGETS:
         rows[f"clock:{role}"] = [fault(Saboteur.step_clock, role, by) for by in (SKEW_S, -SKEW_S)]
     return rows

@@ -23,7 +23,7 @@ def nginx_with_lua() -> Path:
     if not (DEBIAN_NGINX.exists() and (DEBIAN_MODULES / "ngx_http_lua_module.so").exists()):
         raise StackError(
             "The edge needs nginx with Lua. On Debian or Ubuntu, run: "
-            "apt-get install nginx-light libnginx-mod-http-lua"
+            "apt-get install nginx-light libnginx-mod-http-lua lua-cjson"
         )
     return DEBIAN_NGINX
 

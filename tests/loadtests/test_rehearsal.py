@@ -68,7 +68,7 @@ def test_a_mistake_is_named(tmp_path, url, token, cause):
     ("seen", "slow_steps", "blamed"),
     [
         ({}, [], "none"),
-        ({"cpu_share": 0.95}, ["refused"], "this machine"),
+        ({"lag_ms": 900}, ["refused"], "this machine"),
         ({"trouble": {"429": 1, "503": 1}}, [], "a rate limit"),
         ({"trouble": {"0": 1}}, [], "the network"),
         ({"trouble": {"503": 1}}, ["refused"], "Redis, or a web server"),
@@ -80,5 +80,5 @@ def test_a_mistake_is_named(tmp_path, url, token, cause):
 )
 def test_the_first_slow_part_of_a_purchases_way_is_blamed(seen, slow_steps, blamed):
     steps = {step: {"p95": 3000} for step in slow_steps}
-    summary = {"trouble": {}, "cpu_share": 0.5, "steps": steps} | seen
+    summary = {"trouble": {}, "lag_ms": 5, "steps": steps} | seen
     assert first_bottleneck(summary).startswith(blamed)
