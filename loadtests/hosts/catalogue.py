@@ -30,6 +30,8 @@ LINKS = [
     ("primary", "replicas"),
     ("primary", "sentinels"),
 ]
+# The old primary goes on with one replica, and what it accepts is lost when the other is promoted.
+TWO_PRIMARIES = {"may_lose": True, "rolls_back": True}
 TARGETS = ["nginx", "web1", "worker1", "primary", "postgres"]
 
 
@@ -140,16 +142,14 @@ def faults_on(network: Network) -> dict[str, list[Fault]]:
     rows: dict[str, list[Fault]] = {}
     for one, other in LINKS:
         ways = [[(one, other), (other, one)], [(one, other)], [(other, one)]]
-        is_brief, hides = (one, other) == ("web1", "postgres"), "nginx" in (one, other)
-        seconds = WITHIN_THE_RETRY_S if is_brief else OUTAGE_S
-        rows[f"cut:{one}/{other}"] = [
-            fault(Saboteur.cut, seconds, *way, hides_callbacks=hides) for way in ways
-        ]
+        seconds = WITHIN_THE_RETRY_S if (one, other) == ("web1", "postgres") else OUTAGE_S
+        traits = TWO_PRIMARIES if (one, other) == ("primary", "sentinels") else {}
+        traits = traits | {"hides_callbacks": "nginx" in (one, other)}
+        rows[f"cut:{one}/{other}"] = [fault(Saboteur.cut, seconds, *way, **traits) for way in ways]
     for_long = fault(Saboteur.cut, 2 * OUTAGE_S, ("web1", "postgres"), hides_callbacks=True)
     rows["long-cut:web1/postgres"] = [for_long]
-    rows["split:primary"] = [fault(Saboteur.split, "web1", "primary")]
-    # A claim that only the cut-off replica has is lost, since the other one is promoted.
-    pair = fault(Saboteur.split, "web1", "primary", "replica", may_lose=True, rolls_back=True)
+    rows["split:primary"] = [fault(Saboteur.split, "web1", "primary", rolls_back=True)]
+    pair = fault(Saboteur.split, "web1", "primary", "replica", **TWO_PRIMARIES)
     rows["split:primary+replica"] = [pair]
     rows["lost:web"] = [fault(Saboteur.lose_web)]
     rows["lost:worker"] = [fault(Saboteur.lose_worker)]
