@@ -25,7 +25,7 @@ RUN_AS_PRINTED = ("integration.md", "first-sale.md", "server.md")
 MODULES = {
     f"scripts/{name}": f"loadtests.{name}" for name in ("benchmark", "faults", "hosts", "lesson")
 }
-MODULES[".venv/bin/locust"] = "locust"
+MODULES[".venv/bin/locust"] = "locust -f loadtests/locustfile.py"
 # test_compose.py, test_install.py and test_scripts.py do what the manual does with these.
 OTHER_PROGRAMS = ("seckill", "docker", "echo", "npm", "set", "uv")
 
@@ -89,15 +89,19 @@ def commands_of(page):
 
 @functools.cache
 def help_of(module):
-    command, env = [sys.executable, "-Pm", module, "--help"], os.environ | {"COLUMNS": "9999"}
-    return subprocess.check_output(command, env=env, text=True)
+    command, env = (
+        [sys.executable, "-Pm", *module.split(), "--help"],
+        os.environ | {"COLUMNS": "9999"},
+    )
+    return subprocess.check_output(command, env=env, text=True, cwd=ROOT)
 
 
 def check_command(program, *arguments):
-    if program in ("seckill", "scripts/seckill") and arguments[0] != "--version":
+    if program in ("seckill", "scripts/seckill") and arguments[:1] not in [(), ("--version",)]:
         name, *rest = ("7" if word == "SALE" else word for word in arguments)
         command = load_command_class(get_commands()[name], name)
-        if rest and name != "celery":  # A name alone may be spoken of without its arguments.
+        # A name may be spoken of without its arguments, and only a shell can expand `$(…)`.
+        if rest and name != "celery" and "$(" not in "".join(rest):
             command.create_parser("seckill", name).parse_args(rest)
     elif module := MODULES.get(program):
         known = re.findall(r"[\w:/+-]+", help_of(module))

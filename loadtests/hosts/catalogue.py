@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 from loadtests.faults.catalogue import Fault
 from loadtests.faults.run import wait_for_recovery
@@ -136,7 +137,7 @@ class Saboteur:
 
 
 def faults_on(network: Network) -> dict[str, list[Fault]]:
-    def fault(method: Callable[..., str], *arguments: object, **traits: bool) -> Fault:
+    def fault(method: Callable[..., str], *arguments: object, **traits: Any) -> Fault:
         return Fault(lambda scene: method(Saboteur(network, scene), *arguments), **traits)
 
     rows: dict[str, list[Fault]] = {}

@@ -3,6 +3,7 @@
 import contextlib
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -58,7 +59,7 @@ def site_on_hosts(network: Network, durability: str) -> Iterator[Site]:
             "SECKILL_METRICS_NETWORKS": SUBNET,
         }
         # With no web and no workers, a stack only makes the secrets and prepares the database.
-        stack = running.enter_context(throwaway_stack(web=0, workers=0, **settings))
+        stack = running.enter_context(throwaway_stack(web=0, workers=0, edge=False, **settings))
         stack.url, stack.web_url = url, f"http://{address[WEB[0]]}:{PORT}"
         programs = _seckill(network, stack)
         running.enter_context(Supervisor(stack.home.directory("logs"), programs, stack.settings))
@@ -83,7 +84,7 @@ def _seckill(network: Network, stack: Stack) -> list[Program]:
     web = [*SECKILL, "web", "--host", "0.0.0.0", "--port", str(PORT), "--web", "1"]
     commands = dict.fromkeys(WEB, web) | {"nginx": proxy.command}
     programs = [
-        Program(name, network.on(name, command), lambda url=urls[name]: _is_ready(url))
+        Program(name, network.on(name, command), partial(_is_ready, urls[name]))
         for name, command in commands.items()
     ]
     for name in WORKERS:

@@ -111,4 +111,6 @@ class Seckill(Site):
 
 
 def _serving(module: str, port: int) -> str:
-    return f"from loadtests.lesson.{module} import serve; serve({port})"
+    return (
+        f"import django; django.setup(); from loadtests.lesson.{module} import serve; serve({port})"
+    )

@@ -7,8 +7,8 @@ import asyncio
 from typing import Any
 
 import uvloop
+from django.core.wsgi import get_wsgi_application
 
-from config.wsgi import application
 from inventory.common import ids
 from loadtests.lesson import points
 from seckill.gate.app import Gate
@@ -48,4 +48,4 @@ def answer_with_a_fault(routes: PurchaseRoutes, request: Any, *decision: Any) ->
 def serve(port: int) -> None:
     PurchaseRoutes.buy = buy_with_a_fault  # type: ignore[method-assign, assignment]
     PurchaseRoutes._answer = answer_with_a_fault  # type: ignore[method-assign, assignment]
-    uvloop.run(listen(Gate(application), "127.0.0.1", port, asyncio.Event()))
+    uvloop.run(listen(Gate(get_wsgi_application()), "127.0.0.1", port, asyncio.Event()))
