@@ -25,7 +25,7 @@ RUN_AS_PRINTED = ("integration.md", "first-sale.md", "server.md")
 MODULES = {
     f"scripts/{name}": f"loadtests.{name}" for name in ("benchmark", "faults", "hosts", "lesson")
 }
-MODULES[".venv/bin/locust"] = "locust -f loadtests/locustfile.py"
+MODULES[".venv/bin/locust"] = "locust"
 # test_compose.py, test_install.py and test_scripts.py do what the manual does with these.
 OTHER_PROGRAMS = ("seckill", "docker", "echo", "npm", "set", "uv")
 
@@ -90,10 +90,11 @@ def commands_of(page):
 @functools.cache
 def help_of(module):
     command, env = (
-        [sys.executable, "-Pm", *module.split(), "--help"],
+        [sys.executable, "-Pm", module, "--help"],
         os.environ | {"COLUMNS": "9999"},
     )
-    return subprocess.check_output(command, env=env, text=True, cwd=ROOT)
+    added = (ROOT / "loadtests/locustfile.py").read_text() if module == "locust" else ""
+    return subprocess.check_output(command, env=env, text=True) + added
 
 
 def check_command(program, *arguments):

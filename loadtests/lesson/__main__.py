@@ -18,7 +18,7 @@ def show(console: Console, number: int, results: list[Measured]) -> None:
     console.print(f"\nStep {number}. {step.title}", style="bold")
     console.print(f"Read loadtests/lesson/steps/{step.file}.py", soft_wrap=True)
     columns = (Column(title, justify="right", no_wrap=True) for title in TITLES)
-    table = Table("Fault", *columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table("Run", *columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for result in results:
         table.add_row(result.name, *(f"{figure:,.0f}" for figure in result.figures))
     console.print(table)

@@ -9,7 +9,8 @@ from loadtests.lesson.steps import step2_guarded_update
 
 def buy(purchase: Purchase) -> int | str:
     if redis.decr(f"stock:{purchase.sale}") < 0:
-        redis.incr(f"stock:{purchase.sale}")  # Or a unit that comes back would not lift it above 0.
+        # A loser gives back what they took. At -2,900, one returned unit would change nothing.
+        redis.incr(f"stock:{purchase.sale}")
         return SOLD_OUT
     point("stock checked")  # Redis has given the unit away, and only this process knows to whom.
     store_order.delay(*purchase)

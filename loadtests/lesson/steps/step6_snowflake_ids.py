@@ -22,4 +22,5 @@ def next_id() -> int:
         now_ms = read_clock_ms()  # This trusts that the clock never shows a millisecond again.
         count = count + 1 if now_ms == last_ms else 0
         last_ms = now_ms
-        return now_ms << 22 | worker_number() << 12 | count  # This trusts that no other has it.
+        number = worker_number()  # This trusts that no other process has the same number.
+        return now_ms << 22 | number << 12 | count  # The number gets 10 bits, and the count 12.
