@@ -1,6 +1,6 @@
 #!lua flags=no-writes
 -- Gives one consistent view of a sale's counters, for the sweep, the audit and the console.
--- args     head_bytes: how much of the stream to include
+-- args     head_bytes: how much of the stream to include; lease_ms
 -- Returns  {state.py's Counters as JSON, those entries}
 local sale = read_sale('left', 'queued', 'claims', 'batches', 'winners_bytes', 'cursor', 'settled',
   'revived', 'revision', 'variants')

@@ -76,7 +76,7 @@ def read_counters(sale_id: int) -> Counters:
 
 
 def read_counters_and_head(sale_id: int, *, head_bytes: int) -> tuple[Counters, list[Batch]]:
-    figures, head = _COUNTERS(sale_id, head_bytes=head_bytes)
+    figures, head = _COUNTERS(sale_id, head_bytes=head_bytes, lease_ms=LEASE_MS)
     try:
         return msgspec.json.decode(figures, type=Counters), parse_batches(head)
     except msgspec.ValidationError as error:
@@ -114,7 +114,7 @@ def push_settings(sale: Sale) -> float:
 
 
 def shorten_waits(sale_id: int) -> None:
-    _SHORTEN_WAITS(sale_id)
+    _SHORTEN_WAITS(sale_id, lease_ms=LEASE_MS)
 
 
 def apply_movements(sale_id: int, movements: Sequence[tuple[object, ...]]) -> int:

@@ -1,6 +1,6 @@
 -- A sale stores the ends of a few short waits, such as its leases, as times on Redis's clock. If that
 -- clock steps back, they would last for as long as the step, and nobody could buy meanwhile.
-local LONGEST_WAIT_MS = 1000
+local LONGEST_WAIT_MS = math.max(args.lease_ms, 1000)  -- A worker's trigger stands for a second.
 
 -- Returns the state's fields whose waits end far later than any can.
 local function overlong_waits(now)
