@@ -85,7 +85,7 @@ class WaitingListHistory(History):
                 win = Win(
                     str(order.pk), each.buyer, order.idempotency_key, each.quantity, each.sku, False
                 )
-                win.status = "pending_payment"
+                win.status, win.is_bought = "pending_payment", False
                 self.wins.append(win)
         for each in list(self.line):
             state = rows[each.id].state

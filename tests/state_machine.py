@@ -90,6 +90,7 @@ class Win:
     is_paid_there: bool = False  # Seckill may not have heard of that payment yet.
     refunded: int = 0  # These units were refunded while the order stayed paid.
     returned: int = 0
+    is_bought: bool = True  # An entry's order has no request that its buyer could repeat.
 
     @property
     def units(self):
@@ -184,7 +185,7 @@ class History:
             )
 
     def retry(self):
-        if win := self._pick(lambda win: win.status not in ("lost", "failed")):
+        if win := self._pick(lambda win: win.is_bought and win.status not in ("lost", "failed")):
             known = len(self.wins)
             answer = self._ask(win.buyer, win.key, win.quantity, win.sku)
             if self.redis != ROLLED_BACK:
