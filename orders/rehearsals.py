@@ -17,6 +17,7 @@ from inventory.models import Goods, Sale
 from orders.models import Holding, Order, RejectedClaim
 
 REQUIREMENT = {"name": "seckill_rehearsal", "value": "yes"}
+BUYER_PREFIX = "rehearsal-"  # The sale's ID follows it.
 LIFETIME = timedelta(minutes=10)
 
 

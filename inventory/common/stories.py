@@ -1,6 +1,6 @@
 """Each step in an order's life is logged with its ID, so that a search for the ID tells its story.
 
-A line names many orders, because a line for each would cost a third as much as the purchase itself.
+A line names many orders, so that a crowd of winners is not slowed by a line for each.
 """
 
 import asyncio

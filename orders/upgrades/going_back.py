@@ -8,6 +8,7 @@ import contextlib
 from collections.abc import Iterator
 
 from django.db.models import Q
+from django.db.models.functions import Now
 
 from inventory.live import SaleMissing, state
 from inventory.models import EntryRule, Sale
@@ -20,7 +21,7 @@ from orders.settlement.store import settle
 
 def obstacles() -> Iterator[str]:
     """Names each thing in use that release 0.2 does not know, and would treat wrongly."""
-    running = Sale.objects.live()
+    running = Sale.objects.live().filter(closed_at=None, ends_at__gt=Now())
     for sale in running.filter(Q(entry=EntryRule.RAFFLE) | Q(waiting_list=True)):
         yield f"Sale {sale.pk} has a raffle or a waiting list. End it first."
     if count := Order.objects.filter(status=Status.PENDING, checkouts__gt=0).count():

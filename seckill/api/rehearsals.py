@@ -49,10 +49,8 @@ class OperatorRehearsals(OperatorView):
             stock=wish["stock"], starts_in_seconds=wish["starts_in_seconds"]
         )
         fields = {rehearsals.REQUIREMENT["name"]: rehearsals.REQUIREMENT["value"]}
-        tokens = [
-            issue_session(f"rehearsal-{sale.pk}-{number}", rehearsals.LIFETIME, **fields)[0]
-            for number in range(wish["buyers"])
-        ]
+        names = (f"{rehearsals.BUYER_PREFIX}{sale.pk}-{n}" for n in range(wish["buyers"]))
+        tokens = [issue_session(name, rehearsals.LIFETIME, **fields)[0] for name in names]
         return Response({"sale": sale.pk, "tokens": tokens}, status.HTTP_201_CREATED)
 
     @extend_schema(responses=AuditSerializer)

@@ -20,12 +20,14 @@ from inventory.common.batches import Thread
 from inventory.common.errors import Code, Problem
 from inventory.live.reserve import BLOCKED, NotEligible
 from inventory.presale import Requirement
-from seckill.auth.tokens import fields_of
+from orders.rehearsals import BUYER_PREFIX
+from seckill.auth.tokens import SESSION_PREFIX, fields_of
 
 T = TypeVar("T")
 
 READ_BLOCKS_EVERY_S = 0.5
 COMPARE_CLAIMS_EVERY_S = 1
+REHEARSER = SESSION_PREFIX + BUYER_PREFIX
 logger = logging.getLogger(__name__)
 
 
@@ -46,6 +48,8 @@ class Eligibility:
         self.require_same_claim(sale_id)
         if buyer in self._blocked:
             return BLOCKED
+        if buyer.startswith(REHEARSER) and not buyer.startswith(f"{REHEARSER}{sale_id}-"):
+            return BLOCKED  # An operator can make thousands of these, but only for one rehearsal.
         requirement = self._requirements.get(sale_id)
         if requirement and _parse(requirement).is_met_by(fields_of(authorization)):
             return requirement

@@ -34,6 +34,10 @@ def test_no_real_buyer_can_take_part(shop, made):
     assert shop.get(f"/sales/{made['sale']}/").status_code == 404
 
 
+def test_its_tokens_buy_in_no_real_sale(shop, made):
+    assert code(buy(shop, shop.create_sale(1), made["tokens"][0])) == "not_eligible"
+
+
 def test_no_list_report_or_event_has_it_even_while_it_lasts(shop, made, settings):
     settings.SECKILL_SALE_EVENTS = True
     headers = {"Authorization": f"Bearer {made['tokens'][0]}"}

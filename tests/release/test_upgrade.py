@@ -254,11 +254,11 @@ def test_going_back_after_a_bad_upgrade_loses_no_order(site):
     listed = after.create_sale(1, waiting_list=True)
     new.stop("worker", "beat")
     won["queued by the new"] = win(after, sale, "queued by the new", "k")
-    assert "First stop web on" in new.run("seckill", "before_downgrade").stderr
+    refusal = new.run("seckill", "before_downgrade").stderr
+    assert ("Stop web on" in refusal, f"Sale {listed} has a raffle or" in refusal) == (True, True)
 
+    after.operate("POST", f"sales/{listed}/end").raise_for_status()
     new.stop("web")
-    assert f"Sale {listed} has a raffle or" in new.run("seckill", "before_downgrade").stderr
-    new.sql("UPDATE inventory_sale SET waiting_list = false RETURNING id")
     assert f"taken out of Redis: {sale}, {listed}." in new.seckill("before_downgrade")
     old.start("web", **CELERY)
     assert {buyer: win_soon(before, sale, buyer, "k") for buyer in won} == won

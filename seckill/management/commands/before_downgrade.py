@@ -15,11 +15,10 @@ class Command(BaseCommand):
 
     def handle(self, *args: str, **options: Any) -> None:
         deadline = time.monotonic() + heartbeats.LIFETIME_S + 1  # A heartbeat outlasts its process.
-        while running := {f"{each.role} on {each.host}" for each in heartbeats.processes()}:
-            if time.monotonic() > deadline:
-                raise CommandError(f"First stop {', '.join(sorted(running))}.")
+        while heartbeats.processes() and time.monotonic() < deadline:
             time.sleep(0.5)
-        if obstacles := list(going_back.obstacles()):
+        running = sorted({f"Stop {each.role} on {each.host}." for each in heartbeats.processes()})
+        if obstacles := [*going_back.obstacles(), *running]:
             raise CommandError("\n".join(["Nothing was changed.", *obstacles]))
         sales = ", ".join(map(str, going_back.hand_back())) or "none"
         self.stdout.write(f"Every accepted purchase is stored. Sales taken out of Redis: {sales}.")
