@@ -5,12 +5,14 @@ A line names many orders, so that a crowd of winners is not slowed by a line for
 
 import asyncio
 import logging
+import time
 from collections.abc import Sequence
 from contextvars import ContextVar
 
 logger = logging.getLogger("seckill.orders")
 
-ORDERS_PER_LINE = 50
+ORDERS_PER_LINE = 80
+GATHER_S = 0.1
 request_id: ContextVar[str] = ContextVar("request_id", default="")  # It is set while Django runs.
 
 
@@ -25,17 +27,21 @@ def tell(step: str, order_ids: Sequence[int], request_ids: Sequence[bytes] = ())
 
 
 class Teller:
-    """Gathers the steps that the gate's requests take in one turn of the event loop."""
+    """Tells the steps of the gate's requests: a lone one at once, and a crowd's in one go."""
 
     def __init__(self) -> None:
-        self._steps: dict[str, list[tuple[int, bytes]]] = {}
+        self._steps: dict[str, tuple[list[int], list[bytes]]] = {}
+        self._next_at = 0.0
 
     def note(self, step: str, order_id: int, request_id: bytes) -> None:
         if step not in self._steps:
-            self._steps[step] = []
-            asyncio.get_running_loop().call_soon(self._tell, step)
-        self._steps[step].append((order_id, request_id))
+            self._steps[step] = [], []
+            wait_s = max(0, self._next_at - time.monotonic())
+            asyncio.get_running_loop().call_later(wait_s, self._tell, step)
+        order_ids, request_ids = self._steps[step]
+        order_ids.append(order_id)
+        request_ids.append(request_id)
 
     def _tell(self, step: str) -> None:
-        order_ids, request_ids = zip(*self._steps.pop(step), strict=True)
-        tell(step, order_ids, request_ids)
+        self._next_at = time.monotonic() + GATHER_S
+        tell(step, *self._steps.pop(step))

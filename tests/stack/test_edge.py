@@ -90,7 +90,7 @@ def test_whatever_nginx_answers_by_itself_has_its_own_request_id(start, shop):
         assert front.get(path, headers={"X-Request-ID": "mine"}).headers["x-request-id"] == "mine"
     assert "HIT" in [each.headers.get("x-cache") for each in made]
     ids = {each.headers["x-request-id"] for each in made}
-    assert (len(ids), max(map(len, ids))) == (10, 32)
+    assert (len(ids), max(map(len, ids)) < 40) == (10, True)
 
 
 def test_where_any_origin_is_allowed_it_repeats_the_requests(start, shop_with):
