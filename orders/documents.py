@@ -34,9 +34,10 @@ class OrderFacts(msgspec.Struct):
     sale_external_id: str = ""
 
 
-# A query of orders_order selects these to make an OrderFacts.
-ORDER_COLUMNS = f"""{", ".join(OrderFacts.__struct_fields__[:-1])}, (
-    SELECT external_id FROM inventory_sale WHERE id = orders_order.sale_id) AS sale_external_id"""
+def order_columns(sale_id: str = "orders_order.sale_id") -> str:
+    """Return what a query of orders_order selects to make an OrderFacts. `sale_id` is SQL."""
+    own = ", ".join(OrderFacts.__struct_fields__[:-1])
+    return f"{own}, (SELECT external_id FROM inventory_sale WHERE id = {sale_id}) sale_external_id"
 
 
 class PaymentFacts(msgspec.Struct):

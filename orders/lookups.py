@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from orders import batch_sql
-from orders.documents import ORDER_COLUMNS, OrderFacts
+from orders.documents import OrderFacts, order_columns
 
 
 class Lookup(NamedTuple):
@@ -20,7 +20,7 @@ class Lookup(NamedTuple):
 _FIND = f"""
     SELECT coalesce(json_agg(json_build_array(number - 1, found) ORDER BY id DESC)::text, '[]')
     FROM jsonb_array_elements(%(rows)s::jsonb) WITH ORDINALITY AS lookups(asked, number), LATERAL (
-        SELECT {ORDER_COLUMNS} FROM orders_order
+        SELECT {order_columns()} FROM orders_order
         WHERE buyer BETWEEN asked->>0 AND asked->>0
             AND id BETWEEN (asked->2)::bigint AND (asked->3)::bigint
             AND sale_id + 0 = coalesce((asked->>1)::bigint, sale_id)

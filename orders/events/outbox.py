@@ -19,9 +19,9 @@ from inventory.database import PAGE_ROWS
 from inventory.locks import bounded_transaction, take_named_lock
 from orders import batch_sql
 from orders.documents import (
-    ORDER_COLUMNS,
     OrderFacts,
     PaymentFacts,
+    order_columns,
     order_document,
     payment_document,
 )
@@ -45,14 +45,15 @@ SALE_TYPES = {
 }
 KEEP = timedelta(days=7)
 
-# All of the orders are of one sale. The shop hears nothing of a rehearsal's.
+# All of the orders are of one sale, which is looked up once. The shop hears of no rehearsal's.
+_THEIR_SALE = "(SELECT sale_id FROM orders_order WHERE id = %(first)s)"
 _ANNOUNCE = f"""
     INSERT INTO orders_eventbatch (type, orders, more, is_for_webhook)
     SELECT %(type)s, coalesce(json_agg(found)::text, '[]'), %(more)s, %(is_for_webhook)s
     FROM jsonb_array_elements_text(%(rows)s::jsonb) AS wanted, LATERAL (
-        SELECT {ORDER_COLUMNS} {{payment}} FROM orders_order
+        SELECT {order_columns(_THEIR_SALE)} {{payment}} FROM orders_order
         WHERE id = wanted::bigint LIMIT 1) AS found
-    HAVING NOT EXISTS (SELECT FROM inventory_sale WHERE id = min(found.sale_id) AND is_rehearsal)"""
+    HAVING NOT EXISTS (SELECT FROM inventory_sale WHERE id = {_THEIR_SALE} AND is_rehearsal)"""
 _APPLIED_PAYMENT = f""", (
     SELECT to_json(applied) FROM (
         SELECT {", ".join(PaymentFacts.__struct_fields__)} FROM orders_payment
@@ -73,6 +74,7 @@ def announce(event_type: str, order_ids: list[int], more: Mapping[str, Any] | No
         batch_sql.query(
             _ANNOUNCE.format(payment=_APPLIED_PAYMENT if event_type == "order.paid" else ""),
             order_ids,
+            first=order_ids[0],
             type=event_type,
             more=batch_sql.as_json(more or {}),
             is_for_webhook=bool(settings.SECKILL_WEBHOOK_URL),
