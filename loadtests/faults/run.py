@@ -177,15 +177,21 @@ def _restocking(shop: Shop, units: dict[int, int]) -> Iterator[None]:
 def wait_for_recovery(scene: Scene, since: float) -> None:
     """Until each sale has a later order, expiry keeps up, and nobody is being turned away."""
 
-    def recovered() -> bool:
+    def what_is_missing() -> str:
         if any(each.outcome == "unknown" for each in scene.crowd.history[-10:]):
-            return False
-        with contextlib.suppress(psycopg.OperationalError):
-            selling = all(scene.has_new_order(crowd, since) for crowd in scene.crowds)
-            return selling and not scene.sql(OVERDUE, timedelta(seconds=3))
-        return False
+            return "buyers are still turned away"
+        try:
+            for crowd in scene.crowds:
+                if not scene.has_new_order(crowd, since):
+                    return f"sale {crowd.sale_id} has no new order: {crowd.history[-1:]}"
+            return "orders are overdue" if scene.sql(OVERDUE, timedelta(seconds=3)) else ""
+        except psycopg.OperationalError:
+            return "PostgreSQL does not answer"
 
-    wait_for(recovered, PROMISED_RECOVERY_S, every=0.2)
+    try:
+        wait_for(lambda: not what_is_missing(), PROMISED_RECOVERY_S, every=0.2)
+    except TimeoutError:
+        raise TimeoutError(f"No recovery in {PROMISED_RECOVERY_S} s: {what_is_missing()}") from None
 
 
 def _judge(scene: Scene, fault: Fault, is_during: Callable[[float], bool]) -> list[Verdict]:
