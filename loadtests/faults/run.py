@@ -18,7 +18,7 @@ from loadtests.faults.catalogue import OVERDUE, Fault
 from loadtests.faults.checker import Row, Verdict, check, check_entries
 from loadtests.faults.crowd import Attempt, Crowd
 from loadtests.faults.entrants import entrants
-from loadtests.faults.scene import Scene
+from loadtests.faults.scene import PROMISED_RECOVERY_S, Scene
 from loadtests.shop import Shop, throwaway_stack, wait_for
 from loadtests.stand_ins.base import StandIn
 from loadtests.stand_ins.stripe import StripeStandIn
@@ -31,7 +31,6 @@ SHOP_WAITS_S = 5
 # waited in vain for an answer.
 PAYMENT_RETRY_S = SHOP_WAITS_S + 1
 RESTOCK_EVERY_S = 0.7
-PROMISED_RECOVERY_S = 30
 TRIES = 3
 KEPT = "SELECT 1 FROM inventory_variant WHERE kept > 0"
 # An order's time to pay is longer, by this many seconds, if PostgreSQL's clock has stepped back.
@@ -189,9 +188,9 @@ def wait_for_recovery(scene: Scene, since: float) -> None:
             return "PostgreSQL does not answer"
 
     try:
-        wait_for(lambda: not what_is_missing(), PROMISED_RECOVERY_S, every=0.2)
+        wait_for(lambda: not what_is_missing(), scene.recovery_s, every=0.2)
     except TimeoutError:
-        raise TimeoutError(f"No recovery in {PROMISED_RECOVERY_S} s: {what_is_missing()}") from None
+        raise TimeoutError(f"No recovery in {scene.recovery_s} s: {what_is_missing()}") from None
 
 
 def _judge(scene: Scene, fault: Fault, is_during: Callable[[float], bool]) -> list[Verdict]:
@@ -201,6 +200,8 @@ def _judge(scene: Scene, fault: Fault, is_during: Callable[[float], bool]) -> li
         if scene.sql(OVERDUE, timedelta(days=-1)) or scene.sql(KEPT):
             return False
         sales = json.loads(scene.stack.run("audit", "--json").stdout)["sales"]
+        for sale in sales:
+            sale["broken"] = [each for each in sale["broken"] if not each.startswith(scene.excused)]
         reports.update({report["sale"]: report for report in sales})
         ours = [reports[crowd.sale_id] for crowd in scene.crowds]
         return not any(

@@ -22,6 +22,7 @@ from loadtests.stand_ins.base import StandIn
 from loadtests.webhook_endpoint import WebhookEndpoint
 from seckill.devstack.stack import Stack
 
+PROMISED_RECOVERY_S = 30
 STALLED = """SELECT host(client_addr) FROM pg_stat_activity
              WHERE wait_event = 'relation' AND query ~ '^\\s*INSERT INTO orders_order'
                AND query ~ '''purchase'''"""  # Beat's offers insert orders too.
@@ -39,6 +40,8 @@ class Scene:
     bystanders: Crowd  # In a sale with plenty.
     joined: list[Joined]  # On the waiting list for the last units.
     findings: list[str] = field(default_factory=list)  # A fault may check a sale of its own.
+    excused: tuple[str, ...] = ()  # The audit's findings that this fault is allowed to cause.
+    recovery_s: int = PROMISED_RECOVERY_S
 
     @property
     def sale_id(self) -> int:

@@ -56,6 +56,11 @@ class Saboteur:
         time.sleep(seconds)
         return self._heal()
 
+    def cut_off_from_postgres_for_long(self) -> str:
+        """The web process is taken for dead, so the callbacks in its hands may come too late."""
+        self.scene.excused = ("expired_though_paid",)
+        return self.cut(2 * OUTAGE_S, ("web1", "postgres"))
+
     def lose_packets(self, role: str) -> str:
         self._part(self.roles[role], LOSS_PERCENT)
         time.sleep(OUTAGE_S)
@@ -99,6 +104,8 @@ class Saboteur:
     def step_clock(self, role: str, offset_s: int) -> str:
         """The clock steps, every sale must recover while it is wrong, and then it steps back."""
         (name,) = self.roles[role]
+        if name in REDIS:
+            self.scene.recovery_s += SKEW_S  # A seat in the waiting room is kept by Redis's clock.
         self.network.set_clock(name, offset_s)
         try:
             self._recover_meanwhile()
@@ -147,7 +154,7 @@ def faults_on(network: Network) -> dict[str, list[Fault]]:
         traits = TWO_PRIMARIES if (one, other) == ("primary", "sentinels") else {}
         traits = traits | {"hides_callbacks": "nginx" in (one, other)}
         rows[f"cut:{one}/{other}"] = [fault(Saboteur.cut, seconds, *way, **traits) for way in ways]
-    for_long = fault(Saboteur.cut, 2 * OUTAGE_S, ("web1", "postgres"), hides_callbacks=True)
+    for_long = fault(Saboteur.cut_off_from_postgres_for_long, hides_callbacks=True)
     rows["long-cut:web1/postgres"] = [for_long]
     rows["split:primary"] = [fault(Saboteur.split, "web1", "primary", rolls_back=True)]
     pair = fault(Saboteur.split, "web1", "primary", "replica", **TWO_PRIMARIES)
