@@ -45,7 +45,7 @@ may_watch = permission_required("inventory.view_sale", raise_exception=True)
 
 @may_watch
 def console(request: HttpRequest, sale_id: int) -> HttpResponse:
-    sale = get_object_or_404(Sale, pk=sale_id)
+    sale = get_object_or_404(Sale.objects.real(), pk=sale_id)
     entries = [Entry] if has_entries(sale) else []
     context = {
         "title": str(sale),
@@ -79,13 +79,13 @@ def console(request: HttpRequest, sale_id: int) -> HttpResponse:
 
 @may_watch
 def live(request: HttpRequest, sale_id: int) -> HttpResponse:
-    return JsonResponse(live_figures(get_object_or_404(Sale, pk=sale_id)))
+    return JsonResponse(live_figures(get_object_or_404(Sale.objects.real(), pk=sale_id)))
 
 
 @permission_required("inventory.change_sale", raise_exception=True)
 def readiness(request: HttpRequest, sale_id: int) -> HttpResponse:
     """The findings name hosts and settings, so watching a sale is not enough to see them."""
-    sale = get_object_or_404(Sale, pk=sale_id)
+    sale = get_object_or_404(Sale.objects.real(), pk=sale_id)
     findings = preflight(sale.pk)
     context = {"title": str(sale), "sale": sale, "findings": findings}
     return admin_page(
@@ -103,7 +103,7 @@ def preview(request: HttpRequest, sale_id: int) -> HttpResponse:
 
 @may_watch
 def report(request: HttpRequest, sale_id: int) -> HttpResponse:
-    sale = get_object_or_404(Sale, pk=sale_id)
+    sale = get_object_or_404(Sale.objects.real(), pk=sale_id)
     return admin_page(request, "report.html", {"title": str(sale), "sale": sale} | _report_of(sale))
 
 
@@ -145,7 +145,7 @@ def _perform(
     key: str, user_id: Any, sale_id: int, action: str, fields: dict[str, str]
 ) -> tuple[int, str, int]:
     """Returns the message's level and text, and the sale whose console to show next."""
-    sale = Sale.objects.get(pk=sale_id)
+    sale = Sale.objects.real().get(pk=sale_id)
     done = ACTIONS[action].run(sale, fields, key)
     log_action(User(pk=user_id), sale, done.text, **done.values)
     message = f"{done.text % done.values} {'; '.join(done.findings)}".strip()

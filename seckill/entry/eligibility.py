@@ -39,17 +39,19 @@ class Eligibility:
         self._requirements: dict[int, str] = {}  # Each presale's, as Redis last spelled it.
         self._under_another_claim: dict[int, str] = {}
 
-    def require_same_claim(self, sale_id: int) -> None:
+    def require_fitting_token(self, sale_id: int, buyer: str) -> None:
+        """Refuse a token whose buyer means nothing in this sale, before a purchase or an entry."""
         if sale_id in self._under_another_claim:
             raise Problem(Code.UNAVAILABLE, self._under_another_claim[sale_id])
+        # An operator can make thousands of these tokens, but only for one rehearsal.
+        if buyer.startswith(REHEARSER) and not buyer.startswith(f"{REHEARSER}{sale_id}-"):
+            raise Problem(Code.NOT_ELIGIBLE, "This token is for a rehearsal, and no other sale.")
 
     def standing(self, sale_id: int, buyer: str, authorization: bytes) -> str:
         """BLOCKED, or the sale's requirement if the verified token meets it, or else ""."""
-        self.require_same_claim(sale_id)
+        self.require_fitting_token(sale_id, buyer)
         if buyer in self._blocked:
             return BLOCKED
-        if buyer.startswith(REHEARSER) and not buyer.startswith(f"{REHEARSER}{sale_id}-"):
-            return BLOCKED  # An operator can make thousands of these, but only for one rehearsal.
         requirement = self._requirements.get(sale_id)
         if requirement and _parse(requirement).is_met_by(fields_of(authorization)):
             return requirement

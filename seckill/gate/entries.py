@@ -25,7 +25,7 @@ _WITHDRAWN = Answer(204, NO_STORE, b"", "withdrawn")
 class OwnEntryRoutes:
     def __init__(self, runtime: Runtime) -> None:
         self._snapshots = runtime.snapshots
-        self._require_same_claim = runtime.eligibility.require_same_claim
+        self._require_fitting_token = runtime.eligibility.require_fitting_token
         self._reads, self._writes = runtime.order_reads, runtime.entry_writes
         self._find = Batches(runtime.reading, find_own_entries).ask
         self._change = Batches(runtime.thread("entries"), change_entries).ask
@@ -38,7 +38,7 @@ class OwnEntryRoutes:
     async def enter(self, request: Request, sale_id: int) -> Answer:
         buyer = verify_buyer(request.authorization)
         await self._writes.count(buyer)
-        self._require_same_claim(sale_id)
+        self._require_fitting_token(sale_id, buyer)
         wanted = read_wanted(await request.body(), request.headers.get(b"content-type", b""))
         snapshot = await self._snapshots.get(sale_id)
         if snapshot.sale.entry != EntryRule.RAFFLE and any(snapshot.remaining.values()):

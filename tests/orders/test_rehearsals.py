@@ -3,12 +3,14 @@
 import pytest
 from django.contrib.auth.models import User
 from django.test import Client
+from django.urls import reverse
 from rest_framework.authtoken.models import Token
 
 from inventory.models import Goods, Sale, StockMovement
 from orders import jobs, rehearsals
 from orders.events.sales import announce_starts_and_ends
 from orders.models import Order
+from tests.entries import enter, raffle
 from tests.support import code, events, keys_of, later, ordered, settle
 
 WISH = {"buyers": 3, "stock": 5, "starts_in_seconds": 0}
@@ -38,6 +40,13 @@ def test_its_tokens_buy_in_no_real_sale(shop, made):
     assert code(buy(shop, shop.create_sale(1), made["tokens"][0])) == "not_eligible"
 
 
+def test_its_tokens_enter_no_real_raffle(shop, made):
+    sale = raffle(shop, 1)
+    headers = {"Authorization": f"Bearer {made['tokens'][0]}"}
+    assert code(shop.put(f"/api/v1/sales/{sale}/entry", headers=headers)) == "not_eligible"
+    assert enter(shop, sale, "real")["state"] == "waiting"
+
+
 def test_no_list_report_or_event_has_it_even_while_it_lasts(shop, made, settings):
     settings.SECKILL_SALE_EVENTS = True
     headers = {"Authorization": f"Bearer {made['tokens'][0]}"}
@@ -55,6 +64,9 @@ def test_no_list_report_or_event_has_it_even_while_it_lasts(shop, made, settings
     assert [page for page in pages if "Mechanical" not in page and real["id"] not in page] == []
     assert [word for word in ("Rehearsal", *made["orders"]) if word in "".join(pages)] == []
     assert code(shop.operate("GET", f"sales/{made['sale']}/report")) == "not_found"
+    for sale, status in ((real["sale"], 200), (made["sale"], 404)):
+        for page in ("admin:sale_console", "admin:sale_report"):
+            assert admin.get(reverse(page, args=[sale])).status_code == status
     audit = shop.operate("GET", f"rehearsals/{made['sale']}").json()
     assert (audit["orders"], audit["sold"], audit["broken"]) == (2, 1, [])
 
