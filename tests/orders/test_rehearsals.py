@@ -44,7 +44,7 @@ def test_its_tokens_enter_no_real_raffle(shop, made):
     sale = raffle(shop, 1)
     headers = {"Authorization": f"Bearer {made['tokens'][0]}"}
     assert code(shop.put(f"/api/v1/sales/{sale}/entry", headers=headers)) == "not_eligible"
-    assert enter(shop, sale, "real")["state"] == "waiting"
+    assert enter(shop, sale, "real")["state"] == "entered"
 
 
 def test_no_list_report_or_event_has_it_even_while_it_lasts(shop, made, settings):
