@@ -160,17 +160,18 @@ def lose_primary(scene: Scene) -> str:
 
 def hold_the_sales_row(scene: Scene) -> str:
     with scene.postgres() as holder:
+        # No order is stored while the row is held, so somebody must be about to pay already.
+        wait_for(lambda: scene.crowd.next_payment_at > time.monotonic() + 0.5)
         holder.execute(
             "SELECT FROM inventory_sale WHERE id = %s FOR NO KEY UPDATE", [scene.sale_id]
         )
         started = time.monotonic()
+        payments = scene.crowd.payments
+        paid = wait_for(lambda: [p for p in payments if p.at > started and p.state == "waiting"], 5)
         scene.bystanders_go_on(started)
-        wait_for(
-            lambda: scene.sql(OVERDUE + " AND sale_id = %s", timedelta(seconds=2), scene.sale_id)
-        )
+        late = timedelta(seconds=2)
+        wait_for(lambda: scene.sql(f"{OVERDUE} AND id = %s", late, paid[0].order_id), 10)
         scene.shop.get(f"{scene.stack.web_url}/metrics").raise_for_status()
-    if not any(paid.at > started and paid.state == "waiting" for paid in scene.crowd.payments):
-        raise TimeoutError("No payment came while the row was held.")
     return "payments waited past their deadline"
 
 

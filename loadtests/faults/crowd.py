@@ -55,6 +55,7 @@ class Crowd:
         self.sale_id = sale_id
         self.history: list[Attempt] = []
         self.payments: list[Paid] = []
+        self.next_payment_at = 0.0  # When the buyer who last decided to pay will do so.
         self.more_in_payments: dict[str, Any] = {}
         # While this is set, buyers pay at Seckill's checkout there, and not through the shop.
         self.provider: StandIn | None = None
@@ -152,7 +153,9 @@ class Crowd:
             self._pay_at(provider, win, order, early_s)
         elif order:
             pay_by = datetime.fromisoformat(order["pay_by"]).timestamp()
-            time.sleep(max(0, pay_by - early_s - self.clock()))
+            wait_s = max(0, pay_by - early_s - self.clock())
+            self.next_payment_at = time.monotonic() + wait_s
+            time.sleep(wait_s)
             sent_at, early_s = time.monotonic(), pay_by - self.clock()
             payment = _until_success(
                 lambda: self._shop.pay(order, **self.more_in_payments), RETRY_FOR_S
