@@ -1,5 +1,5 @@
 import contextlib
-import functools
+import gc
 import os
 import time
 
@@ -86,11 +86,46 @@ def stores(db, redis):
         redis.delete(key)
 
 
-@pytest.fixture(scope="session")
-def gate_urls(django_db_blocker):
+_shared = {}
+
+
+def shared(request, start):
+    """Starts a fixture's servers, unless the test before this one has left them running."""
+    if request.fixturename not in _shared:
+        with contextlib.ExitStack() as running:
+            _shared[request.fixturename] = start(running), running.pop_all()
+    return _shared[request.fixturename][0]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(nextitem):
+    """Shared servers stop before a test that did not ask for them.
+
+    They would take its processor time. And gates run in this process, so they would see whatever it
+    patches, such as a clock, and carry the effect into later tests.
+    """
+    for name in _shared.keys() - set(nextitem.fixturenames if nextitem else ()):
+        _shared.pop(name)[1].close()
+
+
+@pytest.fixture
+def gate_urls(request, django_db_blocker):
     """Two gates that share nothing but the stores, as two web processes do."""
-    with django_db_blocker.unblock(), running_gate() as first, running_gate() as second:
-        yield first, second
+
+    def start(running):
+        running.enter_context(django_db_blocker.unblock())
+        running.callback(gc.collect)  # This closes the connections of Django's threads.
+        running.callback(empty_tables)  # A stopped gate leaves a row that delays expiry.
+        return [running.enter_context(running_gate()) for _ in range(2)]
+
+    return shared(request, start)
+
+
+@pytest.fixture(autouse=True)
+def gates_first(request):
+    """Shared gates must not start under settings that another fixture has changed for one test."""
+    if "gate_urls" in request.fixturenames:
+        request.getfixturevalue("gate_urls")
 
 
 @pytest.fixture
@@ -166,25 +201,9 @@ def rekey(settings):
     change()
 
 
-_demo = contextlib.ExitStack()
-
-
-@pytest.hookimpl(trylast=True)
-def pytest_runtest_teardown(nextitem):
-    """An idle stack would still take a fifth of a core from the tests that follow."""
-    if nextitem is None or "demo_stack" not in nextitem.fixturenames:
-        _start_demo.cache_clear()
-        _demo.close()
-
-
 @pytest.fixture
-def demo_stack():
-    """The whole product, in processes of its own. Tests that follow each other share it."""
-    return _start_demo()
-
-
-@functools.cache
-def _start_demo():
+def demo_stack(request):
+    """The whole product, in processes of its own."""
     settings = {
         "SECKILL_DEMO": "1",
         "SECKILL_CORS_ORIGINS": f"http://127.0.0.1:{free_port()}",
@@ -193,7 +212,8 @@ def _start_demo():
         "SECKILL_LOGIN_RATE": "1000/m",
         "SECKILL_TRUSTED_PROXIES": "127.0.0.1",
     }
-    return _demo.enter_context(throwaway_stack(web=2, workers=1, **settings))
+    stack = throwaway_stack(web=2, workers=1, **settings)
+    return shared(request, lambda running: running.enter_context(stack))
 
 
 @pytest.fixture

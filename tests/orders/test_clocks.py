@@ -24,10 +24,9 @@ def test_after_postgress_clock_steps_back_expiry_still_waits_for_callbacks(db, m
     with monkeypatch.context() as ahead:
         ahead.setattr(receivers, "database_now", lambda: real_now() + HOUR)
         receiver.record([])
-    CallbackReceiver.objects.exclude(pk=receiver._id).delete()
     assert receivers.expiry_horizon() < real_now()
     receiver.record([])
-    assert CallbackReceiver.objects.get(pk=receiver._id).recorded_until < real_now()
+    assert CallbackReceiver.objects.get().recorded_until < real_now()
 
 
 @pytest.mark.parametrize("field", ["lease_ms", "lease_ms:1", "ready_ms"])

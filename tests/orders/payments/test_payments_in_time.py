@@ -1,9 +1,9 @@
 """A payment that reached Seckill in time keeps its order."""
 
 import threading
-import time
 from datetime import timedelta
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from django.db import OperationalError
@@ -105,20 +105,12 @@ def test_a_callback_that_seckill_turns_away_delays_expiry_for_its_retry(
 
 
 class Clock:
-    """Lets minutes pass for the receivers of a test, and hides those of the session's gates."""
+    """Lets minutes pass for the receivers of a test."""
 
     def __init__(self, monkeypatch):
-        self.start, self.passed_s, thread = later(days=-9), 0, threading.current_thread()
-        real_now, report = receivers.database_now, Receiver._report
-
-        def for_test(fake, real):
-            return lambda *a: fake(*a) if threading.current_thread() is thread else real(*a)
-
-        monkeypatch.setattr(receivers, "database_now", for_test(self.now, real_now))
-        fake_time = type("time", (), {"monotonic": for_test(lambda: self.passed_s, time.monotonic)})
-        monkeypatch.setattr(receivers, "time", fake_time)
-        monkeypatch.setattr(Receiver, "_report", for_test(report, lambda *a: None))
-        wait_for(lambda: not CallbackReceiver.objects.all().delete()[0], every=0.6)
+        self.start, self.passed_s = later(days=-9), 0
+        monkeypatch.setattr(receivers, "database_now", self.now)
+        monkeypatch.setattr(receivers, "time", SimpleNamespace(monotonic=lambda: self.passed_s))
 
     def now(self):
         return self.start + timedelta(seconds=self.passed_s)
