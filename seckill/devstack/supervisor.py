@@ -119,6 +119,8 @@ class Supervisor:
         config["rpcinterface:supervisor"] = {
             "supervisor.rpcinterface_factory": "supervisor.rpcinterface:make_main_rpcinterface"
         }
+        # supervisord stops a group at once, where it would wait for each lone program in turn.
+        config["group:all"] = {"programs": ",".join(program.name for program in self._programs)}
         for program in self._programs:
             config[f"program:{program.name}"] = {
                 "command": shlex.join(map(str, program.command)).replace("%", "%%"),

@@ -4,8 +4,6 @@ This module is not in `config`, because another installed package may have that 
 checks for such a clash before it imports the settings.
 """
 
-import atexit
-import gc
 import importlib
 import importlib.metadata
 import io
@@ -29,7 +27,6 @@ def main() -> None:
         return
     require_own_packages()
     require_own_files()
-    atexit.register(gc.freeze)  # Collecting all of Django would only delay the exit.
     try:
         importlib.import_module("config.settings")  # Django would hide a bad setting's error.
         execute_from_command_line(["seckill", *arguments])
