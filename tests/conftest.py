@@ -10,6 +10,7 @@ from loadtests.shop import throwaway_stack
 from seckill.devstack.stack import unconfigured_environment
 
 ORIGIN = "https://shop.example"
+COSTLY = {"demo_stack", "released", "installed", "node_project", "branded", "providers"}
 
 
 def pytest_addoption(parser):
@@ -18,11 +19,9 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a costly fixture go to one process. The long ones go first."""
+    """Tests that share a costly fixture go to one process, and the run ends with short tests."""
     for item in items:
-        for name in {"demo_stack", "released", "installed", "node_project", "branded"}.intersection(
-            item.fixturenames
-        ):
+        for name in COSTLY.intersection(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(name))
     items.sort(key=lambda item: item.path.parent.name not in ("stack", "loadtests"))
 

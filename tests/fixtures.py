@@ -18,7 +18,7 @@ from loadtests.shop import Shop, throwaway_stack
 from orders.payments.providers import PROVIDERS
 from seckill.auth import tokens
 from seckill.devstack.ports import free_port
-from seckill.entry import tickets
+from seckill.entry import captcha, tickets
 from seckill.entry.eligibility import READ_BLOCKS_EVERY_S
 from seckill.management.home import Home
 from tests import providers
@@ -26,6 +26,7 @@ from tests.support import running_gate
 
 django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 locks.WAIT_MS = 20_000  # A race test holds a lock while its rival arrives, however slowly.
+captcha.POOL_SIZE = 20  # A gate would paint thousands for a test that needs a few.
 for provider in PROVIDERS.values():
     provider.answers_within_s = 30
 

@@ -23,8 +23,7 @@ def released(release, tmp_path_factory):
     source = tmp_path_factory.mktemp("released")
     subprocess.run(["tar", "-x"], cwd=source, input=archive.stdout, check=True)
     uv("venv", "--python", sys.executable, "env", cwd=source)
-    install = ["pip", "install", "--compile-bytecode", "--python", "env/bin/python"]
-    uv(*install, "-r", "requirements.txt", ".", cwd=source)
+    uv("pip", "install", "--python", "env/bin/python", "-r", "requirements.txt", ".", cwd=source)
     return source / "env/bin"
 
 
@@ -35,5 +34,5 @@ def installed(tmp_path_factory):
     uv("build", "--wheel", "--out-dir", folder, ROOT)
     uv("venv", "--python", sys.executable, folder / "env")
     (wheel,) = folder.glob("*.whl")
-    uv("pip", "install", "--compile-bytecode", "--python", folder / "env/bin/python", wheel)
+    uv("pip", "install", "--python", folder / "env/bin/python", wheel)
     return folder / "env/bin"

@@ -147,7 +147,7 @@ def test_an_upgrade_under_traffic_keeps_everything(site, release):
         for message_id, body in old.sql("SELECT message_id, body FROM orders_event")
     }
 
-    with Crowd(front, busy, seed=1) as crowd:
+    with Crowd(front, busy, seed=1, threads=3) as crowd:
         wait_for_winners(crowd)
         new.seckill("migrate")
         sell_through(before, busy, "old gate, old worker, new schema")
