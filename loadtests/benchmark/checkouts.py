@@ -1,8 +1,10 @@
 """10,000 checkouts at Stripe's stand-in lapse together, while another sale goes on selling."""
 
 import bisect
+import contextlib
 import statistics
 import time
+from collections.abc import Iterator
 
 from loadtests.benchmark import contestants, requests
 from loadtests.benchmark.committing import sell_and_store, wait_until_stored
@@ -21,7 +23,7 @@ MEASURE = "10,000 checkouts lapse together"
 def checkouts(wrk: Wrk, figures: Figures, rounds: int) -> None:
     """They lapse once, since that takes minutes. The rounds are those of the other sale."""
     with (
-        StripeStandIn() as stripe,
+        _stripe_elsewhere(wrk) as stripe,
         contestants.seckill(wrk.secret, **stripe.settings) as ours,
         ours.working(),
     ):
@@ -51,6 +53,15 @@ def checkouts(wrk: Wrk, figures: Figures, rounds: int) -> None:
             figures.add(
                 MEASURE, "Orders a second meanwhile, to before and after", rate, beside=quiet
             )
+
+
+@contextlib.contextmanager
+def _stripe_elsewhere(wrk: Wrk) -> Iterator[StripeStandIn]:
+    """Stripe's own work is not Seckill's, so the stand-in answers from the load's core."""
+    with contextlib.ExitStack() as running:
+        with wrk.on_its_core():
+            stripe = running.enter_context(StripeStandIn())
+        yield stripe
 
 
 def _open_all(wrk: Wrk, ours: contestants.Seckill, sale_id: int) -> float:
