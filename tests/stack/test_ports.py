@@ -7,7 +7,7 @@ from seckill.devstack.ports import free_port
 
 PICK = """from seckill.devstack import ports
 ports._RANGE = {0} - 1, {0} + 99
-while True:
+for _ in range(101):
     print(ports.free_port())"""
 
 
