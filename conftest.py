@@ -31,12 +31,16 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a costly fixture go to one process, and the run ends with short tests."""
+    """Tests that share a costly fixture go to one process, and the run ends with short tests.
+
+    Those that share the gates come together, since any other test stops the gates.
+    """
     for item in items:
         if item.nodeid.startswith(SLOW):
             item.add_marker(pytest.mark.slow)
         for name in COSTLY.intersection(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(name))
+    items.sort(key=lambda item: "gate_urls" in item.fixturenames)
     items.sort(key=lambda item: item.path.parent.name not in ("stack", "loadtests"))
 
 
