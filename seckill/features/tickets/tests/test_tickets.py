@@ -97,6 +97,18 @@ def test_a_challenge_dies_at_a_wrong_answer(shop, challenge, wrong):
         assert code(response) == "captcha_failed"
 
 
+@pytest.mark.parametrize("malformed", [[42], "4\ud800"], ids=ascii)
+def test_a_malformed_answer_is_a_400_that_leaves_the_challenge_open(shop, challenge, malformed):
+    sale = shop.create_sale(5, entry="captcha")
+    shown, answer = challenge(sale, "a")
+    body = json.dumps({"challenge_id": shown["challenge_id"], "answer": malformed})
+    headers = shop.as_buyer("a") | {"Content-Type": "application/json"}
+    refused = shop.post(f"/api/v1/sales/{sale}/tickets", content=body, headers=headers)
+    assert (refused.status_code, code(refused)) == (400, "invalid_request")
+    assert list(refused.json()["errors"]) == ["answer"]
+    assert code(ticket(shop, sale, "a", challenge_id=shown["challenge_id"], answer=answer)) == 201
+
+
 def test_a_challenge_belongs_to_its_buyer(shop, challenge):
     sale = shop.create_sale(5, entry="captcha")
     shown, answer = challenge(sale, "a")
