@@ -46,9 +46,9 @@ class _Fields(msgspec.Struct):
 
 
 class PlainTokens:
-    def __init__(self, secret: bytes, audiences: list[str], issuer: str | None, claim: str) -> None:
-        """`claim` is the name of the field that names the buyer."""
-        named: Any = [] if claim == "sub" else [("buyer", str | int, msgspec.field(name=claim))]
+    def __init__(self, secret: bytes, audiences: list[str], issuer: str | None, field: str) -> None:
+        """`field` is the token's claim that names the buyer."""
+        named: Any = [] if field == "sub" else [("buyer", str | int, msgspec.field(name=field))]
         self._buyer_of = attrgetter("buyer" if named else "sub")
         fields = msgspec.defstruct("Fields", named, bases=(_Fields,), kw_only=True)
         self._decode = msgspec.json.Decoder(fields).decode

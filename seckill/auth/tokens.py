@@ -90,7 +90,7 @@ def _verify_fully(token: bytes) -> tuple[str, int]:
         for key in _candidates(token):
             with contextlib.suppress(jwt.InvalidSignatureError):
                 fields = _decode(token, key)
-                named = find_field(fields, _buyer_claim(key.is_session))
+                named = find_field(fields, _buyer_field(key.is_session))
                 return _buyer(named, key.is_session), int(fields["exp"])
     except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
         raise Problem(Code.UNAUTHENTICATED, f"The token is not valid: {error!a}") from error
@@ -148,7 +148,7 @@ def _shortcuts() -> list[tuple[PlainTokens, bool]]:
     """Returns a shortcut for each shared secret, and whether that secret signs sessions."""
     return [
         (
-            PlainTokens(key.key, _audiences(key), key.issuer, _buyer_claim(key.is_session)),
+            PlainTokens(key.key, _audiences(key), key.issuer, _buyer_field(key.is_session)),
             key.is_session,
         )
         for key in verifying_keys()
@@ -160,7 +160,7 @@ def _audiences(key: Key) -> list[str]:
     return [SESSION_AUDIENCE] if key.is_session else settings.SECKILL_JWT_AUDIENCE
 
 
-def _buyer_claim(is_session: bool) -> str:
+def _buyer_field(is_session: bool) -> str:
     return "sub" if is_session else settings.SECKILL_JWT_BUYER_CLAIM
 
 
@@ -171,8 +171,8 @@ def _buyer(subject: object, is_session: bool) -> str:
         or not 0 < len(buyer) <= MAX_BUYER_LENGTH
         or not is_storable(buyer)
     ):
-        claim = _buyer_claim(is_session)
-        detail = f"The token's {claim} must be text of 1 to {MAX_BUYER_LENGTH} characters."
+        field = _buyer_field(is_session)
+        detail = f"The token's {field} must be text of 1 to {MAX_BUYER_LENGTH} characters."
         raise Problem(Code.UNAUTHENTICATED, detail)
     if buyer.startswith(SESSION_PREFIX) != is_session:
         raise Problem(Code.UNAUTHENTICATED, f"A name starting with {SESSION_PREFIX} is reserved.")
