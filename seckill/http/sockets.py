@@ -7,6 +7,8 @@ import socket
 
 from django.core.management import CommandError
 
+MAX_CROWD = 15_000  # Each buyer of a demo or a rehearsal keeps a connection open.
+
 
 def require_free(port: int, host: str) -> None:
     try:

@@ -14,13 +14,12 @@ from seckill.api.views import OperatorView, urls_of
 from seckill.auth.tokens import issue_session
 from seckill.features.rehearsals import rehearsals
 from seckill.gate.eligibility import REHEARSER_NAME
-
-MAX_BUYERS = 15_000  # Each buyer keeps a connection open.
+from seckill.http.sockets import MAX_CROWD
 
 
 class RehearsalSerializer(StrictSerializer):
-    buyers = serializers.IntegerField(min_value=1, max_value=MAX_BUYERS, write_only=True)
-    stock = serializers.IntegerField(min_value=1, max_value=MAX_BUYERS, write_only=True)
+    buyers = serializers.IntegerField(min_value=1, max_value=MAX_CROWD, write_only=True)
+    stock = serializers.IntegerField(min_value=1, max_value=MAX_CROWD, write_only=True)
     starts_in_seconds = serializers.IntegerField(min_value=0, max_value=60, write_only=True)
     sale = serializers.IntegerField(read_only=True)
     tokens = serializers.ListField(child=serializers.CharField(), read_only=True)

@@ -11,10 +11,8 @@ from inventory.models import MAX_STOCK
 from loadtests.demo import run_sale, show, show_fairness
 from loadtests.shop import throwaway_stack
 from seckill.devstack.signals import stop_on_signals
-from seckill.http.sockets import allow_many_connections
+from seckill.http.sockets import MAX_CROWD, allow_many_connections
 from seckill.management.arguments import number
-
-MAX_BUYERS = 15_000  # Each buyer keeps a connection open.
 
 
 class Command(BaseCommand):
@@ -22,7 +20,7 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--buyers", type=number(1, MAX_BUYERS), default=5000)
+        parser.add_argument("--buyers", type=number(1, MAX_CROWD), default=5000)
         parser.add_argument("--stock", type=number(1, MAX_STOCK), default=100)
         parser.add_argument(
             "--entry",

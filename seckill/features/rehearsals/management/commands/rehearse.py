@@ -9,8 +9,7 @@ from rich.console import Console
 
 from loadtests.rehearsal import rehearse
 from seckill.devstack.signals import stop_on_signals
-from seckill.features.rehearsals.urls import MAX_BUYERS
-from seckill.http.sockets import allow_many_connections
+from seckill.http.sockets import MAX_CROWD, allow_many_connections
 from seckill.management.arguments import number
 
 
@@ -20,8 +19,8 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("url", metavar="URL", help="such as https://seckill.example")
-        parser.add_argument("--buyers", type=number(1, MAX_BUYERS), default=5000)
-        parser.add_argument("--stock", type=number(1, MAX_BUYERS), default=100)
+        parser.add_argument("--buyers", type=number(1, MAX_CROWD), default=5000)
+        parser.add_argument("--stock", type=number(1, MAX_CROWD), default=100)
 
     def handle(self, *args: str, url: str, buyers: int, stock: int, **options: Any) -> None:
         if importlib.util.find_spec("locust") is None:
