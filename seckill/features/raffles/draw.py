@@ -12,8 +12,8 @@ from typing import Any
 
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import Max, Min, Q, QuerySet
-from django.db.models.functions import Now
+from django.db.models import Max, Min, Q, QuerySet, TextField
+from django.db.models.functions import Cast, Now
 
 from inventory.common.client import NoAnswer
 from inventory.database import database_now
@@ -26,10 +26,6 @@ from seckill.features.raffles import beacon, formula
 
 PAGE = 5000
 LEAST_NOTICE = timedelta(seconds=3)  # A list is public for at least this long before its round.
-_PAGE = """
-    SELECT id, public_id::text, variant, quantity, rank, order_id IS NOT NULL FROM orders_entry
-    WHERE id > %(after)s AND id <= %(last)s AND sale_id = %(sale)s AND coalesce(rank, 0) <= 0
-    ORDER BY id LIMIT %(most)s"""
 # The rows are updated in their own order, since the draw's would visit each page many times.
 _RANK = """
     UPDATE orders_entry SET state = 'waiting', rank = drawn.rank FROM (
@@ -62,14 +58,18 @@ def close_list(sale: Sale, *, now: datetime) -> None:
         save_settings(sale)
 
 
-def page_of_list(draw: Draw, *, after: int) -> list[Any]:
-    """Return the key, ID, variant, quantity and rank of some entries, and whether each has won."""
-    bounds = {"after": max(after, draw.first_entry - 1), "last": draw.last_entry, "most": PAGE}
+def list_of(draw: Draw) -> QuerySet[Entry, Any]:
+    """Select the key, ID, variant, quantity, rank and order of each entry in a draw's list."""
+    entries = Entry.objects.filter(sale=draw.pk, pk__range=(draw.first_entry, draw.last_entry))
+    listed, entry_id = entries.exclude(rank__gt=0).order_by("pk"), Cast("public_id", TextField())
+    return listed.values_list("pk", entry_id, "variant", "quantity", "rank", "order_id")
+
+
+def first_page(listed: QuerySet[Entry, Any]) -> list[Any]:
     with transaction.atomic(), connection.cursor() as cursor:
         # The primary key has the list's order. The planner might sort the whole list for each page.
         cursor.execute("SET LOCAL enable_sort = off")
-        cursor.execute(_PAGE, {"sale": draw.pk, **bounds})
-        return cursor.fetchall()
+        return list(listed[:PAGE])
 
 
 def _advance(sale: Sale) -> None:
@@ -107,7 +107,7 @@ def _publish(sale: Sale) -> Draw:
 
 def _whole_list(draw: Draw) -> Iterator[Any]:
     after = 0
-    while page := page_of_list(draw, after=after):
+    while page := first_page(list_of(draw).filter(pk__gt=after)):
         yield from page
         after = page[-1][0]
 

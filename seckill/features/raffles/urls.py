@@ -2,25 +2,21 @@
 
 from typing import Any
 
-from django.db.models import Q
 from django.urls import path
-from django_filters import FilterSet
+from django_filters.rest_framework import DjangoFilterBackend, FilterSet
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from inventory.common.errors import Code, Problem, invalid
-from inventory.common.ids import parse_id
+from inventory.common.errors import Code, Problem
+from inventory.live.public_sale import seed_hash
 from orders.models import Draw, Entry
-from seckill.api.filters import (
-    IdFilter,
-    TextFilter,
-    WordFilter,
-)
+from seckill.api.filters import IdFilter, TextFilter, WordFilter
 from seckill.api.views import ApiView, OperatorView, urls_of
-from seckill.features.raffles.publication import draw_document
+from seckill.features.raffles import formula
+from seckill.features.raffles.draw import PAGE, first_page, list_of
 from seckill.features.raffles.reading import entry_document, find_entries
 from seckill.middleware.ratelimit import rate_limit
 
@@ -68,8 +64,14 @@ class DrawSerializer(serializers.Serializer):
     next = serializers.CharField(allow_null=True, help_text="It has the list's next page.")
 
 
+class DrawFilters(FilterSet):
+    after = IdFilter("pk", lookup_expr="gt")
+
+
 @rate_limit("20/s")
 class SaleDraw(ApiView):
+    filterset_class = DrawFilters
+
     @extend_schema(
         operation_id="sales_draw_retrieve",
         responses=DrawSerializer,
@@ -77,14 +79,46 @@ class SaleDraw(ApiView):
     )
     def get(self, request: Request, id: int) -> Response:
         """What anyone needs to check a raffle's draw, with 5,000 entries to a page."""
-        if (after := parse_id(request.query_params.get("after", "").strip() or "0")) is None:
-            raise invalid("after", "This is not an ID.")
-        public = Draw.objects.exclude(Q(beacon_round=None, drawn_at=None)).select_related("sale")
+        public = Draw.objects.exclude(beacon_round=None, drawn_at=None).select_related("sale")
         if not (draw := public.filter(pk=id).first()):
             raise Problem(Code.NOT_FOUND, "This sale has no draw yet.")
-        document, last = draw_document(draw, after=after)
+        page = first_page(DjangoFilterBackend().filter_queryset(request, list_of(draw), self))
         url = request.build_absolute_uri()
-        return Response(document | {"next": last and replace_query_param(url, "after", last)})
+        following = replace_query_param(url, "after", page[-1][0]) if len(page) == PAGE else None
+        return Response(_draw_document(draw, page) | {"next": following})
+
+
+def _draw_document(draw: Draw, page: list[Any]) -> dict[str, Any]:
+    sale = draw.sale
+    beacon = draw.beacon_round and {
+        "chain": formula.QUICKNET,
+        "planned_round": formula.round_after(sale.draw_at or draw.published_at),
+        "round": draw.beacon_round,
+        "signature": draw.signature or None,
+        "randomness": formula.randomness_of(draw.signature) or None,
+    }
+    entries = [
+        {
+            "id": entry_id,
+            "sku": draw.skus[variant],
+            "quantity": quantity,
+            "place": None if rank is None else rank + draw.counts[variant],
+            "won": order_id is not None,
+        }
+        for _, entry_id, variant, quantity, rank, order_id in page
+    ]
+    return {
+        "sale": sale.pk,
+        "state": "drawn" if draw.drawn_at else "awaiting_beacon",
+        "draw_at": sale.draw_at,
+        "published_at": draw.published_at,
+        "seed_hash": seed_hash(sale.seed),
+        "seed": sale.seed if draw.drawn_at else None,
+        "list_hash": draw.list_hash,
+        "beacon": beacon,
+        "count": sum(draw.counts),
+        "entries": entries,
+    }
 
 
 class EntryFilters(FilterSet):

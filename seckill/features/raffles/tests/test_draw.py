@@ -12,7 +12,7 @@ from inventory.models import Sale
 from loadtests.stand_ins.beacon import BeaconStandIn
 from orders.models import Draw, Entry
 from seckill.features.raffles import draw as drawing
-from seckill.features.raffles import publication
+from seckill.features.raffles import urls
 from seckill.features.raffles.tests.checker_from_the_manual import faults
 from seckill.monitoring.conditions import all_warnings
 from tests import support
@@ -72,7 +72,7 @@ def test_the_draw_is_uniform_over_the_order_of_entering(shop):
 
 
 def test_the_command_confirms_a_list_of_several_pages(shop, monkeypatch, capsys):
-    for module in (drawing, publication):
+    for module in (drawing, urls):
         monkeypatch.setattr(module, "PAGE", 7)
     sale, other = raffle(shop, {"S": 2, "大 码": 1}), raffle(shop, 1)
     for number in range(21):
@@ -89,6 +89,24 @@ def test_the_command_confirms_a_list_of_several_pages(shop, monkeypatch, capsys)
         verify(shop, sale, "--seed-hash", "00")
     with pytest.raises(CommandError, match="404"):
         verify(shop, other)
+
+
+def test_a_page_starts_after_an_id_and_after_nothing_else(shop):
+    sale = raffle(shop, 1)
+    fill(sale, random.Random(1), 3)
+    draw(sale)
+    first, *others = Entry.objects.order_by("pk")
+
+    def page(after):
+        return shop.get(f"/api/v1/sales/{sale}/draw", params={"after": after, "utm": "x"})
+
+    listed = [entry["id"] for entry in page(f" {first.pk} ").json()["entries"]]
+    assert listed == [str(entry.public_id) for entry in others]
+    assert len(page("").json()["entries"]) == len(page(0).json()["entries"]) == 3
+    for wrong in ("abc", "-1", 2**63):
+        refused = page(wrong)
+        assert refused.status_code == 400
+        assert refused.json()["errors"] == {"after": ["This is not an ID."]}
 
 
 @pytest.mark.parametrize(

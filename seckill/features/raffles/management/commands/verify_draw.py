@@ -1,8 +1,11 @@
 """Repeats a raffle's or a waiting room's draw from what is published, so anyone can check it."""
 
+import hashlib
 import json
 import time
+from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 from urllib.error import HTTPError
 from urllib.request import urlopen
@@ -11,10 +14,13 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 
 from inventory.common.client import NoAnswer
 from inventory.live.public_sale import draw_number, seed_hash
-from seckill.features.raffles import beacon
-from seckill.features.raffles.publication import WrongDraw, check_draw
+from seckill.features.raffles import beacon, formula
 
 TIMEOUT_S = 30
+
+
+class WrongDraw(Exception):
+    pass
 
 
 class Command(BaseCommand):
@@ -59,30 +65,60 @@ class Command(BaseCommand):
             raise WrongDraw(f"It waits for the beacon. Its list has the hash {draw['list_hash']}.")
         if noted_hash not in ("", draw["seed_hash"]):
             raise WrongDraw("The seed's hash is not the one that you noted.")
-        checked = check_draw(draw, _entries(draw))
-        remarks = self._remarks_on(draw["beacon"], relay)
+        if seed_hash(draw["seed"]) != draw["seed_hash"]:
+            raise WrongDraw("The seed does not match its hash.")
+        entries = winners = up_to_last_winner = 0
+        for line in _lines_as_drawn(draw):
+            if [place for _, place, _ in line] != list(range(1, len(line) + 1)):
+                raise WrongDraw("The entries' places are not those that their numbers give.")
+            won = [place for _, place, has_won in line if has_won]
+            entries += len(line)
+            winners += len(won)
+            up_to_last_winner += max(won, default=0)
+        remarks = list(_remarks_on(draw["beacon"], relay))
         self.stdout.write(
-            f"The seed, the list and the places of all {checked.entries:,} entries are right.\n"
-            f"Entries that have won: {checked.winners:,}. "
-            f"Entries ahead of a winner that have not: {checked.passed_over:,}."
+            f"The seed, the list and the places of all {entries:,} entries are right.\n"
+            f"Entries that have won: {winners:,}. "
+            f"Entries ahead of a winner that have not: {up_to_last_winner - winners:,}."
         )
         self.stdout.write("\n".join(remarks))
 
-    def _remarks_on(self, used: dict[str, Any] | None, relay: str | None) -> list[str]:
-        if not used:
-            return ["There was no beacon, so the operator could have chosen the winners."]
-        remarks = [
-            f"Compare the signature with {beacon.url_of('https://api.drand.sh', used['round'])}"
-        ]
-        if relay and beacon.fetch_signature(relay, used["round"]) != used["signature"]:
-            raise WrongDraw("The relay has another signature for that round.")
-        if relay:
-            remarks = [f"The relay confirms round {used['round']}."]
-        if used["round"] != used["planned_round"]:
-            remarks.append(
-                f"The list was late, so this is not the planned round, {used['planned_round']}."
-            )
-        return remarks
+
+def _lines_as_drawn(draw: dict[str, Any]) -> Iterator[list[tuple[bytes, int, bool]]]:
+    """Gives each variant's entries by their numbers, with their places and whether they won."""
+    prefix = formula.number_prefix(draw["seed"], draw["list_hash"], _checked_randomness(draw))
+    digest, lines = hashlib.sha256(), defaultdict(list)
+    for entry in _entries(draw):
+        digest.update(formula.list_line(entry["id"], entry["quantity"], entry["sku"]))
+        number = hashlib.sha256(f"{prefix}{entry['id']}".encode()).digest()
+        lines[entry["sku"]].append((number, entry["place"], entry["won"]))
+    if digest.hexdigest() != draw["list_hash"]:
+        raise WrongDraw("The list does not match its hash.")
+    return map(sorted, lines.values())
+
+
+def _checked_randomness(draw: dict[str, Any]) -> str:
+    if not (used := draw["beacon"]):
+        return ""
+    if formula.randomness_of(used["signature"]) != used["randomness"]:
+        raise WrongDraw("The beacon's randomness is not that of its signature.")
+    if formula.time_of(used["round"]) <= datetime.fromisoformat(draw["published_at"]):
+        raise WrongDraw("The beacon's round was known before the list was published.")
+    return used["randomness"]
+
+
+def _remarks_on(used: dict[str, Any] | None, relay: str | None) -> Iterator[str]:
+    if not used:
+        yield "There was no beacon, so the operator could have chosen the winners."
+        return
+    if not relay:
+        yield f"Compare the signature with {beacon.url_of('https://api.drand.sh', used['round'])}"
+    elif beacon.fetch_signature(relay, used["round"]) == used["signature"]:
+        yield f"The relay confirms round {used['round']}."
+    else:
+        raise WrongDraw("The relay has another signature for that round.")
+    if used["round"] != used["planned_round"]:
+        yield f"The list was late, so this is not the planned round, {used['planned_round']}."
 
 
 def _entries(page: dict[str, Any]) -> Iterator[dict[str, Any]]:
