@@ -4,7 +4,6 @@ import base64
 import os
 import secrets
 import signal
-import sys
 
 from captcha.image import ImageCaptcha
 
@@ -23,8 +22,7 @@ def main() -> None:
     while True:
         question, answer = puzzle()
         image = base64.b64encode(painter.generate(question, format="jpeg").getvalue()).decode()
-        sys.stdout.write(f"{answer} data:image/jpeg;base64,{image}\n")
-        sys.stdout.flush()
+        print(answer, f"data:image/jpeg;base64,{image}", flush=True)
 
 
 if __name__ == "__main__":

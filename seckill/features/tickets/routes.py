@@ -4,17 +4,23 @@ Redis decides, and docs/entry.md has the rules.
 """
 
 import secrets
+from typing import Literal
 
 import msgspec
+from django.conf import settings
 
+from inventory.live.keys import SaleOperation, SaleScript
+from inventory.live.reserve import refusal
 from inventory.models import EntryRule
+from inventory.redis.batcher import Batcher
 from seckill.auth.tokens import verify_buyer
 from seckill.features.tickets.captcha import Puzzles, read_answer
-from seckill.features.tickets.checking import TicketCheck
 from seckill.gate.routing import SALE, EmptyRequest, read_body, route
 from seckill.gate.runtime import Runtime
 from seckill.gate.tickets import purchase_url
 from seckill.http.messages import Answer, Request, json_answer
+
+CHALLENGE_SECONDS = 120
 
 
 class Challenge(msgspec.Struct):
@@ -29,6 +35,33 @@ class SolutionRequest(msgspec.Struct):
 
 class Ticket(msgspec.Struct):
     purchase_url: str
+
+
+class TicketCheck(SaleOperation):
+    """Asks tickets.lua whether a buyer may have a captcha or a purchase URL."""
+
+    script = SaleScript("tickets", beside=__file__)
+
+    def __init__(self, batcher: Batcher, route: Literal["challenge", "ticket"]) -> None:
+        self._batcher = batcher
+        rate = settings.SECKILL_PURCHASE_RATE
+        self.options = {"route": route, "rate": rate, "challenge_seconds": CHALLENGE_SECONDS}
+
+    async def ask(
+        self, sale_id: int, buyer: str, eligibility: str, challenge: str, answer: str
+    ) -> None:
+        """Keeps a challenge's answer, or allows a ticket. Otherwise it raises the refusal."""
+        request = {
+            "buyer": buyer,
+            "eligibility": eligibility,
+            "challenge": challenge,
+            "answer": answer,
+        }
+        answer = await self._batcher.submit(self, sale_id, request)
+        if answer == b"forbidden":
+            raise refusal(answer, "This sale admits buyers through its waiting room.")
+        if answer != b"ok":
+            raise refusal(answer)
 
 
 class TicketRoutes:
