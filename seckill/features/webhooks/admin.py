@@ -12,11 +12,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from orders import outbox
-from orders.models import (
-    EVENT_ORDER,
-    Event,
-    Order,
-)
+from orders.models import EVENT_ORDER, Event, Order
 from seckill.console.base import RecordAdmin, report_counts
 from seckill.console.filters import SaleOfOrderFilter
 from seckill.console.links import Linked

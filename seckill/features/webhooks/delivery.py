@@ -14,14 +14,16 @@ from datetime import timedelta
 from functools import cache
 
 import uvloop
+from aiohttp import ClientSession
 from django.conf import settings
 from django.db.models import F, QuerySet
 from django.db.models.functions import Greatest, Now
 
+from inventory.common.outgoing import new_session
 from orders import outbox
 from orders.models import Event, EventBatch, WebhookSender
 from seckill.features.webhooks import attempt
-from seckill.features.webhooks.attempt import Delivery, Poster
+from seckill.features.webhooks.attempt import Delivery
 
 PARALLEL = 16
 BATCH = 256
@@ -76,7 +78,7 @@ class _Turn:
 
     def __init__(self, deadline: float) -> None:
         self._deadline = deadline
-        self._loop, self._sender = _loop_and_sender()
+        self._loop, self._session = _loop_and_session()
         self._unsent: deque[Event] = deque()
         self._sending: dict[asyncio.Task[Delivery], Event] = {}
         self._told_to_stop = False
@@ -111,7 +113,7 @@ class _Turn:
         while (left_s := until - time.monotonic()) > 0:
             while self._unsent and len(self._sending) < PARALLEL and self._may_send():
                 event = self._unsent.popleft()
-                sending = self._sender.attempt(event.webhook_id, event.body)
+                sending = attempt.post(self._session, event.webhook_id, event.body)
                 self._sending[asyncio.create_task(sending)] = event
             if not self._sending:
                 break
@@ -161,13 +163,13 @@ def _free_sender() -> QuerySet[WebhookSender]:
 
 
 @cache
-def _loop_and_sender() -> tuple[asyncio.AbstractEventLoop, Poster]:
-    """Make the loop and the sender once, so that their connections outlive a turn."""
+def _loop_and_session() -> tuple[asyncio.AbstractEventLoop, ClientSession]:
+    """Make the loop and the session once, so that their connections outlive a turn."""
 
-    async def make() -> Poster:
-        return Poster(connections=PARALLEL)
+    async def make() -> ClientSession:
+        return new_session(connections=PARALLEL, decompress=False)
 
     loop = uvloop.new_event_loop()
-    sender = loop.run_until_complete(make())
-    atexit.register(lambda: loop.run_until_complete(sender.close()))
-    return loop, sender
+    session = loop.run_until_complete(make())
+    atexit.register(lambda: loop.run_until_complete(session.close()))
+    return loop, session
