@@ -11,7 +11,7 @@ import hashlib
 import math
 import re
 import time
-from collections.abc import Coroutine, Hashable
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from typing import Any, NamedTuple
 
 from seckill.http.bridge import DjangoBridge
@@ -49,6 +49,9 @@ class _Copy(NamedTuple):
         return 2 * (len(self.plain.body) + len(self.compressed.body)) + 4096  # And as written.
 
 
+_Making = Awaitable[_Copy | Answer]
+
+
 class SharedAnswers:
     def __init__(self, django: DjangoBridge) -> None:
         self._django = django
@@ -65,40 +68,21 @@ class SharedAnswers:
             return self._django.answer(request)
         headers, now = request.headers, time.monotonic()
         key = (target, language, headers.get(b"host"), scheme_of(request)) if language else target
-        if language and not self._is_crowded(now):
-            return self._answer_afresh(key, request, target, language)
+        is_quiet = language and not self._is_crowded(now)
         copy = self._copies.get(key)
         age_s = now - copy.made_at if copy else math.inf
-        if copy and age_s <= lasts_s:
+        if copy and age_s <= lasts_s and not is_quiet:
             return copy.answer_for(headers)
+        make = functools.partial(self._make, key, request, target, language)
+        if is_quiet:
+            return _answer_when_made(request, make())
         is_mine = key not in self._making
         if is_mine:
-            self._making[key] = asyncio.create_task(self._make(key, request, target, language))
+            self._making[key] = asyncio.create_task(make())
             self._making[key].add_done_callback(functools.partial(self._forget_making, key))
         if copy and age_s <= lasts_s + OVERTIME_S:
             return copy.answer_for(headers)
-        return self._answer_when_made(self._making[key], is_mine, key, request, target, language)
-
-    async def _answer_afresh(
-        self, key: Hashable, request: Request, target: bytes, language: str
-    ) -> Answer:
-        made = await self._make(key, request, target, language)
-        return made if isinstance(made, Answer) else made.answer_for(request.headers)
-
-    async def _answer_when_made(
-        self,
-        making: asyncio.Task[_Copy | Answer],
-        is_mine: bool,
-        key: Hashable,
-        request: Request,
-        target: bytes,
-        language: str,
-    ) -> Answer:
-        made = await making
-        if isinstance(made, _Copy):
-            return made.answer_for(request.headers)
-        # A refusal may have been meant only for the client who asked first.
-        return made if is_mine else await self._answer_afresh(key, request, target, language)
+        return _answer_when_made(request, self._making[key], None if is_mine else make)
 
     def _is_crowded(self, now: float) -> bool:
         if now > self._counted_since + 1:
@@ -139,6 +123,16 @@ class SharedAnswers:
     def _drop(self, key: Hashable) -> None:
         if copy := self._copies.pop(key, None):
             self._bytes -= copy.size
+
+
+async def _answer_when_made(
+    request: Request, making: _Making, make_own: Callable[[], _Making] | None = None
+) -> Answer:
+    made = await making
+    if make_own and isinstance(made, Answer):
+        # A refusal may have been meant only for the client who asked first.
+        made = await make_own()
+    return made if isinstance(made, Answer) else made.answer_for(request.headers)
 
 
 def _copy_of(answer: Answer, made_at: float) -> _Copy:
