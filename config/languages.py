@@ -38,10 +38,8 @@ class Translations:
         for entry in catalogue.translated_entries():
             if sorted(_BLANK.findall(entry.msgid)) != sorted(_BLANK.findall(entry.msgstr)):
                 raise ValueError(f"{file} must keep the blanks of: {entry.msgid}")
-        catalogue.encoding, catalogue.metadata = (
-            "utf-8",
-            {"Content-Type": "text/plain; charset=UTF-8"},
-        )
+        catalogue.encoding = "utf-8"
+        catalogue.metadata = {"Content-Type": "text/plain; charset=UTF-8"}
         folder = Path(self.compiled.name, to_locale(code), "LC_MESSAGES")
         folder.mkdir(parents=True)
         catalogue.save_as_mofile(str(folder / "django.mo"))

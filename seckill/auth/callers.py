@@ -18,11 +18,6 @@ def known_caller(request: HttpRequest) -> str | None:
     return request.META["seckill.caller"]
 
 
-def client_address(request: HttpRequest) -> str:
-    """Names the caller's network. The gate has applied a trusted proxy's X-Forwarded-For."""
-    return network_of(request.META.get("REMOTE_ADDR", ""))
-
-
 def network_of(text: str) -> str:
     """Returns the name under which an anonymous caller at this address is counted."""
     try:

@@ -66,8 +66,7 @@ class KeyFetcher:
         started_at = time.monotonic()
         _doubted.discard(self._url)
         try:
-            async with asyncio.timeout(DEADLINE_S):
-                body = await _download(self._url)
+            body = await _download(self._url)
             if is_news := body != self._last_body:  # New keys make every token be verified again.
                 _fetched[self._url], self._last_body = _keys_in(body), body
             _fetched_at[self._url], has_failed = started_at, False
@@ -87,8 +86,7 @@ class KeyFetcher:
 async def fault_of_provider(url: str) -> str:
     """Fetches the keys once, and keeps nothing. Returns what went wrong, or an empty text."""
     try:
-        async with asyncio.timeout(DEADLINE_S):
-            _keys_in(await _download(url))
+        _keys_in(await _download(url))
     except _PROVIDERS_FAULTS as error:
         return f"{type(error).__name__}: {error}"
     return ""
@@ -101,6 +99,7 @@ class _KeySet(msgspec.Struct):
 async def _download(url: str) -> bytearray:
     body = bytearray()
     async with (
+        asyncio.timeout(DEADLINE_S),
         new_session(connections=1, decompress=True) as session,
         session.get(url, proxy=proxy_for(url), raise_for_status=True) as response,
     ):

@@ -13,7 +13,7 @@ from django.utils.deprecation import MiddlewareMixin
 
 from inventory.common.rates import Rate
 from seckill.api.errors import page_or_problem
-from seckill.auth.callers import client_address, known_caller
+from seckill.auth.callers import known_caller, network_of
 from seckill.middleware.counters import refusal_past
 
 __all__ = ["rate_limit"]
@@ -45,12 +45,12 @@ class RateLimitMiddleware(MiddlewareMixin):
     def process_view(self, request: HttpRequest, view: Any, *_: object) -> HttpResponse | None:
         owner = getattr(view, "cls", None) or getattr(view, "view_class", None)
         rule = getattr(view, "rate_limit", None) or getattr(owner, "rate_limit", None)
-        if rule is None:
+        if rule is None or (rule.login and request.method != "POST"):
             return None
-        if rule.login and request.method != "POST":
-            return None
+        # The gate has applied a trusted proxy's X-Forwarded-For.
+        address = request.META.get("REMOTE_ADDR", "")
         try:
-            caller = (not rule.login and known_caller(request)) or client_address(request)
+            caller = (not rule.login and known_caller(request)) or network_of(address)
         except OperationalError:
             return None  # The view will meet the same outage, and say so.
         refusal = refusal_past(rule.rate, group=rule.group, caller=caller)

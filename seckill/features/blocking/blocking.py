@@ -20,6 +20,9 @@ from seckill.console.history import log_actions
 from seckill.console.refusals import REFUSALS, in_plain_words
 
 MAX_BLOCKS = 100_000
+MAX_BUYERS = 1000
+CANCEL_FOR_S = 30  # Each cancellation may wait for a provider, and a proxy waits only so long.
+PERMISSIONS = ("inventory.add_block", "orders.cancel_order")
 
 
 def block_buyers(*, buyers: Collection[str], reason: str = "") -> list[Block]:
@@ -40,10 +43,6 @@ def block_buyer(*, buyer: str, reason: str = "") -> Block:
 def require_room_for(buyers: Collection[str]) -> None:
     if Block.objects.exclude(buyer__in=buyers).count() + len(buyers) > MAX_BLOCKS:
         raise Problem(Code.INVALID_REQUEST, _("At most %d buyers can be blocked.") % MAX_BLOCKS)
-
-
-MAX_BUYERS = 1000
-CANCEL_FOR_S = 30  # Each cancellation may wait for a provider, and a proxy waits only so long.
 
 
 @dataclass
@@ -68,9 +67,8 @@ def look_up(buyers: Iterable[str]) -> list[Case]:
         cases[buyer].was_blocked = cases[buyer].is_known = True
     for buyer in Entry.objects.filter(buyer__in=cases).values_list("buyer", flat=True):
         cases[buyer].is_known = True
-    for buyer, pk, status in Order.objects.filter(buyer__in=cases).values_list(
-        "buyer", "pk", "status"
-    ):
+    orders = Order.objects.filter(buyer__in=cases)
+    for buyer, pk, status in orders.values_list("buyer", "pk", "status"):
         cases[buyer].is_known = True
         cases[buyer].paid_orders += status == Status.PAID
         if status == Status.PENDING:
@@ -94,6 +92,3 @@ def block_and_cancel(user: Any, buyers: Iterable[str], *, reason: str) -> list[C
         except REFUSALS as refusal:
             case.not_cancelled[str(order.pk)] = in_plain_words(refusal)
     return list(cases.values())
-
-
-PERMISSIONS = ("inventory.add_block", "orders.cancel_order")

@@ -11,29 +11,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from inventory.common.errors import Code, Problem, invalid
-from inventory.models import (
-    MAX_BUYER_LENGTH,
-    Block,
-)
+from inventory.models import MAX_BUYER_LENGTH, Block
 from orders.models import Order
-from seckill.api.fields import (
-    IdField,
-    InstantField,
-    StrictSerializer,
-)
-from seckill.api.filters import (
-    TextFilter,
-)
+from seckill.api.fields import IdField, InstantField, StrictSerializer
+from seckill.api.filters import TextFilter
 from seckill.api.operator_orders import ReasonSerializer
 from seckill.api.views import OperatorView, urls_of
 from seckill.console.history import log_action
-from seckill.features.blocking.blocking import (
-    MAX_BUYERS,
-    PERMISSIONS,
-    block_and_cancel,
-    block_buyer,
-    look_up,
-)
+from seckill.features.blocking import blocking
+from seckill.features.blocking.blocking import MAX_BUYERS, PERMISSIONS
 
 
 class BlockSerializer(StrictSerializer, serializers.ModelSerializer):
@@ -59,7 +45,7 @@ class OperatorBlocks(
     filterset_class = BlockFilters
 
     def perform_create(self, serializer: Any) -> None:
-        serializer.instance = block_buyer(**serializer.validated_data)
+        serializer.instance = blocking.block_buyer(**serializer.validated_data)
         log_action(self.request.user, serializer.instance, _("Blocked."))
 
     def perform_destroy(self, instance: Block) -> None:
@@ -113,9 +99,9 @@ class OperatorBuyers(OperatorView):
             raise invalid("order_ids", f"There is no such order: {', '.join(unknown[:10])}.")
         buyers = {*asked.get("buyers", []), *found.values()}
         if asked["dry_run"]:
-            cases = look_up(buyers)
+            cases = blocking.look_up(buyers)
         else:
-            cases = block_and_cancel(request.user, buyers, reason=asked["reason"])
+            cases = blocking.block_and_cancel(request.user, buyers, reason=asked["reason"])
         return Response(
             {"dry_run": asked["dry_run"], "buyers": CaseSerializer(cases, many=True).data}
         )

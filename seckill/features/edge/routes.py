@@ -18,9 +18,7 @@ from inventory.live import SaleMissing
 from inventory.live.filters import HASHES
 from inventory.live.flags import WHOLE_SALE, Flag
 from seckill.gate.purchases import REFUSALS
-from seckill.gate.routing import (
-    route,
-)
+from seckill.gate.routing import route
 from seckill.gate.runtime import Runtime
 from seckill.http.messages import NO_STORE, Answer, Request
 

@@ -5,7 +5,7 @@ only Seckill issues, so no real buyer can take part. The outbox and every list l
 removed with all its orders when the operator has finished, or else by beat once it has ended.
 """
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.db import connection
 
@@ -49,7 +49,7 @@ def remove_rehearsal(*, sale_id: int) -> None:
         state.drop(sale_id)  # This comes last, since no rollback undoes it.
 
 
-def remove_ended_rehearsals(*, now: datetime) -> None:
-    for sale in Sale.objects.filter(is_rehearsal=True, ends_at__lt=now):
+def clean_up_rehearsals() -> None:
+    for sale in Sale.objects.filter(is_rehearsal=True, ends_at__lt=database_now()):
         with skipping_on_trouble("rehearsals", sale.pk):
             remove_rehearsal(sale_id=sale.pk)

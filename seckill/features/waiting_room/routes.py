@@ -16,13 +16,7 @@ from inventory.live.public_sale import PublicSale, draw_number
 from inventory.models import EntryRule, sku_key
 from seckill.auth.tokens import verify_buyer
 from seckill.features.waiting_room.room import Place, WaitingRoom
-from seckill.gate.routing import (
-    SALE,
-    Name,
-    as_text,
-    read_body,
-    route,
-)
+from seckill.gate.routing import SALE, Name, as_text, read_body, route
 from seckill.gate.runtime import Runtime
 from seckill.gate.tickets import purchase_url
 from seckill.http.messages import NO_STORE, Answer, Request, json_answer
@@ -65,10 +59,8 @@ class WaitingRoomRoutes:
         """Join the waiting room, once, or wait for another variant from the same place."""
         buyer = verify_buyer(request.authorization)
         sale = await self._sale_with(EntryRule.QUEUE, sale_id)
-        joining = (
-            draw_number(sale.seed, buyer),
-            _naming(sale, await read_body(request, WaitRequest)),
-        )
+        sent = await read_body(request, WaitRequest)
+        joining = draw_number(sale.seed, buyer), _naming(sale, sent)
         place = await self._ask(self._room.join, sale_id, buyer, request.authorization, *joining)
         return _answer(sale_id, sale, buyer, place)
 

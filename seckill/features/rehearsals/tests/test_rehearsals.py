@@ -78,7 +78,8 @@ def test_it_is_removed_whole_even_with_a_claim_queued(shop, made, monkeypatch, b
     if by == "beat":
         jobs.clean_up_rehearsals()
         assert Order.objects.count() == 2
-        monkeypatch.setattr(jobs, "database_now", lambda: later(seconds=1) + rehearsals.LIFETIME)
+        past_its_end = later(seconds=1) + rehearsals.LIFETIME
+        monkeypatch.setattr(rehearsals, "database_now", lambda: past_its_end)
         jobs.clean_up_rehearsals()
     else:
         assert code(shop.operate("DELETE", f"rehearsals/{sale}")) == 204
