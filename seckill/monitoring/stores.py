@@ -14,6 +14,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from redis import RedisError
 
+from inventory.common.features import collect
 from inventory.common.supervision import failure_counts
 from inventory.database import database_now
 from inventory.journal import backlog
@@ -55,6 +56,7 @@ class StoreCollector(Collector):
                 *_repairs(),
                 *_chores(),
                 *_metrics_among(of_the_work()),
+                *(read() for read in collect("health", "METRICS")),
             ]
             up.add_metric(["postgresql"], 1)
         except Error:

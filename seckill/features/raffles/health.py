@@ -18,10 +18,13 @@ from seckill.monitoring.conditions import Readings
 from seckill.preflight.services import Calls
 
 
-def late_draws() -> Readings:
+def draw_lag() -> GaugeMetricFamily:
     now = database_now()
     late_s = (now - due_raffles().aggregate(at=Min("draw_at", default=now))["at"]).total_seconds()
-    yield GaugeMetricFamily("seckill_draw_lag_seconds", "Of the most overdue draw", max(0, late_s))
+    return GaugeMetricFamily("seckill_draw_lag_seconds", "Of the most overdue draw", max(0, late_s))
+
+
+def waiting_draws() -> Readings:
     text = _("The draw of sale %(sale)d waits, since the beacon gives no round. %(error)s")
     for draw in Draw.objects.filter(sale__in=due_raffles()).exclude(error=""):
         yield text % {"sale": draw.pk, "error": draw.error}
@@ -40,4 +43,4 @@ def _fetch_a_past_round(relay: str) -> str:
     return ""
 
 
-CONDITIONS, PREFLIGHT_CALLS = [late_draws], [call_the_beacon]
+CONDITIONS, METRICS, PREFLIGHT_CALLS = [waiting_draws], [draw_lag], [call_the_beacon]

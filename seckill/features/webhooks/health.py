@@ -23,15 +23,19 @@ from seckill.preflight.services import Calls, knock
 BRIEF_FAILURE = timedelta(seconds=30)  # The first four tries of a webhook fit into this.
 
 
-def undelivered_webhooks() -> Readings:
-    now, retried = database_now(), _oldest_to_retry()
-    since = outbox.time_of(retried) if retried else now
+def webhook_lag() -> GaugeMetricFamily:
+    now = database_now()
     oldest = delivery.due_events().aggregate(at=Min("due_at", default=now))
     packed = delivery.unsent_batches().order_by("pk").values_list("created_at", flat=True).first()
     waited_s = (now - min(oldest["at"], packed or now)).total_seconds()
+    return GaugeMetricFamily("seckill_webhook_lag_seconds", "Of the oldest one due", waited_s)
+
+
+def undelivered_webhooks() -> Readings:
+    now, retried = database_now(), _oldest_to_retry()
+    since = outbox.time_of(retried) if retried else now
     failing_s = (now - since).total_seconds()
     failed = Event.objects.filter(state=Event.State.FAILED).count()
-    yield GaugeMetricFamily("seckill_webhook_lag_seconds", "Of the oldest one due", waited_s)
     yield GaugeMetricFamily("seckill_webhook_failing_seconds", "Of the oldest to retry", failing_s)
     yield GaugeMetricFamily("seckill_webhooks_failed", "Webhooks given up on", failed)
     if not settings.SECKILL_WEBHOOK_URL:
@@ -57,4 +61,4 @@ def _oldest_to_retry() -> Event | None:
     return Event.objects.filter(pk=failing.aggregate(id=Min(F("pk") + 0))["id"]).first()
 
 
-CONDITIONS, PREFLIGHT_CALLS = [undelivered_webhooks], [call_the_shop]
+CONDITIONS, METRICS, PREFLIGHT_CALLS = [undelivered_webhooks], [webhook_lag], [call_the_shop]
