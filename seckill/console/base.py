@@ -64,7 +64,7 @@ class Extensible(admin.ModelAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         pages = (each for each in self._of_features("pages") if each.label)
         buttons = [each for each in pages if request.user.has_perms(each.permissions)]
-        return super().changelist_view(request, {"extra_pages": buttons})
+        return super().changelist_view(request, {**(extra_context or {}), "extra_pages": buttons})
 
 
 class _AtLeast(int):

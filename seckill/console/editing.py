@@ -8,7 +8,7 @@ cause, and with everything that was typed.
 import contextlib
 import copy
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -17,11 +17,13 @@ from django.contrib import admin
 from django.contrib.admin.models import LogEntry
 from django.contrib.admin.utils import unquote
 from django.core import signing
-from django.core.exceptions import ValidationError
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
+from inventory.common.ids import parse_id
 from inventory.idempotency import fingerprint
 from inventory.locks import bounded_transaction, take_named_lock
 from seckill.console.history import as_stored, differences, differences_in_words
@@ -32,9 +34,8 @@ _SIGNER = signing.Signer(salt="seckill.forms.opened")
 
 
 class CarefulAdmin(admin.ModelAdmin):
-    def values_of(self, request: HttpRequest, row: Any) -> dict[str, Any]:
-        """Returns what the form can edit. A user's disabled field is the hash of their password."""
-        fields = self.get_form(request, row, change=True).base_fields
+    def values_of(self, row: Any, fields: dict[str, forms.Field]) -> dict[str, Any]:
+        """Returns what a form can edit. A user's disabled field is the hash of their password."""
         values = {name: getattr(row, name) for name, field in fields.items() if not field.disabled}
         return {
             name: list(each.all()) if hasattr(each, "all") else each
@@ -44,7 +45,7 @@ class CarefulAdmin(admin.ModelAdmin):
     def get_form(self, request: HttpRequest, obj: Any = None, *args: Any, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, *args, **kwargs)
         if obj:
-            form = type(form.__name__, (ChangeForm, form), {})
+            form = type(form.__name__, (ChangeForm, form), {"values_of": self.values_of})
         if refusal := getattr(request, "refusal", None):
             form = type(form.__name__, (_Refused, form), {"refusal": refusal})
         return form
@@ -56,22 +57,20 @@ class CarefulAdmin(admin.ModelAdmin):
         form_url: str = "",
         extra_context: Any = None,
     ) -> HttpResponse:
-        context = {**(extra_context or {}), "opened": request.POST.get("opened", "")}
+        last_entry = LogEntry.objects.aggregate(pk=Max("pk", default=0))["pk"]
+        context = {**(extra_context or {}), "last_entry": last_entry}
         view = partial(super().changeform_view, request, object_id, form_url, context)
-        row = self.get_object(request, unquote(object_id)) if object_id else None
         if request.method != "POST":
-            context["opened"] = _signed(self.values_of(request, row)) if row else ""
             return view()
+        # Django checks the permission too, but only after a lock was taken or a twin answered.
+        if not (self.has_change_permission if object_id else self.has_add_permission)(request):
+            raise PermissionDenied
+        row = self.get_object(request, unquote(object_id)) if object_id else None
         try:
             with self.locked(row) if row else bounded_transaction(TWIN_WAIT_MS):
                 if saved := self._saved_by_a_twin(request):
-                    return (self.response_change if object_id else self.response_add)(
-                        request, saved
-                    )
-                if row := row and self.get_object(request, unquote(str(object_id))):
-                    request.values_before = self.values_of(request, row)
-                    context["opened"] = _signed(request.values_before)
-                    self._require_fresh(request)
+                    respond = self.response_change if object_id else self.response_add
+                    return respond(request, saved)
                 return view()
         except REFUSALS as refusal:
             request.refusal = refusal  # With it, `get_form` makes a form that is not valid.
@@ -90,48 +89,35 @@ class CarefulAdmin(admin.ModelAdmin):
             return [{"added": {}, "sending": _sending_of(request)}]
         if not isinstance(form, ChangeForm):
             return super().construct_change_message(request, form, formsets, add)
-        changes = differences(request.values_before, self.values_of(request, form.instance))
+        changes = differences(form.values_before, self.values_of(form.instance, form.base_fields))
         return [{"set": changes, "sending": _sending_of(request)}]
 
     def _saved_by_a_twin(self, request: HttpRequest) -> Any:
-        """Returns the row, if this very form has been saved before."""
+        """Returns the row, if this very form has been saved before.
+
+        A page names the History's last entry, so that only the later ones need be searched.
+        """
         if not (sending := _sending_of(request)):
             return None
         take_named_lock(sending)
-        twin = LogEntry.objects.filter(
-            user=request.user.pk, change_message__contains=sending
-        ).first()
+        later = LogEntry.objects.filter(pk__gt=parse_id(request.POST.get("last_entry", "")) or 0)
+        twin = later.filter(user=request.user.pk, change_message__contains=sending).first()
         return twin and self.get_object(request, str(twin.object_id))
-
-    def _require_fresh(self, request: Any) -> None:
-        """A script's request carries no values of its own, and is never stale."""
-        if "opened" not in request.POST:
-            return
-        try:
-            opened = _SIGNER.unsign_object(request.POST["opened"])
-        except signing.BadSignature as error:
-            raise ValidationError(_("This form is too old. Check it, then save again.")) from error
-        if changes := differences(opened, request.values_before):
-            advice = _(
-                "Nothing was saved, because someone made the changes below while this form was "
-                "open. It still has what you typed. Make their changes in it too, or saving again "
-                "will undo them."
-            )
-            raise ValidationError([advice, *differences_in_words(self.model, changes)])
 
 
 class ChangeForm(forms.ModelForm):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    values_of: Callable[..., dict[str, Any]]
+
+    def __init__(self, *args: Any, instance: Any, **kwargs: Any) -> None:
+        self.values_before = self.values_of(instance, self.base_fields)
         # Django writes the edits into the instance. After an error, the page must still be laid out
-        # by the stored row: a draft that was to be published keeps its field for the stock.
-        self.instance = copy.copy(self.instance)
+        # by the stored row: a draft that was to be published can still lose a variant.
+        super().__init__(*args, instance=copy.copy(instance), **kwargs)
         for name, field in self.fields.items():
-            if isinstance(field.widget, forms.TextInput) and isinstance(
-                self.initial.get(name), str
-            ):
+            text = self.initial.get(name)
+            if isinstance(field.widget, forms.TextInput) and isinstance(text, str):
                 # A browser would drop the line breaks, and the field would seem to be edited.
-                self.initial[name] = " ".join(self.initial[name].splitlines())
+                self.initial[name] = " ".join(text.splitlines())
 
     def full_clean(self) -> None:
         """Checks and saves only the edited fields. A time that was merely shown may be rounded."""
@@ -140,6 +126,27 @@ class ChangeForm(forms.ModelForm):
         self.fields = {name: field for name, field in every_field.items() if name in edited}
         super().full_clean()
         self.fields = every_field
+        if "opened" in self.data:  # A script's request carries no values, and is never stale.
+            self._refuse_if_stale(self.data["opened"])
+
+    def opened(self) -> str:
+        """Returns the values that the page carries."""
+        return _SIGNER.sign_object(as_stored(self.values_before), compress=True)
+
+    def _refuse_if_stale(self, opened: str) -> None:
+        try:
+            changes = differences(_SIGNER.unsign_object(opened), self.values_before)
+        except signing.BadSignature:
+            self.add_error(None, _("This form is too old. Check it, then save again."))
+            return
+        if changes:
+            advice = _(
+                "Nothing was saved, because someone made the changes below while this form was "
+                "open. It still has what you typed. Make their changes in it too, or saving again "
+                "will undo them."
+            )
+            lines = differences_in_words(type(self.instance), changes)
+            self.add_error(None, ValidationError([advice, *lines]))
 
 
 class _Refused:
@@ -150,10 +157,6 @@ class _Refused:
     def full_clean(self: Any) -> None:
         super().full_clean()  # type: ignore[misc]
         add_refusal(self, self.refusal)
-
-
-def _signed(values: dict[str, Any]) -> str:
-    return _SIGNER.sign_object(as_stored(values), compress=True)
 
 
 def _is_edited(bound: forms.BoundField) -> bool:

@@ -23,6 +23,7 @@ from inventory.models import MAX_STOCK, Sale, Variant, clean_currency
 from inventory.presale import read_requirement, write_requirement
 
 SUGGESTED_MAX_HOLDS = 3
+_IN_THE_ROWS = ("variants", "price", "stock")  # A sale's price and stock follow from its variants.
 
 
 class LocalTimeField(forms.SplitDateTimeField):
@@ -55,38 +56,19 @@ class SaleForm(forms.ModelForm):
 
     class Meta:
         model = Sale
-        fields = tuple(name for name in validation.SETTINGS if name != "variants")
+        fields = tuple(name for name in validation.SETTINGS if name not in _IN_THE_ROWS)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        for name in self.fields.keys() & {"price", "stock", "late_payment", "offer_window_seconds"}:
-            self.fields[name].required = False
         if self.instance.pk:
             self.initial["required_claim"] = write_requirement(self.instance.required_claim)
 
     def clean_currency(self) -> str:
         return clean_currency(self.cleaned_data["currency"])
 
-    def clean_late_payment(self) -> str:
-        return self.cleaned_data["late_payment"] or self.instance.late_payment
-
-    def clean_offer_window_seconds(self) -> int:
-        seconds = self.cleaned_data["offer_window_seconds"]
-        if seconds is None and "offer_window_seconds" in self.data:  # A script may leave it out.
-            raise ValidationError(self.fields["offer_window_seconds"].error_messages["required"])
-        return self.instance.offer_window_seconds if seconds is None else seconds
-
     def clean_required_claim(self) -> dict[str, str] | None:
         text = self.cleaned_data["required_claim"]
         return read_requirement(text) if text else None
-
-    def clean(self) -> None:
-        """An empty price or stock follows from the variants. Without any, the service needs it."""
-        for name in self.cleaned_data.keys() & {"price", "stock"}:
-            if self.cleaned_data[name] is None:
-                del self.cleaned_data[name]
-                if self.instance.pk and not self.data.get("variants-0-sku"):
-                    self.add_error(name, self.fields[name].error_messages["required"])
 
 
 class VariantForm(forms.ModelForm):
@@ -97,26 +79,25 @@ class VariantForm(forms.ModelForm):
         model = Variant
         fields = variants.FIELDS
 
-    def __init__(self, *args: Any, sale: Sale, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        # The currency decides whether a price such as 1.200 has one reading.
-        self._currency = self.data.get("currency", sale.currency).strip().upper()
         if self.instance.pk:
+            sale = self.instance.sale  # This is the stored sale. The formset's own has the edits.
             price = format_amount(self.instance.price, sale.currency)
             self.initial.update(position=self.instance.position + 1, price=price)
             self.fields["stock"].disabled = not sale.draft
 
     def clean_price(self) -> Decimal:
+        """A price that was only shown is not read, since a stored 9.900 may have two readings."""
         if "price" not in self.changed_data:
             return self.instance.price
-        return read_number(self.cleaned_data["price"], decimals=decimals_of(self._currency))
+        # The currency decides whether a price such as 1.200 has one reading.
+        currency = self.data.get("currency", "").strip().upper()
+        return read_number(self.cleaned_data["price"], decimals=decimals_of(currency))
 
 
 class VariantRows(forms.BaseInlineFormSet):
     """Reads the variants as one list, since the service saves them with their sale."""
-
-    def get_form_kwargs(self, index: int | None) -> dict[str, Any]:
-        return {"sale": self.instance}
 
     def initial_form_count(self) -> int:
         """A colleague may have removed a variant. Django would then leave a typed row out."""
@@ -130,7 +111,7 @@ class VariantRows(forms.BaseInlineFormSet):
         )
 
     def clean(self) -> None:
-        if self.initial_forms and not any(self.errors) and not self.listed():
+        if not any(self.errors) and not self.listed():
             raise ValidationError(_("Keep at least one variant. Its SKU and name may be empty."))
 
     def listed(self) -> list[dict[str, Any]]:

@@ -113,7 +113,7 @@ def _stored(value: Any) -> object:
         case {"name": _, "value": _}:
             return write_requirement(value)
         case [{"sku": _}, *_]:  # Variants keep their order.
-            return "; ".join(str(_stored(each)) for each in value)
+            return "; ".join(str(_stored(each)) for each in value) or None
         case list() | QuerySet():
             return "; ".join(sorted(str(_stored(each)) for each in value)) or None
     return str(value)

@@ -14,6 +14,7 @@ from django.urls import path, reverse
 from django.utils.translation import gettext_lazy as _
 
 from inventory import sales, variants
+from inventory.common.money import with_currency
 from inventory.locks import locked_sale
 from inventory.models import MAX_VARIANTS, Goods, Sale, Variant
 from inventory.sales import GOODS_FIELDS, delete_goods, save_goods
@@ -32,9 +33,6 @@ from seckill.console.history import log_actions
 from seckill.console.links import anchor
 from seckill.console.refusals import REFUSALS, in_plain_words
 from seckill.console.search import typed_sale_id
-
-# An only variant without a SKU or a name is edited by its sale's own price and stock.
-_IS_THE_SALE_ITSELF = models.Q(sku="", name="")
 
 
 @admin.register(Goods)
@@ -55,18 +53,24 @@ class GoodsAdmin(ServiceAdmin):
         delete_goods(goods=obj)
 
 
-def _named_variants(sale: Sale) -> Any:
-    return Variant.objects.filter(sale=sale).exclude(_IS_THE_SALE_ITSELF)
-
-
 class VariantInline(admin.TabularInline):
     model, form, formset = Variant, VariantForm, VariantRows
     fields = ("position", *variants.FIELDS)
-    extra, max_num = 0, MAX_VARIANTS
+    readonly_fields = ("money",)
+    extra, min_num, max_num = 0, 1, MAX_VARIANTS
     verbose_name, verbose_name_plural = _("Variant"), _("Variants")
 
     def get_queryset(self, request: HttpRequest) -> Any:
-        return Variant.objects.exclude(_IS_THE_SALE_ITSELF)
+        return Variant.objects.select_related("sale")
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        """Django would show a viewer every price with four decimals."""
+        may_edit = self.has_change_permission(request, obj)
+        return self.fields if may_edit else ("sku", "name", "money", "stock")
+
+    @admin.display(description=_("price"))
+    def money(self, variant: Variant) -> str:
+        return with_currency(variant.price, variant.sale.currency)
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return True
@@ -103,13 +107,16 @@ class SaleAdmin(Extensible, ServiceAdmin):
 
     def get_fields(self, request: HttpRequest, obj: Sale | None = None) -> Any:
         """A viewer who may not follow Django's link to the goods sees only their name."""
-        may_follow = request.user.has_perm("inventory.view_goods")
-        replaced = {}
-        if obj and not (may_follow or self.has_change_permission(request)):
+        if not obj or self.has_change_permission(request):
+            return self.fields
+        replaced = {"list_price": "list_money"}
+        if not request.user.has_perm("inventory.view_goods"):
             replaced["goods"] = "goods_name"
-        if obj and _named_variants(obj):
-            replaced["price"] = "money"
-        return [replaced.get(name, name) for name in SaleForm.Meta.fields]
+        return [replaced.get(name, name) for name in self.fields]
+
+    @admin.display(description=_("list price"))
+    def list_money(self, sale: Sale) -> str:
+        return "-" if sale.list_price is None else with_currency(sale.list_price, sale.currency)
 
     @admin.display(description=_("goods"))
     def goods_name(self, sale: Sale) -> str:
@@ -158,11 +165,6 @@ class SaleAdmin(Extensible, ServiceAdmin):
         """Refuses `?seed__startswith=`, which would spell out a draw's seed."""
         return not lookup.startswith("seed") and super().lookup_allowed(lookup, value, request)
 
-    def get_readonly_fields(self, request: HttpRequest, obj: Sale | None = None) -> tuple[str, ...]:
-        if obj and _named_variants(obj):
-            return ("money", "stock")
-        return ("stock",) if obj and not obj.draft else ()
-
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         # Django would hand a date from the query string to a widget that needs two.
         return {"max_holds_per_buyer": SUGGESTED_MAX_HOLDS}
@@ -182,17 +184,19 @@ class SaleAdmin(Extensible, ServiceAdmin):
     def locked(self, row: Sale) -> Any:
         return locked_sale(row.pk)
 
-    def values_of(self, request: HttpRequest, row: Sale) -> dict[str, Any]:
+    def values_of(self, row: Sale, fields: dict[str, Any]) -> dict[str, Any]:
         """A published sale's stock is not the form's, so a restock makes no form stale."""
-        shown = variants.FIELDS if row.draft else ("sku", "name", "price")
-        listed = [{name: getattr(each, name) for name in shown} for each in _named_variants(row)]
-        return super().values_of(request, row) | {"variants": listed}
+        values, listed = super().values_of(row, fields), list(row.variants.all())
+        values["variants"] = [{"sku": each.sku, "name": each.name} for each in listed]
+        for name in ("price", "stock") if row.draft else ("price",):
+            values[name] = [{"sku": each.sku, name: getattr(each, name)} for each in listed]
+        return values
 
     def save_model(self, request: HttpRequest, obj: Sale, form: Any, change: bool) -> None:
         """A sale is saved together with its variants, by `save_related`."""
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        values = form.cleaned_data | {"variants": formsets[0].listed() or None}
+        values = form.cleaned_data | {"variants": formsets[0].listed()}
         if change:
             form.instance = sales.update_sale(sale_id=form.instance.pk, values=values)
         else:

@@ -8,7 +8,8 @@ def test_an_operator_in_shanghai_creates_a_sale_and_runs_it(page, live_shop, dem
     page.keyboard.press("Enter")
     expect(page.locator(".field-starts_at")).to_contain_text("Asia/Shanghai")
     page.select_option("#id_goods", index=1)
-    fields = {"price": "5", "currency": "cny", "stock": "3", "starts_at_0": "2020-11-11"}
+    fields = {"variants-0-price": "5", "variants-0-stock": "3"}
+    fields |= {"currency": "cny", "starts_at_0": "2020-11-11"}
     fields |= {"starts_at_1": "20:00", "ends_at_0": "2099-01-01", "ends_at_1": "00:00"}
     for name, value in fields.items():
         page.fill(f"#id_{name}", value)

@@ -43,8 +43,8 @@ class Page(HTMLParser):
 
 
 def with_variants(form, *rows):
-    """Adds rows such as "M,Medium,5,3" to a sale's form, as its link for another variant does."""
-    first = int("".join(form.get("variants-TOTAL_FORMS", "0")))
+    """Adds rows such as "M,Medium,5,3" to a sale's form, after those that are stored."""
+    first = int("".join(form.get("variants-INITIAL_FORMS", "0")))
     added = {
         f"variants-{first + number}-{name}": cell
         for number, row in enumerate(rows)

@@ -17,7 +17,7 @@ from loadtests.shop import wait_for
 from orders import heartbeats
 from orders.models import Order
 from seckill.console import base, order_admin
-from tests.console.browsing import with_variants
+from tests.console.browsing import Page, with_variants
 from tests.support import assert_sound, code, left, ordered, sale_row, tamper, win
 
 pytestmark = pytest.mark.usefixtures("stores")
@@ -27,10 +27,11 @@ SALES = "/admin/inventory/sale"
 @pytest.fixture
 def form():
     return {
-        **{"goods": Goods.objects.create(name="Tea").pk, "price": "9.90", "currency": "cny"},
-        **{"stock": 2, "per_buyer_limit": 1, "payment_window_seconds": 900, "entry": "open"},
+        **{"goods": Goods.objects.create(name="Tea").pk, "currency": "cny", "entry": "open"},
+        **{"per_buyer_limit": 1, "payment_window_seconds": 900, "offer_window_seconds": 900},
         **{"starts_at_0": "2020-01-31", "starts_at_1": "20:00", "admit_per_second": 100},
-        **with_variants({"ends_at_0": "2099-01-01", "ends_at_1": "00:00"}),
+        **{"ends_at_0": "2099-01-01", "ends_at_1": "00:00", "late_payment": "refund"},
+        **with_variants({}, ",,9.90,2"),
     }
 
 
@@ -55,7 +56,7 @@ def test_a_time_is_entered_in_the_named_zone(admin_client, form, settings, day, 
         ({"starts_at_0": "01/02/2020"}, "year first"),
         ({"ends_at_0": "2019-01-01"}, "after the start"),
         ({"currency": "元"}, "three-letter"),
-        ({"stock": -1}, "greater than or equal to 0"),
+        ({"variants-0-stock": -1}, "greater than or equal to 0"),
     ],
 )
 def test_the_form_refuses_what_the_api_refuses(admin_client, form, change, message):
@@ -66,12 +67,16 @@ def test_the_form_refuses_what_the_api_refuses(admin_client, form, change, messa
 def test_saving_an_old_form_leaves_sold_and_stock_alone(admin_client, shop, form):
     admin_client.post(f"{SALES}/add/", form)
     sale = Sale.objects.get().pk
-    assert 'name="stock"' not in admin_client.get(f"{SALES}/{sale}/change/").text
+    path = f"{SALES}/{sale}/change/"
+    opened = admin_client.get(path)
+    assert opened.context["inline_admin_formsets"][0].forms[0].fields["stock"].disabled
+    form = Page(opened).fields
     ordered(shop, sale, "a")
-    saved = admin_client.post(f"{SALES}/{sale}/change/", form | {"title": "New", "stock": 50})
+    saved = admin_client.post(path, form | {"title": "New", "variants-0-stock": 50})
     assert saved.status_code == 302
     assert (sale_row(sale).title, sale_row(sale).stock, sale_row(sale).sold) == ("New", 2, 1)
-    assert "fixed once" in admin_client.post(f"{SALES}/{sale}/change/", form | {"price": "1"}).text
+    form = Page(admin_client.get(path)).fields
+    assert "fixed once" in admin_client.post(path, form | {"variants-0-price": "1"}).text
     assert_sound(sale)
 
 
@@ -250,3 +255,10 @@ def test_a_long_list_says_that_it_stopped_counting_and_every_page_can_be_reached
     assert "6+ orders" in pages[1]
     assert "7 orders" in pages[2]
     assert "buyer-0" in pages[3]
+
+
+def test_a_list_keeps_the_context_that_its_caller_adds(rf, admin_user):
+    request = rf.get(f"{SALES}/")
+    request.user = admin_user
+    shown = admin.site.get_model_admin(Sale).changelist_view(request, {"title": "Mine"})
+    assert (shown.context_data["title"], len(shown.context_data["extra_pages"])) == ("Mine", 1)

@@ -16,6 +16,7 @@ from django.test import RequestFactory
 from django.urls import reverse
 from rest_framework.authtoken.models import TokenProxy
 
+from inventory import variants
 from inventory.locks import SaleBusy
 from inventory.models import Goods, Sale
 from seckill.console import registry as _registers_the_models  # noqa: F401
@@ -28,6 +29,7 @@ TEXTS = {
     "email": ("one@example.com", "two@example.com"),
     "picture_url": ("https://example.com/1.png", "https://example.com/2.png"),
     "required_claim": ("tier = gold", "tier = silver"),
+    "variants-0-price": ("7.00", "8.00"),
 }
 PASSWORD = "Kx7-unusual"
 
@@ -68,7 +70,7 @@ def path_of(model, view, *args):
 
 def edits_of(bound, shown):
     """Returns two different edits of a field, as a browser sends them. A checkbox has only one."""
-    name, field = bound.name, bound.field
+    name, field = bound.html_name, bound.field
     if isinstance(field, forms.BooleanField):
         return [{name: [] if name in shown else ["on"]}]
     if isinstance(field, forms.SplitDateTimeField):
@@ -90,7 +92,9 @@ def each_field(client, path):
     """Yields the opened form with each field and its edits, and undoes what was saved between."""
     opened = client.get(path)
     shown = Page(opened).fields
-    for bound in opened.context["adminform"].form:
+    rows = [inline.forms[0] for inline in opened.context["inline_admin_formsets"]]
+    cells = [row[name] for row in rows for name in variants.FIELDS]
+    for bound in [*opened.context["adminform"].form, *cells]:
         if not bound.field.disabled:
             with transaction.atomic():
                 yield shown, bound, edits_of(bound, shown)
@@ -127,9 +131,9 @@ def refused_once(client, path, form, monkeypatch):
 @models_that_allow("change")
 def test_an_edit_survives_a_mistake_in_another_field(admin_client, rows, model):
     path = path_of(model, "change", rows[model].pk)
-    names = [bound.name for _shown, bound, _edits in each_field(admin_client, path)]
+    names = [bound.html_name for _shown, bound, _edits in each_field(admin_client, path)]
     for shown, bound, (edit, *_) in each_field(admin_client, path):
-        other = next((name for name in names if name != bound.name), bound.name)
+        other = next((name for name in names if name != bound.html_name), bound.html_name)
         form = shown | edit
         refused = admin_client.post(path, form | {other: "\0"})
         assert refused.status_code == 200, bound.name

@@ -3,9 +3,13 @@
 from datetime import UTC, datetime
 
 import pytest
-from django.contrib.auth.models import Group, User
+from django.contrib import admin
+from django.contrib.admin.models import LogEntry
+from django.contrib.auth.models import Group, Permission, User
 from django.core import signing
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 
 from inventory.models import Block, Goods, Sale
 from seckill.console.editing import ChangeForm
@@ -59,7 +63,7 @@ def test_a_colleagues_price_is_not_lost_to_two_new_sizes(admin_client, shop, siz
     sale, path, form = sizes
     set_variants(shop, sale, "S,,45,1 L,,45,1")
     refused = Page(admin_client.post(path, with_variants(form, "XL,,50,2", "XXL,,50,2")))
-    assert "Variants: S, 50.00, 1; L, 50.00, 1 → S, 45.00, 1; L, 45.00, 1" in refused.texts
+    assert "Price: S, 50.00; L, 50.00 → S, 45.00; L, 45.00" in refused.texts
     assert (refused.fields["variants-3-sku"], variants_of(sale)) == (["XXL"], "S,,45,1 L,,45,1")
 
 
@@ -135,7 +139,7 @@ def test_a_drafts_new_stock_is_refused_once_a_colleague_has_published_it(admin_c
     path = f"{SALES}/{sale}/change/"
     form = Page(admin_client.get(path)).fields
     shop.operate("PATCH", f"sales/{sale}", {"draft": False})
-    refused = admin_client.post(path, form | {"stock": "50", "title": "New"})
+    refused = admin_client.post(path, form | {"variants-0-stock": "50", "title": "New"})
     assert "Draft: Yes → No" in refused.text
     admin_client.post(path, Page(refused).fields | {"draft": []})
     assert (sale_row(sale).stock, sale_row(sale).title) == (5, "New")
@@ -168,8 +172,9 @@ def test_an_unedited_time_neither_changes_nor_blocks_a_save(admin_client, shop, 
 
 @pytest.mark.parametrize("model", [Sale, Goods, Block, Group, User])
 def test_a_double_click_on_save_adds_one(admin_client, admin_user, model):
-    typed = {"goods": Goods.objects.create(name="Tea").pk, "price": "1", "currency": "CNY"}
-    typed |= {"starts_at_0": "2020-01-01", "ends_at_0": "2099-01-01", "stock": "3"}
+    typed = {"goods": Goods.objects.create(name="Tea").pk, "currency": "CNY"}
+    typed |= {"starts_at_0": "2020-01-01", "ends_at_0": "2099-01-01"}
+    typed |= {"variants-0-price": "1", "variants-0-stock": "3"}
     typed |= dict.fromkeys(("starts_at_1", "ends_at_1"), "8:00")
     typed |= dict.fromkeys(("name", "buyer", "username", "password1", "password2"), "Kx7-unusual")
     path = f"/admin/{model._meta.app_label}/{model._meta.model_name}/add/"
@@ -210,3 +215,104 @@ def test_a_deleted_users_actions_stay_on_record(admin_client, shop):
     )
     listed = admin_client.get("/admin/auth/user/").context["cl"].result_list
     assert [user.username for user in listed] == ["admin"]
+
+
+def signed_in_with(client, *codenames):
+    clerk = User.objects.get_or_create(username="clerk", is_staff=True)[0]
+    clerk.user_permissions.set(Permission.objects.filter(codename__in=codenames))
+    client.force_login(clerk)
+
+
+@pytest.mark.parametrize("verb", ["add", "change"])
+def test_a_form_that_is_sent_again_needs_its_permission_again(client, verb):
+    goods = Goods.objects.create(name="Tea")
+    path = "/admin/inventory/goods/" + ("add/" if verb == "add" else f"{goods.pk}/change/")
+    signed_in_with(client, f"{verb}_goods")
+    form = Page(client.get(path)).fields | {"name": "Chai"}
+    assert client.post(path, form).status_code == 302
+    signed_in_with(client)
+    Goods.objects.update(name="Secret")
+    assert client.post(path, form).status_code == 403
+    assert "Secret" not in client.get("/admin/").text
+
+
+def test_one_who_may_only_add_is_not_told_how_a_row_differs(client):
+    path = f"/admin/inventory/goods/{Goods.objects.create(name='Tea').pk}/change/"
+    signed_in_with(client, "change_goods")
+    form = Page(client.get(path)).fields
+    signed_in_with(client, "add_goods")
+    Goods.objects.update(name="Secret")
+    refused = client.post(path, form | {"_saveasnew": "1"})
+    assert (refused.status_code, "Secret" in refused.text) == (403, False)
+
+
+def test_one_who_may_not_change_a_sale_cannot_lock_it(client, shop):
+    path = f"{SALES}/{shop.create_sale(1)}/change/"
+    signed_in_with(client, "view_sale")
+    with CaptureQueriesContext(connection) as queries:
+        assert client.post(path).status_code == 403
+    assert [query for query in queries if "inventory_sale" in query["sql"]] == []
+
+
+def test_a_twin_is_looked_for_only_in_the_history_since_its_form_was_shown(admin_client):
+    path = f"/admin/inventory/goods/{Goods.objects.create(name='Tea').pk}/change/"
+    admin_client.post(path, {"name": "Chai"})
+    earlier, form = LogEntry.objects.get().pk, Page(admin_client.get(path)).fields
+    with CaptureQueriesContext(connection) as queries:
+        admin_client.post(path, form)
+    (search,) = (query["sql"] for query in queries if " LIKE " in query["sql"])
+    assert f'"django_admin_log"."id" > {earlier} ' in search
+
+
+def test_a_sales_form_is_built_once_and_its_page_reads_the_variants_twice(
+    admin_client, sizes, monkeypatch
+):
+    _sale, path, form = sizes
+    with CaptureQueriesContext(connection) as queries:
+        admin_client.get(path)
+    built, build = [], admin.ModelAdmin.get_form
+    monkeypatch.setattr(
+        admin.ModelAdmin,
+        "get_form",
+        lambda *args, **kwargs: built.append(1) or build(*args, **kwargs),
+    )
+    assert admin_client.post(path, form | {"title": "New"}).status_code == 302
+    reads = [query for query in queries if 'FROM "inventory_variant"' in query["sql"]]
+    assert (len(built), len(reads)) == (1, 2)
+
+
+@pytest.mark.parametrize("stock", [1, {"S": 1, "L": 1}])
+@pytest.mark.parametrize(("currency", "decimals"), [("CNY", ".00"), ("JPY", "")])
+def test_a_viewer_sees_prices_with_their_currencys_decimals(
+    client, shop, stock, currency, decimals
+):
+    sale = shop.create_sale(stock, price="50", list_price="80", currency=currency)
+    signed_in_with(client, "view_sale")
+    texts = Page(client.get(f"{SALES}/{sale}/change/")).texts
+    assert {f"50{decimals} {currency}", f"80{decimals} {currency}"} <= set(texts)
+    assert [text for text in texts if ".0000" in text] == []
+
+
+def test_an_only_variant_is_a_row_like_any_other(admin_client, shop):
+    sale = shop.create_sale(5, draft=True, price="50")
+    path = f"{SALES}/{sale}/change/"
+    admin_client.post(path, Page(admin_client.get(path)).fields | {"variants-0-price": "¥45"})
+    assert variants_of(sale) == ",,45,5"
+    assert "Price: 50.00 → 45.00" in Page(admin_client.get(f"{SALES}/{sale}/history/")).texts
+    form = with_variants(Page(admin_client.get(path)).fields, "L,,7,3")
+    assert "needs a SKU" in admin_client.post(path, form).text
+    admin_client.post(path, form | {"variants-0-sku": "S"})
+    assert variants_of(sale) == "S,,45,5 L,,7,3"
+
+
+def test_publishing_by_the_form_is_no_change_of_the_variants(admin_client, sizes):
+    sale, path, form = sizes
+    admin_client.post(path, form | {"draft": []})
+    history = Page(admin_client.get(f"{SALES}/{sale}/history/")).texts
+    assert [line for line in history if "→" in line] == ["Draft: Yes → No"]
+
+
+def test_a_draft_gets_its_new_stock_in_the_save_that_publishes_it(admin_client, sizes):
+    sale, path, form = sizes
+    admin_client.post(path, form | {"draft": [], "variants-0-stock": "9"})
+    assert (sale_row(sale).draft, variants_of(sale)) == (False, "S,,50,9 L,,50,1")
