@@ -53,16 +53,11 @@ class GroupAdmin(_WithPermissions, auth_admin.GroupAdmin):
 
 @admin.register(TokenProxy)
 class TokenAdmin(CarefulAdmin, token_admin.TokenAdmin):
-    def has_module_permission(self, request: Any) -> bool:
+    def has_view_permission(self, request: Any, obj: Any = None) -> bool:
         return request.user.is_superuser
 
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return self.has_module_permission(request)
-
-    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_module_permission(request)
-
-    has_change_permission = has_delete_permission = has_view_permission
+    has_add_permission = has_change_permission = has_delete_permission = has_view_permission
+    has_module_permission = has_view_permission
 
 
 @admin.register(User)

@@ -92,14 +92,10 @@ class RecordAdmin(admin.ModelAdmin):
         paginator.count = _AtLeast(limit) if count > limit else count
         return paginator
 
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
+    has_add_permission = has_delete_permission = has_change_permission
 
     def has_act_permission(self, request: HttpRequest) -> bool:
         """An action needs the model's change permission, although no form edits these rows."""

@@ -6,11 +6,9 @@ runs one of ACTIONS and leads back to the console with a message.
 
 import secrets
 from datetime import timedelta
-from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import permission_required
-from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -86,13 +84,8 @@ def live(request: HttpRequest, sale_id: int) -> HttpResponse:
 def readiness(request: HttpRequest, sale_id: int) -> HttpResponse:
     """The findings name hosts and settings, so watching a sale is not enough to see them."""
     sale = get_object_or_404(Sale.objects.real(), pk=sale_id)
-    findings = preflight(sale.pk)
-    context = {"title": str(sale), "sale": sale, "findings": findings}
-    return admin_page(
-        request,
-        "preflight.html",
-        context | {"is_blocked": any(each.is_blocker for each in findings)},
-    )
+    context = {"title": str(sale), "sale": sale, "findings": preflight(sale.pk)}
+    return admin_page(request, "preflight.html", context)
 
 
 @may_watch
@@ -133,7 +126,7 @@ def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:
     key = fingerprint(request.user.pk, nonce, action, fields)
     try:
         level, message, sale_id = run_once(
-            lambda: _perform(key, request.user.pk, sale_id, action, fields),
+            lambda: _perform(request, key, sale_id, action, fields),
             scope=Scope.CUSTOM,
             key=key,
             request=fingerprint(sale_id),
@@ -148,12 +141,12 @@ def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:
 
 
 def _perform(
-    key: str, user_id: Any, sale_id: int, action: str, fields: dict[str, str]
+    request: HttpRequest, key: str, sale_id: int, action: str, fields: dict[str, str]
 ) -> tuple[int, str, int]:
     """Returns the message's level and text, and the sale whose console to show next."""
     sale = Sale.objects.real().get(pk=sale_id)
     done = ACTIONS[action].run(sale, fields, key)
-    log_action(User(pk=user_id), sale, done.text, **done.values)
+    log_action(request.user, sale, done.text, **done.values)
     message = f"{done.text % done.values} {'; '.join(done.findings)}".strip()
     level = messages.ERROR if done.findings else messages.SUCCESS
     return level, message, done.next_sale_id or sale_id

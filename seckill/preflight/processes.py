@@ -23,18 +23,15 @@ def check() -> Iterator[Finding]:
             command = {"web": "web", "beat": "celery beat"}.get(role, "celery worker")
             cause = _("No process of this version runs for: %s") % role
             yield blocker("processes", cause, _("Start seckill %s.") % command)
+    ours = heartbeats.own_version()
     for each in running:
-        if each.version != heartbeats.own_version():
+        if each.version != ours:
             cause = _("%(role)s on %(host)s runs %(theirs)s, and this is %(ours)s.")
-            values = _named(each) | {"theirs": each.version, "ours": heartbeats.own_version()}
+            values = {"role": each.role, "host": each.host, "theirs": each.version, "ours": ours}
             yield blocker("versions", cause % values, _("Run one version on every host."))
     yield from _check_clocks({each.host: each.ahead_s for each in running})
     for text in warnings_among(of_the_work()):
         yield warning("trouble", text, _("See the admin, and the alerts in the manual."))
-
-
-def _named(process: heartbeats.Process) -> dict[str, str]:
-    return {"role": process.role, "host": process.host}
 
 
 def _check_clocks(ahead_s: dict[str, int]) -> Iterator[Finding]:
