@@ -6,7 +6,7 @@ from django.db.models.signals import pre_delete
 
 
 class ConsoleConfig(apps.SimpleAdminConfig):
-    default_site = "seckill.console.site.Site"
+    default_site = "seckill.console.site.ConsoleSite"
 
     def ready(self) -> None:
         from seckill.console.history import keep_history_of  # Models are not loaded any earlier.

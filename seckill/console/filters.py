@@ -42,7 +42,7 @@ class SaleOfOrderFilter(SaleFilter):
         return queryset.filter(order_id__in=Order.objects.filter(sale=sale_id).values("pk"))
 
 
-class StateFilter(admin.SimpleListFilter):
+class SaleStateFilter(admin.SimpleListFilter):
     title = _("state")
     parameter_name = "state"
 

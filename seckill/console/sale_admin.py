@@ -21,7 +21,7 @@ from inventory.sales import GOODS_FIELDS, delete_goods, save_goods
 from seckill.console import views
 from seckill.console.base import Extensible, ServiceAdmin, report_counts
 from seckill.console.figures import state_in_words
-from seckill.console.filters import StateFilter
+from seckill.console.filters import SaleStateFilter
 from seckill.console.forms import (
     SUGGESTED_MAX_HOLDS,
     LocalTimeField,
@@ -92,7 +92,7 @@ class SaleAdmin(Extensible, ServiceAdmin):
     inlines = [VariantInline]
     formfield_overrides = {models.DateTimeField: {"form_class": LocalTimeField}}
     list_display = ("__str__", "console", "state", "stock", "sold", "money", "starts_at")
-    list_filter = (StateFilter,)
+    list_filter = (SaleStateFilter,)
     list_select_related = ("goods",)
     ordering = ["-pk"]
     search_fields = ("title", "goods__name", "external_id", "variants__sku")

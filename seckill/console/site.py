@@ -19,7 +19,7 @@ UNTRANSLATED_BY_DJANGO = (
 )
 
 
-class Site(admin.AdminSite):
+class ConsoleSite(admin.AdminSite):
     site_header = site_title = "Seckill"
     index_title = _("Operator console")
 

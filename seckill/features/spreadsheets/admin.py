@@ -24,7 +24,7 @@ from seckill.features.spreadsheets.cells import read_cell
 from seckill.features.spreadsheets.export import orders_csv, sales_csv
 from seckill.features.spreadsheets.files import MAX_BYTES
 from seckill.features.spreadsheets.importing import DEFAULTS, Plan, import_sales
-from seckill.features.spreadsheets.remarks import Refused
+from seckill.features.spreadsheets.remarks import BadFile
 
 MAX_SHOWN = 500
 _ENCODINGS = ("UTF-8", "GBK", "Windows-1252", "UTF-16")
@@ -83,7 +83,7 @@ def upload(request: HttpRequest) -> HttpResponse:
         is_confirmed = request.POST.get("confirm") == shown
         try:
             plan = import_sales(**options, dry_run=not is_confirmed)
-        except Refused as refusal:
+        except BadFile as refusal:
             context["faults"] = refusal.lines
         except SaleBusy as busy:
             context["faults"] = [str(busy)]

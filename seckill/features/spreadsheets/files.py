@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from seckill.features.spreadsheets.cells import is_blank
 from seckill.features.spreadsheets.header import MAX_COLUMNS, WITHIN_ROWS, Header, find_header
-from seckill.features.spreadsheets.remarks import Refused, Remark
+from seckill.features.spreadsheets.remarks import BadFile, Remark
 from seckill.features.spreadsheets.sheet import Sheet
 
 MAX_BYTES = 10 * 2**20
@@ -21,10 +21,10 @@ MAX_BYTES = 10 * 2**20
 
 def read_sheet(name: str, content: bytes, encoding: str) -> Sheet:
     if len(content) > MAX_BYTES:
-        raise Refused(_("The file is larger than %d MiB. Split it.") % (MAX_BYTES // 2**20))
+        raise BadFile(_("The file is larger than %d MiB. Split it.") % (MAX_BYTES // 2**20))
     suffix = PurePath(name).suffix.lower()
     if suffix in (".xls", ".ods", ".numbers", ".et"):
-        raise Refused(_("Files of type %s cannot be read. Save it as XLSX or CSV.") % suffix)
+        raise BadFile(_("Files of type %s cannot be read. Save it as XLSX or CSV.") % suffix)
     if suffix == ".xlsx":
         # Importing openpyxl at the top would add a tenth to each web process's start.
         from seckill.features.spreadsheets.workbook import read_workbook
@@ -34,9 +34,9 @@ def read_sheet(name: str, content: bytes, encoding: str) -> Sheet:
         sheet = _read_csv(content, encoding)
     if sheet is None:
         message = _("No header is in the first %d rows. It needs name, price and stock.")
-        raise Refused(message % WITHIN_ROWS)
+        raise BadFile(message % WITHIN_ROWS)
     if missing := [name for name in ("name", "price", "stock") if name not in sheet.headers]:
-        raise Refused(_("The file lacks these columns: %s.") % ", ".join(missing))
+        raise BadFile(_("The file lacks these columns: %s.") % ", ".join(missing))
     return sheet
 
 
@@ -48,7 +48,7 @@ def _read_csv(content: bytes, encoding: str) -> Sheet | None:
             "The file's encoding is not %s. Save it as CSV UTF-8 or as XLSX, or name its encoding:"
             " Chinese Excel writes GBK, and Western Excel Windows-1252."
         )
-        raise Refused(message % encoding.upper()) from error
+        raise BadFile(message % encoding.upper()) from error
     csv.field_size_limit(MAX_BYTES)
     for delimiter in ",;\t":
         if header := find_header(_lines(text, delimiter, strict=False)):
@@ -74,7 +74,7 @@ def _read_lines(text: str, delimiter: str, header: Header) -> Sheet:
             sheet.add_line(number, line[: len(header.texts)] if number > header.row else line)
     except csv.Error as error:
         message = _('A quote is not closed at its cell\'s end. Write a quote in a cell as "".')
-        raise Refused([Remark(number + 1, "", message)]) from error
+        raise BadFile([Remark(number + 1, "", message)]) from error
     return sheet
 
 
@@ -84,6 +84,6 @@ def _check_surplus(sheet: Sheet, number: int, line: list[str]) -> None:
     if all(map(is_blank, line[len(sheet.header.texts) :])):
         sheet.warn(number, "", message)
     elif all(map(is_blank, line[MAX_COLUMNS:])):
-        raise Refused([Remark(number, "", message)])
+        raise BadFile([Remark(number, "", message)])
     else:
-        raise Refused(_("The file has more than %d columns. Delete some.") % MAX_COLUMNS)
+        raise BadFile(_("The file has more than %d columns. Delete some.") % MAX_COLUMNS)

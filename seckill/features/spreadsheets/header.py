@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 
 from inventory.common.names import meant
 from seckill.features.spreadsheets import columns
-from seckill.features.spreadsheets.remarks import Refused, Remark
+from seckill.features.spreadsheets.remarks import BadFile, Remark
 
 WITHIN_ROWS = 20
 MAX_COLUMNS = 1000
@@ -56,7 +56,7 @@ def _checked(header: Header) -> Header:
             message = _("There is no such column. Did you mean %s?") % right
             faults.append(Remark(header.row, text, message))
     if faults:
-        raise Refused(faults)
+        raise BadFile(faults)
     return header
 
 

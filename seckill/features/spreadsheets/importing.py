@@ -27,7 +27,7 @@ from seckill.features.spreadsheets import columns, shopify, woocommerce
 from seckill.features.spreadsheets.files import read_sheet
 from seckill.features.spreadsheets.listings import Listing, ListingReader
 from seckill.features.spreadsheets.matching import matches, namesakes
-from seckill.features.spreadsheets.remarks import Refused, Remark, warning_lines
+from seckill.features.spreadsheets.remarks import BadFile, Remark, warning_lines
 from seckill.features.spreadsheets.sheet import Sheet
 
 DEFAULTS = ("currency", "starts_at", "ends_at")  # The caller may give these for the whole file.
@@ -76,19 +76,19 @@ def import_sales(
     publish: bool = False,
     dry_run: bool = False,
 ) -> Plan:
-    """Return what was done, or raise Refused with every fault that the file has."""
+    """Return what was done, or raise BadFile with every fault that the file has."""
     sheet = read_sheet(name, content, encoding)
     if sheet.header.shop:
         _CONVERTERS[sheet.header.shop](sheet)
     if not sheet.rows:
-        raise Refused([Remark(0, "", _("The file has a header, but no sales.")), *sheet.warnings])
+        raise BadFile([Remark(0, "", _("The file has a header, but no sales.")), *sheet.warnings])
     reader = ListingReader(sheet, defaults)
     groups = reader.groups()
     with bounded_transaction():
         with connection.cursor() as cursor:  # Two imports at once would create the same sales.
             cursor.execute("SELECT pg_try_advisory_xact_lock(hashtextextended('import_sales', 0))")
             if not cursor.fetchone()[0]:
-                raise Refused(_("Another import is running. Try again when it is done."))
+                raise BadFile(_("Another import is running. Try again when it is done."))
         stored = namesakes(groups)
         with locked_sales(stored.filter(draft=True)) as drafts:
             existing = [*drafts, *stored.published().for_display()]
@@ -99,7 +99,7 @@ def import_sales(
             ]
             steps = _Planner(sheet, defaults, publish).steps(listings)
             if sheet.faults:
-                raise Refused(sheet.faults)
+                raise BadFile(sheet.faults)
             if not dry_run:
                 _save([step.revision for step in steps if step.action in ("create", "update")])
     if ignored := sheet.ignored_columns():
@@ -115,7 +115,7 @@ def _save(revisions: list[Revision]) -> None:
     try:
         save_revisions(revisions)
     except ValidationError as error:  # Someone took an external ID just now.
-        raise Refused(" ".join(error.messages)) from error
+        raise BadFile(" ".join(error.messages)) from error
 
 
 class _Planner:

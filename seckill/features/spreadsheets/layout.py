@@ -18,7 +18,7 @@ _TRUE = ("1", "true")
 
 
 @dataclass
-class Layout:
+class SheetLayout:
     filled_rows: set[int] = field(default_factory=set)
     last_column: int = 0  # This counts the columns up to the last filled one.
     hidden_rows: set[int] = field(default_factory=set)
@@ -34,8 +34,8 @@ def awaits_calculation(workbook_xml: bytes) -> bool:
     return settings is not None and settings.get("fullCalcOnLoad") in _TRUE
 
 
-def read_layout(source: IO[bytes], *, is_uncalculated: bool) -> Layout:
-    layout, last_row = Layout(), 0
+def read_layout(source: IO[bytes], *, is_uncalculated: bool) -> SheetLayout:
+    layout, last_row = SheetLayout(), 0
     for _event, element in iterparse(source):
         if element.tag == _MAIN + "row":
             number = int(float(element.get("r", last_row + 1)))
@@ -53,7 +53,7 @@ def read_layout(source: IO[bytes], *, is_uncalculated: bool) -> Layout:
     return layout
 
 
-def _read_row(layout: Layout, row: Element, number: int, is_uncalculated: bool) -> None:
+def _read_row(layout: SheetLayout, row: Element, number: int, is_uncalculated: bool) -> None:
     if row.get("hidden") in _TRUE:
         layout.hidden_rows.add(number)
     column = 0

@@ -19,7 +19,7 @@ class Remark(NamedTuple):
     message: str
 
 
-class Refused(Exception):
+class BadFile(Exception):
     """The file has faults, so nothing of it is imported."""
 
     def __init__(self, faults: list[Remark] | str) -> None:

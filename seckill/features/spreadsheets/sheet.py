@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from seckill.features.spreadsheets.cells import Cell, is_blank
 from seckill.features.spreadsheets.header import Header
-from seckill.features.spreadsheets.remarks import Refused, Remark
+from seckill.features.spreadsheets.remarks import BadFile, Remark
 
 MAX_ROWS = 20_000
 
@@ -43,7 +43,7 @@ class Sheet:
             return
         self._filled_rows += 1
         if self._filled_rows > MAX_ROWS:
-            raise Refused(_("The file has more than %d rows. Split it.") % MAX_ROWS)
+            raise BadFile(_("The file has more than %d rows. Split it.") % MAX_ROWS)
         self._filled_positions.update(filled)
         names, texts = self.header.names, self.header.texts
         if any(position >= len(texts) or not texts[position] for position in filled):

@@ -18,8 +18,8 @@ from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.escape import unescape
 
 from seckill.features.spreadsheets.header import MAX_COLUMNS, Header, find_header
-from seckill.features.spreadsheets.layout import Layout, awaits_calculation, read_layout
-from seckill.features.spreadsheets.remarks import Refused, Remark
+from seckill.features.spreadsheets.layout import SheetLayout, awaits_calculation, read_layout
+from seckill.features.spreadsheets.remarks import BadFile, Remark
 from seckill.features.spreadsheets.sheet import Row, Sheet
 
 MAX_UNPACKED_BYTES = 100 * 2**20
@@ -37,10 +37,10 @@ def read_workbook(content: bytes) -> Sheet | None:
             _check_size(reader.archive)
             reader.read()
             return _sheet_of_sales(reader)
-    except Refused:
+    except BadFile:
         raise
     except Exception as error:  # openpyxl has no error of its own for a damaged file.
-        raise Refused(_("This is no XLSX file, or it has a password. Save it again.")) from error
+        raise BadFile(_("This is no XLSX file, or it has a password. Save it again.")) from error
 
 
 def _check_size(archive: ZipFile) -> None:
@@ -49,13 +49,13 @@ def _check_size(archive: ZipFile) -> None:
         sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES
         or sum(archive.read(part).count(b"<") for part in parts) > MAX_TAGS
     ):
-        raise Refused(_("Unpacked, the workbook is too large. Split it, or save it as CSV."))
+        raise BadFile(_("Unpacked, the workbook is too large. Split it, or save it as CSV."))
 
 
 def _sheet_of_sales(reader: Any) -> Sheet | None:
     """Return the only sheet that has sales, or else one that has just a header."""
     if len(reader.wb.worksheets) > MAX_SHEETS:
-        raise Refused(_("The workbook has more than %d sheets. Delete some.") % MAX_SHEETS)
+        raise BadFile(_("The workbook has more than %d sheets. Delete some.") % MAX_SHEETS)
     paths = {each.name: relation.target for each, relation in reader.parser.find_sheets()}
     is_uncalculated = awaits_calculation(reader.archive.read(reader.parser.workbook_part_name))
     found, skipped = None, []
@@ -71,7 +71,7 @@ def _sheet_of_sales(reader: Any) -> Sheet | None:
             sheet = _read_worksheet(worksheet, layout, header)
             if found and found.rows and sheet.rows:
                 message = _("Several sheets have sales. Put them on one, or import each as a file.")
-                raise Refused(message)
+                raise BadFile(message)
             if found is None or sheet.rows:
                 found = sheet
         else:
@@ -81,13 +81,13 @@ def _sheet_of_sales(reader: Any) -> Sheet | None:
     return found
 
 
-def _read_worksheet(worksheet: Any, layout: Layout, header: Header) -> Sheet:
+def _read_worksheet(worksheet: Any, layout: SheetLayout, header: Header) -> Sheet:
     last_row = max(layout.filled_rows)
     if last_row > LAST_ROW:
         message = _("A sheet must end by row %d. Delete this row, or move it up.") % LAST_ROW
-        raise Refused([Remark(last_row, "", message)])
+        raise BadFile([Remark(last_row, "", message)])
     if layout.last_column > MAX_COLUMNS:
-        raise Refused(_("The file has more than %d columns. Delete some.") % MAX_COLUMNS)
+        raise BadFile(_("The file has more than %d columns. Delete some.") % MAX_COLUMNS)
     sheet = Sheet(header)
     lines = worksheet.iter_rows(max_row=last_row, max_col=layout.last_column)
     for number, cells in enumerate(lines, 1):
@@ -101,7 +101,7 @@ def _read_worksheet(worksheet: Any, layout: Layout, header: Header) -> Sheet:
             )
             sheet.fault(number, header.names[position], message)
     if sheet.faults:  # The cells in question look blank, which would cause misleading faults.
-        raise Refused(sheet.faults)
+        raise BadFile(sheet.faults)
     for row in sheet.rows:
         if row.number in layout.hidden_rows:
             sheet.warn(row.number, "", _("This is hidden, but it is imported like the others."))
@@ -119,7 +119,7 @@ def _value(cell: Any) -> Any:
     return cell.value
 
 
-def _spread_merged_cells(sheet: Sheet, layout: Layout) -> None:
+def _spread_merged_cells(sheet: Sheet, layout: SheetLayout) -> None:
     """Give a merged cell's value to every row that it covers. The file has it only in the first."""
     covered: set[tuple[int, str]] = set()
     for first, others, names in _merged_cells(sheet, layout):
@@ -141,7 +141,7 @@ def _spread_merged_cells(sheet: Sheet, layout: Layout) -> None:
             row.cells[name] = first.cells[name]
 
 
-def _merged_cells(sheet: Sheet, layout: Layout) -> Iterator[tuple[Row, list[Row], list[str]]]:
+def _merged_cells(sheet: Sheet, layout: SheetLayout) -> Iterator[tuple[Row, list[Row], list[str]]]:
     """Yield the first row, the other rows and the known columns of each merged cell."""
     numbers = [row.number for row in sheet.rows]
     for rows, positions in layout.merged:

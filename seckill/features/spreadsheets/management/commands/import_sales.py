@@ -17,7 +17,7 @@ from inventory.locks import SaleBusy
 from seckill.features.spreadsheets.cells import read_cell
 from seckill.features.spreadsheets.files import MAX_BYTES
 from seckill.features.spreadsheets.importing import DEFAULTS, Step, import_sales
-from seckill.features.spreadsheets.remarks import Refused
+from seckill.features.spreadsheets.remarks import BadFile
 
 
 class Command(BaseCommand):
@@ -52,7 +52,7 @@ class Command(BaseCommand):
                 publish=options["publish"],
                 dry_run=dry_run,
             )
-        except (OSError, Refused, SaleBusy) as error:
+        except (OSError, BadFile, SaleBusy) as error:
             raise CommandError(f"Nothing was imported.\n{error}") from error
         self.stdout.write("\n".join(map(_describe, plan.steps)))
         for warning in plan.warnings:
