@@ -270,6 +270,7 @@ def test_a_sales_form_is_built_once_and_its_page_reads_the_variants_twice(
     _sale, path, form = sizes
     with CaptureQueriesContext(connection) as queries:
         admin_client.get(path)
+    reads = [query for query in queries if 'FROM "inventory_variant"' in query["sql"]]
     built, build = [], admin.ModelAdmin.get_form
     monkeypatch.setattr(
         admin.ModelAdmin,
@@ -277,7 +278,6 @@ def test_a_sales_form_is_built_once_and_its_page_reads_the_variants_twice(
         lambda *args, **kwargs: built.append(1) or build(*args, **kwargs),
     )
     assert admin_client.post(path, form | {"title": "New"}).status_code == 302
-    reads = [query for query in queries if 'FROM "inventory_variant"' in query["sql"]]
     assert (len(built), len(reads)) == (1, 2)
 
 
