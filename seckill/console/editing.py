@@ -108,11 +108,12 @@ class CarefulAdmin(admin.ModelAdmin):
 class ChangeForm(forms.ModelForm):
     values_of: Callable[..., dict[str, Any]]
 
-    def __init__(self, *args: Any, instance: Any, **kwargs: Any) -> None:
-        self.values_before = self.values_of(instance, self.base_fields)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.values_before = self.values_of(kwargs["instance"], self.base_fields)
+        super().__init__(*args, **kwargs)
         # Django writes the edits into the instance. After an error, the page must still be laid out
         # by the stored row: a draft that was to be published can still lose a variant.
-        super().__init__(*args, instance=copy.copy(instance), **kwargs)
+        self.instance = copy.copy(self.instance)
         for name, field in self.fields.items():
             text = self.initial.get(name)
             if isinstance(field.widget, forms.TextInput) and isinstance(text, str):
