@@ -155,6 +155,7 @@ FEATURES = [
     "seckill.features.edge",
     "seckill.features.privacy",
     "seckill.features.raffles",
+    "seckill.features.refunds",
     "seckill.features.rehearsals",
     "seckill.features.spreadsheets",
     "seckill.features.tickets",

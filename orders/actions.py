@@ -16,8 +16,7 @@ from orders import lifecycle
 from orders.lifecycle import Why
 from orders.models import Order, Payment, Status
 from orders.models.checkouts import BEING_PAID
-from orders.payments import refunds
-from orders.payments.apply import apply_payments
+from orders.payments.apply import apply_payments, owe
 
 MAX_EXTENSION = timedelta(days=30)
 State = Payment.State
@@ -36,7 +35,7 @@ def cancel_order(*, order: Order, why: Why | None = None) -> bool:
             raise SaleBusy
         changed = lifecycle.cancel(sale, order.pk, why or {})
         if changed and (shipping := payments.filter(state=State.APPLIED, amount__gt=0).first()):
-            refunds.owe(shipping, Payment.Reason.LATE)
+            owe(shipping, Payment.Reason.LATE)
         if order.status == Status.PENDING and not changed:
             raise _still_payable(order)
         lifecycle.require(order, Status.CANCELLED)

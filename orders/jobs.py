@@ -17,10 +17,7 @@ from inventory.common.supervision import surviving
 from inventory.database import database_now
 from orders import heartbeats, outbox
 from orders.lifecycle import expire_orders
-from orders.models import Notice
-from orders.outbox import announce_starts_and_ends
 from orders.payments.apply import apply_waiting_payments
-from orders.payments.notices import apply_notices, forget_stale_notices, report_idle_reservations
 from orders.payments.receivers import expiry_horizon
 from orders.reconciliation.sweep import Sweep, archive_sales
 
@@ -29,7 +26,7 @@ _sweep = Sweep()
 
 def sweep_sales() -> None:
     with surviving("sale events"):
-        announce_starts_and_ends()
+        outbox.announce_starts_and_ends()
     _sweep(now=database_now())
 
 
@@ -42,8 +39,8 @@ def sweep_orders() -> None:
         # Expiry passes over an order that these have not dealt with, so it is safe if they fail.
         with surviving("payments"):
             apply_waiting_payments(now=database_now())
-        with surviving("payment notices"):
-            apply_notices(notices=Notice.objects.all())
+        for step in collect("jobs", "BEFORE_EXPIRY"):
+            step()
         if not expire_orders(now=expiry_horizon(), among=Q(checkouts=0)):
             return
 
@@ -53,12 +50,7 @@ def show_life() -> None:
 
 
 def clean_up() -> None:
-    for chore in (
-        outbox.forget_old_events,
-        forget_stale_notices,
-        report_idle_reservations,
-        archive_sales,
-    ):
+    for chore in (outbox.forget_old_events, *collect("jobs", "CHORES"), archive_sales):
         with surviving(chore.__name__):
             chore(now=database_now())
     SessionStore.clear_expired()

@@ -7,7 +7,7 @@ that the guarded UPDATE really changed, so a repeat does nothing.
 import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.conf import settings
 from django.db.models import BooleanField, Exists, OuterRef, Q, QuerySet
@@ -27,7 +27,6 @@ from orders.models import Checkout, Loss, Notice, Order, Payment, Status
 from orders.transitions import Moved, move
 
 EXPIRY_BATCH = 2000
-Kind = StockMovement.Kind
 Why = Mapping[str, str]  # A `Why` has an operator's `actor` and `reason`, or is empty.
 # What the shop said before an order's present deadline is out of date.
 SHOP_WAS_ASKED = Exists(
@@ -66,7 +65,7 @@ def expire_orders(*, now: datetime, among: Q | None = None) -> int:
                     if _may_have_lost_payments(sale):
                         continue
                     moved = move(transitions.EXPIRE, order_ids, now=now)
-                    _release(sale, moved, Kind.EXPIRED)
+                    release(sale, moved, StockMovement.Kind.EXPIRED)
                     outbox.announce("order.expired", [order.id for order in moved])
                 expired += len(order_ids)
                 passed_over.remove(sale_id)
@@ -107,7 +106,7 @@ def cancel(sale: Sale, order_id: int, why: Why) -> bool:
     free = move(transitions.CANCEL_FREE, [order_id])
     sale.paid -= sum(order.quantity for order in free)
     moved = free or move(transitions.CANCEL, [order_id])
-    _release(sale, moved, Kind.CANCELLED, why)
+    release(sale, moved, StockMovement.Kind.CANCELLED, why)
     outbox.announce("order.cancelled", [order.id for order in moved], why)
     return bool(moved)
 
@@ -116,44 +115,6 @@ def extend(order_id: int, pay_by: datetime, why: Why) -> bool:
     moved = move(transitions.EXTEND, [order_id], pay_by=pay_by)
     outbox.announce("order.extended", [order.id for order in moved], why)
     return bool(moved)
-
-
-def extend_while_processing(order_id: int) -> None:
-    by = timedelta(seconds=settings.SECKILL_PROCESSING_SECONDS)
-    moved = move(transitions.EXTEND_ONCE, [order_id], by=by)
-    outbox.announce("order.extended", [order.id for order in moved])
-
-
-def mark_refunded(sale: Sale, order_id: int, why: Why) -> None:
-    for order in move(transitions.REFUND, [order_id]):
-        _count_as_refunded(sale, order.quantity - order.refunded_quantity)
-        outbox.announce("order.refunded", [order.id], why)
-
-
-def refund_units(sale: Sale, order_id: int, units: int) -> None:
-    """Count some of a paid order's units as refunded. At least one must stay paid."""
-    if move(transitions.REFUND_PART, [order_id], units=units):
-        _count_as_refunded(sale, units)
-
-
-def undo_refund(sale: Sale, order_id: int) -> bool:
-    """Make an order paid again after its refund failed, unless its units have all gone back.
-
-    No `order.paid` is announced, since a shop might answer that by shipping a second time.
-    """
-    moved = move(transitions.UNDO_REFUND, [order_id])
-    for order in moved:
-        _count_as_refunded(sale, order.refunded_quantity - order.quantity)
-    return bool(moved)
-
-
-def restock(sale: Sale, order_id: int, units: int, why: Why) -> None:
-    """Put this many of an order's refunded units back on sale."""
-    require_locked(sale.pk)
-    for transition in (transitions.RESTOCK, transitions.RESTOCK_PART):
-        for order in move(transition, [order_id], units=units):
-            sale.refunded -= units
-            _release(sale, [order._replace(quantity=units)], Kind.REFUNDED, why)
 
 
 def take_units_again(sale: Sale, order: Order) -> bool:
@@ -179,19 +140,17 @@ def revive(sale: Sale, order_id: int, why: Why) -> None:
     sale.revived += 1
     sale.save(update_fields=["sold", "paid", "returned", "revived"])
     taken = StockMovement(
-        kind=Kind.REVIVED, variant=order.variant, units=-order.quantity, order_id=order.id
+        kind=StockMovement.Kind.REVIVED,
+        variant=order.variant,
+        units=-order.quantity,
+        order_id=order.id,
     )
     ledger.record(sale, [taken])
     outbox.announce("order.paid", [order.id], why)
 
 
-def _count_as_refunded(sale: Sale, units: int) -> None:
-    require_locked(sale.pk)
-    sale.paid, sale.refunded = sale.paid - units, sale.refunded + units
-    sale.save(update_fields=["paid", "refunded"])
-
-
-def _release(sale: Sale, orders: list[Moved], kind: str, why: Why | None = None) -> None:
+def release(sale: Sale, orders: list[Moved], kind: str, why: Why | None = None) -> None:
+    """Put the units of these orders back on sale, and free them of their buyers' limits."""
     if not orders:
         return
     by_buyer: Counter[str] = Counter()

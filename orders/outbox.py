@@ -29,7 +29,7 @@ from orders.documents import (
     order_document,
     payment_document,
 )
-from orders.models import Event, EventBatch
+from orders.models import Event, EventBatch, Payment
 
 TYPES = {
     "order.created": "A purchase became an order.",
@@ -83,6 +83,10 @@ def announce(event_type: str, order_ids: list[int], more: Mapping[str, Any] | No
             more=batch_sql.as_json(more or {}),
             is_for_webhook=bool(settings.SECKILL_WEBHOOK_URL),
         )
+
+
+def announce_payment(event_type: str, payment: Payment, why: Mapping[str, str] = {}) -> None:
+    announce(event_type, [payment.order_id], {"payment": payment_document(payment), **why})
 
 
 def lock_unpacking() -> None:

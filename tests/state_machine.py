@@ -27,8 +27,8 @@ from inventory.stock import adjust_stock
 from orders.actions import cancel_order, extend_order
 from orders.models import Order, Payment
 from orders.payments.apply import apply_waiting_payments
-from orders.payments.by_operators import pay_order, refund_order
 from seckill.features.checkouts.closing import close_before_cancelling
+from seckill.features.refunds.by_operators import pay_order, refund_order
 from tests import providers, support
 from tests.support import code
 

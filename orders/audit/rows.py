@@ -69,17 +69,10 @@ _VARIANTS = f"""
 _PAYMENTS = """
     SELECT count(*) FILTER (WHERE amount > 0 AND (status = 'paid') <> coalesce(applied, false))
                AS wrong_paid,
-           count(*) FILTER (WHERE amount > 0 AND status = 'refunded' AND given_back IS NOT TRUE)
-               AS wrong_refunded,
-           count(*) FILTER (WHERE refund_due <> coalesce(owed, false)) AS wrong_refund,
-           count(*) FILTER (WHERE (dispute <> '') <> coalesce(disputed, false)) AS wrong_dispute,
-           count(*) FILTER (WHERE too_much) AS over_refunded
+           count(*) FILTER (WHERE refund_due <> coalesce(owed, false)) AS wrong_refund
     FROM orders_order LEFT JOIN (
         SELECT order_id, bool_or(state = 'applied') AS applied,
-               bool_or(state = 'refund_due' OR failed_refund_amount > 0) AS owed,
-               bool_or(state = 'refunded' OR reason = 'refund_failed') AS given_back,
-               bool_or(dispute <> '') AS disputed,
-               bool_or(refunded_amount + failed_refund_amount > amount) AS too_much
+               bool_or(state = 'refund_due' OR failed_refund_amount > 0) AS owed
         FROM orders_payment GROUP BY order_id) AS payments ON order_id = id
     WHERE sale_id = %(sale)s"""
 
@@ -102,10 +95,7 @@ _NONE_OF = {
     "over_limit": _("buyers hold more than the limit"),
     "wrong_holding": _("buyers' holdings differ from their orders"),
     "wrong_paid": _("orders disagree with their payments on being paid"),
-    "wrong_refunded": _("refunded orders have no refunded payment"),
     "wrong_refund": _("orders disagree with their payments on a refund"),
-    "wrong_dispute": _("orders disagree with their payments on a dispute"),
-    "over_refunded": _("orders have a payment whose refunds are larger than itself"),
 }
 
 

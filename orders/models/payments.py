@@ -43,7 +43,7 @@ class Payment(models.Model):
     amount = _paid(_("amount"))
     extra_amount = _paid(_("shipping and tax"), db_default=0)  # `amount` includes this part.
     discount_amount = _paid(_("discount"), db_default=0)  # This was taken off the order's price.
-    # The next four are what the payment's notices add up to. See orders/payments/tally.py.
+    # The next four are what the payment's notices add up to. See seckill/features/refunds/.
     refunded_amount = _paid(_("refunded amount"), db_default=0)
     failed_refund_amount = _paid(_("failed refunds that are still owed"), db_default=0)
     lost_amount = _paid(_("lost in disputes"), db_default=0)
@@ -91,23 +91,24 @@ OWED = Q(state=Payment.State.REFUND_DUE) | Q(failed_refund_amount__gt=0)
 PAID_ITS_ORDER = Q(state__in=(Payment.State.APPLIED, Payment.State.REFUNDED), reason="")
 
 
+class NoticeKind(models.TextChoices):
+    PROCESSING = "processing"
+    RESERVED = "reserved"  # The money is authorised, and the shop has yet to capture it.
+    # Another event describes the same payment: with its shipping and tax, which is the notice's
+    # `amount`, with its discount, or in another currency.
+    TERMS = "extra"
+    REFUND = "refund"
+    RECORDED = "recorded"  # An operator says that they gave this much back.
+    REFUND_FAILED = "unrefunded"
+    DISPUTED = "disputed"
+    WON = "won"
+    LOST = "lost"
+
+
 class Notice(models.Model):
     """A notice is other news of a payment. It waits until its order or its payment is stored."""
 
-    class Kind(models.TextChoices):
-        PROCESSING = "processing"
-        RESERVED = "reserved"  # The money is authorised, and the shop has yet to capture it.
-        # Another event describes the same payment: with its shipping and tax, which is the notice's
-        # `amount`, with its discount, or in another currency.
-        TERMS = "extra"
-        REFUND = "refund"
-        RECORDED = "recorded"  # An operator says that they gave this much back.
-        REFUND_FAILED = "unrefunded"
-        DISPUTED = "disputed"
-        WON = "won"
-        LOST = "lost"
-
-    kind = models.CharField(max_length=10, choices=Kind)
+    kind = models.CharField(max_length=10, choices=NoticeKind)
     payment_id = models.CharField(max_length=255, blank=True)
     order_id = models.BigIntegerField(default=0)
     # `refund_id` names a refund or a dispute. A refund without one gives the total refunded so far.

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.utils import timezone
 from redis import RedisError
 
 from inventory.common.money import same_currency
@@ -17,10 +18,10 @@ from inventory.journal import backlog
 from inventory.live import SaleMissing
 from inventory.locks import bounded_transaction, locked_sale, require_locked, skipping_on_trouble
 from inventory.models import Block, LatePayment, Sale
-from orders import lifecycle
+from orders import lifecycle, outbox
 from orders.lifecycle import Why
 from orders.models import Order, Payment, Status
-from orders.payments import refunds, transitions
+from orders.payments import transitions
 from orders.payments.transitions import move
 
 ORDER_WAIT = timedelta(hours=1)
@@ -65,7 +66,7 @@ def apply_waiting_payments(*, now: datetime) -> None:
             if payment.provider:  # A provider also reports payments for the shop's other goods.
                 move(transitions.DISMISS, payment)
             else:
-                refunds.owe(payment, Reason.UNKNOWN_ORDER)
+                owe(payment, Reason.UNKNOWN_ORDER)
 
 
 def apply_locked(sale: Sale, pks: list[int], why: Why) -> dict[int, Payment]:
@@ -88,6 +89,19 @@ def apply_locked(sale: Sale, pks: list[int], why: Why) -> dict[int, Payment]:
     lifecycle.mark_paid(sale, [payment.order_id for payment in applied], why)
     _judge_others(sale, others, why)
     return payments
+
+
+def owe(payment: Payment, reason: Payment.Reason) -> None:
+    """Note that a locked payment is owed back. Only the shop makes refunds."""
+    move(transitions.OWE, payment, reason=reason)
+    outbox.announce_payment("order.refund_due", payment)
+
+
+def _owe_unless_nothing(payment: Payment, reason: Payment.Reason) -> None:
+    if payment.amount:
+        owe(payment, reason)
+    else:
+        move(transitions.REFUND, payment, reason=reason, refunded_at=timezone.now())
 
 
 def _mismatch(payment: Payment, order: Any) -> Payment.Reason | None:
@@ -116,7 +130,7 @@ def _judge_others(sale: Sale, payments: list[Payment], why: Why) -> None:
                 move(transitions.APPLY, payment)
                 lifecycle.revive(sale, order.pk, why)
             else:
-                refunds.owe_unless_nothing(payment, Reason.LATE)
+                _owe_unless_nothing(payment, Reason.LATE)
 
 
 def _may_revive(sale: Sale, order: Order, payment: Payment) -> bool:
@@ -139,9 +153,9 @@ def _apply_or_refuse(payment: Payment, order: Order) -> None:
     if is_paid and not (mismatch or order.amount or earlier.exists()):
         move(transitions.APPLY, payment)
     elif mismatch and (payment.amount or order.amount):
-        refunds.owe(payment, mismatch)
+        owe(payment, mismatch)
     else:
-        refunds.owe_unless_nothing(payment, Reason.TWICE if is_paid else Reason.LATE)
+        _owe_unless_nothing(payment, Reason.TWICE if is_paid else Reason.LATE)
 
 
 def _settlement_is_behind() -> bool:

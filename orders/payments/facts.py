@@ -5,6 +5,7 @@ as Unix time. Each reader here accepts those spellings, and names the field that
 """
 
 import contextlib
+import hashlib
 import unicodedata
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -54,6 +55,10 @@ class Refused(NamedTuple):
     provider: str
     reason: str
     content: bytes
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
 
 
 News = Callback | Refused

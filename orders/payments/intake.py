@@ -16,9 +16,8 @@ from inventory.common.supervision import surviving
 from orders.models import Notice, Payment
 from orders.payments.apply import apply_payments
 from orders.payments.facts import News, Refused
-from orders.payments.notices import apply_notice
 from orders.payments.receivers import Receiver
-from orders.payments.record import RowOrRefusal
+from orders.payments.record import RowOrRefusal, notice_handler
 from orders.payments.senders import Headers, Sender
 
 Recorded = Payment | Notice
@@ -99,6 +98,12 @@ def _apply_all(rows: list[Recorded]) -> list[Recorded]:
         done = apply_payments(payments=Payment.objects.filter(pk__any=pks))
         done |= Payment.objects.in_bulk(pks - done.keys())  # Another process may have applied them.
         return [
-            done.get(row.pk, row) if isinstance(row, Payment) else apply_notice(row) for row in rows
+            done.get(row.pk, row) if isinstance(row, Payment) else _apply_notice(row)
+            for row in rows
         ]
     return rows
+
+
+def _apply_notice(notice: Notice) -> Recorded:
+    handler = notice_handler()
+    return handler.apply(notice) if handler else notice

@@ -3,23 +3,24 @@
 It takes no sale's lock, so a busy sale cannot delay the record. A repeat finds the first row.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from decimal import Decimal
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Q
 
 from inventory.common.errors import Code, Problem, invalid
+from inventory.common.features import collect
 from inventory.common.money import same_currency
 from orders import batch_sql
-from orders.models import Checkout, Notice, Payment
-from orders.payments import facts, refused
+from orders.models import Checkout, Notice, Payment, RefusedCallback
 from orders.payments.facts import FAILED, SUCCEEDED, Callback, News, Refused
 from orders.payments.transitions import first_state
 from orders.payments.unknown_ids import other_goods, rounded_ids
 
-Kind, State = Notice.Kind, Payment.State
+State = Payment.State
 # An outcome is None if the report led to no row to answer with.
 RowOrRefusal = Payment | Notice | Problem | None
 _STORED = (
@@ -30,13 +31,17 @@ _UNTOUCHED = {"dispute": ""} | dict.fromkeys(
     ("refunded_amount", "failed_refund_amount", "lost_amount"), Decimal(0)
 )
 _Identity = tuple[str, bool]  # A failure and a success may share a `payment_id`.
-_NOTICE_KINDS = {
-    facts.PROCESSING: Kind.PROCESSING,
-    facts.RESERVED: Kind.RESERVED,
-    facts.REFUNDED: Kind.REFUND,
-    facts.REFUND_FAILED: Kind.REFUND_FAILED,
-    facts.DISPUTED: Kind.DISPUTED,
-}
+
+
+class NoticeHandler(NamedTuple):
+    """A feature lists one of these to take all news of a payment but its success or failure."""
+
+    record: Callable[[Callback, datetime], Notice | Problem]
+    apply: Callable[[Notice], Payment | Notice]
+
+
+def notice_handler() -> NoticeHandler | None:
+    return next(iter(collect("notices", "HANDLERS")), None)
 
 
 def record_payments(reports: Sequence[tuple[News, datetime]]) -> list[RowOrRefusal]:
@@ -48,7 +53,7 @@ def record_payments(reports: Sequence[tuple[News, datetime]]) -> list[RowOrRefus
     payments: dict[int, tuple[Callback, datetime]] = {}
     for index, (report, received_at) in enumerate(reports):
         if isinstance(report, Refused):
-            refused.keep(report)
+            keep_refused(report)
         elif report.may_be_rounded and report.order_id in rounded:
             message = "No order has this ID. Send it as a string: JavaScript rounds such numbers."
             outcomes[index] = invalid("order_id", message)
@@ -56,13 +61,23 @@ def record_payments(reports: Sequence[tuple[News, datetime]]) -> list[RowOrRefus
             continue
         elif report.kind in (SUCCEEDED, FAILED):
             payments[index] = report, received_at
-        elif report.kind == facts.CHARGED:
-            outcomes[index] = _note_terms(report, received_at)
         else:
-            outcomes[index] = _other_currency(report) or _note_news(report, received_at)
+            outcomes[index] = _record_notice(report, received_at)
     outcomes |= zip(payments, _record(list(payments.values())), strict=True)
     _end_paid_checkouts([payments[at][0] for at in payments if isinstance(outcomes[at], Payment)])
     return [outcomes.get(index) for index in range(len(reports))]
+
+
+def keep_refused(refused: Refused) -> None:
+    """News that may stand for money is never dropped. If it cannot be used, an operator gets it."""
+    RefusedCallback.objects.get_or_create(
+        digest=refused.digest,
+        defaults={
+            "provider": refused.provider,
+            "reason": ascii(refused.reason)[1:-1],
+            "content": refused.content.decode(errors="backslashreplace").replace("\0", r"\x00"),
+        },
+    )
 
 
 def _record(callbacks: list[tuple[Callback, datetime]]) -> list[RowOrRefusal]:
@@ -143,38 +158,11 @@ def _checked(callback: Callback, payment: Payment, received_at: datetime) -> Row
     says_more = (callback.extra_amount or callback.discount_amount) and not (
         payment.extra_amount or payment.discount_amount
     )
-    return _note_terms(callback, received_at) if says_more or not is_alike else payment
+    return _record_notice(callback, received_at) if says_more or not is_alike else payment
 
 
-def _other_currency(callback: Callback) -> Problem | None:
-    """Refuse the shop's news of a payment if it is in another currency, since no rate is known."""
-    if callback.provider or not callback.currency:
-        return None
-    for payment in _find({(callback.payment_id, True)}).values():
-        if not same_currency(callback.currency, payment.currency):
-            return invalid("currency", f"The payment is in {payment.currency}.")
-    return None
-
-
-def _note_terms(callback: Callback, received_at: datetime) -> Notice:
-    terms = callback._replace(amount=callback.extra_amount, whole_amount=callback.amount)
-    return _note(Kind.TERMS, terms, received_at)
-
-
-def _note_news(callback: Callback, received_at: datetime) -> Notice:
-    return _note(_NOTICE_KINDS.get(callback.kind) or Kind(callback.outcome), callback, received_at)
-
-
-def _note(kind: str, callback: Callback, received_at: datetime) -> Notice:
-    return Notice.objects.get_or_create(
-        kind=kind,
-        payment_id=callback.payment_id,
-        order_id=callback.order_id,
-        refund_id=callback.refund_id or callback.dispute_id,
-        amount=callback.amount,
-        discount_amount=callback.discount_amount,
-        currency=callback.currency,
-        whole_amount=callback.whole_amount,
-        occurred_at=callback.occurred_at,
-        defaults={"received_at": received_at},
-    )[0]
+def _record_notice(callback: Callback, received_at: datetime) -> Notice | Problem:
+    if handler := notice_handler():
+        return handler.record(callback, received_at)
+    detail = "Without the feature for refunds, only a payment's first success or failure is taken."
+    return Problem(Code.INVALID_REQUEST, detail)

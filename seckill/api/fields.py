@@ -14,7 +14,6 @@ from inventory.common.ids import parse_id
 from inventory.common.money import MAX_DECIMALS, format_amount, trimmed
 from inventory.common.names import unknown_names
 from inventory.models import clean_currency
-from orders.payments.facts import FIELDS
 
 
 @extend_schema_field({"type": "string", "format": "decimal"})
@@ -40,17 +39,6 @@ class PriceField(serializers.DecimalField):
     def get_attribute(self, instance: Any) -> Any:
         price, sale = super().get_attribute(instance), getattr(instance, "sale", instance)
         return None if price is None else format_amount(price, sale.currency)
-
-
-@extend_schema_field({"type": "string", "format": "decimal", "nullable": True})
-class AmountField(serializers.Field):
-    """Reads an amount that was paid or refunded, in any spelling that a callback may use."""
-
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(allow_null=True, **kwargs)
-
-    def to_internal_value(self, data: Any) -> Decimal:
-        return FIELDS["amount"](data)
 
 
 class CurrencyField(serializers.CharField):

@@ -1,10 +1,8 @@
 """Serves the operators' routes for orders, payments and events, as a shop's tools need."""
 
 import json
-from functools import partial
 from typing import Any
 
-from django.utils.translation import gettext_lazy as _
 from django_filters import FilterSet
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers, viewsets
@@ -13,11 +11,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY, OF_A_REHEARSAL
+from inventory.models import OF_A_REHEARSAL
 from orders import outbox
 from orders.models import OWED, Event, Order, Payment, Status
-from orders.payments.by_operators import mark_refunded
-from seckill.api.fields import AmountField, InstantField, StrictSerializer
+from seckill.api.fields import InstantField, StrictSerializer
 from seckill.api.filters import (
     IdFilter,
     OrderIdFilter,
@@ -29,7 +26,6 @@ from seckill.api.orders import ORDER_ID
 from seckill.api.serializers import OrderSerializer, PaymentSerializer
 from seckill.api.views import OperatorView
 from seckill.console import support
-from seckill.middleware.idempotency import scoped_key
 
 EVENTS_PER_PAGE = 500
 
@@ -40,22 +36,6 @@ class ReasonSerializer(StrictSerializer):
 
 class ExtensionSerializer(ReasonSerializer):
     pay_by = InstantField()
-
-
-class RefundSerializer(ReasonSerializer):
-    restock = serializers.BooleanField(default=False, help_text="Put the units back on sale.")
-    quantity = serializers.IntegerField(
-        min_value=0,
-        max_value=MAX_QUANTITY,
-        default=None,
-        allow_null=True,
-        help_text="The units of this refund.",
-    )
-    amount = AmountField(default=None, help_text="The money of this refund.")
-
-
-class OtherPaymentSerializer(ReasonSerializer):
-    payment_id = serializers.CharField(max_length=MAX_NAME_LENGTH)
 
 
 class EventDataSerializer(OrderSerializer):
@@ -79,9 +59,19 @@ class EventSerializer(serializers.Serializer):
     data = EventDataSerializer()  # type: ignore[assignment]
 
 
-def _order_action(request: type[serializers.Serializer]) -> Any:
+def order_action(request: type[serializers.Serializer]) -> Any:
     describe = extend_schema(parameters=[ORDER_ID], request=request, responses=OrderSerializer)
     return lambda method: describe(action(detail=True, methods=["post"])(method))
+
+
+class OrderView(OperatorView):
+    queryset = Order.objects.exclude(OF_A_REHEARSAL).prefetch_related("sale")
+    serializer_class = OrderSerializer
+
+    def act(self, change: Any, serializer: type[serializers.Serializer]) -> Response:
+        order = self.get_object()
+        change(self.request.user, order, **self.valid(serializer))
+        return Response(OrderSerializer(order).data)
 
 
 class OrderFilters(FilterSet):
@@ -95,40 +85,20 @@ class OrderFilters(FilterSet):
 
 
 @extend_schema_view(retrieve=extend_schema(parameters=[ORDER_ID]))
-class OperatorOrders(OperatorView, viewsets.ReadOnlyModelViewSet):
-    queryset = Order.objects.exclude(OF_A_REHEARSAL).prefetch_related("sale")
-    serializer_class = OrderSerializer
+class OperatorOrders(OrderView, viewsets.ReadOnlyModelViewSet):
     filterset_class = OrderFilters
-    codenames = {name: f"{name}_order" for name in ("cancel", "extend", "pay", "refund")}
-    safe_to_repeat = ("cancel", "extend", "pay", "refund")
+    codenames = {"cancel": "cancel_order", "extend": "extend_order"}
+    safe_to_repeat = ("cancel", "extend")
 
-    @_order_action(ReasonSerializer)
+    @order_action(ReasonSerializer)
     def cancel(self, request: Request, pk: str) -> Response:
         """Cancel an order that awaits payment, or was free."""
-        return self._act(support.cancel, ReasonSerializer)
+        return self.act(support.cancel, ReasonSerializer)
 
-    @_order_action(ExtensionSerializer)
+    @order_action(ExtensionSerializer)
     def extend(self, request: Request, pk: str) -> Response:
         """Give an order that awaits payment a later deadline."""
-        return self._act(support.extend, ExtensionSerializer)
-
-    @_order_action(OtherPaymentSerializer)
-    def pay(self, request: Request, pk: str) -> Response:
-        """Pay an order with money that came another way, such as a bank transfer."""
-        return self._act(support.pay, OtherPaymentSerializer)
-
-    @_order_action(RefundSerializer)
-    def refund(self, request: Request, pk: str) -> Response:
-        """Note that the shop has given a paid order's money back, or a part of it.
-
-        Each request is one more refund, so send an Idempotency-Key with a part.
-        """
-        return self._act(partial(support.refund, key=scoped_key(request)), RefundSerializer)
-
-    def _act(self, act: Any, serializer: type[serializers.Serializer]) -> Response:
-        order = self.get_object()
-        act(self.request.user, order, **self.valid(serializer))
-        return Response(OrderSerializer(order).data)
+        return self.act(support.extend, ExtensionSerializer)
 
 
 class PaymentFilters(FilterSet):
@@ -141,13 +111,6 @@ class OperatorPayments(OperatorView, viewsets.ReadOnlyModelViewSet):
     queryset = Payment.objects.all()
     serializer_class = PaymentSerializer
     filterset_class = PaymentFilters
-
-    @extend_schema(request=None)
-    @action(detail=True, methods=["post"])
-    def refunded(self, request: Request, pk: str) -> Response:
-        """Note that the shop has given this money back."""
-        self.require_no_fields()
-        return self.done(mark_refunded(payment=self.get_object()), _("Marked as refunded."))
 
 
 class EventFilters(FilterSet):

@@ -4,7 +4,6 @@ No form edits an order. Each action has a small form of its own, with its own pe
 the same function in `support` as the operator API does.
 """
 
-import uuid
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,15 +14,14 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
 from django.utils.html import format_html
-from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
+from inventory.common.features import collect
 from inventory.common.money import with_currency
 from inventory.common.spelling import read_time
-from inventory.models import MAX_NAME_LENGTH, MAX_QUANTITY, OF_A_REHEARSAL, StockMovement
+from inventory.models import OF_A_REHEARSAL, StockMovement
 from orders.documents import refunded_units
 from orders.models import Event, Order, Payment, Status
-from orders.payments.facts import FIELDS
 from seckill.console import support
 from seckill.console.base import Extensible, RecordAdmin, admin_page
 from seckill.console.filters import SaleFilter
@@ -44,75 +42,30 @@ class ExtensionForm(ReasonForm):
         return read_time(self.cleaned_data["pay_by"])
 
 
-class PaymentForm(ReasonForm):
-    payment_id = forms.CharField(
-        label=capfirst(_("payment ID")),
-        max_length=MAX_NAME_LENGTH,
-        help_text=_(
-            "Such as a bank transfer's reference. The order's whole amount counts as paid."
-        ),
-    )
-
-
-class RefundForm(ReasonForm):
-    quantity = forms.IntegerField(
-        label=_("Quantity"),
-        required=False,
-        min_value=0,
-        max_value=MAX_QUANTITY,
-        help_text=_("Leave this and the amount empty to refund all that is left."),
-    )
-    amount = forms.CharField(
-        label=capfirst(_("amount")),
-        required=False,
-        help_text=_("If it is empty, it is the price of those units."),
-    )
-    # Each showing of the form has its own key, so a second click refunds nothing more.
-    key = forms.CharField(
-        required=False, max_length=32, initial=lambda: uuid.uuid4().hex, widget=forms.HiddenInput
-    )
-    restock = forms.BooleanField(
-        label=_("Return the units"),
-        required=False,
-        help_text=_("Seckill moves no money. Give it back at your payment provider first."),
-    )
-
-    def clean_amount(self) -> Any:
-        return FIELDS["amount"](text) if (text := self.cleaned_data["amount"]) else None
-
-
 class Act(NamedTuple):
+    """A button on an order's page. It needs the permission that has its name, as `cancel_order`."""
+
+    name: str
     label: Any
     form: type[forms.Form]
     run: Callable[..., bool]
     fits: Callable[[Order], bool]
 
 
-ACTS = {
-    "cancel": Act(
-        _("Cancel order"),
-        ReasonForm,
-        support.cancel,
-        lambda order: (
-            order.status == Status.PENDING or (order.status == Status.PAID and not order.amount)
-        ),
-    ),
-    "extend": Act(
-        _("Extend"), ExtensionForm, support.extend, lambda order: order.status == Status.PENDING
-    ),
-    "pay": Act(
-        _("Record a payment"),
-        PaymentForm,
-        support.pay,
-        lambda order: order.status in (Status.PENDING, Status.EXPIRED),
-    ),
-    "refund": Act(
-        _("Record a refund"),
-        RefundForm,
-        support.refund,
-        lambda order: order.status in (Status.PAID, Status.REFUNDED) and not order.restocked,
-    ),
-}
+def _awaits_payment(order: Order) -> bool:
+    return order.status == Status.PENDING
+
+
+def _may_cancel(order: Order) -> bool:
+    return _awaits_payment(order) or (order.status == Status.PAID and not order.amount)
+
+
+def _acts() -> dict[str, Act]:
+    own = [
+        Act("cancel", _("Cancel order"), ReasonForm, support.cancel, _may_cancel),
+        Act("extend", _("Extend"), ExtensionForm, support.extend, _awaits_payment),
+    ]
+    return {act.name: act for act in own + collect("admin", "ORDER_ACTS")}
 
 
 @admin.register(Order)
@@ -154,7 +107,7 @@ class OrderAdmin(OrderSearch, Linked, Extensible, RecordAdmin):
         order = context["original"]
         context["acts"] = {
             name: act.label
-            for name, act in ACTS.items()
+            for name, act in _acts().items()
             if act.fits(order) and request.user.has_perm(f"orders.{name}_order")
         }
         context["timeline"] = timeline(order, request.user)
@@ -180,11 +133,11 @@ class OrderAdmin(OrderSearch, Linked, Extensible, RecordAdmin):
         return format_html('{} <strong class="owed">{}</strong>', status, _("Refund due"))
 
     def act(self, request: HttpRequest, order_id: int, name: str) -> HttpResponse:
-        if name not in ACTS:
+        if not (act := _acts().get(name)):
             raise Http404
         if not request.user.has_perm(f"orders.{name}_order"):
             raise PermissionDenied
-        act, order = ACTS[name], get_object_or_404(Order, pk=order_id)
+        order = get_object_or_404(Order, pk=order_id)
         form = act.form(request.POST if request.method == "POST" else None)
         if form.is_valid():
             try:

@@ -14,13 +14,12 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory.common.money import format_amount, with_currency
 from inventory.models import OF_A_REHEARSAL, StockMovement, Variant
-from orders.models import OWED, Loss, Payment, RefusedCallback, RejectedClaim
-from orders.payments.by_operators import mark_refunded
+from orders.models import Loss, Payment, RefusedCallback, RejectedClaim
 from orders.reconciliation.losses import as_lines
 from orders.settlement import give_up
-from seckill.console.base import RecordAdmin, report_counts
+from seckill.console.base import Extensible, RecordAdmin, report_counts
 from seckill.console.filters import OwedFilter, SaleFilter, SaleOfOrderFilter
-from seckill.console.history import log_action, log_actions
+from seckill.console.history import log_actions
 from seckill.console.links import Linked
 from seckill.console.refusals import REFUSALS, in_plain_words
 from seckill.console.search import OrderSearch
@@ -37,8 +36,7 @@ def _amount_of(name: str) -> Any:
 
 
 @admin.register(Payment)
-class PaymentAdmin(OrderSearch, Linked, RecordAdmin):
-    actions = ("refunded",)
+class PaymentAdmin(OrderSearch, Linked, Extensible, RecordAdmin):
     list_display = (
         "payment_id",
         "order_link",
@@ -71,24 +69,6 @@ class PaymentAdmin(OrderSearch, Linked, RecordAdmin):
         if not payment.failed_refund_amount:
             return state
         return format_html('{} <strong class="owed">{}</strong>', state, _("A refund failed"))
-
-    @admin.action(description=_("Mark as refunded"), permissions=["act"])
-    def refunded(self, request: HttpRequest, queryset: Any) -> None:
-        selected, marked = queryset.count(), 0
-        due = list(queryset.filter(OWED))
-        for payment in due:
-            try:
-                log_action(request.user, mark_refunded(payment=payment), _("Marked as refunded."))
-                marked += 1
-            except REFUSALS as refusal:
-                left = _("Still to be marked: %d") % (len(due) - marked)
-                messages.error(request, f"{in_plain_words(refusal)} {left}")
-                break
-        report_counts(
-            request,
-            done=(_("Marked as refunded: %d"), marked),
-            skipped=(_("Skipped, because no refund is due: %d"), selected - len(due)),
-        )
 
 
 @admin.register(RefusedCallback)

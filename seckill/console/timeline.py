@@ -15,18 +15,8 @@ from django.utils.translation import gettext_lazy as _
 from inventory.common.features import collect
 from inventory.common.money import with_currency
 from inventory.models import StockMovement
-from orders.models import Dispute, Notice, Order, Payment, Status
-from orders.payments.notices import UNDER_WAY
+from orders.models import Order, Payment, Status
 from seckill.console.history import actor_of, describe
-
-_NEWS: dict[str, Any] = {
-    Notice.Kind.REFUND: _("Refund reported"),
-    Notice.Kind.RECORDED: _("Refund recorded"),
-    Notice.Kind.REFUND_FAILED: _("A refund failed"),
-    Notice.Kind.DISPUTED: Dispute.OPEN.label,
-    Notice.Kind.WON: Dispute.WON.label,
-    Notice.Kind.LOST: Dispute.LOST.label,
-}
 
 
 class Moment(NamedTuple):
@@ -52,9 +42,6 @@ def _own(order: Order) -> Iterator[Moment]:
         yield Moment(max(order.paid_at, order.created_at), _("Paid"))
     if order.status == Status.PENDING:
         yield Moment(order.pay_by, _("Due to be paid"))
-    if order.was_processing:
-        for notice in Notice.objects.filter(kind__in=UNDER_WAY, order_id=order.pk):
-            yield Moment(notice.received_at, _("Extended, since its payment was being processed"))
 
 
 def _in_ledger(order: Order, user: Any) -> Iterator[Moment]:
@@ -76,10 +63,6 @@ def _payments(order: Order) -> Iterator[Moment]:
         facts = [with_currency(payment.amount, payment.currency), payment.get_state_display()]
         detail = " · ".join(map(str, filter(None, [*facts, payment.get_reason_display()])))
         yield Moment(payment.received_at, _("Payment %s") % payment, detail, url_of(payment))
-        for notice in Notice.objects.filter(kind__in=_NEWS, payment_id=payment.payment_id):
-            currency = notice.currency or payment.currency
-            amount = with_currency(notice.amount, currency) if notice.amount else ""
-            yield Moment(notice.received_at, _NEWS[notice.kind], amount, url_of(payment))
         if payment.refunded_at:
             yield Moment(
                 payment.refunded_at, _("Payment %s refunded") % payment, "", url_of(payment)

@@ -7,7 +7,7 @@ from django.utils import timezone
 from inventory.locks import SaleBusy
 from orders import outbox
 from orders.models import Event, Payment, RejectedClaim
-from seckill.console import records
+from seckill.features.refunds import admin as refunds
 from tests.support import later, ordered, sale_row
 
 pytestmark = pytest.mark.usefixtures("stores")
@@ -34,7 +34,7 @@ def test_publishing_names_the_sales_that_are_not_drafts(admin_client, shop):
 def test_marking_refunds_accounts_for_each_payment_when_a_sale_is_busy(
     admin_client, shop, monkeypatch
 ):
-    order, mark = ordered(shop, shop.create_sale(1), "a"), records.mark_refunded
+    order, mark = ordered(shop, shop.create_sale(1), "a"), refunds.mark_refunded
     for payment_id in "abcd":
         shop.pay(order, payment_id=payment_id)
 
@@ -43,7 +43,7 @@ def test_marking_refunds_accounts_for_each_payment_when_a_sale_is_busy(
             raise SaleBusy
         return mark(payment=payment)
 
-    monkeypatch.setattr(records, "mark_refunded", mark_only_one)
+    monkeypatch.setattr(refunds, "mark_refunded", mark_only_one)
     assert on_all(admin_client, "/admin/orders/payment/", "refunded") == [
         ("error", "The sale is busy. Try again in a moment. Still to be marked: 2"),
         ("success", "Marked as refunded: 1"),

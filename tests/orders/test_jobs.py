@@ -10,9 +10,9 @@ from inventory.common.supervision import failure_counts
 from inventory.models import Sale
 from orders import jobs, lifecycle
 from orders.models import Notice, Order, Payment
-from orders.payments.notices import apply_notices
 from orders.reconciliation import sweep as sweep_module
 from seckill.devstack.ports import free_port
+from seckill.features.refunds.notices import apply_notices
 from tests import support
 from tests.support import later, lose, metric, ordered, sale_row
 

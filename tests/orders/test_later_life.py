@@ -14,8 +14,8 @@ from orders.audit import audit_sale
 from orders.lifecycle import expire_orders
 from orders.models import Notice, Order, Payment
 from orders.payments.apply import apply_waiting_payments
-from orders.payments.notices import apply_notices
 from orders.reconciliation.sweep import archive_sales
+from seckill.features.refunds.notices import apply_notices
 from tests import support
 from tests.support import (
     assert_sound,

@@ -6,7 +6,7 @@ import sys
 from inventory.redis.topology import connect
 from loadtests.shop import Shop, audit, throwaway_stack, wait_for
 from tests.deployment import ROOT
-from tests.support import code, sell_pay_and_expire
+from tests.support import code, metric, sell_pay_and_expire
 
 BARE = {"DJANGO_SETTINGS_MODULE": "tests.bare_settings", "PYTHONPATH": str(ROOT)}
 LOADED = """import sys, config.asgi, orders.jobs
@@ -25,6 +25,12 @@ def test_with_no_feature_it_sells_is_paid_expires_rebuilds_and_passes_the_audit(
         wait_for(lambda: code(shop.buy(paid["sale"], "bob", "k")) == "sold_out", every=0.3)
         wait_for(lambda: shop.get(f"/api/v1/sales/{expired['sale']}").is_success)
         assert [audit(stack, order["sale"])["broken"] for order in (paid, expired)] == [[], []]
+
+        for news in ("refunded", "disputed", "processing"):
+            assert code(shop.pay(paid, type=f"payment.{news}")) == "invalid_request"
+        assert metric(shop, "seckill_callbacks_refused") == 3
+        assert shop.pay(paid).json()["refunded_amount"] == "0.00"
+        assert code(shop.operate("POST", f"orders/{paid['id']}/refund", {})) == "not_found"
 
         assert code(shop.entry("GET", paid["sale"], "ann")) == "not_found"
         for path in ("/", f"/sales/{paid['sale']}/", "/api/schema", "/metrics", "/admin/login/"):

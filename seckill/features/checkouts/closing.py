@@ -19,10 +19,9 @@ from inventory.locks import bounded_transaction
 from orders import lifecycle
 from orders.models import Checkout, Order, Payment, Status
 from orders.models.checkouts import BEING_PAID
-from orders.payments import refused
 from orders.payments.apply import apply_payments
 from orders.payments.facts import Refused
-from orders.payments.record import record_payments
+from orders.payments.record import keep_refused, record_payments
 from seckill.features.checkouts.providers import BY_NAME, SHOP_HOOK, Clients
 from seckill.features.checkouts.providers.base import Verdict
 
@@ -113,7 +112,7 @@ def save(checkout: Checkout, verdict: Verdict) -> None:
     now = database_now()
     for outcome in record_payments([(report, now) for report in verdict.reports]):
         if isinstance(outcome, Problem):
-            refused.keep(Refused(checkout.provider, str(outcome), repr(verdict.reports).encode()))
+            keep_refused(Refused(checkout.provider, str(outcome), repr(verdict.reports).encode()))
             verdict = Verdict(None, error=str(outcome))
     row = Checkout.objects.filter(pk=checkout.pk)
     if verdict.state in (State.CLOSED, State.PAID):

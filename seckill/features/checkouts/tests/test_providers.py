@@ -19,7 +19,7 @@ from config import environment
 from loadtests.stand_ins.stripe import WEBHOOK_SECRET
 from orders.models import Notice, Payment, RefusedCallback
 from orders.payments.apply import apply_waiting_payments
-from orders.payments.notices import apply_notices, forget_stale_notices
+from seckill.features.refunds.notices import apply_notices, forget_stale_notices
 from seckill.management.startup import check_configuration
 from tests.providers import from_stripe, intent, session
 from tests.support import assert_sound, code, expire_all, later, ordered, settle, win

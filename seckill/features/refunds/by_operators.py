@@ -18,12 +18,12 @@ from inventory.models import Sale
 from orders import lifecycle, outbox
 from orders.documents import refunded_units
 from orders.lifecycle import Why
-from orders.models import PAID_ITS_ORDER, Notice, Order, Payment, Status
-from orders.payments import refunds
+from orders.models import PAID_ITS_ORDER, Notice, NoticeKind, Order, Payment, Status
 from orders.payments.apply import BY_OPERATOR, apply_locked
 from orders.payments.facts import SUCCEEDED, Callback
 from orders.payments.record import record_payments
-from orders.payments.tally import ZERO, tally
+from seckill.features.refunds import refunds
+from seckill.features.refunds.tally import ZERO, tally
 
 State = Payment.State
 
@@ -69,7 +69,7 @@ def refund_order(
         payment = paying.select_for_update().order_by("pk").first()
         payment_id = payment.payment_id if payment else ""
         earlier = Notice.objects.filter(
-            kind=Notice.Kind.RECORDED, payment_id=payment_id, order_id=order.pk
+            kind=NoticeKind.RECORDED, payment_id=payment_id, order_id=order.pk
         )
         if key and earlier.filter(refund_id=key).exists():
             return False
@@ -84,7 +84,7 @@ def refund_order(
         if units or money:
             _refund(sale, order, payment, units, why)
         if returning:
-            lifecycle.restock(sale, order.pk, returning, why)
+            refunds.restock(sale, order.pk, returning, why)
     order.refresh_from_db()
     return True
 
@@ -148,11 +148,11 @@ def _units_to_return(order: Order, quantity: int | None, units: int) -> int:
 def _refund(sale: Sale, order: Order, payment: Payment | None, units: int, why: Why) -> None:
     is_final = units == order.quantity - order.refunded_quantity
     if units and not is_final:
-        lifecycle.refund_units(sale, order.pk, units)
+        refunds.refund_units(sale, order.pk, units)
     if payment:
         refunds.take_stock(sale, payment, why, is_final=is_final)
     elif is_final:
-        lifecycle.mark_refunded(sale, order.pk, why)
+        refunds.mark_order_refunded(sale, order.pk, why)
     else:
         outbox.announce("order.partly_refunded", [order.pk], why)
 
@@ -163,7 +163,7 @@ def _recorded(payment: Payment) -> Decimal:
 
 def _record(payment_id: str, order_id: int, amount: Decimal, currency: str, key: str = "") -> None:
     Notice.objects.create(
-        kind=Notice.Kind.RECORDED,
+        kind=NoticeKind.RECORDED,
         payment_id=payment_id,
         order_id=order_id,
         refund_id=key or uuid.uuid4().hex,

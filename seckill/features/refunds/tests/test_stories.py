@@ -8,8 +8,8 @@ import pytest
 
 from loadtests.stand_ins.stripe import WEBHOOK_SECRET, StripeStandIn
 from orders.models import Notice, Order, Payment, RefusedCallback
-from orders.payments import notices
-from orders.payments.notices import report_idle_reservations
+from seckill.features.refunds import notices
+from seckill.features.refunds.notices import report_idle_reservations
 from tests.providers import from_stripe, intent, session, sweep_orders
 from tests.support import assert_sound, code, events, expire_all, later, metric, ordered
 

@@ -13,9 +13,8 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from inventory.common.money import decimals_of, same_currency
-from orders.models import Dispute, Notice, Payment
+from orders.models import Dispute, Notice, NoticeKind, Payment
 
-Kind = Notice.Kind
 ZERO = Decimal(0)
 
 
@@ -38,7 +37,7 @@ class _Item(NamedTuple):
 
     def is_before(self, other: "_Item") -> bool:
         """Without both times, a failure is taken to follow its refund."""
-        if self.kind == Kind.RECORDED:
+        if self.kind == NoticeKind.RECORDED:
             return self.number < other.number
         return not (self.occurred_at and other.occurred_at) or self.occurred_at <= other.occurred_at
 
@@ -49,14 +48,16 @@ def tally(payment: Payment, notices: list[Notice]) -> Tally:
         if (amount := worth(notice, payment, notices)) is not None:
             item = _Item(notice.kind, notice.refund_id, amount, notice.occurred_at, notice.pk)
             items[notice.kind].append(item)
-    reported, recorded = items[Kind.REFUND], items[Kind.RECORDED]
-    failures = _first_of_each(items[Kind.REFUND_FAILED])
+    reported, recorded = items[NoticeKind.REFUND], items[NoticeKind.RECORDED]
+    failures = _first_of_each(items[NoticeKind.REFUND_FAILED])
     by_operators = _sum_of_recorded(recorded, failures)
     refunded = min(payment.amount, max(by_operators, _sum_of_reported(reported, failures)))
     refunds = [each for each in (*reported, *recorded) if each.amount]
     unanswered = [each for each in failures if all(refund.is_before(each) for refund in refunds)]
     failed = min(payment.amount - refunded, _sum(unanswered))
-    lost, dispute = _disputes(items[Kind.DISPUTED], items[Kind.WON], items[Kind.LOST])
+    lost, dispute = _disputes(
+        items[NoticeKind.DISPUTED], items[NoticeKind.WON], items[NoticeKind.LOST]
+    )
     return Tally(refunded, by_operators, failed, min(payment.amount, lost), dispute)
 
 
@@ -101,7 +102,9 @@ def _sum_of_recorded(recorded: list[_Item], failures: list[_Item]) -> Decimal:
     total = ZERO
     for item in sorted([*recorded, *failures], key=lambda each: each.number):
         total = (
-            total + item.amount if item.kind == Kind.RECORDED else max(ZERO, total - item.amount)
+            total + item.amount
+            if item.kind == NoticeKind.RECORDED
+            else max(ZERO, total - item.amount)
         )
     return total
 
