@@ -13,8 +13,12 @@ from inventory.locks import require_locked, take_named_lock
 from inventory.models import Sale, StockMovement, Variant
 
 BATCH = 2000
-Kind = StockMovement.Kind
-_GIVING_BACK = (Kind.ADJUSTED, Kind.CANCELLED, Kind.EXPIRED, Kind.REFUNDED)
+_GIVING_BACK = (
+    StockMovement.Kind.ADJUSTED,
+    StockMovement.Kind.CANCELLED,
+    StockMovement.Kind.EXPIRED,
+    StockMovement.Kind.REFUNDED,
+)
 
 
 def record(sale: Sale, movements: list[StockMovement]) -> None:

@@ -102,10 +102,9 @@ def _movements(revision: Revision) -> list[StockMovement]:
     old = {variant.number: variant.stock for variant in revision.old_variants}
     deltas = Counter({variant.number: variant.stock for variant in revision.variants})
     deltas.subtract(old)
-    Kind = StockMovement.Kind
     return [
         StockMovement(
-            kind=Kind.ADJUSTED if number in old else Kind.OPENING,
+            kind=StockMovement.Kind.ADJUSTED if number in old else StockMovement.Kind.OPENING,
             variant=number,
             stock_delta=delta,
             units=max(delta, 0),

@@ -25,7 +25,6 @@ logger = logging.getLogger(__name__)
 
 PAGE_SIZE = 1000
 RETRY_AFTER = timedelta(seconds=5)
-Kind = Link.Kind
 # A page is the oldest links, up to the size. Marked ones get a page only when no other link waits.
 _PAGE = """
     SELECT * FROM (
@@ -45,7 +44,7 @@ def gathering_seconds(sales: int) -> float:
     return min(5.0, 0.25 + 0.025 * sales)
 
 
-def settle(sale_id: int, *, seconds: float, kinds: Sequence[str] = Kind.values) -> bool:
+def settle(sale_id: int, *, seconds: float, kinds: Sequence[str] = Link.Kind.values) -> bool:
     """Settles until the journal's end was seen (True), or until the time is up (False)."""
     deadline = time.monotonic() + seconds
     while not _settle_page(sale_id, kinds):
@@ -80,10 +79,14 @@ def _settle_page(sale_id: int, kinds: Sequence[str]) -> bool:
 
 
 def _store(sale: Sale, page: list[Link]) -> None:
-    contents = {kind: [link.content for link in page if link.kind == kind] for kind in Kind}
-    changes = (change for each in contents[Kind.PLACES] for change in places.read_changes(each))
+    contents = {kind: [link.content for link in page if link.kind == kind] for kind in Link.Kind}
+    changes = (
+        change for each in contents[Link.Kind.PLACES] for change in places.read_changes(each)
+    )
     places.store_changes(sale.pk, changes)
-    claims = [claim for each in contents[Kind.PURCHASES] for claim in backlog.read_claims(each)]
+    claims = [
+        claim for each in contents[Link.Kind.PURCHASES] for claim in backlog.read_claims(each)
+    ]
     if claims:
         _place(sale, claims, page[-1])
     Link.objects.filter(pk__any=[link.pk for link in page]).delete()

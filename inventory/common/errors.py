@@ -1,6 +1,7 @@
 """Every refusal is a `Problem` with a code from one table, so all routes refuse in one form."""
 
 import math
+from collections.abc import Mapping
 from enum import StrEnum
 
 
@@ -79,6 +80,14 @@ def invalid(field: str, message: str) -> Problem:
     return invalid_fields({field: [message]})
 
 
-def invalid_fields(errors: dict[str, list[str]]) -> Problem:
-    detail = " ".join(f"{field}: {messages[0]}" for field, messages in errors.items())
-    return Problem(Code.INVALID_REQUEST, detail, errors=errors)
+def invalid_fields(errors: Mapping[str, object]) -> Problem:
+    """A field has a list of messages. A nested one has its own such errors, or a list of them."""
+    return Problem(Code.INVALID_REQUEST, _first(errors), errors=errors)
+
+
+def _first(errors: object) -> str:
+    if isinstance(errors, dict):
+        return " ".join(f"{field}: {_first(found)}" for field, found in errors.items())
+    if isinstance(errors, list):  # In a list of objects, the valid ones have no errors.
+        return _first(next(filter(None, errors), ""))
+    return str(errors)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from django.core.exceptions import ValidationError
 from django.utils.dateparse import parse_datetime
 
-from inventory.common.errors import Code, Problem
+from inventory.common.errors import invalid_fields
 from inventory.common.ids import parse_id
 from inventory.common.money import trimmed
 from inventory.common.spelling import read_number
@@ -67,7 +67,7 @@ News = Callback | Refused
 def read_facts(kind: str, data: object) -> Callback:
     """Read a callback, or raise a Problem that names each missing or unreadable field."""
     if not isinstance(data, dict):
-        raise _invalid({"non_field_errors": ["It must be a JSON object."]})
+        raise invalid_fields({"data": {"non_field_errors": ["It must be a JSON object."]}})
     required, optional = _OF_KIND.get(kind, _OF_A_PAYMENT)
     facts, errors = {}, {}
     for name in (*required, *optional):
@@ -79,13 +79,8 @@ def read_facts(kind: str, data: object) -> Callback:
         except ValidationError as error:
             errors[name] = error.messages
     if errors:
-        raise _invalid(errors)
+        raise invalid_fields({"data": errors})
     return Callback(kind, **facts)
-
-
-def _invalid(errors: dict[str, list[str]]) -> Problem:
-    detail = " ".join(f"{name}: {messages[0]}" for name, messages in errors.items())
-    return Problem(Code.INVALID_REQUEST, f"data: {detail}", errors={"data": errors})
 
 
 def _text(value: object) -> str:

@@ -9,7 +9,7 @@ from redis import RedisError
 from rest_framework import exceptions
 from rest_framework.serializers import as_serializer_error
 
-from inventory.common.errors import Code, Problem
+from inventory.common.errors import Code, Problem, invalid_fields
 from inventory.live import SaleMissing
 from inventory.models import Sale
 
@@ -34,8 +34,7 @@ def as_problem(error: Exception) -> Problem | None:
         case Problem():
             return error
         case ValidationError() | exceptions.ValidationError():
-            errors = as_serializer_error(error)
-            return Problem(Code.INVALID_REQUEST, _first(errors), errors=errors)
+            return invalid_fields(as_serializer_error(error))
         case exceptions.APIException():
             challenge = getattr(error, "auth_header", None)
             return Problem(
@@ -50,14 +49,6 @@ def as_problem(error: Exception) -> Problem | None:
         case RedisError() | SaleMissing() | OperationalError() | InterfaceError():
             return Problem(Code.UNAVAILABLE)
     return None
-
-
-def _first(errors: object) -> str:
-    if isinstance(errors, dict):
-        return " ".join(f"{field}: {_first(found)}" for field, found in errors.items())
-    if isinstance(errors, list):  # In a list of objects, the valid ones have no errors.
-        return _first(next(filter(None, errors), ""))
-    return str(errors)
 
 
 def problem_response(problem: Problem) -> HttpResponse:

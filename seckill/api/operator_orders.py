@@ -9,7 +9,6 @@ from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.utils.urls import replace_query_param
 
 from inventory.models import OF_A_REHEARSAL
 from orders import outbox
@@ -23,11 +22,10 @@ from seckill.api.filters import (
     WordFilter,
 )
 from seckill.api.orders import ORDER_ID
+from seckill.api.pagination import Feed
 from seckill.api.serializers import OrderSerializer, PaymentSerializer
 from seckill.api.views import OperatorView
 from seckill.console import support
-
-EVENTS_PER_PAGE = 500
 
 
 class ReasonSerializer(StrictSerializer):
@@ -113,27 +111,15 @@ class OperatorPayments(OperatorView, viewsets.ReadOnlyModelViewSet):
     filterset_class = PaymentFilters
 
 
-class EventFilters(FilterSet):
-    after = IdFilter("pk", lookup_expr="gt")
-
-
 class OperatorEvents(OperatorView):
     queryset = Event.objects.all()
-    filterset_class = EventFilters
-    takes_a_cursor = False
+    pagination_class = Feed
 
     @extend_schema(responses=EventSerializer(many=True))
     def list(self, request: Request) -> Response:
         """Oldest first. Keep the last `id` that you have dealt with, and send it as `after`."""
-        later = self.filter_queryset(self.get_queryset()).order_by("pk")
-        if later[:EVENTS_PER_PAGE].count() < EVENTS_PER_PAGE:
-            outbox.unpack(at_least=EVENTS_PER_PAGE)
-        page = list(later[:EVENTS_PER_PAGE])
         results = [
             {"id": event.pk, "webhook_id": event.webhook_id, **json.loads(event.body)}
-            for event in page
+            for event in self.paginate_queryset(self.get_queryset()) or []
         ]
-        url = request.build_absolute_uri()
-        is_full = len(page) == EVENTS_PER_PAGE
-        next_url = replace_query_param(url, "after", page[-1].pk) if is_full else None
-        return Response({"results": results, "next": next_url})
+        return self.get_paginated_response(results)

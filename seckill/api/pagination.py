@@ -7,23 +7,28 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from inventory.common.errors import invalid
+from inventory.common.ids import parse_id
+from orders import outbox
 
 
 class NewestFirst(CursorPagination):
     page_size = 100
+    ordering: str = "-pk"
 
     def get_ordering(self, request: Any, queryset: Any, view: Any) -> tuple[str, ...]:
         """A filter may choose another order, by a number that no two rows share."""
-        return queryset.query.order_by or ("-pk",)
+        return queryset.query.order_by or (self.ordering,)
 
     def decode_cursor(self, request: Any) -> Cursor | None:
-        text = request.query_params.get("cursor", "").strip()
+        text = request.query_params.get(self.cursor_query_param, "").strip()
         if text and not (text.isdecimal() and len(text) <= 30):
-            raise invalid("cursor", "Take it from `next`.")
+            raise invalid(self.cursor_query_param, "Take it from `next`.")
         return Cursor(0, False, int(text)) if text else None
 
     def encode_cursor(self, cursor: Cursor) -> str:
-        return replace_query_param(str(self.base_url), "cursor", str(cursor.position))
+        return replace_query_param(
+            str(self.base_url), self.cursor_query_param, str(cursor.position)
+        )
 
     def get_paginated_response(self, data: Any) -> Response:
         return Response({"results": data, "next": self.get_next_link()})
@@ -35,4 +40,31 @@ class NewestFirst(CursorPagination):
 
 class SalePages(NewestFirst):
     page_size_query_param = "limit"
-    max_page_size = NewestFirst.page_size
+    page_size_query_description = "A page has at most 100."
+
+    def get_page_size(self, request: Any) -> int:
+        text = request.query_params.get("limit", "").strip()
+        if text and not parse_id(text):
+            raise invalid("limit", "It must be a whole number from 1.")
+        return min(int(text), NewestFirst.page_size) if text else NewestFirst.page_size
+
+
+class Feed(NewestFirst):
+    """Pages the events oldest first, from after the last one that the shop has dealt with."""
+
+    page_size = 500
+    ordering = "pk"
+    cursor_query_param = "after"
+
+    def paginate_queryset(self, queryset: Any, request: Any, view: Any = None) -> Any:
+        page = super().paginate_queryset(queryset, request, view)
+        if self.has_next:
+            return page
+        outbox.unpack(at_least=self.page_size + 1)  # One more shows that there is a next page.
+        return super().paginate_queryset(queryset, request, view)
+
+    def get_schema_operation_parameters(self, view: Any) -> list[dict[str, Any]]:
+        """The document may only grow, so it still names `cursor`, which the feed refuses."""
+        after = {"name": "after", "in": "query", "schema": {"type": "integer"}}
+        cursor = {"name": "cursor", "in": "query", "schema": {"type": "string"}, "deprecated": True}
+        return [after, cursor]

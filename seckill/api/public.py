@@ -10,12 +10,10 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from inventory.common.errors import invalid
 from inventory.live.public_sale import stored_document
 from inventory.models import DrawState, EntryRule, LatePayment, Sale
 from inventory.states import PUBLIC_STATES, in_state
 from seckill.api.filters import (
-    IdFilter,
     IdsFilter,
     TextFilter,
     TimeFilter,
@@ -82,7 +80,6 @@ class PublicSaleFilters(FilterSet):
     starts_after = TimeFilter("starts_at", lookup_expr="gt")
     starts_before = TimeFilter("starts_at", lookup_expr="lt")
     ordering = WordFilter(["starts_at", "-starts_at"], method="by_start")
-    limit = IdFilter(method="check_limit", help_text="A page has at most 100.")
 
     def by_start(self, sales: Any, _name: str, ordering: str) -> Any:
         """Sales may share a start, so the cursor is one number that has the ID too."""
@@ -90,11 +87,6 @@ class PublicSaleFilters(FilterSet):
             "trunc(extract(epoch FROM starts_at) * 1e16) + inventory_sale.id", [], DecimalField()
         )
         return sales.annotate(start_key=key).order_by(ordering.replace("starts_at", "start_key"))
-
-    def check_limit(self, sales: Any, _name: str, limit: int) -> Any:
-        if not limit:
-            raise invalid("limit", "It must be a whole number from 1.")
-        return sales
 
 
 @rate_limit("100/s")

@@ -15,6 +15,7 @@ from inventory.common.ids import ID_PATTERN
 from inventory.common.names import unknown_names
 from seckill.api.access import OperatorPermission
 from seckill.api.fields import StrictSerializer
+from seckill.api.pagination import NewestFirst
 from seckill.console.history import log_action
 from seckill.middleware.ratelimit import rate_limit
 
@@ -40,22 +41,24 @@ class OperatorView(ApiView, viewsets.GenericViewSet):
     permission_classes = [OperatorPermission]
     lookup_value_regex = ID_PATTERN
     filterset_class: Any = None
-    takes_a_cursor = True
+    pagination_class: Any = NewestFirst
     # A view names here each action that has a permission of its own.
     codenames: dict[str, str] = {}
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         """A filter that was ignored would return every row, to a script that may act on them."""
         super().initial(request, *args, **kwargs)
-        known: list[str] = []
+        filters, paging = [], []
         if self.action == "list":
-            known += self.filterset_class.base_filters if self.filterset_class else []
-            known += ["cursor"] if self.takes_a_cursor else []
-        if errors := unknown_names(request.query_params, known):
+            filters = list(self.filterset_class.base_filters) if self.filterset_class else []
+            paging = [self.pagination_class.cursor_query_param]
+        if errors := unknown_names(request.query_params, filters + paging):
             raise invalid_fields(errors)
         for name, values in request.query_params.lists():
             if len(set(values)) > 1:
                 raise invalid(name, "Give it only once.")
+            if name in filters and not values[0].strip():
+                raise invalid(name, "Give it a value, or leave it out.")
         if request.method in ("GET", "DELETE"):
             self.require_no_fields()
 

@@ -43,8 +43,8 @@ class NotificationRoutes:
             async with self._bodies.read(request) as body:
                 recorded = await self._intake.take(sender, read, headers, body)
         except Problem as problem:
-            if reply := sender.failure(problem):
-                return _answer(problem.code.status, reply, problem.code)
+            if receipt := sender.failure(problem):
+                return _answer(problem.code.status, receipt, problem.code)
             return problem_answer(problem)
         if recorded and recorded.order_id:
             step = f"{recorded._meta.model_name}.{recorded.state}"
@@ -70,6 +70,6 @@ class PaymentRoutes(NotificationRoutes):
         return self.notify(SHOP, SHOP.read, request)
 
 
-def _answer(status: int, reply: Receipt, outcome: str) -> Answer:
-    headers = b"content-type: %b\r\n%b" % (reply.content_type, NO_STORE)
-    return Answer(status, headers, reply.body, str(outcome))
+def _answer(status: int, receipt: Receipt, outcome: str) -> Answer:
+    headers = b"content-type: %b\r\n%b" % (receipt.content_type, NO_STORE)
+    return Answer(status, headers, receipt.body, str(outcome))

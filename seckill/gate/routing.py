@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 
-from inventory.common.errors import invalid, invalid_fields
+from inventory.common.errors import Code, Problem, invalid, invalid_fields
 from inventory.common.ids import MAX_ID
 from inventory.common.names import unknown_names
 from inventory.common.text import is_storable
@@ -70,7 +70,9 @@ def parse_body(content: bytes, content_type: bytes, kind: Any) -> Any:
     try:
         return msgspec.convert(sent, kind)
     except msgspec.ValidationError as error:
-        message, _, field = str(error).rpartition(" - at `$.")
+        message, has_a_path, field = str(error).rpartition(" - at `$.")
+        if not has_a_path:
+            raise Problem(Code.INVALID_REQUEST, f"{error}.") from error
         raise invalid(field.rstrip("`"), f"{message}.") from error
 
 

@@ -16,6 +16,11 @@ def named(response):
         ("orders?created_before=2020-01-01", "created_before"),
         ("orders?sale={sale}&颜色=红", "颜色"),
         ("orders?status=paid&status=expired", "status"),
+        ("orders?buyer=", "buyer"),
+        ("orders?sale={sale}&status", "status"),
+        ("payments?owed=%20", "owed"),
+        ("blocks?buyer=", "buyer"),
+        ("events?after=x", "after"),
         ("orders/{order}?cursor=1", "cursor"),
         ("events?after=0&type=order.paid", "type"),
         ("events?cursor=1", "cursor"),
@@ -27,10 +32,16 @@ def named(response):
         ("sales/{sale}/report?format=csv", "format"),
     ],
 )
-def test_an_operators_unknown_filter(shop, path, name):
+def test_an_operators_unknown_or_empty_filter(shop, path, name):
     sale = shop.create_sale(1)
     path = path.format(sale=sale, order=ordered(shop, sale, "a")["id"])
     assert named(shop.operate("GET", path)) == [name]
+
+
+def test_an_empty_cursor_is_the_first_page(shop):
+    ordered(shop, shop.create_sale(1), "a")
+    for path in ("orders?cursor=", "events?after="):
+        assert len(shop.operate("GET", path).json()["results"]) == 1
 
 
 def test_an_operators_unknown_field_at_any_depth_changes_nothing(shop):

@@ -10,7 +10,7 @@ from orders import outbox
 from orders.actions import cancel_order
 from orders.models import Event, Order
 from orders.reconciliation.sweep import archive_sales
-from seckill.api import operator_orders
+from seckill.api.pagination import Feed
 from tests import support
 from tests.support import (
     assert_sound,
@@ -29,7 +29,7 @@ NAME = 'Zoë "Z" Müller'
 
 
 def test_the_feed_never_passes_an_event_that_commits_late(shop, monkeypatch):
-    monkeypatch.setattr(operator_orders, "EVENTS_PER_PAGE", 2)
+    monkeypatch.setattr(Feed, "page_size", 2)
     slow, quick = (ordered(shop, shop.create_sale(1), buyer) for buyer in "ab")
     written, may_commit = threading.Event(), threading.Event()
 
