@@ -5,8 +5,9 @@ setting differs therefore sells nothing in that sale, and says why.
 """
 
 from django.conf import settings
-from django.db import connection
 from django.utils.translation import gettext as _
+
+from inventory.database import run_sql
 
 _NOTE_AND_COMPARE = """
     WITH running AS (
@@ -21,9 +22,7 @@ _NOTE_AND_COMPARE = """
 
 def sales_under_another_claim() -> dict[int, str]:
     """Note this process's claim for sales that have just begun. Explain each one that differs."""
-    with connection.cursor() as cursor:
-        cursor.execute(_NOTE_AND_COMPARE, {"own": settings.SECKILL_JWT_BUYER_CLAIM})
-        found = cursor.fetchall()
+    found = run_sql(_NOTE_AND_COMPARE, {"own": settings.SECKILL_JWT_BUYER_CLAIM})
     text = _(
         "Sale %(sale)d sells nothing, because it began with SECKILL_JWT_BUYER_CLAIM=%(claim)s. "
         "Set that again, or end the sale and copy it."

@@ -51,11 +51,16 @@ def bound_every_transaction(connection: Any, **_: object) -> None:
     connection.connection.cursor_factory = BoundedCursor
 
 
+def run_sql(sql: str, params: Any = None) -> list[Any]:
+    """Run one statement, and return its rows if it has any."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return cursor.fetchall() if cursor.description else []
+
+
 def database_now() -> datetime:
     """Read PostgreSQL's clock, so that all processes set and judge deadlines by one time."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT statement_timestamp()")
-        return cursor.fetchone()[0]
+    return run_sql("SELECT statement_timestamp()")[0][0]
 
 
 @receiver(connection_created)
@@ -81,17 +86,14 @@ def pages(rows: QuerySet[Any, Any], order_by: str) -> Iterator[list[Any]]:
 
 
 def next_id(model: type[Model]) -> int:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT nextval(pg_get_serial_sequence(%s, 'id'))", [model._meta.db_table])
-        return cursor.fetchone()[0]
+    return run_sql("SELECT nextval(pg_get_serial_sequence(%s, 'id'))", [model._meta.db_table])[0][0]
 
 
 def skip_ids(model: type[Model], *, through: int) -> None:
     """Advance the model's sequence, so that no new row gets an ID up to `through`."""
     if next_id(model) < through:
-        with connection.cursor() as cursor:
-            sql = "SELECT setval(pg_get_serial_sequence(%s, 'id'), %s)"
-            cursor.execute(sql, [model._meta.db_table, through])
+        sql = "SELECT setval(pg_get_serial_sequence(%s, 'id'), %s)"
+        run_sql(sql, [model._meta.db_table, through])
 
 
 @Field.register_lookup

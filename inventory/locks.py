@@ -13,6 +13,7 @@ from psycopg.errors import LockNotAvailable
 
 from inventory.common.errors import Code, Problem
 from inventory.common.supervision import report_failure
+from inventory.database import run_sql
 from inventory.models import Sale, Sales
 
 WAIT_MS = 1000
@@ -37,15 +38,13 @@ class SaleBusy(Problem):
 def bounded_transaction(wait_ms: int | None = None) -> Iterator[None]:
     """Open a transaction in which a long wait for any lock raises OperationalError."""
     with transaction.atomic():
-        with connection.cursor() as cursor:
-            cursor.execute("SET LOCAL lock_timeout = %s", [wait_ms or WAIT_MS])
+        run_sql("SET LOCAL lock_timeout = %s", [wait_ms or WAIT_MS])
         yield
 
 
 def take_named_lock(name: str) -> None:
     """Take an advisory lock, which PostgreSQL releases when the caller's transaction ends."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
+    run_sql("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
 
 
 @contextlib.contextmanager
@@ -114,6 +113,4 @@ def _holding(sales: list[Sale]) -> Iterator[None]:
 
 def _locker(sale_id: int) -> str:
     """Return the ID of the transaction that last locked the sale's row."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT max(xmax::text) FROM inventory_sale WHERE id = %s", [sale_id])
-        return cursor.fetchone()[0]
+    return run_sql("SELECT max(xmax::text) FROM inventory_sale WHERE id = %s", [sale_id])[0][0]

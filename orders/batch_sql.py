@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from django.db import connection
 
+from inventory.database import run_sql
 from inventory.journal.backlog import Purchase
 from inventory.models import Sale
 
@@ -27,9 +27,7 @@ def as_json(value: object) -> str:
 
 
 def query(sql: str, rows: object, **params: Any) -> list[Any]:
-    with connection.cursor() as cursor:
-        cursor.execute(sql, {"rows": as_json(rows), **params})
-        return cursor.fetchall() if cursor.description else []
+    return run_sql(sql, {"rows": as_json(rows), **params})
 
 
 def find_orders(order_ids: list[int]) -> list[OrderRow]:

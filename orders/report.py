@@ -8,8 +8,8 @@ from django.db.models import Case, Count, F, OuterRef, Q, Subquery, Sum, When
 from django.db.models.functions import Coalesce, Greatest
 
 from inventory.common.money import format_amount
+from inventory.database import run_sql
 from inventory.models import Sale
-from orders import batch_sql
 from orders.models import OWED, PAID_ITS_ORDER, SHOWN_STATE, Entry, Payment, Status
 
 State = Payment.State
@@ -105,7 +105,7 @@ def count_entries(sale: Sale) -> tuple[dict[int, Counter[str]], Counter[int]]:
     """Return each variant's entries by state, and the units that they want or wanted."""
     entries: defaultdict[int, Counter[str]] = defaultdict(Counter)
     wanted: Counter[int] = Counter()
-    for variant, state, count, units in batch_sql.query(_COUNT, None, sale=sale.pk):
+    for variant, state, count, units in run_sql(_COUNT, {"sale": sale.pk}):
         entries[variant][state] += count
         wanted[variant] += 0 if state == Entry.State.WITHDRAWN else units
     return entries, wanted

@@ -111,12 +111,7 @@ def withdraw(sale_id: int, variant: int, units: int) -> int:
 def take_for_revival(sale: Sale, buyer: str, variant: int, quantity: int) -> bool:
     """Raises SaleMissing unless Redis is in step with this locked sale."""
     taken = run_as_a_link(
-        _REVIVE,
-        sale.pk,
-        buyer=buyer,
-        variant=variant,
-        quantity=quantity,
-        cursor=sale.ledger_head,
+        _REVIVE, sale.pk, buyer=buyer, variant=variant, quantity=quantity, cursor=sale.ledger_head
     )
     return taken == 1
 

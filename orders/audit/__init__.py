@@ -12,9 +12,8 @@ from inventory.live import SaleMissing
 from inventory.live.records import accepted_purchases
 from inventory.locks import SaleBusy
 from inventory.models import Sale
-from orders.audit.counter import check_counter
-from orders.audit.purchases import check_allowances, check_purchases
 from orders.audit.rows import check_rows
+from orders.audit.stores import check_allowances, check_counter, check_purchases
 from orders.reconciliation.rebuild import Repair, Result, rebuild
 from orders.reconciliation.reconcile import reconcile
 from orders.reconciliation.unknown_sales import is_unknown

@@ -14,14 +14,12 @@ import time
 import uuid
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from django.conf import settings
-from django.db import connection
 from django.db.models import Min
 from django.db.models.functions import Now
 
-from inventory.database import database_now
+from inventory.database import database_now, run_sql
 from orders.models import CallbackReceiver
 from orders.payments.facts import News
 from orders.payments.record import RowOrRefusal, record_payments
@@ -114,7 +112,7 @@ class Receiver:
 
     def _report(self, now: datetime) -> None:
         retried_since = now - timedelta(seconds=settings.SECKILL_PAYMENT_RETRY_SECONDS)
-        facts: dict[str, Any] = {
+        facts = {
             "id": self._id,
             "recorded_until": self._recorded_until,
             "now": now,
@@ -122,5 +120,4 @@ class Receiver:
             "retries_are_over": self._serving_since <= retried_since,
             "dead_if_before": retried_since - timedelta(seconds=OUTAGE_S),
         }
-        with connection.cursor() as cursor:
-            cursor.execute(_REPORT, facts)
+        run_sql(_REPORT, facts)

@@ -17,7 +17,6 @@ from inventory.common.money import same_currency
 from orders import batch_sql
 from orders.models import Checkout, Notice, Payment, RefusedCallback
 from orders.payments.facts import FAILED, SUCCEEDED, Callback, News, Refused
-from orders.payments.transitions import first_state
 from orders.payments.unknown_ids import other_goods, rounded_ids
 
 State = Payment.State
@@ -127,7 +126,7 @@ def _insert(new: dict[_Identity, tuple[Callback, datetime]]) -> dict[_Identity, 
     """Insert in one statement and no transaction, so a frozen process blocks no other's retry."""
     rows = {
         identity: {name: getattr(callback, name) for name in _STORED}
-        | {"received_at": received_at, "state": first_state(has_succeeded=identity[1])}
+        | {"received_at": received_at, "state": "waiting" if identity[1] else "failed"}
         for identity, (callback, received_at) in new.items()
     }
     inserted = batch_sql.query(

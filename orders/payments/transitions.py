@@ -10,7 +10,7 @@ from orders.models import Dispute, Order, Payment
 
 WAITING, APPLIED = Payment.State.WAITING, Payment.State.APPLIED
 REFUND_DUE, REFUNDED = Payment.State.REFUND_DUE, Payment.State.REFUNDED
-FAILED, UNMATCHED = Payment.State.FAILED, Payment.State.UNMATCHED
+UNMATCHED = Payment.State.UNMATCHED
 
 
 class Transition(NamedTuple):
@@ -18,6 +18,7 @@ class Transition(NamedTuple):
     target: Payment.State
 
 
+# A failed attempt never changes. If the same payment succeeds later, it gets another row.
 APPLY = Transition((WAITING,), APPLIED)  # The payment pays its order.
 OWE = Transition((WAITING, APPLIED), REFUND_DUE)  # It cannot, or its free order was cancelled.
 DISMISS = Transition((WAITING,), UNMATCHED)  # It was for the shop's other goods.
@@ -28,11 +29,6 @@ JUDGE_AGAIN = Transition((REFUND_DUE, REFUNDED), WAITING)
 APPLY_AGAIN = Transition((REFUNDED,), APPLIED)
 OWE_AGAIN = Transition((REFUNDED,), REFUND_DUE)
 DISMISS_AGAIN = Transition((REFUNDED,), UNMATCHED)
-
-
-def first_state(*, has_succeeded: bool) -> str:
-    """A failed attempt never changes. If the same payment succeeds later, it gets another row."""
-    return WAITING.value if has_succeeded else FAILED.value
 
 
 def move(transition: Transition, payment: Payment, **facts: Any) -> None:

@@ -24,9 +24,7 @@ class Comparison(NamedTuple):
     counters: Counters
     queued: Counter[int]  # The units that have been won and are not yet in orders, by variant.
     claims: int
-    is_forked: (
-        bool  # Whether Redis lacks a link of PostgreSQL's, or has one that it can never push.
-    )
+    is_forked: bool  # Whether Redis lacks a link of PostgreSQL's, or has one it can never push.
 
 
 def compare(sale: Sale) -> Comparison:

@@ -35,9 +35,8 @@ class TextFilter(django_filters.Filter):
         super().__init__(field_name, read=self.read, **options)
 
     def read(self, text: str) -> Any:
-        return serializers.CharField(trim_whitespace=self.lookup_expr == "iexact").run_validation(
-            text
-        )
+        field = serializers.CharField(trim_whitespace=self.lookup_expr == "iexact")
+        return field.run_validation(text)
 
 
 class OrderIdFilter(TextFilter):

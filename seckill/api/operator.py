@@ -20,10 +20,7 @@ from inventory.states import STATES, in_state
 from inventory.stock import adjust_stock
 from inventory.validation import settings_of
 from orders.report import sale_report
-from seckill.api.filters import (
-    TextFilter,
-    WordFilter,
-)
+from seckill.api.filters import TextFilter, WordFilter
 from seckill.api.operator_serializers import (
     GoodsSerializer,
     ReportSerializer,

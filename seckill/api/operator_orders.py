@@ -14,13 +14,7 @@ from inventory.models import OF_A_REHEARSAL
 from orders import outbox
 from orders.models import OWED, Event, Order, Payment, Status
 from seckill.api.fields import InstantField, StrictSerializer
-from seckill.api.filters import (
-    IdFilter,
-    OrderIdFilter,
-    TextFilter,
-    TimeFilter,
-    WordFilter,
-)
+from seckill.api.filters import IdFilter, OrderIdFilter, TextFilter, TimeFilter, WordFilter
 from seckill.api.orders import ORDER_ID
 from seckill.api.pagination import Feed
 from seckill.api.serializers import OrderSerializer, PaymentSerializer

@@ -57,7 +57,7 @@ class Feed(NewestFirst):
     cursor_query_param = "after"
 
     def paginate_queryset(self, queryset: Any, request: Any, view: Any = None) -> Any:
-        page = super().paginate_queryset(queryset, request, view)
+        page: Any = super().paginate_queryset(queryset, request, view)
         if self.has_next:
             return page
         outbox.unpack(at_least=self.page_size + 1)  # One more shows that there is a next page.

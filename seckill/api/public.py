@@ -13,12 +13,7 @@ from rest_framework.response import Response
 from inventory.live.public_sale import stored_document
 from inventory.models import DrawState, EntryRule, LatePayment, Sale
 from inventory.states import PUBLIC_STATES, in_state
-from seckill.api.filters import (
-    IdsFilter,
-    TextFilter,
-    TimeFilter,
-    WordFilter,
-)
+from seckill.api.filters import IdsFilter, TextFilter, TimeFilter, WordFilter
 from seckill.api.pagination import SalePages
 from seckill.api.serializers import ShownAmount
 from seckill.api.views import ApiView

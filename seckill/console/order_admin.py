@@ -65,7 +65,7 @@ def _acts() -> dict[str, Act]:
         Act("cancel", _("Cancel order"), ReasonForm, support.cancel, _may_cancel),
         Act("extend", _("Extend"), ExtensionForm, support.extend, _awaits_payment),
     ]
-    return {act.name: act for act in own + collect("admin", "ORDER_ACTS")}
+    return {act.name: act for act in own + collect("admin", "ORDER_BUTTONS")}
 
 
 @admin.register(Order)

@@ -1,5 +1,5 @@
 """The routes that the whole crowd calls, which are answered in front of Django.
 
-`app` finds a request's route, and each other module has the routes of one subject. They share the
-objects in `runtime`.
+`app` finds a request's route. Most other modules have the routes of one subject, and the rest have
+the objects that those routes share through `runtime`.
 """

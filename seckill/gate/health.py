@@ -15,9 +15,7 @@ from inventory.common.batches import Batches, Thread
 from inventory.common.errors import Code, Problem
 from inventory.redis.health import require_writable
 from inventory.redis.topology import topology
-from seckill.gate.routing import (
-    route,
-)
+from seckill.gate.routing import route
 from seckill.gate.runtime import Runtime
 from seckill.http.messages import NO_STORE, Answer, Request, header_line, json_answer
 from seckill.http.proxies import is_within, peer_of

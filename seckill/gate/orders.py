@@ -17,10 +17,7 @@ from orders.lookups import Lookup, find_own_orders
 from seckill.api.pagination import NewestFirst
 from seckill.api.serializers import OrderSerializer
 from seckill.auth.tokens import verify_buyer
-from seckill.gate.routing import (
-    ORDER,
-    route,
-)
+from seckill.gate.routing import ORDER, route
 from seckill.gate.runtime import Runtime
 from seckill.http.messages import Answer, Request, json_answer
 from seckill.http.proxies import scheme_of

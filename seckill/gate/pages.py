@@ -11,10 +11,7 @@ import re
 from django.http import HttpRequest
 from django.utils.translation import get_language_from_request
 
-from seckill.gate.routing import (
-    Outcome,
-    route,
-)
+from seckill.gate.routing import Outcome, route
 from seckill.gate.runtime import Runtime
 from seckill.http.messages import Request
 from seckill.http.shared import SharedAnswers

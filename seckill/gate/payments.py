@@ -12,10 +12,7 @@ from inventory.common.order_log import BatchedLog
 from orders.payments.intake import Read
 from orders.payments.senders import SHOP, Receipt, Sender
 from seckill.api.serializers import CallbackSerializer, PaymentSerializer
-from seckill.gate.routing import (
-    Outcome,
-    route,
-)
+from seckill.gate.routing import Outcome, route
 from seckill.gate.runtime import Runtime
 from seckill.http.messages import NO_STORE, Answer, Request, problem_answer
 

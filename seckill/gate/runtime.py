@@ -17,16 +17,16 @@ from inventory.common.supervision import Supervisor
 from inventory.journal import pusher
 from inventory.live.public_sale import Snapshots
 from inventory.live.reserve import Reservations
-from inventory.missing_sales import MissingSales
 from inventory.redis.batcher import Batcher
 from inventory.redis.topology import MAP_LIFETIME_S, topology
 from orders import heartbeats
 from orders.payments.intake import Intake
 from orders.payments.receivers import REPORT_EVERY_S
-from orders.trigger import SettlementTrigger
 from seckill.auth import jwks
 from seckill.auth.staff import find_staff
 from seckill.gate.eligibility import COMPARE_CLAIMS_EVERY_S, READ_BLOCKS_EVERY_S, Eligibility
+from seckill.gate.missing_sales import MissingSales
+from seckill.gate.trigger import SettlementTrigger
 from seckill.http.bridge import DjangoBridge
 from seckill.http.headers import CommonHeaders
 from seckill.http.large_bodies import LargeBodies

@@ -8,11 +8,7 @@ from django.utils import timezone
 from inventory.common.errors import Code
 from inventory.live import SaleMissing
 from seckill.api.public import PublicSaleSerializer
-from seckill.gate.routing import (
-    SALE,
-    Outcome,
-    route,
-)
+from seckill.gate.routing import SALE, Outcome, route
 from seckill.gate.runtime import Runtime
 from seckill.http.messages import JSON, Answer, Request, json_answer
 

@@ -6,13 +6,13 @@ import time
 import pytest
 
 from conftest import ORIGIN
-from inventory import missing_sales
 from inventory.database import next_id, skip_ids
 from inventory.live.reserve import Reservations
 from inventory.models import Sale
 from inventory.redis.connection import Connection
 from loadtests.shop import wait_for
 from orders.reconciliation.losses import retire_lost_ids
+from seckill.gate import missing_sales
 from tests.support import at_once, code, in_thread, left, lose, win
 
 JSON = {"Content-Type": "application/json"}

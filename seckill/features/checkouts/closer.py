@@ -10,11 +10,10 @@ import time
 import uuid
 from collections import defaultdict
 from datetime import timedelta
-from typing import Any
 
 import uvloop
-from django.db import connection
 
+from inventory.database import run_sql
 from orders.models import Checkout, Status
 from seckill.features.checkouts import closing
 from seckill.features.checkouts.providers import BY_NAME, SHOP_HOOK, Clients
@@ -39,7 +38,7 @@ _DUE = """
 _TAKE_LEASE = """
     INSERT INTO orders_closinglease AS lease VALUES (%(provider)s, %(owner)s, now() + %(lease)s)
     ON CONFLICT (provider) DO UPDATE SET owner = excluded.owner, ends_at = excluded.ends_at
-    WHERE lease.owner = excluded.owner OR lease.ends_at < now()"""
+    WHERE lease.owner = excluded.owner OR lease.ends_at < now() RETURNING true"""
 
 
 class Closer:
@@ -87,18 +86,15 @@ class Closer:
                 self._calls[self._loop.create_task(closing.ask(self._clients, checkout))] = checkout
 
     def _take_lease(self, provider: Provider) -> bool:
-        with connection.cursor() as cursor:
-            facts: dict[str, Any] = {"provider": provider.name, "owner": self._id, "lease": LEASE}
-            cursor.execute(_TAKE_LEASE, facts)
-            return cursor.rowcount == 1
+        facts = {"provider": provider.name, "owner": self._id, "lease": LEASE}
+        return bool(run_sql(_TAKE_LEASE, facts))
 
 
 def _due() -> dict[str, list[tuple[int, str]]]:
     """Return the ID and the state of each provider's first checkouts that are due."""
     due = defaultdict(list)
-    with connection.cursor() as cursor:
-        states = [state.value for state in Checkout.UNENDED]
-        cursor.execute(_DUE, {"providers": list(BY_NAME), "states": states, "most": _MOST_DUE})
-        for name, pk, state in cursor.fetchall():
-            due[name].append((pk, state))
+    states = [state.value for state in Checkout.UNENDED]
+    asked = {"providers": list(BY_NAME), "states": states, "most": _MOST_DUE}
+    for name, pk, state in run_sql(_DUE, asked):
+        due[name].append((pk, state))
     return due

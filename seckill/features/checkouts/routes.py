@@ -26,13 +26,7 @@ from seckill.features.checkouts.opening import CheckoutLink, Terms, open_checkou
 from seckill.features.checkouts.providers import BY_NAME, PROVIDERS, Clients
 from seckill.features.checkouts.providers.base import Provider
 from seckill.gate.payments import PREFIX, NotificationRoutes
-from seckill.gate.routing import (
-    ORDER,
-    EmptyRequest,
-    Outcome,
-    read_body,
-    route,
-)
+from seckill.gate.routing import ORDER, EmptyRequest, Outcome, read_body, route
 from seckill.gate.runtime import Runtime
 from seckill.http.messages import Answer, Request, json_answer
 from seckill.http.proxies import address_of

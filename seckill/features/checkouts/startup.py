@@ -33,9 +33,8 @@ def _check_stripe() -> None:
             "SECKILL_STRIPE_API_KEY is a test key. Set SECKILL_STRIPE_TEST_MODE=1 to allow that."
         )
     try:
-        import_module(
-            "seckill.features.checkouts.providers.stripe_sdk"
-        )  # Now, and not at a buyer's click.
+        # The library is loaded now, and not at a buyer's click.
+        import_module("seckill.features.checkouts.providers.stripe_sdk")
     except ImportError as error:
         message = (
             "SECKILL_STRIPE_API_KEY needs Stripe's library. Install the extra seckill[stripe]."

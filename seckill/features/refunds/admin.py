@@ -110,7 +110,7 @@ def _notices(order: Order, user: Any) -> Iterator[Moment]:
             yield Moment(notice.received_at, _NEWS[notice.kind], amount, url_of(payment))
 
 
-ORDER_ACTS = [
+ORDER_BUTTONS = [
     Act("pay", _("Record a payment"), PaymentForm, support.pay, _may_be_paid),
     Act("refund", _("Record a refund"), RefundForm, support.refund, _may_be_refunded),
 ]

@@ -53,9 +53,8 @@ def orders_csv(orders: QuerySet[Order]) -> Iterator[str]:
         f"{name} ({settings.TIME_ZONE})" if name in _TIMES else name for name in _ORDER_COLUMNS
     ]
     yield _BYTE_ORDER_MARK + _lines([header])
-    for batch in pages(
-        orders.annotate(net_revenue=NET_REVENUE).values_list(*_ORDER_COLUMNS), "-id"
-    ):
+    rows = orders.annotate(net_revenue=NET_REVENUE).values_list(*_ORDER_COLUMNS)
+    for batch in pages(rows, "-id"):
         yield _lines(map(_order_row, batch))
 
 
