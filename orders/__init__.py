@@ -1,1 +1,1 @@
-"""This app turns claims into orders, and follows each order through payment, expiry or refund."""
+"""This app turns claims into orders, and follows each order to its payment or its expiry."""

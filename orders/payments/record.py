@@ -163,5 +163,5 @@ def _checked(callback: Callback, payment: Payment, received_at: datetime) -> Row
 def _record_notice(callback: Callback, received_at: datetime) -> Notice | Problem:
     if handler := notice_handler():
         return handler.record(callback, received_at)
-    detail = "Without the feature for refunds, only a payment's first success or failure is taken."
+    detail = "This news of a payment needs the feature refunds, which is not in FEATURES."
     return Problem(Code.INVALID_REQUEST, detail)

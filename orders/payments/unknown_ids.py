@@ -4,13 +4,11 @@ Usually that order is still a claim, and the payment waits for it. This module p
 cases: the shop's own order numbers, and IDs that were rounded on their way.
 """
 
-import re
 from datetime import timedelta
 
 from django.conf import settings
 from django.utils import timezone
 
-from inventory.common.ids import parse_id
 from inventory.journal import backlog
 from orders import batch_sql
 
@@ -19,19 +17,9 @@ RECENT = timedelta(days=30)
 CLOCK_MARGIN = timedelta(hours=1)
 
 
-def order_named(*names: object) -> int | None:
-    """Finds the order's ID in a provider's fields, where a shop may add to it, as in `<ID>_2`.
-
-    The first number that looks like a recent ID counts, or else the largest.
-    """
-    runs = re.findall(r"\d+", " ".join(map(str, filter(None, names))))
-    numbers = list(filter(None, map(parse_id, runs)))
-    return next(filter(_is_recent, numbers), max(numbers, default=None))
-
-
 def other_goods(order_ids: set[int]) -> set[int]:
     """Picks the shop's own numbers."""
-    return _unstored({order_id for order_id in order_ids if not _is_recent(order_id)})
+    return _unstored({order_id for order_id in order_ids if not is_recent(order_id)})
 
 
 def rounded_ids(order_ids: set[int]) -> set[int]:
@@ -45,7 +33,7 @@ def rounded_ids(order_ids: set[int]) -> set[int]:
     return _unstored(unknown)  # A claim may have become an order meanwhile.
 
 
-def _is_recent(order_id: int) -> bool:
+def is_recent(order_id: int) -> bool:
     """An ID of Seckill's tells the time at which it was made."""
     now = timezone.now()
     try:

@@ -27,10 +27,7 @@ class OrderSerializer(serializers.ModelSerializer):
     reference = serializers.CharField()
     amount = ShownAmount()
     refunded_quantity = serializers.IntegerField()
-    created_at = serializers.DateTimeField()
-    pay_by = serializers.DateTimeField()
     paid_at = serializers.DateTimeField(allow_null=True)
-    updated_at = serializers.DateTimeField()
 
     class Meta:
         model = Order
@@ -50,9 +47,6 @@ class PaymentSerializer(serializers.ModelSerializer):
     refunded_amount = ShownAmount()
     failed_refund_amount = ShownAmount(help_text="Refunds that failed, and are still owed.")
     lost_amount = ShownAmount(help_text="Lost in disputes.")
-    received_at = serializers.DateTimeField()
-    paid_at = serializers.DateTimeField(allow_null=True)
-    refunded_at = serializers.DateTimeField(allow_null=True)
 
     class Meta:
         model = Payment

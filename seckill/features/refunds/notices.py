@@ -103,9 +103,8 @@ def forget_stale_notices(*, now: datetime) -> None:
 def report_idle_reservations(*, now: datetime) -> None:
     """Tell an operator of money that is still reserved for an order that no longer awaits it."""
     ended = Order.objects.filter(pk=OuterRef("order_id")).exclude(status=Status.PENDING)
-    for notice in Notice.objects.filter(
-        Exists(ended), kind=NoticeKind.RESERVED, received_at__lte=now
-    ):
+    reserved = Notice.objects.filter(kind=NoticeKind.RESERVED, received_at__lte=now)
+    for notice in reserved.filter(Exists(ended)):
         with transaction.atomic():
             if not _payments_of(notice.payment_id).exists():
                 reason = "This money is reserved for an order that no longer awaits it. Release it."

@@ -8,7 +8,7 @@ from django.utils import timezone
 from inventory.locks import require_locked
 from inventory.models import Sale, StockMovement
 from orders import lifecycle, outbox
-from orders import transitions as of_orders
+from orders import transitions as order_transitions
 from orders.lifecycle import Why
 from orders.models import Notice, NoticeKind, Payment
 from orders.outbox import announce_payment
@@ -61,26 +61,25 @@ def take_stock(sale: Sale | None, payment: Payment, why: Why, *, is_final: bool 
 
 
 def mark_order_refunded(sale: Sale, order_id: int, why: Why) -> None:
-    for order in of_orders.move(of_orders.REFUND, [order_id]):
+    for order in order_transitions.move(order_transitions.REFUND, [order_id]):
         _count_as_refunded(sale, order.quantity - order.refunded_quantity)
         outbox.announce("order.refunded", [order.id], why)
 
 
 def refund_units(sale: Sale, order_id: int, units: int) -> None:
     """Count some of a paid order's units as refunded. At least one must stay paid."""
-    if of_orders.move(of_orders.REFUND_PART, [order_id], units=units):
+    if order_transitions.move(order_transitions.REFUND_PART, [order_id], units=units):
         _count_as_refunded(sale, units)
 
 
 def restock(sale: Sale, order_id: int, units: int, why: Why) -> None:
     """Put this many of an order's refunded units back on sale."""
     require_locked(sale.pk)
-    for transition in (of_orders.RESTOCK, of_orders.RESTOCK_PART):
-        for order in of_orders.move(transition, [order_id], units=units):
+    for transition in (order_transitions.RESTOCK, order_transitions.RESTOCK_PART):
+        for order in order_transitions.move(transition, [order_id], units=units):
             sale.refunded -= units
-            lifecycle.release(
-                sale, [order._replace(quantity=units)], StockMovement.Kind.REFUNDED, why
-            )
+            returned = order._replace(quantity=units)
+            lifecycle.release(sale, [returned], StockMovement.Kind.REFUNDED, why)
 
 
 def _undo_refund(sale: Sale | None, payment: Payment) -> None:
@@ -99,7 +98,7 @@ def _make_paid_again(sale: Sale, order_id: int) -> bool:
 
     No `order.paid` is announced, since a shop might answer that by shipping a second time.
     """
-    moved = of_orders.move(of_orders.UNDO_REFUND, [order_id])
+    moved = order_transitions.move(order_transitions.UNDO_REFUND, [order_id])
     for order in moved:
         _count_as_refunded(sale, order.refunded_quantity - order.quantity)
     return bool(moved)

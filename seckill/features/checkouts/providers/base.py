@@ -6,6 +6,7 @@ and the rest of Seckill decides what follows. What several providers share is he
 
 import base64
 import contextlib
+import re
 import time
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -24,7 +25,7 @@ from inventory.common.money import same_currency
 from orders.models import Checkout
 from orders.payments.facts import Callback, News, read_facts
 from orders.payments.senders import Headers, Sender
-from orders.payments.unknown_ids import order_named
+from orders.payments.unknown_ids import is_recent
 
 TOLERANCE_S = 300
 State = Checkout.State
@@ -95,6 +96,16 @@ class Provider(Sender):
 
     def notify_url(self) -> str:
         return f"{configured.SECKILL_PUBLIC_URL}/api/v1/payments/{self.name}"
+
+
+def order_named(*names: object) -> int | None:
+    """Finds the order's ID in a provider's fields, where a shop may add to it, as in `<ID>_2`.
+
+    The first number that looks like a recent ID counts, or else the largest.
+    """
+    runs = re.findall(r"\d+", " ".join(map(str, filter(None, names))))
+    numbers = list(filter(None, map(parse_id, runs)))
+    return next(filter(is_recent, numbers), max(numbers, default=None))
 
 
 def minor_units(amount: Decimal, decimals: int) -> int:

@@ -12,8 +12,7 @@ import msgspec
 from inventory.common.money import decimals_of
 from orders.payments import facts
 from orders.payments.facts import FAILED, PROCESSING, SUCCEEDED, Callback, News, Refused
-from orders.payments.unknown_ids import order_named
-from seckill.features.checkouts.providers.base import Provider
+from seckill.features.checkouts.providers.base import Provider, order_named
 
 _PAYMENT_KINDS = {
     "payment_intent.succeeded": SUCCEEDED,
