@@ -13,11 +13,11 @@ from orders import outbox
 
 class NewestFirst(CursorPagination):
     page_size = 100
-    ordering: str = "-pk"
+    usual_order = "-pk"
 
     def get_ordering(self, request: Any, queryset: Any, view: Any) -> tuple[str, ...]:
         """A filter may choose another order, by a number that no two rows share."""
-        return queryset.query.order_by or (self.ordering,)
+        return queryset.query.order_by or (self.usual_order,)
 
     def decode_cursor(self, request: Any) -> Cursor | None:
         text = request.query_params.get(self.cursor_query_param, "").strip()
@@ -53,7 +53,7 @@ class Feed(NewestFirst):
     """Pages the events oldest first, from after the last one that the shop has dealt with."""
 
     page_size = 500
-    ordering = "pk"
+    usual_order = "pk"
     cursor_query_param = "after"
 
     def paginate_queryset(self, queryset: Any, request: Any, view: Any = None) -> Any:
