@@ -12,10 +12,7 @@ from inventory.common.order_log import BatchedLog
 from orders.payments.intake import Read
 from orders.payments.senders import SHOP, Receipt, Sender
 from seckill.api.serializers import CallbackSerializer, PaymentSerializer
-from seckill.gate.routing import (
-    Outcome,
-    route,
-)
+from seckill.gate.routing import Outcome, route
 from seckill.gate.runtime import Runtime
 from seckill.http.messages import NO_STORE, Answer, Request, problem_answer
 
@@ -43,8 +40,8 @@ class NotificationRoutes:
             async with self._bodies.read(request) as body:
                 recorded = await self._intake.take(sender, read, headers, body)
         except Problem as problem:
-            if reply := sender.failure(problem):
-                return _answer(problem.code.status, reply, problem.code)
+            if receipt := sender.failure(problem):
+                return _answer(problem.code.status, receipt, problem.code)
             return problem_answer(problem)
         if recorded and recorded.order_id:
             step = f"{recorded._meta.model_name}.{recorded.state}"
@@ -70,6 +67,6 @@ class PaymentRoutes(NotificationRoutes):
         return self.notify(SHOP, SHOP.read, request)
 
 
-def _answer(status: int, reply: Receipt, outcome: str) -> Answer:
-    headers = b"content-type: %b\r\n%b" % (reply.content_type, NO_STORE)
-    return Answer(status, headers, reply.body, str(outcome))
+def _answer(status: int, receipt: Receipt, outcome: str) -> Answer:
+    headers = b"content-type: %b\r\n%b" % (receipt.content_type, NO_STORE)
+    return Answer(status, headers, receipt.body, str(outcome))
