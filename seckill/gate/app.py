@@ -28,7 +28,7 @@ from seckill.gate.runtime import Runtime
 from seckill.gate.sale_state import SaleRoutes
 from seckill.http.bodies import MAX_BODY_BYTES, max_body_bytes, too_large
 from seckill.http.headers import PREFLIGHT
-from seckill.http.messages import Answer, Reply, Request, path_of, problem_answer
+from seckill.http.messages import Answer, Request, SendAnswer, path_of, problem_answer
 from seckill.http.request_ids import id_for, new_id
 from seckill.management.startup import check_configuration
 
@@ -65,7 +65,7 @@ class Gate:
     def note_full(self) -> None:
         self.runtime.payments.delay_expiry()  # A payment may be among those who cannot connect.
 
-    def answer(self, request: Request, reply: Reply) -> Answer | None:
+    def answer(self, request: Request, reply: SendAnswer) -> Answer | None:
         given_id = request.headers.get(b"x-request-id")
         request.id = id_for(given_id) if given_id else new_id()
         request.started, request.reply = time.monotonic(), reply

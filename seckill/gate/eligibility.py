@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 import msgspec
 from django.db.models import Count, Sum
 
-from inventory.buyer_claims import sales_under_another_claim
+from inventory.buyer_claims import note_and_compare_claims
 from inventory.common.batches import Thread
 from inventory.common.errors import Code, Problem
 from inventory.live.reserve import BLOCKED, NotEligible
@@ -103,7 +103,7 @@ class Eligibility:
 
     async def compare_claims(self) -> None:
         with contextlib.suppress(Problem):
-            found = await self._thread.run(sales_under_another_claim)
+            found = await self._thread.run(note_and_compare_claims)
             for sale_id in found.keys() - self._under_another_claim.keys():
                 logger.error("%s", found[sale_id])
             self._under_another_claim = found

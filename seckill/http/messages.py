@@ -80,13 +80,13 @@ class Request(msgspec.Struct):
         return bytes(self.received)
 
 
-Reply = Callable[[Answer], None]
+SendAnswer = Callable[[Answer], None]
 
 
 class Application(Protocol):
     """What a server needs of the program behind it."""
 
-    def answer(self, request: Request, reply: Reply) -> Answer | None:
+    def answer(self, request: Request, reply: SendAnswer) -> Answer | None:
         """Returns the answer if it is ready. Otherwise it calls `reply` later, exactly once."""
 
     def common_headers(self, request: Request) -> bytes:

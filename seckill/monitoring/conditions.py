@@ -11,14 +11,12 @@ leads to no warning is not among them.
 import contextlib
 from collections.abc import Iterable, Iterator
 
-from django.conf import settings
-from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 from prometheus_client.core import GaugeMetricFamily, Metric
 from redis import RedisError
 
+from inventory.buyer_claims import sales_under_another_claim
 from inventory.common.features import collect
-from inventory.models import Sale
 from orders import heartbeats
 from orders.models import Loss, Payment, RejectedClaim
 
@@ -53,23 +51,11 @@ def of_processes() -> Readings:
 
 def of_the_work() -> Readings:
     yield from _unreviewed()
-    yield from _under_another_claim()
+    yield from sales_under_another_claim().values()
     if count := Payment.objects.filter(failed_refund_amount__gt=0).count():
         yield _("Payments whose refund failed, and is still owed: %d") % count
     for read in collect("health", "CONDITIONS"):
         yield from read()
-
-
-def _under_another_claim() -> Readings:
-    """Only the gate notes a sale's claim, since another process may have another setting."""
-    text = _(
-        "Sale %(sale)d sells nothing, because it began with SECKILL_JWT_BUYER_CLAIM=%(claim)s. "
-        "Set that again, or end the sale and copy it."
-    )
-    running = Sale.objects.live().filter(starts_at__lte=Now(), ends_at__gt=Now(), closed_at=None)
-    for sale_id, claim in running.values_list("pk", "buyerclaim__name"):
-        if claim not in (None, settings.SECKILL_JWT_BUYER_CLAIM):
-            yield text % {"sale": sale_id, "claim": claim}
 
 
 def _unreviewed() -> Readings:

@@ -137,7 +137,7 @@ def test_the_block_list_has_a_bound(shop, monkeypatch):
 
 @pytest.mark.parametrize(
     "query",
-    [(eligibility.Eligibility, "_read_if_changed"), (eligibility, "sales_under_another_claim")],
+    [(eligibility.Eligibility, "_read_if_changed"), (eligibility, "note_and_compare_claims")],
 )
 def test_a_process_sells_nothing_until_postgres_has_said_who_may_buy(
     shop, shop_with, monkeypatch, query

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import Q
 from django.http import HttpRequest
 from django.utils.html import format_html
@@ -45,6 +46,8 @@ class EventAdmin(OrderSearch, Linked, RecordAdmin):
         return format_html("<code>{}</code>", event.body)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        if not self.has_view_or_change_permission(request):  # Django checks only afterwards.
+            raise PermissionDenied
         outbox.unpack()
         if request.method == "GET":
             for warning in warnings_among(undelivered_webhooks()):

@@ -187,6 +187,13 @@ def test_a_brief_failure_raises_no_warning_and_a_lost_webhook_does(shop, endpoin
     assert warnings_about("failed every try", admin_client, sale) == [True] * 3
 
 
+def test_staff_who_may_not_see_events_unpack_none(shop, endpoint, client, django_user_model):
+    ordered(shop, shop.create_sale(1), "a")
+    client.force_login(django_user_model.objects.create_user("clerk", is_staff=True))
+    assert client.get("/admin/orders/event/").status_code == 403
+    assert EventBatch.objects.exists()
+
+
 def test_what_happened_while_there_was_no_endpoint_is_never_sent(shop, endpoint, settings):
     settings.SECKILL_WEBHOOK_URL = None
     order = ordered(shop, shop.create_sale(1), "a")
