@@ -22,6 +22,7 @@ SLOW = (
     "tests/stack/test_topologies.py",
     "tests/stack/test_up.py",
 )
+LONGEST = ("browser", "loadtests", "preflight", "stack")  # These folders have the longest tests.
 COSTLY = {"demo_stack", "programs_of", "installed", "node_project", "branded", "providers"}
 
 
@@ -41,7 +42,7 @@ def pytest_collection_modifyitems(items):
         for name in COSTLY.intersection(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(name))
     items.sort(key=lambda item: "gate_urls" in item.fixturenames)
-    items.sort(key=lambda item: item.path.parent.name not in ("stack", "loadtests"))
+    items.sort(key=lambda item: item.path.parent.name not in LONGEST)
 
 
 @pytest.hookimpl(wrapper=True)
