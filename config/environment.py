@@ -21,7 +21,7 @@ from seckill.management.home import Home
 
 _VALUES = {
     name: value
-    for source in (Home.current().read(), os.environ)
+    for source in (Home.current().read(), Home.current().of_the_running_stack(), os.environ)
     for name, value in source.items()
     if value.strip()
 }
@@ -141,6 +141,12 @@ def serial_number(text: str) -> str:
     if not re.fullmatch("[0-9A-F]+", digits):
         raise ValueError("It must be the serial number of your API certificate, in hexadecimal.")
     return digits
+
+
+def public_key_id(text: str) -> str:
+    if not re.fullmatch(r"PUB_KEY_ID_\w+", text := text.upper(), re.ASCII):
+        raise ValueError("It must be the ID of WeChat Pay's public key, which starts PUB_KEY_ID_.")
+    return text
 
 
 def rsa_keys(text: str) -> list[RSAPublicKey]:

@@ -14,8 +14,8 @@ from inventory.database import database_now
 from inventory.locks import SaleBusy, locked_sale
 from orders import lifecycle
 from orders.lifecycle import Why
-from orders.models import Order, Payment, Status
-from orders.models.checkouts import BEING_PAID
+from orders.models import Checkout, Order, Payment, Status
+from orders.models.checkouts import CLOCK_MARGIN
 from orders.payments.apply import apply_payments, owe
 
 MAX_EXTENSION = timedelta(days=30)
@@ -31,13 +31,16 @@ def cancel_order(*, order: Order, why: Why | None = None) -> bool:
     apply_payments(payments=payments)  # Money that has arrived keeps the order.
     with locked_sale(order.sale_id) as sale:
         order.refresh_from_db()
-        if order.status == Status.PENDING and payments.filter(state=State.WAITING).exists():
-            raise SaleBusy
+        was_unpaid = order.status == Status.PENDING
+        if was_unpaid and order.payment_processing and not why:
+            raise being_processed()  # An operator may know that this money will not come.
         changed = lifecycle.cancel(sale, order.pk, why or {})
+        if was_unpaid:
+            require_no_waiting_payment(order)
         if changed and (shipping := payments.filter(state=State.APPLIED, amount__gt=0).first()):
             owe(shipping, Payment.Reason.LATE)
-        if order.status == Status.PENDING and not changed:
-            raise _still_payable(order)
+        if was_unpaid and not changed:
+            raise still_payable(order)
         lifecycle.require(order, Status.CANCELLED)
     return changed
 
@@ -56,8 +59,30 @@ def extend_order(*, order: Order, pay_by: datetime, why: Why) -> bool:
     return changed
 
 
-def _still_payable(order: Order) -> Problem:
-    if order.checkout_set.filter(BEING_PAID).exists():
-        return Problem(Code.INVALID_TRANSITION, _("A payment for this order is under way."))
-    detail = _("The order is not cancelled, since its checkout could not be closed. Try again.")
-    return Problem(Code.UNAVAILABLE, detail)
+def require_no_waiting_payment(order: Order) -> None:
+    """Call this after releasing an order. A payment is recorded before it ends its checkout."""
+    if Payment.objects.filter(order_id=order.pk, state=State.WAITING).exists():
+        raise SaleBusy
+
+
+def being_processed() -> Problem:
+    return Problem(Code.INVALID_TRANSITION, _("A payment for this order is under way."))
+
+
+def still_payable(order: Order) -> Problem:
+    """Say why the order's checkouts have not ended, although their providers were asked."""
+    checkouts = list(order.checkout_set.unended())
+    states = {checkout.state for checkout in checkouts}
+    if Checkout.State.PROCESSING in states:
+        return being_processed()
+    if states != {Checkout.State.LAPSING} or any(checkout.error for checkout in checkouts):
+        detail = _(
+            "Nothing has changed, since the order's checkout could not be closed. Try again."
+        )
+        return Problem(Code.UNAVAILABLE, detail)
+    lapse = max(checkout.expires_at for checkout in checkouts) + CLOCK_MARGIN
+    seconds = max(0, int((lapse - database_now()).total_seconds())) + 1
+    detail = _(
+        "A link to pay this order works for %d s more, and cannot be closed. Try again then."
+    )
+    return Problem(Code.CHECKOUT_STILL_OPEN, detail % seconds, retry_after_s=seconds)

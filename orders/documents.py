@@ -31,6 +31,7 @@ class OrderFacts(msgspec.Struct):
     refunded_quantity: int = 0
     dispute: str = ""
     source: str = "purchase"
+    payment_processing: bool = False
     sale_external_id: str = ""
 
 
@@ -78,6 +79,7 @@ def order_document(order: Order | OrderFacts) -> dict[str, Any]:
         "amount": format_amount(order.amount, order.currency),
         "currency": order.currency,
         "status": str(order.status),
+        "payment_processing": order.payment_processing and order.status == "pending_payment",
         "source": str(order.source),
         "refund_due": order.refund_due,
         "refunded_quantity": refunded_units(order),

@@ -49,7 +49,7 @@ def expire_orders(*, now: datetime, among: Q | None = None) -> int:
     """
     in_doubt = Loss.objects.filter(reviewed=False).values("sale_id")
     overdue = overdue_orders(now=now).filter(among or Q()).exclude(sale__in=in_doubt)
-    overdue = overdue.filter(RawSQL(transitions.MAY_EXPIRE, [], BooleanField()))
+    overdue = overdue.filter(RawSQL(transitions.MAY_RELEASE, [], BooleanField()))
     if settings.SECKILL_PAYMENT_CLOSE_URL:
         overdue = overdue.filter(SHOP_WAS_ASKED)
     expired = 0
@@ -64,9 +64,7 @@ def expire_orders(*, now: datetime, among: Q | None = None) -> int:
                 with locked_sale(sale_id) as sale:
                     if _may_have_lost_payments(sale):
                         continue
-                    moved = move(transitions.EXPIRE, order_ids, now=now)
-                    release(sale, moved, StockMovement.Kind.EXPIRED)
-                    outbox.announce("order.expired", [order.id for order in moved])
+                    expire(sale, order_ids, {}, now=now)
                 expired += len(order_ids)
                 passed_over.remove(sale_id)
         if not passed_over:
@@ -99,6 +97,12 @@ def mark_paid(sale: Sale, order_ids: list[int], why: Why | None = None) -> None:
         sale.paid += sum(order.quantity for order in paid)
         sale.save(update_fields=["paid"])
         outbox.announce("order.paid", [order.id for order in paid], why)
+
+
+def expire(sale: Sale, order_ids: list[int], why: Why, *, now: datetime) -> None:
+    moved = move(transitions.EXPIRE, order_ids, now=now)
+    release(sale, moved, StockMovement.Kind.EXPIRED, why)
+    outbox.announce("order.expired", [order.id for order in moved], why)
 
 
 def cancel(sale: Sale, order_id: int, why: Why) -> bool:

@@ -15,27 +15,19 @@ class Transition(NamedTuple):
     change: str
 
 
-def _may_release(also: str = "") -> str:
-    """Return the SQL that says that no checkout holds an order back.
-
-    It compares with a count in the order's own row. So a checkout that is opened while the UPDATE
-    waits for that row is noticed, which a plain NOT EXISTS would miss.
-    """
-    return f"""(checkouts = 0 OR checkouts = (
-        SELECT count(*) FROM orders_checkout WHERE order_id = orders_order.id
-            AND (state IN ({also}'closed', 'paid', 'unanswered') OR holds_until < now())))"""
-
-
-MAY_EXPIRE = _may_release()
+# No checkout holds the order back. This compares with a count in the order's own row. So a checkout
+# that is opened while the UPDATE waits for that row is noticed, which a NOT EXISTS would miss.
+MAY_RELEASE = """(checkouts = 0 OR checkouts = (
+    SELECT count(*) FROM orders_checkout WHERE order_id = orders_order.id
+        AND (state IN ('closed', 'paid', 'unanswered') OR released_at IS NOT NULL)))"""
 _PAID = """status = 'paid', paid_at = (
     SELECT least(paid_at, received_at) FROM orders_payment
     WHERE order_id = orders_order.id AND state = 'applied')"""
 _RETURNED = "returned_quantity + %(units)s"
 
 PAY = Transition("pending_payment", "true", _PAID)
-# A cancellation does not wait for a checkout that its provider cannot close.
-CANCEL = Transition("pending_payment", _may_release("'lapsing', "), "status = 'cancelled'")
-EXPIRE = Transition("pending_payment", f"pay_by <= %(now)s AND {MAY_EXPIRE}", "status = 'expired'")
+CANCEL = Transition("pending_payment", MAY_RELEASE, "status = 'cancelled'")
+EXPIRE = Transition("pending_payment", f"pay_by <= %(now)s AND {MAY_RELEASE}", "status = 'expired'")
 EXTEND = Transition("pending_payment", "pay_by < %(pay_by)s", "pay_by = %(pay_by)s")
 EXTEND_ONCE = Transition(
     "pending_payment", "NOT was_processing", "pay_by = pay_by + %(by)s, was_processing = true"

@@ -33,6 +33,7 @@ class Code(StrEnum):
     TOO_MANY_PLACES = "too_many_places", 409, "You have left this waiting room too often."
     INVALID_TRANSITION = "invalid_transition", 409, "The present state does not allow this."
     CHECKOUT_REFUSED = "checkout_refused", 409, "This checkout cannot be opened."
+    CHECKOUT_STILL_OPEN = "checkout_still_open", 409, "An earlier checkout can still be paid."
     IN_PROGRESS = "in_progress", 409, "A request with this key is still running."
     TOO_LARGE = "too_large", 413, "The body is too large."
     UNSUPPORTED_MEDIA_TYPE = "unsupported_media_type", 415, "Send the body as application/json."
@@ -42,7 +43,7 @@ class Code(StrEnum):
     UNAVAILABLE = "unavailable", 503, "The outcome is unknown. Retry with the same key."
 
 
-_RETRY_SOON = (Code.IN_PROGRESS, Code.RATE_LIMITED, Code.UNAVAILABLE)
+_RETRY_SOON = (Code.CHECKOUT_STILL_OPEN, Code.IN_PROGRESS, Code.RATE_LIMITED, Code.UNAVAILABLE)
 
 
 class Problem(Exception):

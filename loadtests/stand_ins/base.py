@@ -27,6 +27,7 @@ class Call(NamedTuple):
     target: str
     headers: Any
     body: bytes
+    address: str = ""
 
     @property
     def path(self) -> str:
@@ -153,6 +154,8 @@ class StandIn(ThreadingHTTPServer):
     def _page(self, call: Call) -> Answer:
         with self.lock:
             trade = self.visit(call.target)
+        if trade and call.method == "GET" and (refusal := self.refusal_of_a_visit(trade, call)):
+            return Answer(403, refusal.encode())
         if trade and call.method == "POST" and self.pay(call.target):
             return Answer(303, headers={"Location": self.way_back(trade, call)})
         page = "<p>This checkout is over.</p>"
@@ -160,6 +163,9 @@ class StandIn(ThreadingHTTPServer):
             page = f'<p id="total">{trade.minor_units}</p><form method="post"><button>Pay</button>'
         title = f"<title>{html.escape(self.name)}</title>"
         return Answer(200, (title + page).encode(), {"Content-Type": "text/html"})
+
+    def refusal_of_a_visit(self, trade: Trade, call: Call) -> str:
+        return ""
 
     def way_back(self, trade: Trade, call: Call) -> str:
         return trade.return_url
@@ -180,7 +186,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["content-length"] or 0))
-        answer = self.server.answer(Call(self.command, self.path, self.headers, body))
+        answer = self.server.answer(
+            Call(self.command, self.path, self.headers, body, self.client_address[0])
+        )
         self.send_response(answer.status)
         for name, value in {**answer.headers, "Content-Length": str(len(answer.body))}.items():
             self.send_header(name, value)

@@ -26,6 +26,7 @@ class StripeStandIn(StandIn):
     def __init__(self, host: str = LOOPBACK) -> None:
         super().__init__(host)
         self.objects: dict[str, object] = {}  # Any other object that can be fetched, by its path.
+        self.is_forbidden = False  # This is set for a restricted key that lacks the permission.
         self.first_answers: dict[str, tuple[bytes, Answer]] = {}
 
     @property
@@ -39,6 +40,9 @@ class StripeStandIn(StandIn):
     def api(self, call: Call) -> Answer:
         if call.headers["authorization"] != f"Bearer {API_KEY}":
             return _error(401, "Invalid API Key provided")
+        if self.is_forbidden:
+            named = f"'{API_KEY[:8]}***{API_KEY[-4:]}' on account 'acct_stand_in'"
+            return _error(403, f"The provided key {named} does not have the required permissions.")
         key = call.headers["idempotency-key"]
         if key in self.first_answers:
             body, answer = self.first_answers[key]
@@ -52,8 +56,29 @@ class StripeStandIn(StandIn):
             self.first_answers[key] = call.body, answer
         return answer
 
+    def pay_later(self, url: str, method: str = "sepa_debit") -> bool:
+        """Completes a session with no money yet, and says whether the session offered that way.
+
+        The account has every such way turned on, vouchers included.
+        """
+        with self.lock:
+            trade = self.visit(url)
+            if trade is None or trade.state != "open":
+                return False
+            if method in trade.terms.get("excluded_payment_method_types", {}).values():
+                return False
+            trade.status, trade.paid_at = "processing", time.time()
+        self.notify(trade)
+        return True
+
+    def hear_from_the_bank(self, trade: Trade, *, is_paid: bool) -> None:
+        trade.status, trade.terms["was_debited"] = "paid" if is_paid else "failed", True
+        self.notify(trade)
+
     def notification(self, trade: Trade) -> tuple[str, dict[str, str]]:
-        event = {"type": "checkout.session.completed", "created": int(time.time())}
+        later = "async_payment_succeeded" if trade.status == "paid" else "async_payment_failed"
+        what = later if trade.terms.get("was_debited") else "completed"
+        event = {"type": f"checkout.session.{what}", "created": int(time.time())}
         body = json.dumps(event | {"livemode": False, "data": {"object": self.session(trade)}})
         signature = stripe.WebhookSignature.generate_signature_header(body, WEBHOOK_SECRET)
         return body, {"Stripe-Signature": signature}

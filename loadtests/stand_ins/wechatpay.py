@@ -13,6 +13,7 @@ from loadtests.stand_ins.base import Answer, Call, StandIn, Trade, as_json, keys
 
 APP_ID, MCHID, SERIAL = "wx0000000000000001", "1900000001", "1DDE55AD"
 APIV3_KEY, PUBLIC_KEY_ID = "s" * 32, "PUB_KEY_ID_1"
+CERTIFICATE_SERIAL = "5157F09E"
 _ROUTE = re.compile(r"/v3/pay/transactions/(?:(native|h5)|out-trade-no/([\w|*-]{6,32})(/close)?)")
 _REQUIRED = {"appid", "mchid", "description", "out_trade_no", "notify_url", "amount"}
 _STATES = {"open": "NOTPAY", "paid": "SUCCESS", "closed": "CLOSED"}
@@ -20,6 +21,9 @@ _STATES = {"open": "NOTPAY", "paid": "SUCCESS", "closed": "CLOSED"}
 
 class WeChatPayStandIn(StandIn):
     name = "wechatpay"
+    # While a merchant moves to the public key, a request that does not name it is answered under
+    # the platform's certificate.
+    is_moving_to_the_public_key = False
 
     @property
     def settings(self) -> dict[str, str]:
@@ -31,11 +35,15 @@ class WeChatPayStandIn(StandIn):
             "SECKILL_WECHATPAY_MCHID": MCHID,
             "SECKILL_WECHATPAY_APIV3_KEY": APIV3_KEY,
             "SECKILL_WECHATPAY_PUBLIC_KEY": keys_of("wechatpay").public,
+            "SECKILL_WECHATPAY_PUBLIC_KEY_ID": PUBLIC_KEY_ID,
         }
 
     def api(self, call: Call) -> Answer:
         answer = self._run(call) if _is_from_the_shop(call) else _error(401, "SIGN_ERROR")
-        return answer._replace(headers=answer.headers | _signature_of(answer.body.decode()))
+        is_named = call.headers["wechatpay-serial"] == PUBLIC_KEY_ID
+        by_certificate = self.is_moving_to_the_public_key and not is_named
+        signature = _signature_of(answer.body.decode(), by_certificate=by_certificate)
+        return answer._replace(headers=answer.headers | signature)
 
     def notification(self, trade: Trade) -> tuple[str, dict[str, str]]:
         nonce, content = "n" * 12, json.dumps(_facts(trade)).encode()
@@ -48,6 +56,15 @@ class WeChatPayStandIn(StandIn):
         resource["ciphertext"] = base64.b64encode(sealed).decode()
         body = json.dumps({"resource_type": "encrypt-resource", "resource": resource})
         return body, _signature_of(body)
+
+    def refusal_of_a_visit(self, trade: Trade, call: Call) -> str:
+        if not (scene := trade.terms.get("scene_info")):
+            return ""  # Only H5 has these rules.
+        if "MicroMessenger" in (call.headers["user-agent"] or ""):
+            return "Open this outside WeChat."
+        if not call.headers["referer"]:
+            return "The merchant's parameters are wrong."
+        return "" if call.address == scene["payer_client_ip"] else "The network is not safe."
 
     def way_back(self, trade: Trade, call: Call) -> str:
         return call.form.get("redirect_url", call.target)  # A scanned code leads back to no page.
@@ -107,14 +124,15 @@ def _is_from_the_shop(call: Call) -> bool:
     return keys_of("shop").has_signed("\n".join(lines), said["signature"])
 
 
-def _signature_of(body: str) -> dict[str, str]:
+def _signature_of(body: str, *, by_certificate: bool = False) -> dict[str, str]:
+    keys = keys_of("certificate" if by_certificate else "wechatpay")
     timestamp = str(int(time.time()))
     return {
         "Wechatpay-Timestamp": timestamp,
         "Wechatpay-Nonce": "once",
-        "Wechatpay-Serial": PUBLIC_KEY_ID,
+        "Wechatpay-Serial": CERTIFICATE_SERIAL if by_certificate else PUBLIC_KEY_ID,
         "Wechatpay-Signature-Type": "WECHATPAY2-SHA256-RSA2048",
-        "Wechatpay-Signature": keys_of("wechatpay").sign(f"{timestamp}\nonce\n{body}\n"),
+        "Wechatpay-Signature": keys.sign(f"{timestamp}\nonce\n{body}\n"),
     }
 
 

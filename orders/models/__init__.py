@@ -11,6 +11,7 @@ from orders.models.orders import (
     ERASED,
     HELD_UNITS,
     HOLDS_UNITS,
+    OVERDUE,
     Dispute,
     Failure,
     Holding,

@@ -1,5 +1,6 @@
 """The checkouts of an order, and the lease by which one beat at a time calls a provider."""
 
+from datetime import timedelta
 from typing import Any
 
 from django.db import models
@@ -9,13 +10,21 @@ from django.utils.translation import gettext_lazy as _
 
 from orders.models.orders import Order
 
+CLOCK_MARGIN = timedelta(seconds=3)  # A provider's clock may be this far behind.
+
 
 class Checkouts(models.QuerySet["Checkout"]):
+    def unended(self) -> "Checkouts":
+        return self.filter(state__in=Checkout.UNENDED)
+
     def end(self, state: str, **more: Any) -> None:
-        """End those that have not ended, and forget what was kept only to call their provider."""
+        """End those that have not ended, and forget what was kept only to call their provider.
+
+        Money overrules an earlier "closed", so that the audit sees a provider that was wrong.
+        """
         forgotten = {"ask_at": None, "address": "", "return_url": "", "url": ""}
-        unended = self.filter(state__in=Checkout.UNENDED)
-        unended.update(state=state, asked_at=Now(), **forgotten, **more)
+        rows = self.exclude(state=state) if state == Checkout.State.PAID else self.unended()
+        rows.update(state=state, asked_at=Now(), **forgotten, **more)
 
 
 class Checkout(models.Model):
@@ -25,6 +34,7 @@ class Checkout(models.Model):
         OPEN = "open", _("Open")
         CLOSING = "closing", _("Being closed")
         LAPSING = "lapsing", _("Cannot be closed, and will lapse")
+        PROCESSING = "processing", _("Its payment is being processed")
         CLOSED = "closed", _("Closed")
         PAID = "paid", _("Paid")
         UNANSWERED = "unanswered", _("Not answered")
@@ -33,7 +43,7 @@ class Checkout(models.Model):
         DESKTOP = "desktop"
         MOBILE = "mobile"
 
-    UNENDED = (State.OPEN, State.CLOSING, State.LAPSING)
+    UNENDED = (State.OPEN, State.CLOSING, State.LAPSING, State.PROCESSING)
 
     order = models.ForeignKey(Order, models.PROTECT, db_index=False)
     number = models.IntegerField()  # An order's checkouts count from 1.
@@ -49,12 +59,12 @@ class Checkout(models.Model):
     busy_until = models.DateTimeField()  # No other request calls to open it before this time.
     url = models.TextField(blank=True)
     remote_id = models.TextField(blank=True)
-    linked_at = models.DateTimeField(null=True)
+    linked_at = models.DateTimeField(null=True)  # Until this is set, no buyer has its link.
     ask_at = models.DateTimeField(null=True)  # Beat next calls the provider at this time.
     asked_at = models.DateTimeField(null=True)
     tries = models.IntegerField(default=0)
     error = models.CharField(max_length=200, blank=True)  # The last call ended with this.
-    holds_until = models.DateTimeField(null=True)  # After this time, its order waits no longer.
+    released_at = models.DateTimeField(null=True)  # An operator stopped its order from waiting.
 
     objects = Checkouts.as_manager()
 
@@ -96,7 +106,3 @@ class ClosingLease(models.Model):
 
     def __str__(self) -> str:
         return self.provider
-
-
-# The provider has answered, but neither "closed" nor "paid".
-BEING_PAID = Q(state=Checkout.State.CLOSING, error="", tries__gt=0)

@@ -25,6 +25,7 @@ class Status(models.TextChoices):
 # one statement of that rule, in SQL. It no longer holds those that a refund has returned.
 HOLDS_UNITS = "(status IN ('pending_payment', 'paid') OR status = 'refunded' AND NOT restocked)"
 HELD_UNITS = f"(CASE WHEN {HOLDS_UNITS} THEN quantity - returned_quantity ELSE 0 END)"
+OVERDUE = Q(status=Status.PENDING, pay_by__lte=Now())  # Its checkout may be holding it back.
 # An erased buyer's name starts with this prefix, which no token may use.
 ERASED = "seckill:erased:"
 
@@ -82,6 +83,9 @@ class Order(models.Model):
     updated_at = models.DateTimeField(_("updated at"), db_default=Now())
     # `was_processing` is set once a payment in progress has extended the deadline.
     was_processing = models.BooleanField(db_default=False, editable=False)
+    # `payment_processing` is set while money is on its way, as with a bank debit. It means nothing
+    # once the order no longer awaits payment.
+    payment_processing = models.BooleanField(db_default=False, editable=False)
     # `refunded_quantity` counts the units that were refunded while the rest stayed paid.
     refunded_quantity = models.IntegerField(db_default=0, editable=False)
     # `returned_quantity` counts the refunded units that are back on sale. Once all of the order's
@@ -99,6 +103,7 @@ class Order(models.Model):
             ("extend_order", "Can extend order"),
             ("pay_order", "Can record the payment of an order"),
             ("refund_order", "Can record the refund of an order"),
+            ("release_order", "Can release an order that may still be paid"),
             ("erase_buyer", "Can erase buyer"),
         ]
         constraints = [

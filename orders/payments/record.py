@@ -8,14 +8,14 @@ from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple
 
-from django.db import transaction
 from django.db.models import Q
 
 from inventory.common.errors import Code, Problem, invalid
 from inventory.common.features import collect
 from inventory.common.money import same_currency
 from orders import batch_sql
-from orders.models import Checkout, Notice, Payment, RefusedCallback
+from orders.models import Notice, Payment, RefusedCallback
+from orders.payments import progress
 from orders.payments.facts import FAILED, SUCCEEDED, Callback, News, Refused
 from orders.payments.unknown_ids import other_goods, rounded_ids
 
@@ -63,7 +63,7 @@ def record_payments(reports: Sequence[tuple[News, datetime]]) -> list[RowOrRefus
         else:
             outcomes[index] = _record_notice(report, received_at)
     outcomes |= zip(payments, _record(list(payments.values())), strict=True)
-    _end_paid_checkouts([payments[at][0] for at in payments if isinstance(outcomes[at], Payment)])
+    progress.follow([reports[at][0] for at in sorted(outcomes) if _is_row(outcomes[at])])
     return [outcomes.get(index) for index in range(len(reports))]
 
 
@@ -94,16 +94,8 @@ def _record(callbacks: list[tuple[Callback, datetime]]) -> list[RowOrRefusal]:
     return [_checked(each, known[_identity(each)], received_at) for each, received_at in callbacks]
 
 
-def _end_paid_checkouts(callbacks: list[Callback]) -> None:
-    """A provider that has told of a checkout's payment need not be asked about it."""
-    if paid := [each for each in callbacks if each.remote_id and each.kind == SUCCEEDED]:
-        theirs = Checkout.objects.filter(
-            order_id__in=[each.order_id for each in paid],
-            remote_id__in=[each.remote_id for each in paid],
-        )
-        with transaction.atomic():  # The record waits for no lock. Beat asks about those it skips.
-            free = theirs.select_for_update(skip_locked=True).values("pk")
-            Checkout.objects.filter(pk__in=free).end(Checkout.State.PAID, error="")
+def _is_row(outcome: RowOrRefusal) -> bool:
+    return isinstance(outcome, Payment | Notice)
 
 
 def _identity(callback: Callback) -> _Identity:

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from inventory.models import OF_A_REHEARSAL
 from orders import outbox
-from orders.models import OWED, Event, Order, Payment, Status
+from orders.models import OVERDUE, OWED, Event, Order, Payment, Status
 from seckill.api.fields import InstantField, StrictSerializer
 from seckill.api.filters import IdFilter, OrderIdFilter, TextFilter, TimeFilter, WordFilter
 from seckill.api.orders import ORDER_ID
@@ -71,6 +71,7 @@ class OrderFilters(FilterSet):
     sale_external_id = TextFilter("sale__external_id")
     buyer = TextFilter()
     status = WordFilter(Status.values)
+    overdue = WordFilter(["true"], method=lambda orders, *_: orders.filter(OVERDUE))
     sku = TextFilter(lookup_expr="iexact")
     reference = TextFilter()
     updated_since = TimeFilter("updated_at", lookup_expr="gte")

@@ -26,6 +26,7 @@ class OrderSerializer(serializers.ModelSerializer):
     sku = serializers.CharField()
     reference = serializers.CharField()
     amount = ShownAmount()
+    payment_processing = serializers.BooleanField(help_text="Money is on its way. Ask for no more.")
     refunded_quantity = serializers.IntegerField()
     paid_at = serializers.DateTimeField(allow_null=True)
 

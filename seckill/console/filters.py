@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory.models import Sale
 from inventory.states import in_state
-from orders.models import OWED, Order
+from orders.models import OVERDUE, OWED, Order
 from seckill.pages.words import STATE_NAMES
 
 RECENT_SALES = 20
@@ -40,6 +40,17 @@ class SaleOfOrderFilter(SaleFilter):
 
     def of_sale(self, queryset: Any, sale_id: int) -> Any:
         return queryset.filter(order_id__in=Order.objects.filter(sale=sale_id).values("pk"))
+
+
+class OverdueFilter(admin.SimpleListFilter):
+    title = _("pay by")
+    parameter_name = "overdue"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [("true", _("Overdue, and still held"))]
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        return queryset.filter(OVERDUE) if self.value() else queryset
 
 
 class SaleStateFilter(admin.SimpleListFilter):

@@ -24,7 +24,7 @@ from orders.documents import refunded_units
 from orders.models import Event, Order, Payment, Status
 from seckill.console import support
 from seckill.console.base import Extensible, RecordAdmin, admin_page
-from seckill.console.filters import SaleFilter
+from seckill.console.filters import OverdueFilter, SaleFilter
 from seckill.console.links import Linked, related_lists
 from seckill.console.refusals import REFUSALS, add_refusal
 from seckill.console.search import OrderSearch
@@ -88,7 +88,7 @@ class OrderAdmin(OrderSearch, Linked, Extensible, RecordAdmin):
         "pay_by",
         "idempotency_key",
     )
-    list_filter = (SaleFilter, "status", "refund_due", "dispute")
+    list_filter = (SaleFilter, "status", OverdueFilter, "refund_due", "dispute")
     list_select_related = ()
     order_field = "pk"
 

@@ -7,6 +7,7 @@ They stop in the opposite order, so that no process loses its stores while it st
 import base64
 import contextlib
 import fcntl
+import json
 import os
 import secrets
 import subprocess
@@ -28,13 +29,13 @@ from seckill.management.home import Home
 
 PYTHON = (sys.executable, "-Pm")
 SECKILL = (*PYTHON, "seckill.management.cli")
+_SETTINGS = ("SECKILL_", "CELERY_", "DATABASE_URL", "REDIS_URL", "DJANGO_SETTINGS_MODULE")
 CELERY = (*PYTHON, "celery", "-A", "config", "--quiet")
 
 
 def unconfigured_environment() -> dict[str, str]:
     """Drops Seckill's settings, so that a throwaway stack never touches real stores or a shop."""
-    ours = ("SECKILL_", "CELERY_", "DATABASE_URL", "REDIS_URL", "DJANGO_SETTINGS_MODULE")
-    return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    return {name: value for name, value in os.environ.items() if not name.startswith(_SETTINGS)}
 
 
 def new_signing_secret() -> str:
@@ -80,6 +81,7 @@ class Stack:
             if "redis" in self._supervisors:
                 give_up_the_disk(self.home, self.settings["REDIS_URL"])
             proxies = self._edge(self._nginx) if self._nginx else []
+            self._publish_settings()
             self._start(self.web_programs(self._web_port, self._web) + self.workers(self._workers))
             self._start(proxies)
             self._running = starting.pop_all()
@@ -147,6 +149,11 @@ class Stack:
         text = nginx.shipped_configuration(folder, self._port, [self.web_url], edge=True)
         return [nginx.nginx_program(program, folder, text, self._port)]
 
+    def _publish_settings(self) -> None:
+        self._running.callback(self._lock.truncate, 0)
+        given = {name: value for name, value in self.env.items() if name.startswith(_SETTINGS)}
+        print(json.dumps(given), file=self._lock, flush=True)
+
     def _generate_secrets(self) -> None:
         fresh = {
             "SECKILL_SECRET_KEY": secrets.token_hex(32),
@@ -185,7 +192,9 @@ def _lock(home: Home) -> IO[str]:
     """Takes the home's lock, which is kept until every process has closed the returned file."""
     try:
         home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = (home.path / "lock").open("w")
+        home.lock_file.touch()
+        home.lock_file.chmod(0o600)  # It will hold settings.
+        lock = home.lock_file.open("a")
     except OSError as error:
         raise StackError(f"{error}. Set SECKILL_HOME to a folder that you own.") from error
     try:
@@ -195,4 +204,5 @@ def _lock(home: Home) -> IO[str]:
         raise StackError(
             f"A stack is already running in {home.path}. Stop it, or set another SECKILL_HOME."
         ) from error
+    lock.truncate(0)
     return lock

@@ -3,7 +3,9 @@
 The settings include secrets, so only their owner may read the file, and it is replaced in one step.
 """
 
+import fcntl
 import io
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -28,6 +30,10 @@ class Home:
     def settings_file(self) -> Path:
         return self.path / "settings.env"
 
+    @property
+    def lock_file(self) -> Path:
+        return self.path / "lock"
+
     def directory(self, name: str) -> Path:
         (self.path / name).mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.path / name
@@ -38,6 +44,21 @@ class Home:
 
         Reader.read_env(io.StringIO("\n".join(self._lines_of_settings())))
         return Reader.ENVIRON
+
+    def of_the_running_stack(self) -> dict[str, str]:
+        """Returns the settings that `up` gave its processes, so that other commands have them too.
+
+        They are in its lock, and count only while that is held.
+        """
+        try:
+            with self.lock_file.open() as lock:
+                if text := lock.read():
+                    fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return json.loads(text)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        return {}
 
     def _lines_of_settings(self) -> Iterator[str]:
         """Refuses a file or a line that django-environ would skip, leaving defaults in force."""

@@ -62,15 +62,17 @@ def asset(request: HttpRequest, version: str, name: str) -> HttpResponse:
 
 
 def sale_page(request: HttpRequest, document: Any, *, is_preview: bool = False) -> HttpResponse:
+    providers = checkout_providers(document["currency"])
     page_data = _page_data(WORDS) | {
         "saleId": document["id"],
         "hasGuests": settings.SECKILL_DEMO and not settings.SECKILL_SIGN_IN_URL,
         "hasSandbox": settings.SECKILL_DEMO,
+        "hasCheckouts": bool(providers),
         "checkoutUrl": settings.SECKILL_CHECKOUT_URL,
         "preview": document if is_preview else None,
     }
-    providers = checkout_providers(document["currency"])
     context = {"sale": document, "page_data": page_data, "providers": providers}
+    context["fails_inside_wechat"] = not all(each.works_inside_wechat for each in providers)
     return render(request, "seckill/sale.html", context)
 
 

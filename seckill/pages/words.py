@@ -152,6 +152,22 @@ WORDS = {
     "pay_within": _("Pay within {time}"),
     "pending_payment": _("Awaiting payment"),
     "overdue": _("The time to pay is over. A payment that was made in time will still count."),
+    "processing": _("Your payment is being processed. Do not pay again."),
+    "link_lapses_in": _("It lapses in {time}"),
+    "waits_to_cancel": _(
+        "Your earlier payment link still works. Keep this page open, and the order is cancelled "
+        "when it lapses."
+    ),
+    "waits_to_checkout": _(
+        "Your earlier payment link still works. So that you cannot pay twice, a new one opens when "
+        "it lapses. Keep this page open."
+    ),
+    "outlasts_cancel": _(
+        "Your earlier payment link still works. If you do not pay, the order ends when it lapses."
+    ),
+    "outlasts_checkout": _(
+        "Your earlier payment link works until your time to pay is over. Pay that way."
+    ),
     "paid": _("Paid"),
     "cancelled": _("Cancelled"),
     "expired": _("Expired: it was not paid in time."),

@@ -1,13 +1,29 @@
-"""An order's page in the admin shows when its checkouts were opened and asked about."""
+"""An order's page in the admin shows its checkouts, and can release an order that they hold."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from orders.models import Checkout, Order
+from seckill.console.order_admin import Act, ReasonForm
 from seckill.console.timeline import Moment
 from seckill.features.checkouts.providers import BY_NAME
+from seckill.features.checkouts.releasing import is_held, release
+
+
+class ReleaseForm(ReasonForm):
+    accepts = forms.BooleanField(
+        label=_("I accept the risk"),
+        help_text=_(
+            "The provider has not said that this order is unpaid. Its buyer may have paid, or may "
+            "still pay, and its units will go to others. You would then owe that money back."
+        ),
+    )
+
+    def clean(self) -> None:
+        self.cleaned_data.pop("accepts", None)
 
 
 def _checkouts(order: Order, user: Any) -> Iterator[Moment]:
@@ -20,4 +36,5 @@ def _checkouts(order: Order, user: Any) -> Iterator[Moment]:
             yield Moment(checkout.asked_at, _("Checkout asked about"), " · ".join(map(str, facts)))
 
 
+ORDER_BUTTONS = [Act("release", _("Release the units"), ReleaseForm, release, is_held)]
 TIMELINE = [_checkouts]

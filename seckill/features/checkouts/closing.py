@@ -1,40 +1,47 @@
 """Before an order gives up its units, each of its checkouts is closed, or found to be paid.
 
-A checkout is `open`, then `closing`, and ends as `closed` or `paid`. Until it ends, it holds its
-order back: orders/transitions.py lets no such order expire or be cancelled. A provider that gives
-no answer holds it only until `holds_until`, but is still asked afterwards, since it may have money.
+A checkout is `open`, then `closing`, and ends as `closed` or `paid`. On the way it is `lapsing` if
+its link cannot be closed, or `processing` if money is on its way. Until it ends, no other opens,
+and orders/transitions.py lets its order neither expire nor be cancelled. That wait has no limit,
+since a provider that gives no answer may have the money. Only an operator can cut it short.
 """
 
 import asyncio
+from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
+from inventory.common.batches import Thread
 from inventory.common.client import Declined, NoAnswer
 from inventory.common.errors import Problem
 from inventory.database import PAGE_ROWS, database_now
 from inventory.locks import bounded_transaction
 from orders import lifecycle
 from orders.models import Checkout, Order, Payment, Status
-from orders.models.checkouts import BEING_PAID
+from orders.models.checkouts import Checkouts
+from orders.payments import progress
 from orders.payments.apply import apply_payments
 from orders.payments.facts import Refused
 from orders.payments.record import keep_refused, record_payments
 from seckill.features.checkouts.providers import BY_NAME, SHOP_HOOK, Clients
 from seckill.features.checkouts.providers.base import Verdict
 
-LONGEST_WAIT = timedelta(minutes=30)
 # An open checkout is asked about too, so that a buyer whose notification is lost soon sees `paid`.
 FIRST_LOOK, RAREST_LOOK = timedelta(seconds=10), timedelta(minutes=5)
 RAREST_WHILE_HOLDING, RAREST_AFTERWARDS = timedelta(seconds=15), timedelta(hours=1)
-KEEP_ASKING = timedelta(days=14)  # A bank debit can take this long.
+LEAST_PAUSE = timedelta(seconds=2)  # A buyer who keeps asking must not use up the provider's rate.
+KEEP_ASKING = timedelta(days=14)  # This limit is for a checkout that holds no order back.
 UNREADABLE = (Problem, ValueError, KeyError, TypeError, AttributeError, RecursionError)
 State = Checkout.State
 
 
-def start_closing(checkouts: QuerySet[Checkout]) -> None:
+def start_closing(checkouts: Checkouts) -> None:
+    """A checkout whose link no buyer got cannot be paid, so its provider is not asked."""
+    checkouts.filter(state=State.OPEN, linked_at=None).end(State.CLOSED)
     checkouts.filter(state=State.OPEN).update(state=State.CLOSING, ask_at=Now(), tries=0)
 
 
@@ -44,8 +51,8 @@ def start_closing_overdue(*, now: datetime) -> None:
     is_over = has_ended | Q(order__pay_by__lte=now) | Q(expires_at__lte=now)
     over = Checkout.objects.filter(is_over, state=State.OPEN)
     with transaction.atomic():
-        free = over.select_for_update(skip_locked=True, of=["self"]).values("pk")
-        start_closing(Checkout.objects.filter(pk__in=free))
+        free = over.select_for_update(skip_locked=True, of=["self"]).values_list("pk", flat=True)
+        start_closing(Checkout.objects.filter(pk__any=list(free)))
     if SHOP_HOOK.has_checkout:
         with bounded_transaction():
             unasked = lifecycle.overdue_orders(now=now).exclude(lifecycle.SHOP_WAS_ASKED)
@@ -60,14 +67,30 @@ def begin_cancelling(orders: QuerySet[Order]) -> list[Checkout]:
         order = orders.filter(status=Status.PENDING).select_for_update(no_key=True).first()
         if order is None:
             return []
-        unended = order.checkout_set.filter(state__in=Checkout.UNENDED)
+        unended = order.checkout_set.unended()
         if SHOP_HOOK.has_checkout and not unended.filter(provider=SHOP_HOOK.name).exists():
             _ask_the_shop([order])
         start_closing(unended)
-        # A buyer who keeps cancelling a payment in progress must not use up the provider's rate.
-        unended = unended.exclude(Q(BEING_PAID, asked_at__gt=Now() - RAREST_WHILE_HOLDING))
-        unended.update(ask_at=Now() + RAREST_WHILE_HOLDING)  # Beat asks only if the caller dies.
-        return list(unended.select_related("order__sale"))
+        return take_for_asking(unended)
+
+
+def take_for_asking(checkouts: Checkouts) -> list[Checkout]:
+    """Return those that the caller should ask about now. Beat will ask about the rest shortly."""
+    unended = checkouts.unended()
+    is_urgent = Q(state=State.CLOSING) | Q(state=State.LAPSING, expires_at__lt=Now())
+    too_soon = Q(~is_urgent, asked_at__gt=Now() - LEAST_PAUSE)
+    unended.filter(too_soon).update(ask_at=Now() + LEAST_PAUSE)
+    due = unended.exclude(too_soon).exclude(state=State.OPEN, linked_at=None)
+    taken = list(due.select_related("order__sale"))
+    rows = Checkout.objects.filter(pk__any=[each.pk for each in taken]).unended()
+    rows.update(asked_at=Now(), ask_at=Now() + RAREST_WHILE_HOLDING)  # The caller may die.
+    return taken
+
+
+async def ask_now(take: Callable[[], list[Checkout]], thread: Thread, clients: Clients) -> None:
+    """Ask about the checkouts that `take` returns. The database is used only on `thread`."""
+    if checkouts := await thread.run(take):
+        await thread.run(partial(save_all, checkouts, await ask_all(clients, checkouts)))
 
 
 def close_before_cancelling(*, order: Order) -> None:
@@ -82,8 +105,6 @@ def close_before_cancelling(*, order: Order) -> None:
 
     if checkouts := begin_cancelling(Order.objects.filter(pk=order.pk)):
         save_all(checkouts, asyncio.run(ask_over_new_clients()))
-        # A payment that was found must stay applied when the caller's transaction is refused.
-        apply_payments(payments=Payment.objects.filter(order_id=order.pk))
 
 
 async def ask_all(clients: Clients, checkouts: list[Checkout]) -> list[Verdict]:
@@ -91,11 +112,11 @@ async def ask_all(clients: Clients, checkouts: list[Checkout]) -> list[Verdict]:
 
 
 async def ask(clients: Clients, checkout: Checkout) -> Verdict:
-    """Look at an open checkout, or close any other. This uses no database."""
+    """Look at a checkout that is open or being paid, or close any other. This uses no database."""
     provider = BY_NAME[checkout.provider]
     if not provider.has_checkout:
         return Verdict(None, error=f"This process needs {', '.join(provider.checkout_settings)}")
-    call = provider.ask if checkout.state == State.OPEN else provider.close
+    call = provider.ask if checkout.state in (State.OPEN, State.PROCESSING) else provider.close
     try:
         return await call(clients[provider.name], checkout)
     except (NoAnswer, Declined, *UNREADABLE) as failure:
@@ -103,8 +124,11 @@ async def ask(clients: Clients, checkout: Checkout) -> Verdict:
 
 
 def save_all(checkouts: list[Checkout], verdicts: list[Verdict]) -> None:
+    """Store the answers about one order, and apply any payment, since somebody waits for it."""
     for checkout, verdict in zip(checkouts, verdicts, strict=True):
         save(checkout, verdict)
+    if any(verdict.reports for verdict in verdicts):
+        apply_payments(payments=Payment.objects.filter(order_id=checkouts[0].order_id))
 
 
 def save(checkout: Checkout, verdict: Verdict) -> None:
@@ -115,13 +139,15 @@ def save(checkout: Checkout, verdict: Verdict) -> None:
             keep_refused(Refused(checkout.provider, str(outcome), repr(verdict.reports).encode()))
             verdict = Verdict(None, error=str(outcome))
     row = Checkout.objects.filter(pk=checkout.pk)
-    if verdict.state in (State.CLOSED, State.PAID):
-        row.end(verdict.state, error="")
+    if verdict.state == State.PAID:
+        row.end(State.PAID, error="")
+    elif verdict.state == State.CLOSED:
+        progress.end_closed(checkout)
     elif checkout.state == State.OPEN:
         pause = min(max(FIRST_LOOK, (now - checkout.created_at) / 2), RAREST_LOOK)
         asked = {"asked_at": now, "error": _storable(verdict.error)}
         row.filter(state=State.OPEN).update(ask_at=now + pause, **asked)
-    elif now > checkout.expires_at + KEEP_ASKING:
+    elif checkout.order.status != Status.PENDING and now > checkout.expires_at + KEEP_ASKING:
         row.end(State.UNANSWERED)
     else:
         _ask_again_later(checkout, verdict, now)
@@ -133,20 +159,16 @@ def in_words(failure: Exception) -> str:
 
 
 def _ask_again_later(checkout: Checkout, verdict: Verdict, now: datetime) -> None:
-    order, holds_until = checkout.order, checkout.holds_until
-    rarest = RAREST_WHILE_HOLDING if order.status == Status.PENDING else RAREST_AFTERWARDS
+    is_holding = checkout.order.status == Status.PENDING
+    rarest = RAREST_WHILE_HOLDING if is_holding else RAREST_AFTERWARDS
+    if verdict.state == State.PROCESSING:
+        rarest = max(rarest, RAREST_LOOK)  # A bank debit takes days, and its end is notified.
     pause = min(timedelta(seconds=2 ** min(checkout.tries, 12)), rarest)
     if verdict.state == State.LAPSING:
         pause = min(pause, max(checkout.expires_at - now, timedelta(seconds=1)))
-    elif checkout.provider != SHOP_HOOK.name:
-        # A checkout may lapse at the very deadline. Releasing then would let a moment's silence
-        # cost a buyer who has paid the order. So the provider gets one more payment window.
-        window = min(order.pay_by - order.created_at, LONGEST_WAIT)
-        holds_until = max(holds_until or now + window, order.pay_by + window, checkout.expires_at)
-    Checkout.objects.filter(pk=checkout.pk, state__in=Checkout.UNENDED).update(
-        state=verdict.state or State.CLOSING,
-        remote_id=checkout.remote_id,
-        holds_until=holds_until,
+    # The buyer may have come back to a lapsing checkout meanwhile, which opened it again.
+    Checkout.objects.filter(pk=checkout.pk).unended().exclude(state=State.OPEN).update(
+        state=verdict.state or F("state"),
         asked_at=now,
         ask_at=now + pause,
         tries=F("tries") + 1,
@@ -159,8 +181,7 @@ def _ask_the_shop(orders: list[Order]) -> None:
     if not orders:
         return
     now = database_now()
-    times = dict.fromkeys(("created_at", "busy_until", "ask_at"), now)
-    times |= dict.fromkeys(("expires_at", "holds_until"), now + LONGEST_WAIT)
+    times = dict.fromkeys(("created_at", "busy_until", "ask_at", "expires_at"), now)
     Checkout.objects.bulk_create(
         Checkout(order=order, number=order.checkouts + 1, state=State.CLOSING, **times)
         for order in orders

@@ -1,5 +1,7 @@
 """This module opens a checkout for a buyer, or finds the one that they have.
 
+An order has at most one way to be paid, so any earlier checkout is closed first.
+
 The intent is stored before the provider is called, so a crash leaves no checkout that Seckill does
 not know. The link is stored before the buyer gets it, and only while the checkout is still open.
 The call between the two holds no lock and no thread.
@@ -22,14 +24,15 @@ from inventory.common.client import DEADLINE_S, Declined, NoAnswer
 from inventory.common.errors import Code, Problem, invalid
 from inventory.database import database_now
 from inventory.locks import bounded_transaction
-from orders import lifecycle
+from orders import actions, lifecycle
 from orders.models import Checkout, Order, Payment, Status
 from orders.payments.senders import checkout_providers
 from seckill.features.checkouts import closing
 from seckill.features.checkouts.providers import BY_NAME, Clients
 from seckill.features.checkouts.providers.base import Opened, Provider
 
-MAX_PER_PROVIDER = 10  # One order may have had this many checkouts at each provider.
+MAX_PER_PROVIDER, COUNTED_MINUTES = 10, 15  # This limits an order's checkouts at each provider.
+TIME_TO_PAY = timedelta(seconds=30)  # A checkout with less left is replaced, if a later one can be.
 LOOK_AGAIN_S = 0.2
 CALL_TAKES = timedelta(seconds=DEADLINE_S + 1)
 PAUSE_AFTER_FAILURE = timedelta(seconds=1)
@@ -54,8 +57,27 @@ class CheckoutLink(msgspec.Struct):
     qr_code: Annotated[str | UnsetType, Meta(description="Show this data: URL instead.")] = UNSET
 
 
+class _InTheWay(Exception):
+    """An earlier checkout of this order has not ended."""
+
+    def __init__(self, order: Order) -> None:
+        self.order = order
+
+
 async def open_checkout(terms: Terms, thread: Thread, clients: Clients) -> CheckoutLink:
     """Return the checkout's document. The database is used only on `thread`."""
+    try:
+        return await _open(terms, thread, clients)
+    except _InTheWay as earlier:
+        take = partial(closing.take_for_asking, earlier.order.checkout_set.all())
+        await closing.ask_now(take, thread, clients)
+    try:
+        return await _open(terms, thread, clients)
+    except _InTheWay as earlier:
+        raise await thread.run(partial(actions.still_payable, earlier.order)) from None
+
+
+async def _open(terms: Terms, thread: Thread, clients: Clients) -> CheckoutLink:
     give_up_at = time.monotonic() + CALL_TAKES.total_seconds()
     while time.monotonic() < give_up_at:
         checkout, must_call = await thread.run(partial(_intend, terms))
@@ -73,7 +95,9 @@ async def open_checkout(terms: Terms, thread: Thread, clients: Clients) -> Check
                 detail = f"{provider.label} did not answer. Try again."
                 raise Problem(Code.UNAVAILABLE, detail) from failure
             if checkout.tries == 1:  # The terms of an earlier try may just have grown too old.
-                raise Problem(Code.CHECKOUT_REFUSED, f"{provider.label}: {failure}") from failure
+                # Its own words may name a key or an account, so only an operator sees them.
+                detail = f"{provider.label} refuses this order. The shop can see why."
+                raise Problem(Code.CHECKOUT_REFUSED, detail) from failure
         else:
             if await thread.run(partial(_save_link, checkout, link)):
                 return await thread.run(partial(_document, checkout))
@@ -89,16 +113,27 @@ def _intend(terms: Terms) -> tuple[Checkout, bool]:
         if (order := own.first()) is None:
             raise Problem(Code.NOT_FOUND)
         provider, now = _chosen(terms.provider, order), database_now()
-        _require_payable(order, now)
-        checkout = order.checkout_set.filter(state=State.OPEN).first()
-        if not (checkout and _fits(checkout, provider, terms, now)):
-            checkout = _replace(order, provider, terms, now)
-        has_link = checkout.linked_at and now < checkout.linked_at + provider.link_lasts
-        if has_link or now < checkout.busy_until:
-            return checkout, False
-        checkout.busy_until, checkout.tries = now + CALL_TAKES, checkout.tries + 1
-        checkout.save(update_fields=["busy_until", "tries"])
-    return checkout, True
+        unended = order.checkout_set.unended()
+        earlier = list(unended.select_for_update())
+        _require_payable(order, now)  # A payment is recorded before its checkout ends.
+        if len(earlier) == 1 and _fits(earlier[0], provider, terms, now):
+            unended.filter(state=State.LAPSING).update(state=State.OPEN)
+            return earlier[0], _take_the_call(earlier[0], provider, now)
+        _require_room(order, provider, now)
+        closing.start_closing(unended)
+        if not unended.exists():
+            checkout = _create(order, provider, terms, now)
+            return checkout, _take_the_call(checkout, provider, now)
+    raise _InTheWay(order)  # This comes after the commit, so that the closing goes on.
+
+
+def _take_the_call(checkout: Checkout, provider: Provider, now: datetime) -> bool:
+    has_link = checkout.linked_at and now < checkout.linked_at + provider.link_lasts
+    if has_link or now < checkout.busy_until:
+        return False
+    checkout.busy_until, checkout.tries = now + CALL_TAKES, checkout.tries + 1
+    checkout.save(update_fields=["busy_until", "tries"])
+    return True
 
 
 def _chosen(name: str, order: Order) -> Provider:
@@ -112,6 +147,8 @@ def _chosen(name: str, order: Order) -> Provider:
 
 def _require_payable(order: Order, now: datetime) -> None:
     lifecycle.require(order, Status.PENDING)
+    if order.payment_processing:
+        raise actions.being_processed()
     if now >= order.pay_by:
         raise Problem(Code.INVALID_TRANSITION, "The time to pay is over.")
     if Payment.objects.filter(order_id=order.pk, state=Payment.State.WAITING).exists():
@@ -119,17 +156,27 @@ def _require_payable(order: Order, now: datetime) -> None:
 
 
 def _fits(checkout: Checkout, provider: Provider, terms: Terms, now: datetime) -> bool:
-    needs_own = terms.insists_on_device and provider.is_bound_to_device
-    is_for_another = needs_own and checkout.device != terms.device
-    return checkout.provider == provider.name and now < checkout.expires_at and not is_for_another
+    if checkout.provider != provider.name or checkout.state not in (State.OPEN, State.LAPSING):
+        return False
+    is_the_last = checkout.expires_at >= checkout.order.pay_by
+    if now + (timedelta() if is_the_last else TIME_TO_PAY) >= checkout.expires_at:
+        return False
+    if not provider.is_bound_to_device:
+        return True
+    if checkout.device != terms.device:
+        return not terms.insists_on_device
+    return checkout.device == Checkout.Device.DESKTOP or checkout.address == terms.address
 
 
-def _replace(order: Order, provider: Provider, terms: Terms, now: datetime) -> Checkout:
-    """Store a new checkout. The earlier one is closed afterwards, as its provider may be down."""
-    if order.checkout_set.filter(provider=provider.name).count() >= MAX_PER_PROVIDER:
-        detail = f"An order may have {MAX_PER_PROVIDER} checkouts at one provider."
-        raise Problem(Code.CHECKOUT_REFUSED, detail)
-    closing.start_closing(order.checkout_set.all())
+def _require_room(order: Order, provider: Provider, now: datetime) -> None:
+    since = now - timedelta(minutes=COUNTED_MINUTES)
+    recent = order.checkout_set.filter(provider=provider.name, created_at__gt=since)
+    if recent.count() >= MAX_PER_PROVIDER:
+        limit = f"{MAX_PER_PROVIDER} checkouts at one provider in {COUNTED_MINUTES} minutes"
+        raise Problem(Code.CHECKOUT_REFUSED, f"An order may have {limit}.")
+
+
+def _create(order: Order, provider: Provider, terms: Terms, now: datetime) -> Checkout:
     Order.objects.filter(pk=order.pk).update(checkouts=F("checkouts") + 1)
     shortest, longest = provider.lifetimes
     expires_at = min(max(order.pay_by, now + shortest), now + longest)
@@ -161,10 +208,8 @@ def _save_failure(checkout: Checkout, failure: Exception) -> None:
     row = Checkout.objects.filter(pk=checkout.pk, state=State.OPEN)
     pause = Now() + PAUSE_AFTER_FAILURE
     row.update(error=closing.in_words(failure), asked_at=Now(), busy_until=pause)
-    if isinstance(failure, Declined) and checkout.url:
-        closing.start_closing(row)  # Its earlier link may have been paid.
-    elif isinstance(failure, Declined):
-        row.end(State.CLOSED)
+    if isinstance(failure, Declined):
+        closing.start_closing(row)
 
 
 def _document(checkout: Checkout) -> CheckoutLink:

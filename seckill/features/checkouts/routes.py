@@ -1,6 +1,6 @@
-"""On these routes providers report payments, and a buyer opens a checkout or has it closed.
+"""On these routes providers report payments, and a buyer opens, checks or closes a checkout.
 
-The buyer's two wait for a payment provider. They are the gate's, since here that wait holds no
+The buyer's three wait for a payment provider. They are the gate's, since here that wait holds no
 thread.
 """
 
@@ -19,7 +19,9 @@ from msgspec import Meta
 from inventory.common.errors import Code, Problem, invalid
 from inventory.common.ids import MAX_ID
 from inventory.common.order_log import log_step
+from orders.documents import order_document
 from orders.models import Checkout, Order
+from seckill.api.serializers import OrderSerializer
 from seckill.auth.tokens import verify_buyer
 from seckill.features.checkouts import closing
 from seckill.features.checkouts.opening import CheckoutLink, Terms, open_checkout
@@ -82,6 +84,29 @@ class CheckoutRoutes(NotificationRoutes):
         log_step("checkout.opened", [order_id], [request.id])
         return json_answer(200, link)
 
+    @route(
+        "POST",
+        f"{ORDER}/checkout/refresh",
+        "refresh",
+        operation_id="orders_checkout_refresh",
+        responses=OrderSerializer,
+    )
+    async def refresh(self, request: Request, order_id: int) -> Answer:
+        """Ask the provider now whether the order is paid. Call it when the buyer comes back."""
+        buyer = verify_buyer(request.authorization)
+        await self._rate.count(buyer)
+        await read_body(request, EmptyRequest)
+        if order_id > MAX_ID:
+            raise Problem(Code.NOT_FOUND)
+        own = Order.objects.filter(pk=order_id, buyer=buyer)
+        take = partial(closing.take_for_asking, Checkout.objects.filter(order__in=own))
+        with self._place_for(buyer):
+            await closing.ask_now(take, self._thread, self._clients)
+            order = await self._thread.run(own.select_related("sale").first)
+        if order is None:
+            raise Problem(Code.NOT_FOUND)
+        return json_answer(200, order_document(order))
+
     @route("POST", f"{ORDER}/cancel")
     async def close_and_cancel(self, request: Request, order_id: int) -> Answer:
         """Django cancels the order, or says why it cannot, from what the providers have said."""
@@ -91,9 +116,8 @@ class CheckoutRoutes(NotificationRoutes):
             await read_body(request, EmptyRequest)
             own = Order.objects.filter(pk=order_id, buyer=buyer)
             with self._place_for(buyer):
-                checkouts = await self._thread.run(partial(closing.begin_cancelling, own))
-                verdicts = await closing.ask_all(self._clients, checkouts)
-                await self._thread.run(partial(closing.save_all, checkouts, verdicts))
+                take = partial(closing.begin_cancelling, own)
+                await closing.ask_now(take, self._thread, self._clients)
         return await self._django.answer(request)
 
     @contextlib.contextmanager

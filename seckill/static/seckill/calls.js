@@ -31,6 +31,13 @@ const CHANNELS = {
     return state.buyer && (state.isVisible || state.attempt) && { request, afterMs: ordersEveryMs(state) };
   },
 
+  /** A buyer who comes back may have paid, and the provider's notification may be lost. */
+  refresh({ hasCheckouts, isVisible, orders, refreshed }) {
+    const order = orders?.find(({ id, status }) => status === "pending_payment" && !refreshed.includes(id));
+    if (!(hasCheckouts && isVisible && order)) return null;
+    return { request: { method: "POST", path: `/api/v1/orders/${order.id}/checkout/refresh`, orderId: order.id }, afterMs: 500 };
+  },
+
   /** Looks for a place that was taken elsewhere, or earlier. Peeking buys nothing, and uses up no turn. */
   place(state) {
     const { sale, place, attempt, orders, command } = state;

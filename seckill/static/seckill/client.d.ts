@@ -56,6 +56,8 @@ export interface Order {
   status: "pending_payment" | "paid" | "cancelled" | "expired" | "refunded" | "failed";
   source: "purchase" | "raffle" | "waiting_list";
   refund_due: boolean;
+  /** Money is on its way, so the buyer must not be asked to pay. */
+  payment_processing: boolean;
   refunded_quantity: number;
   dispute: "" | "open" | "won" | "lost";
   pay_by: string;
@@ -166,8 +168,11 @@ export class SeckillClient {
   entry(saleId: number): Promise<Entry | null>;
   withdraw(saleId: number): Promise<null>;
   orders(saleId: number): Promise<Order[]>;
-  cancel(orderId: string): Promise<Order>;
-  checkout(orderId: string, options?: { provider?: string; returnUrl?: string }): Promise<Checkout>;
+  /** This and `checkout` may wait minutes for an earlier checkout to lapse. `onWait` hears how long. */
+  cancel(orderId: string, options?: { onWait?: (seconds: number) => void }): Promise<Order>;
+  checkout(orderId: string, options?: { provider?: string; returnUrl?: string; onWait?: (seconds: number) => void }): Promise<Checkout>;
+  /** Has the provider asked whether the order is paid. Call it when the buyer comes back. */
+  refreshCheckout(orderId: string): Promise<Order>;
   /** Calls any other route, and repeats the call after a 429, a 5xx or a dropped connection. */
   request<T = unknown>(
     method: string,

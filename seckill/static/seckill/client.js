@@ -8,6 +8,7 @@ const CHECKOUT_TRIES = 3; // After these, the buyer may rather try another provi
 const CACHED_MS = 1500; // A sale's answer may be this old when nginx sends it.
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const retryAfterMs = (response) => 1000 * Number(response?.headers.get("Retry-After")) || 0;
 
 /** WeChat Pay needs to know, since a phone cannot scan its own screen. This function is internal. */
 export const thisDevice = () => (globalThis.navigator?.userAgent?.includes("Mobi") ? "mobile" : "desktop");
@@ -56,17 +57,23 @@ export class SeckillClient {
     return (await this.request("GET", `/api/v1/orders?sale=${saleId}`)).results;
   }
 
-  cancel(orderId) {
-    return this.request("POST", `/api/v1/orders/${orderId}/cancel`);
+  /** This and `checkout` may wait minutes for an earlier checkout to lapse. `onWait(seconds)` hears how long. */
+  cancel(orderId, { onWait } = {}) {
+    return this.request("POST", `/api/v1/orders/${orderId}/cancel`, { onWait });
   }
 
   /**
    * Opens the order's checkout, or finds the one that it has. Show its `qr_code` if it has one, and else send the
    * buyer to its `url`. They come back to `returnUrl`, or to Seckill's own page.
    */
-  checkout(orderId, { provider, returnUrl } = {}) {
+  checkout(orderId, { provider, returnUrl, onWait } = {}) {
     const body = { provider, return_url: returnUrl, device: thisDevice() };
-    return this.request("POST", `/api/v1/orders/${orderId}/checkout`, { body, tries: CHECKOUT_TRIES });
+    return this.request("POST", `/api/v1/orders/${orderId}/checkout`, { body, onWait, tries: CHECKOUT_TRIES });
+  }
+
+  /** Has the provider asked whether the order is paid, and resolves with the order. Call it when the buyer comes back. */
+  refreshCheckout(orderId) {
+    return this.request("POST", `/api/v1/orders/${orderId}/checkout/refresh`, { tries: CHECKOUT_TRIES });
   }
 
   /** A `buy` that is waiting in this room, on any device, rejects with the code "no_place". */
@@ -131,10 +138,15 @@ export class SeckillClient {
   }
 
   /** Makes one call, and repeats it under jittered backoff after a 429, a 5xx or a dropped connection. */
-  async request(method, path, { body, key, anonymous, onRetry, tries = MAX_TRIES } = {}) {
+  async request(method, path, { body, key, anonymous, onRetry, onWait, tries = MAX_TRIES } = {}) {
     for (let tried = 1; ; tried++) {
       const answer = await this.send({ method, path, body, key, anonymous });
       if (!answer.code) return answer.body;
+      if (answer.code === "checkout_still_open" && tried < MAX_TRIES) {
+        onWait?.(answer.retryAfterMs / 1000);
+        await sleep(answer.retryAfterMs);
+        continue;
+      }
       if (!answer.mayRetry || tried >= tries) throw asRefusal(answer);
       onRetry?.();
       await sleep(backoffMs(tried, answer));
@@ -165,7 +177,7 @@ export class SeckillClient {
       if (content?.server_time) this.#setClock(Date.parse(content.server_time), sentAt);
       if (response.ok) return { body: content, jitter };
       if (response.status < 500 && response.status !== 429 && content.code) {
-        return { code: content.code, detail: content.detail, jitter };
+        return { code: content.code, detail: content.detail, retryAfterMs: retryAfterMs(response), jitter };
       }
     } catch {
       // No answer came, or a proxy sent its own page.
@@ -173,7 +185,7 @@ export class SeckillClient {
       clearTimeout(timer);
     }
     const code = response?.status === 429 ? "rate_limited" : "unavailable";
-    return { code, mayRetry: true, retryAfterMs: 1000 * Number(response?.headers.get("Retry-After")) || 0, jitter };
+    return { code, mayRetry: true, retryAfterMs: retryAfterMs(response), jitter };
   }
 
   async #freshToken() {

@@ -43,7 +43,7 @@ export function unitsHeld({ orders }) {
 }
 
 export function isPayable(order, now) {
-  return order.status === "pending_payment" && now < Date.parse(order.pay_by);
+  return order.status === "pending_payment" && !order.payment_processing && now < Date.parse(order.pay_by);
 }
 
 /** Names the limit that stops this buyer, "units" or "orders", or returns null. */
@@ -105,7 +105,7 @@ export function secondsOfTurn(state) {
 export function mustRenew(state) {
   const { buyer, renewal, now, attempt, command, checkout } = state;
   if (!mayRenew(state) || isLeavingToRenew(state) || !(state.isVisible || attempt)) return false;
-  const isBusy = isBuying(state) || secondsOfTurn(state) || attempt?.step === "solve" || command?.stage === "send" || checkout;
+  const isBusy = isBuying(state) || secondsOfTurn(state) || attempt?.step === "solve" || ["send", "wait"].includes(command?.stage) || checkout;
   return buyer.endsAt - now <= (renewal.triesLeft === 2 && !isBusy ? RENEW_BEFORE_MS : 0);
 }
 

@@ -28,7 +28,7 @@ export function describeOrder(order, status, sale) {
   const remarks = [status === "paid" && order.refunded_quantity && "partly_refunded", order.refund_due && "refund_due"];
   return {
     total: [nameOfVariant(sale, order.sku), total].filter(Boolean).join(" · "),
-    status: [status, ...remarks].filter(Boolean).map((word) => words(word)).join(" "),
+    status: [order.payment_processing ? "processing" : status, ...remarks].filter(Boolean).map((word) => words(word)).join(" "),
   };
 }
 

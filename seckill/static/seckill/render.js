@@ -1,11 +1,13 @@
 // Writes a view into the sale page. All text goes in as text, never as markup.
 import { showAccount } from "./account.js";
+import { thisDevice } from "./client.js";
 import { chosenVariant, hasValidQuantity, mostUnits } from "./facts.js";
 import { describeOrder, element, formatMoney, formatTime, nameOfVariant, page, setText, words } from "./format.js";
 import { viewOf } from "./view.js";
 
 const ORDER_COME_BACK_TO = new URLSearchParams(location.search).get("order"); // A provider's page leads here.
 const FIRST_CONTROL = "input[type=radio], label:not([hidden]) #quantity";
+const IS_INSIDE_WECHAT = navigator.userAgent.includes("MicroMessenger") && thisDevice() === "mobile";
 let shownSale = null;
 let lastSaid = "";
 
@@ -41,6 +43,7 @@ export function render(state) {
   setText(element("buy-word"), words(view.button.word));
   element("buy").disabled = !view.button.isEnabled || Boolean(page.preview);
   element("more").hidden = !view.mayWantMore;
+  element("inside-wechat")?.toggleAttribute("hidden", !IS_INSIDE_WECHAT || view.phase === "ended");
   renderRoom(view);
   renderEntry(state, view);
   say(element("limit-note"), view.limitNote || null);
@@ -191,6 +194,11 @@ function renderOrders({ now, sale }, views) {
     setText(part("deadline"), view.mayPay && sale ? words("pay_within", { time: clock(Date.parse(order.pay_by) - now) }) : "");
     part("checkout")?.setAttribute("href", page.checkoutUrl.replaceAll("{order_id}", order.id));
     for (const control of card.querySelectorAll(".checkout, .provider, .sandbox, .where")) control.hidden = !view.mayPay;
+    for (const button of card.querySelectorAll(".not-in-wechat")) button.hidden = button.hidden || IS_INSIDE_WECHAT;
+    part("inside-wechat")?.toggleAttribute("hidden", !(IS_INSIDE_WECHAT && view.mayPay));
+    part("lapse").hidden = !view.wait;
+    say(part("lapse-reason"), view.wait?.sentence);
+    setText(part("lapse-time"), view.wait ? words("link_lapses_in", { time: clock(view.wait.msLeft) }) : "");
     for (const button of card.querySelectorAll("button")) button.disabled = view.isBusy;
     part("cancel").hidden = !view.mayCancel;
     renderQrCode(part("qr"), view.qrCode);

@@ -44,9 +44,14 @@ function dispatch(event) {
   }
   for (const [channel, request] of dueCalls(current)) send(channel, request);
   const opened = current.checkout !== before.checkout && current.checkout;
-  if (opened && !opened.qr_code) location.assign(opened.url);
+  if (opened && !opened.qr_code) leaveFor(opened.url);
   checkDrawOnce();
   render(current);
+}
+
+/** WeChat Pay refuses a visit that does not name the shop. Nothing else that the page loads is told of it. */
+function leaveFor(href) {
+  Object.assign(document.createElement("a"), { href, referrerPolicy: "origin" }).click();
 }
 
 const newsOf = (state) => [markOf(state), state.orders?.map(({ status }) => status), Boolean(state.place), state.entry?.id].join();

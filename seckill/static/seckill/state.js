@@ -2,7 +2,7 @@
 // can walk it without a browser. An event has a `type` and `now`, which is the server's time.
 import { afterAnswer, afterSolving, anotherChallenge, beginAttempt } from "./attempt.js";
 import { mayEnter, mayStillWin } from "./entries.js";
-import { chosenVariant, groundsOf, isBuying, isLeavingToRenew, markOf, mayBuy, mayRenew, phaseOf, renewalOf, standingRefusal, timetableOf } from "./facts.js";
+import { chosenVariant, groundsOf, isBuying, isLeavingToRenew, isPayable, markOf, mayBuy, mayRenew, phaseOf, renewalOf, standingRefusal, timetableOf } from "./facts.js";
 
 // A click stands while the server answers. After this much silence or sleep, the buyer is asked again.
 const CLICK_LASTS_MS = 90_000;
@@ -17,23 +17,24 @@ const NOBODY = {
   place: null,
   entry: null, // This is the buyer's entry in a raffle, or on a waiting list.
   refusal: null,
-  command: null, // Any other click is kept as {name, stage}. Its stage is "confirm", "send" or a refusal's code.
+  command: null, // Any other click is kept as {name, stage}. Its stage is "confirm", "send", "wait" or a refusal's code.
   checkout: null, // This is the last one that the buyer opened, with its `orderId`.
+  refreshed: [], // These orders were won, or asked about, since the buyer last came to this page.
   wantsMoreAt: null,
   spentKeys: 0,
   drawNumber: null, // This is the number that the server last gave.
   check: null, // This is the browser's own result of the draw.
 };
 
-export function initialState({ saleId, hasGuests, signInUrl }) {
+export function initialState({ saleId, hasGuests, hasCheckouts, signInUrl }) {
   const choice = { sku: undefined, quantity: 1 };
-  return { ...NOBODY, saleId, hasGuests, signInUrl, choice, hasChosen: false, renewal: null, sale: null, isGone: false, isVisible: true, calls: {}, now: 0 };
+  return { ...NOBODY, saleId, hasGuests, hasCheckouts, signInUrl, choice, hasChosen: false, renewal: null, sale: null, isGone: false, isVisible: true, calls: {}, now: 0 };
 }
 
 export function transition(before, event) {
   const hasSlept = event.now - before.now > ASLEEP_AFTER_MS || (event.type === "woke" && !before.isVisible);
   const calls = hasSlept ? afterSleep(before.calls, event.now) : before.calls;
-  const state = withoutVainAttempt(withoutOldClick({ ...before, calls, now: event.now }));
+  const state = withoutVainAttempt(withoutOldClick(afterTheWait({ ...before, calls, now: event.now })));
   const after = withoutVainAttempt(EVENTS[event.type](state, event));
   return { ...after, renewal: renewalOf(after) };
 }
@@ -42,7 +43,7 @@ const EVENTS = {
   tick: (state) => state,
   checkedDraw: (state, { check }) => ({ ...state, check }),
   slept: (state) => ({ ...state, isVisible: false }),
-  woke: (state) => askAgain({ ...state, isVisible: true }, ...READS),
+  woke: (state) => askAgain({ ...state, isVisible: true, refreshed: [] }, ...READS),
   identified: (state, { buyer, isTokenBad }) => (isTokenBad ? withRefusal(withBuyer(state, null), "bad_token") : withBuyer(state, buyer)),
   leftToRenew(state) {
     const triesLeft = state.buyer.endsAt > state.now ? 1 : 0;
@@ -92,7 +93,8 @@ const EVENTS = {
     const isPurchase = channel === "attempt" && state.attempt.step === "buy";
     const purchase = isPurchase && { isUnsure: true, mark: state.attempt.mark ?? markOf(state), sku: request.body.sku };
     const attempt = state.attempt && { ...state.attempt, ...purchase };
-    return { ...state, attempt, calls: { ...state.calls, [channel]: call } };
+    const refreshed = channel === "refresh" ? [...state.refreshed, request.orderId] : state.refreshed;
+    return { ...state, attempt, refreshed, calls: { ...state.calls, [channel]: call } };
   },
   answered(before, { channel, id, answer }) {
     const call = before.calls[channel];
@@ -118,6 +120,7 @@ const ANSWERS = {
     return askAgain({ ...state, sale, isGone: false }, ...(isDrawNews ? ["entry"] : []));
   },
   orders: (state, { body }) => (body ? withOrders(state, body.results) : state),
+  refresh: (state, { body }) => (body ? withOrders(state, [body]) : state),
   place: (state, { body, mayRetry }) => (mayRetry ? state : withPlace(state, body, "place")),
   entry: (state, { body, mayRetry }) => (mayRetry ? state : withEntry(state, body ?? null)),
   attempt(before, answer) {
@@ -127,14 +130,18 @@ const ANSWERS = {
     state.attempt = { ...attempt, heardAt: state.now, isUnsure: false };
     if (answer.code) state = askAgain(state, "sale");
     if (attempt.place !== before.attempt.place) state = withPlace(state, attempt.place, "attempt");
-    if (attempt.order) return askAgain({ ...withOrders(state, [attempt.order]), attempt: null, place: null }, "sale");
+    if (attempt.order) {
+      const refreshed = [...state.refreshed, attempt.order.id];
+      return askAgain({ ...withOrders(state, [attempt.order]), attempt: null, place: null, refreshed }, "sale");
+    }
     if (!attempt.refusal) return state;
     const { code, isSpent } = attempt.refusal;
     const place = ["sold_out", "not_enough_stock"].includes(code) ? state.place : null;
     return withRefusal({ ...state, attempt: null, place, spentKeys: state.spentKeys + isSpent }, code);
   },
-  command(state, { body, code, buyer }) {
+  command(state, { body, code, buyer, retryAfterMs }) {
     const { command, attempt } = state;
+    if (code === "checkout_still_open") return { ...state, command: { ...command, stage: "wait", until: state.now + retryAfterMs } };
     if (command.name === "enter" && ["not_started", "paused", "ended", "limit_reached"].includes(code)) {
       return withRefusal(askAgain({ ...state, command: null }, "orders", "sale"), code);
     }
@@ -201,6 +208,14 @@ function withRefusal(state, code) {
 
 function withCaptcha(state, change) {
   return state.attempt?.step === "solve" ? { ...state, attempt: { ...change(state.attempt), heardAt: state.now } } : state;
+}
+
+/** A click that waited for an earlier checkout to lapse is sent again, unless the page slept long past that. */
+function afterTheWait(state) {
+  const { command, orders, now } = state;
+  if (command?.stage !== "wait") return state;
+  const stands = now < command.until + CLICK_LASTS_MS && orders.some((order) => order.id === command.orderId && isPayable(order, now));
+  return { ...state, command: stands ? { ...command, stage: now < command.until ? "wait" : "send" } : null };
 }
 
 function withoutOldClick(state) {

@@ -150,12 +150,18 @@ function cardOf({ command, checkout, now }, order) {
   const stage = mayCancel && command?.orderId === order.id ? command.stage : null;
   return {
     order,
-    status: order.status === "pending_payment" && !mayPay ? "overdue" : order.status,
+    status: order.status === "pending_payment" && !mayPay && !order.payment_processing ? "overdue" : order.status,
     mayPay,
     mayCancel,
     qrCode: (mayPay && checkout?.orderId === order.id && now < Date.parse(checkout.expires_at) && checkout.qr_code) || null,
     isConfirming: stage === "confirm",
     isBusy: stage === "send",
-    failure: stage && !["confirm", "send"].includes(stage) ? failureOf(command) : null,
+    wait: stage === "wait" ? waitOf(command, order, now) : null,
+    failure: stage && !["confirm", "send", "wait"].includes(stage) ? failureOf(command) : null,
   };
+}
+
+function waitOf({ name, until }, order, now) {
+  const word = until < Date.parse(order.pay_by) ? `waits_to_${name}` : `outlasts_${name}`;
+  return { sentence: plain(word), msLeft: until - now };
 }

@@ -1,7 +1,8 @@
 """Alipay signs forms with RSA2, gives amounts in yuan, and tells the time in Beijing.
 
 Its checkout is a link that Seckill signs without any call. Alipay learns of the trade only when the
-buyer signs in or scans, and until then cannot close it. So the link ends with the order's deadline.
+buyer signs in or scans, and until then cannot close it. A cancellation or another checkout must
+wait for such a link to lapse, so it lasts only three minutes.
 
 Alipay's SDKs block, and cannot use a `Client`. The tests compare these requests with one of theirs.
 """
@@ -18,6 +19,7 @@ from django.utils.translation import gettext_lazy as _
 from inventory.common.client import Client, NoAnswer
 from inventory.common.errors import Problem
 from orders.models import Checkout, Notice, Payment
+from orders.models.checkouts import CLOCK_MARGIN
 from orders.payments.facts import REFUNDED, SUCCEEDED, Callback
 from orders.payments.senders import Headers, Receipt
 from seckill.features.checkouts.providers.base import (
@@ -34,7 +36,6 @@ from seckill.features.checkouts.providers.base import (
 
 MAX_FIELDS = 200
 BEIJING = timezone(timedelta(hours=8))
-CLOCK_MARGIN = timedelta(seconds=3)  # Alipay's clock may be this far behind.
 _PRODUCTS = {
     Checkout.Device.DESKTOP: ("alipay.trade.page.pay", "FAST_INSTANT_TRADE_PAY"),
     Checkout.Device.MOBILE: ("alipay.trade.wap.pay", "QUICK_WAP_WAY"),
@@ -49,7 +50,8 @@ class Alipay(Provider):
     settings = ("SECKILL_ALIPAY_PUBLIC_KEY", "SECKILL_ALIPAY_APP_ID")
     checkout_settings = ("SECKILL_ALIPAY_API_KEY", *settings)
     currency = "CNY"
-    lifetimes = timedelta(seconds=65), timedelta(days=14)
+    lifetimes = timedelta(seconds=65), timedelta(minutes=3)
+    works_inside_wechat = False
 
     def verify(self, headers: Headers, body: bytes) -> None:
         try:
@@ -110,7 +112,7 @@ class Alipay(Provider):
         has_lapsed = datetime.now(BEIJING) > checkout.expires_at + CLOCK_MARGIN
         answer = await _call(client, "alipay.trade.close", checkout)
         if answer.get("sub_code") == _UNKNOWN_TRADE:
-            return Verdict(State.CLOSED if has_lapsed or not checkout.url else State.LAPSING)
+            return Verdict(State.CLOSED if has_lapsed else State.LAPSING)
         verdict = Verdict(State.CLOSED)
         if answer.get("code") != _DONE and not (verdict := await self.ask(client, checkout)).state:
             raise NoAnswer(_complaint(answer))

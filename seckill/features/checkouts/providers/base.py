@@ -50,7 +50,9 @@ class Provider(Sender):
     currency = ""  # A provider that names a currency takes no other.
     lifetimes: tuple[timedelta, timedelta]  # A checkout lasts at least the one, at most the other.
     link_lasts = timedelta(days=30)  # An older link is asked for again.
-    is_bound_to_device = False  # This is set if a phone and a computer need different checkouts.
+    # This is set if a phone needs a checkout of its own, which works only from the same address.
+    is_bound_to_device = False
+    works_inside_wechat = True  # WeChat's own browser on a phone blocks some providers' pages.
     calls_per_s: float = 50  # Beat makes no more calls than this,
     parallel = 100  # and has no more than this under way.
 

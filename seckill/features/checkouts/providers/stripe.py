@@ -27,6 +27,8 @@ from seckill.features.checkouts.providers.base import (
 )
 
 _GIVEN_UP = ("requires_payment_method", "canceled")  # A PaymentIntent that failed has one of these.
+# These complete a session with no money. They stay payable for days, and cannot be closed.
+_PAID_LATER = ["boleto", "customer_balance", "konbini", "multibanco", "oxxo"]
 
 
 class _Related(msgspec.Struct):
@@ -95,6 +97,7 @@ class Stripe(Provider):
             "mode": "payment",
             "line_items": [{"price_data": price, "quantity": order.quantity}],
             "allow_promotion_codes": True,
+            "excluded_payment_method_types": _PAID_LATER,
             "client_reference_id": str(order.pk),
             "metadata": {"order_id": str(order.pk)},
             "expires_at": int(checkout.expires_at.timestamp()),
@@ -122,20 +125,16 @@ class Stripe(Provider):
             return Verdict(State.CLOSED)
         session |= {"payment_intent": intent["id"]}
         news = events.read(self, "checkout.session.completed", session, at=intent.get("created"))
-        return Verdict(State.PAID if is_paid else None, news)
+        return Verdict(State.PAID if is_paid else State.PROCESSING, news)
 
     async def close(self, client: Client, checkout: Checkout) -> Verdict:
-        try:
-            checkout.remote_id = checkout.remote_id or (await self.open(client, checkout)).remote_id
-        except Declined:
-            return Verdict(State.CLOSED)  # No session was ever made.
         try:
             await _call(
                 client, lambda api: api.v1.checkout.sessions.expire_async(checkout.remote_id)
             )
         except Declined:
             verdict = await self.ask(client, checkout)  # Only an open session can be expired.
-            if not (verdict.state or verdict.reports):
+            if not verdict.state:
                 raise
             return verdict
         return Verdict(State.CLOSED)

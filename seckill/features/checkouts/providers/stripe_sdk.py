@@ -40,9 +40,11 @@ async def call(client: Client, request: Callable[[stripe.StripeClient], Awaitabl
         answer = await request(api)
     except stripe.AuthenticationError as error:  # Its text quotes a part of the key.
         raise NoAnswer("It does not accept SECKILL_STRIPE_API_KEY") from error
+    except stripe.PermissionError as error:  # So does this one's, and it names the account.
+        raise Declined("HTTP 403: SECKILL_STRIPE_API_KEY may not do this") from error
     except stripe.StripeError as error:
         # For a day, Stripe repeats its first answer to an idempotency key, even a 500.
         is_replayed = (error.headers or {}).get("idempotent-replayed") == "true"
-        failure = Declined if error.http_status in (400, 403, 404) or is_replayed else NoAnswer
+        failure = Declined if error.http_status in (400, 404) or is_replayed else NoAnswer
         raise failure(f"HTTP {error.http_status}: {error.user_message}") from error
     return getattr(answer, "last_response", answer).data

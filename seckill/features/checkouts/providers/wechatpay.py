@@ -104,7 +104,7 @@ class WeChatPay(Provider):
     currency = "CNY"
     lifetimes = timedelta(seconds=90), timedelta(days=6)
     link_lasts = timedelta(minutes=4)  # An H5 link works for five minutes.
-    is_bound_to_device = True
+    is_bound_to_device, works_inside_wechat = True, False
 
     def verify(self, headers: Headers, body: bytes) -> None:
         if not _is_from_wechat(headers, body):
@@ -163,9 +163,7 @@ class WeChatPay(Provider):
         try:
             trade = msgspec.convert(await _call(client, "GET", path), _Resource)
         except _Refusal as refusal:
-            if refusal.status == 404 and not checkout.url:
-                return Verdict(State.CLOSED)  # The call that was to open it never arrived.
-            raise NoAnswer(refusal) from refusal
+            raise (Declined if refusal.status == 404 else NoAnswer)(refusal) from refusal
         if trade.trade_state in _PAID:
             return Verdict(State.PAID, self._payment(trade))
         return Verdict(State.CLOSED if trade.trade_state in _CLOSED else None)
@@ -212,14 +210,22 @@ async def _call(client: Client, method: str, path: str, content: object = None) 
     credentials = ",".join(f'{name}="{value}"' for name, value in fields.items())
     headers = dict.fromkeys(("Accept", "Content-Type"), "application/json")
     headers["Authorization"] = f"WECHATPAY2-SHA256-RSA2048 {credentials}"
+    if key_id := settings.SECKILL_WECHATPAY_PUBLIC_KEY_ID:
+        headers["Wechatpay-Serial"] = key_id  # This chooses the key that signs the answer.
     response = await client.send(method, settings.SECKILL_WECHATPAY_API_URL + path, headers, body)
     if response.status >= 500:
         raise NoAnswer(f"HTTP {response.status}")
     answer = msgspec.json.decode(response.body or b"{}", type=dict)
+    # "No such trade" is verified too, since that is the answer that `preflight` gets.
+    is_relied_on = response.status < 300 or response.status == 404
+    if is_relied_on and not _is_from_wechat(response.headers, response.body):
+        signer = response.headers.get("wechatpay-serial", "nobody")
+        raise NoAnswer(
+            f"SECKILL_WECHATPAY_PUBLIC_KEY does not verify its answer, signed by {signer}. "
+            "A public key needs SECKILL_WECHATPAY_PUBLIC_KEY_ID"
+        )
     if response.status >= 300:
         raise _Refusal(response.status, answer.get("code", ""), answer.get("message", ""))
-    if not _is_from_wechat(response.headers, response.body):
-        raise NoAnswer("SECKILL_WECHATPAY_PUBLIC_KEY does not verify its answer")
     return answer
 
 
