@@ -3,10 +3,12 @@
 import contextlib
 import json
 import time
+from datetime import timedelta
 from unittest import mock
 
 import stripe
 from django.conf import settings as django_settings
+from django.db.models import F
 from django.utils import timezone
 from standardwebhooks import Webhook
 
@@ -74,6 +76,19 @@ def ask_providers():
         closer.run()
 
 
+def let_time_pass(seconds, *stand_ins):
+    """Every order, checkout and link becomes this much older."""
+    passed = timedelta(seconds=seconds)
+    times = ("expires_at", "created_at", "busy_until", "linked_at", "ask_at", "asked_at")
+    Checkout.objects.update(**{name: F(name) - passed for name in times})
+    Order.objects.update(pay_by=F("pay_by") - passed)
+    for stand_in in stand_ins:
+        for trade in stand_in.trades.values():
+            trade.expires_at -= seconds
+        if isinstance(stand_in, AlipayStandIn):
+            stand_in.aged_s.update({each.name: seconds for each in Checkout.objects.all()})
+
+
 def pass_deadlines():
     Order.objects.filter(status="pending_payment").update(pay_by=timezone.now())
     run_beat()
@@ -104,3 +119,25 @@ def session(order, **more):
     names = {"id": f"cs_{order['id']}", "payment_intent": f"pi_{order['id']}", "metadata": {}}
     money = {"amount_subtotal": 990, "amount_total": 990, "currency": "cny"}
     return names | money | {"client_reference_id": order["id"], "payment_status": "paid"} | more
+
+
+def link(shop, order, **body):
+    return shop.checkout(order["buyer"], order["id"], **body).raise_for_status().json()["url"]
+
+
+def visited(shop, provider, order):
+    url = link(shop, order)
+    assert provider.visit(url)
+    return url
+
+
+def status(order):
+    return Order.objects.get(pk=order["id"]).status
+
+
+def cancel_as_buyer(shop, order):
+    return shop.cancel(order["buyer"], order["id"])
+
+
+def cancel_as_operator(shop, order):
+    return shop.operate("POST", f"orders/{order['id']}/cancel", {"reason": "-"})

@@ -3,12 +3,14 @@
 import json
 import re
 import time
+from collections import Counter
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 from typing import Any
 from urllib.parse import urlencode
 
 from loadtests.stand_ins.base import Answer, Call, StandIn, Trade, keys_of
+from seckill.devstack.ports import LOOPBACK
 
 APP_ID = "2021000000000001"
 BEIJING = timezone(timedelta(hours=8))
@@ -21,6 +23,12 @@ _STATUSES = {"open": "WAIT_BUYER_PAY", "paid": "TRADE_SUCCESS", "closed": "TRADE
 
 class AlipayStandIn(StandIn):
     name = "alipay"
+
+    def __init__(self, host: str = LOOPBACK) -> None:
+        super().__init__(host)
+        self.aged_s: Counter[str] = (
+            Counter()
+        )  # A test makes a link older than its signed times say.
 
     @property
     def settings(self) -> dict[str, str]:
@@ -47,6 +55,7 @@ class AlipayStandIn(StandIn):
             )
             and 60 <= expires_at - _read_time(form["timestamp"]) <= 15 * 86400
         )
+        expires_at -= self.aged_s[name]
         if is_valid and name not in self.trades and time.time() < expires_at:
             facts = int(Decimal(amount) * 100), expires_at, form["return_url"], form["notify_url"]
             self.trades[name] = Trade(name, name.partition("_")[0], *facts, terms)

@@ -133,7 +133,8 @@ def _repairs() -> Iterator[Metric]:
 
 def _chores() -> Iterator[Metric]:
     now = database_now()
-    first = Order.objects.filter(status=Status.PENDING).aggregate(at=Min("pay_by", default=now))
+    unpaid = Order.objects.filter(status=Status.PENDING, payment_processing=False)
+    first = unpaid.aggregate(at=Min("pay_by", default=now))  # A bank debit may rightly take days.
     overdue_s = max(0, (now - first["at"]).total_seconds())
     refunds = Payment.objects.filter(OWED).count()
     yield GaugeMetricFamily("seckill_expiry_lag_seconds", "Of the most overdue order", overdue_s)

@@ -33,7 +33,7 @@ class Device {
   }
 
   open(buyer) {
-    [this.state, this.#flying, this.click] = [initialState({ saleId: 1 }), [], null];
+    [this.state, this.#flying, this.click] = [initialState({ saleId: 1, hasCheckouts: true }), [], null];
     this.inTouchSince = this.lastHeardAt = this.world.now;
     this.dispatch({ type: "identified", buyer: { id: buyer } });
   }
@@ -176,6 +176,13 @@ function judge(device, past) {
   assert(ever((then) => then.states.includes(view.phase), SALE_LAG_MS), `The sale is not ${view.phase}.`);
   const isClosed = /^refused_(sold_out|paused|ended|not_started)/.test(view.message?.word);
   if (isClosed && state.buyer && world.entry !== "queue") assert(!view.button.isEnabled, "A refusal beside a live button.");
+  for (const { order, wait, mayPay } of view.orders) {
+    const real = world.orders.find(({ id }) => id === order.id);
+    if (wait) assert(real.linkLapsesAt > world.now - SALE_LAG_MS, "It waits for a link that has lapsed.");
+    if (wait) shown.add(wait.sentence.word);
+    const isOld = world.now - Date.parse(real.updated_at) > SALE_LAG_MS;
+    if (real.payment_processing && isOld) assert(!mayPay, "It asks for a second payment.");
+  }
   if (inTouchMs < ORDERS_LAG_MS) return;
   for (const order of world.ordersOf(state.buyer?.id)) {
     const card = view.orders.find((each) => each.order.id === order.id);
@@ -215,7 +222,7 @@ function eventsFor(world, devices, pick) {
     () => (world.startsAt = world.now + pick([-1, -1, 20_000])),
     () => (world.endsAt = world.now + pick([0, 1e6, 1e6, 1e6])),
     () => (world.limit += pick([0, 0, 0, 1])),
-    () => unpaid && world.end(unpaid, "paid"),
+    () => unpaid && pick([() => world.end(unpaid, "paid"), () => world.debit(unpaid), () => (unpaid.linkLapsesAt = world.now + 30_000)])(),
   ];
 }
 

@@ -81,8 +81,12 @@ export class World {
     return this.#entry(buyer, "GET");
   }
 
+  debit(order) {
+    Object.assign(order, { payment_processing: true, updated_at: iso(this.now) });
+  }
+
   end(order, status) {
-    Object.assign(order, { status, updated_at: iso(this.now) });
+    Object.assign(order, { status, payment_processing: false, updated_at: iso(this.now) });
     if (status !== "paid") this.left.set(order.sku, this.left.get(order.sku) + order.quantity);
   }
 
@@ -92,6 +96,9 @@ export class World {
     if (!name) return { body: this.#sale() };
     const stored = this.ordersOf(buyer).filter((order) => order.storedAt <= this.now);
     const order = stored.find((each) => each.id === id);
+    if (verb === "cancel" && order.payment_processing) return { code: "invalid_transition" };
+    const linkMs = order?.status === "pending_payment" ? order.linkLapsesAt - this.now : 0;
+    if (verb === "cancel" && linkMs > 0) return { code: "checkout_still_open", retryAfterMs: linkMs };
     if (verb === "cancel" && order.status === "pending_payment") this.end(order, "cancelled");
     if (verb === "cancel" && order.status !== "cancelled") return { code: "invalid_transition" };
     if (name === "orders") return { body: structuredClone(order ?? { results: stored }) };

@@ -17,7 +17,8 @@ from loadtests.webhook_endpoint import WebhookEndpoint
 from orders import heartbeats
 from orders.models import Event
 from seckill.devstack.ports import free_port
-from seckill.devstack.stack import new_signing_secret
+from seckill.devstack.stack import new_signing_secret, unconfigured_environment
+from seckill.management.home import Home
 from seckill.preflight.checking import preflight
 from tests import support
 from tests.entries import raffle
@@ -224,8 +225,14 @@ def test_the_console_shows_the_same(sale, shop, admin_client):
 
 def test_the_command_passes_a_real_installation_and_fails_a_misspelt_one():
     kubernetes = {"SECKILL_SERVICE_HOST": "10.0.0.1", "SECKILL_WEB_PORT_8000_TCP": "tcp://10.0.0.1"}
-    with throwaway_stack(web=1, workers=1, **kubernetes) as stack:
+    with (
+        STAND_INS["alipay"]() as alipay,
+        throwaway_stack(web=1, workers=1, **kubernetes, **alipay.settings) as stack,
+    ):
+        # Another terminal knows only the home. It has neither the key nor the public URL.
+        stack.env = unconfigured_environment() | {"SECKILL_HOME": str(stack.home.path)}
         wait_for(lambda: stack.run("preflight").stdout == "Ready.\n", 60)
+        assert alipay.calls
         assert stack.run("preflight", "987654").returncode == 2
         stack.env |= {"SECKILL_MAX_BACKLGO": "10", "SEKILL_HTTPS": "1"}
         assert "Did you mean SECKILL_MAX_BACKLOG?" in stack.run("audit").stderr
@@ -238,3 +245,8 @@ def test_the_command_passes_a_real_installation_and_fails_a_misspelt_one():
         "misspelt_setting",
         "postgres",
     ]
+
+
+def test_the_settings_of_a_stack_that_was_killed_count_no_more(tmp_path):
+    Home(tmp_path).lock_file.write_text('{"SECKILL_DEMO": "1"}')
+    assert Home(tmp_path).of_the_running_stack() == {}

@@ -47,8 +47,8 @@ def start_closing(checkouts: Checkouts) -> None:
 
 def start_closing_overdue(*, now: datetime) -> None:
     """Start to close the checkouts that are of no more use, and those of the shop that are due."""
-    has_ended = ~Q(order__status=Status.PENDING)
-    is_over = has_ended | Q(order__pay_by__lte=now) | Q(expires_at__lte=now)
+    needs_none = ~Q(order__status=Status.PENDING) | Q(order__payment_processing=True)
+    is_over = needs_none | Q(order__pay_by__lte=now) | Q(expires_at__lte=now)
     over = Checkout.objects.filter(is_over, state=State.OPEN)
     with transaction.atomic():
         free = over.select_for_update(skip_locked=True, of=["self"]).values_list("pk", flat=True)

@@ -21,6 +21,7 @@ export function standingRefusal(state) {
   const { refusal, sale } = state;
   if (["unauthenticated", "bad_token"].includes(refusal?.code)) return refusal; // Signing in removes it.
   if (!refusal || refusal.grounds !== groundsOf(state)) return null;
+  if (refusal.code === "no_choice" && chosenVariant(state)) return null; // An entry or a place may bring a choice.
   return SALE_REFUSALS.includes(refusal.code) && Date.parse(sale.server_time) > refusal.at ? null : refusal;
 }
 

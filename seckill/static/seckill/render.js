@@ -196,16 +196,22 @@ function renderOrders({ now, sale }, views) {
     for (const control of card.querySelectorAll(".checkout, .provider, .sandbox, .where")) control.hidden = !view.mayPay;
     for (const button of card.querySelectorAll(".not-in-wechat")) button.hidden = button.hidden || IS_INSIDE_WECHAT;
     part("inside-wechat")?.toggleAttribute("hidden", !(IS_INSIDE_WECHAT && view.mayPay));
-    part("lapse").hidden = !view.wait;
-    say(part("lapse-reason"), view.wait?.sentence);
-    setText(part("lapse-time"), view.wait ? words("link_lapses_in", { time: clock(view.wait.msLeft) }) : "");
     for (const button of card.querySelectorAll("button")) button.disabled = view.isBusy;
     part("cancel").hidden = !view.mayCancel;
     renderQrCode(part("qr"), view.qrCode);
+    renderLapse(part("lapse"), view.wait);
     say(part("failure"), view.failure);
     ask(part("question"), view.isConfirming);
     if (isNews) card.focus();
   });
+}
+
+function renderLapse(panel, wait) {
+  const isNews = wait && panel.hidden;
+  panel.hidden = !wait;
+  say(panel.querySelector(".lapse-reason"), wait?.sentence);
+  setText(panel.querySelector(".lapse-time"), wait ? words("link_lapses_in", { time: clock(wait.msLeft) }) : "");
+  if (isNews) panel.scrollIntoView({ block: "center" });
 }
 
 function renderQrCode(figure, image) {

@@ -142,7 +142,7 @@ const ANSWERS = {
   command(state, { body, code, buyer, retryAfterMs }) {
     const { command, attempt } = state;
     if (code === "checkout_still_open") return { ...state, command: { ...command, stage: "wait", until: state.now + retryAfterMs } };
-    if (command.name === "enter" && ["not_started", "paused", "ended", "limit_reached"].includes(code)) {
+    if (!command.orderId && ["not_started", "paused", "ended", "limit_reached"].includes(code)) {
       return withRefusal(askAgain({ ...state, command: null }, "orders", "sale"), code);
     }
     if (code) {

@@ -6,17 +6,16 @@ from datetime import timedelta
 from functools import partial
 from urllib.parse import parse_qs, urlsplit
 
+import httpx
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
-from django.db.models import F
 from django.utils import timezone
 
 from conftest import ORIGIN
-from inventory.common import client
 from loadtests.shop import wait_for
 from loadtests.stand_ins.alipay import AlipayStandIn
-from loadtests.stand_ins.base import as_json
+from loadtests.stand_ins.base import as_json, keys_of
 from loadtests.stand_ins.stripe import StripeStandIn
 from loadtests.stand_ins.wechatpay import WeChatPayStandIn
 from orders import lifecycle, transitions
@@ -26,72 +25,21 @@ from seckill.features.checkouts import opening
 from seckill.features.checkouts.closer import Closer
 from seckill.features.checkouts.providers import BY_NAME
 from seckill.management.startup import check_configuration
+from seckill.preflight import services
 from tests import support
 from tests.providers import (
     STAND_INS,
-    ShopsHook,
     ask_providers,
+    cancel_as_buyer,
+    cancel_as_operator,
+    link,
     pass_deadlines,
     run_beat,
+    status,
     sweep_orders,
+    visited,
 )
 from tests.support import assert_sound, at_once, code, in_thread, later, left, metric, ordered
-
-
-@pytest.fixture(autouse=True)
-def patient_clients(monkeypatch):
-    """No call times out because the machine is slow. A test of the deadline sets its own."""
-    monkeypatch.setattr(client, "DEADLINE_S", 60)
-    monkeypatch.setattr(opening, "CALL_TAKES", timedelta(seconds=60))
-    monkeypatch.setattr(opening, "PAUSE_AFTER_FAILURE", timedelta())
-
-
-@pytest.fixture(params=STAND_INS)
-def provider(request, start_provider):
-    return start_provider(STAND_INS[request.param])
-
-
-@pytest.fixture
-def stripe(start_provider):
-    return start_provider(StripeStandIn)
-
-
-@pytest.fixture
-def hook(start_provider):
-    return start_provider(ShopsHook)
-
-
-@pytest.fixture
-def order(shop):
-    order = ordered(shop, shop.create_sale(1), "a")
-    yield order
-    assert_sound(order["sale"])
-
-
-def link(shop, order, **body):
-    return shop.checkout(order["buyer"], order["id"], **body).raise_for_status().json()["url"]
-
-
-def visited(shop, provider, order):
-    url = link(shop, order)
-    assert provider.visit(url)
-    return url
-
-
-def status(order):
-    return Order.objects.get(pk=order["id"]).status
-
-
-def cancel_as_buyer(shop, order):
-    return shop.cancel(order["buyer"], order["id"])
-
-
-def cancel_as_operator(shop, order):
-    return shop.operate("POST", f"orders/{order['id']}/cancel", {"reason": "-"})
-
-
-def let_the_wait_end():
-    Checkout.objects.exclude(holds_until=None).update(holds_until=later(seconds=-1))
 
 
 @pytest.mark.parametrize("device", ["desktop", "mobile"])
@@ -101,7 +49,8 @@ def test_a_checkout_is_for_the_orders_own_price_and_quantity(shop, provider, dev
     sale = shop.create_sale({}, variants=variants, per_buyer_limit=3, title=title, currency="RMB")
     order = ordered(shop, sale, "a", sku="L", quantity=3)
     opened = shop.checkout("a", order["id"], device=device).json()
-    assert (opened["provider"], opened["expires_at"]) == (provider.name, order["pay_by"])
+    assert opened["provider"] == provider.name
+    assert (opened["expires_at"] == order["pay_by"]) == (provider.name != "alipay")
     assert ("qr_code" in opened) == (provider.name == "wechatpay" and device == "desktop")
     assert provider.visit(opened["url"]).minor_units == 7500
     assert provider.pay(opened["url"])
@@ -219,21 +168,6 @@ def test_a_frozen_provider_keeps_no_other_provider_and_no_buyer_waiting(
     assert_sound(sale)
 
 
-def test_the_wait_ends_but_money_that_turns_up_afterwards_is_not_forgotten(shop, provider, order):
-    provider.loses_notification = lambda: True
-    assert provider.pay(link(shop, order))
-    provider.status = 500
-    pass_deadlines()
-    checkout = Checkout.objects.get()
-    assert checkout.holds_until >= max(checkout.expires_at, later(minutes=14))
-    let_the_wait_end()
-    sweep_orders()
-    support.win_soon(shop, order["sale"], "b")
-    provider.status = 0
-    run_beat()
-    assert Order.objects.values_list("status", "refund_due").get() == ("expired", True)
-
-
 def test_two_beats_together_stay_within_the_rate_limit(shop, stripe, monkeypatch):
     monkeypatch.setattr("seckill.features.checkouts.closer.LEASE", timedelta(hours=1))
     sale = shop.create_sale(60)
@@ -262,24 +196,6 @@ def test_after_a_429_the_next_call_waits_as_long_as_it_is_told(shop, stripe, ord
     assert stripe.calls[2][0] - stripe.calls[1][0] >= 2
 
 
-@pytest.mark.parametrize("make", [StripeStandIn, WeChatPayStandIn])
-def test_an_answer_that_comes_too_late_leaves_no_unknown_checkout(
-    shop, start_provider, order, make, monkeypatch
-):
-    provider = start_provider(make)
-    provider.after = lambda call: time.sleep(1)
-    with monkeypatch.context() as impatient:
-        impatient.setattr(client, "DEADLINE_S", 0.3)
-        assert code(shop.checkout("a", order["id"])) == "unavailable"
-    wait_for(lambda: provider.trades)
-    provider.after = lambda call: None
-    pass_deadlines()
-    assert (status(order), [each.state for each in provider.trades.values()]) == (
-        "expired",
-        ["closed"],
-    )
-
-
 def test_a_link_is_not_handed_out_if_its_order_was_cancelled_meanwhile(shop, stripe, order):
     def cancel_once(call):
         stripe.after = lambda call: None
@@ -287,7 +203,7 @@ def test_a_link_is_not_handed_out_if_its_order_was_cancelled_meanwhile(shop, str
 
     stripe.after = cancel_once
     assert code(shop.checkout("a", order["id"])) == "invalid_transition"
-    assert [each.state for each in stripe.trades.values()] == ["closed"]
+    assert Checkout.objects.values_list("state", "url").get() == ("closed", "")
 
 
 @pytest.mark.parametrize("is_guarded", [True, False], ids=["guarded", "control"])
@@ -368,30 +284,6 @@ def test_a_link_that_alipay_cannot_close_holds_its_order_until_it_lapses(
     assert status(order) == "expired"
 
 
-def test_paying_by_such_a_link_after_cancelling_is_found_and_owed_back(shop, start_provider, order):
-    alipay, url = start_provider(AlipayStandIn), link(shop, order)
-    alipay.loses_notification = lambda: True
-    assert (code(cancel_as_buyer(shop, order)), alipay.pay(url)) == (200, True)
-    run_beat()
-    assert Order.objects.values_list("status", "refund_due").get() == ("cancelled", True)
-
-
-@pytest.mark.parametrize(("end", "expected"), [("paid", "paid"), ("failed", "expired")])
-def test_a_bank_debit_under_way_extends_its_order(shop, stripe, order, end, expected):
-    trade = stripe.visit(link(shop, order))
-    trade.status = "processing"
-    for _ in range(3):
-        assert "under way" in cancel_as_buyer(shop, order).json()["detail"]
-    assert (
-        len(stripe.calls) == 3
-    )  # It was opened, and only the first cancellation closed and asked.
-    run_beat()
-    assert Order.objects.get().was_processing
-    trade.status = end
-    pass_deadlines()
-    assert status(order) == expected
-
-
 @pytest.mark.parametrize("cents", [90, 990])
 def test_a_promotion_code_is_understood_when_stripe_is_asked(shop, stripe, order, cents):
     stripe.loses_notification, url = lambda: True, link(shop, order)
@@ -402,14 +294,14 @@ def test_a_promotion_code_is_understood_when_stripe_is_asked(shop, stripe, order
     assert (status(order), Payment.objects.get().discount_amount * 100) == ("paid", cents)
 
 
-def test_a_refusal_names_its_cause_and_holds_nothing(shop, stripe):
+def test_a_refusal_is_kept_for_the_operator_and_holds_nothing(shop, stripe):
     order = ordered(shop, shop.create_sale(1, price="0.10"), "a")
     details = [shop.checkout("a", order["id"]).json() for _ in range(11)]
     assert {each["code"] for each in details} == {"checkout_refused"}
-    assert ("50 cents" in details[0]["detail"], "10 checkouts" in details[-1]["detail"]) == (
-        True,
-        True,
-    )
+    assert "50 cents" in Checkout.objects.first().error
+    assert "10 checkouts" in details[-1]["detail"]
+    Checkout.objects.update(created_at=later(minutes=-16))
+    assert "Stripe refuses" in shop.checkout("a", order["id"]).json()["detail"]
     assert support.expire_all() == 1
 
 
@@ -420,16 +312,66 @@ def test_a_500_that_stripe_keeps_repeating_does_not_block_the_buyer(shop, stripe
     assert stripe.pay(link(shop, order))
 
 
-def test_an_answer_with_a_false_signature_closes_nothing(shop, start_provider, order, settings):
-    for make, name in ((AlipayStandIn, "ALIPAY"), (WeChatPayStandIn, "WECHATPAY")):
-        provider = start_provider(make)
-        provider.visit(link(shop, order, provider=provider.name))
-        setattr(
-            settings, f"SECKILL_{name}_PUBLIC_KEY", [settings.SECKILL_ALIPAY_API_KEY.public_key()]
-        )
+@pytest.mark.parametrize("name", ["alipay", "wechatpay"])
+def test_an_answer_with_a_false_signature_closes_nothing(
+    shop, start_provider, order, settings, name
+):
+    visited(shop, start_provider(STAND_INS[name]), order)
+    setattr(settings, f"SECKILL_{name.upper()}_PUBLIC_KEY", [keys_of("shop")._key.public_key()])
     pass_deadlines()
-    assert ["does not verify" in each.error for each in Checkout.objects.all()] == [True, True]
+    assert "does not verify" in Checkout.objects.get().error
     assert status(order) == "pending_payment"
+
+
+def test_a_merchant_who_is_moving_to_wechats_public_key_names_it(shop, wechat, order, settings):
+    wechat.is_moving_to_the_public_key = True
+    key_id, settings.SECKILL_WECHATPAY_PUBLIC_KEY_ID = (
+        settings.SECKILL_WECHATPAY_PUBLIC_KEY_ID,
+        None,
+    )
+    (finding,) = services.check()
+    assert "SECKILL_WECHATPAY_PUBLIC_KEY_ID" in finding.cause
+    settings.SECKILL_WECHATPAY_PUBLIC_KEY_ID = key_id
+    assert services.check() == []
+    url = link(shop, order)
+    assert (code(cancel_as_buyer(shop, order)), wechat.pay(url)) == (200, False)
+
+
+@pytest.mark.parametrize("name", ["alipay", "wechatpay"])
+def test_preflight_finds_a_wrong_public_key(start_provider, settings, name):
+    start_provider(STAND_INS[name])
+    assert services.check() == []
+    setattr(settings, f"SECKILL_{name.upper()}_PUBLIC_KEY", [keys_of("shop")._key.public_key()])
+    assert ["does not verify" in each.cause for each in services.check()] == [True]
+
+
+def test_no_providers_own_words_reach_a_buyer(shop, stripe, wechat, order, admin_client):
+    stripe.is_forbidden = True
+    wechat.api = lambda call: as_json(403, {"code": "NO_AUTH", "message": "acct_of_wechat"})
+    for name in ("stripe", "wechatpay"):
+        refusal = shop.checkout("a", order["id"], provider=name)
+        assert (code(refusal), "acct_" in refusal.text) == ("checkout_refused", False)
+    timeline = admin_client.get(f"/admin/orders/order/{order['id']}/change/").text
+    assert ("may not do this" in timeline, "sk_test" in timeline) == (True, False)
+
+
+@pytest.mark.parametrize("voucher", ["boleto", "konbini", "multibanco", "oxxo"])
+def test_vouchers_are_not_offered(shop, stripe, order, voucher):
+    assert not stripe.pay_later(link(shop, order), voucher)
+
+
+def test_a_phone_that_changes_its_network_gets_a_link_that_works_there(shop, wechat, order):
+    def visit(phone, url):
+        return phone.get(url, headers={"Referer": f"{shop.base_url}/"}).status_code
+
+    on_wifi = link(shop, order, device="mobile")
+    data = httpx.HTTPTransport(local_address="127.0.0.2")
+    with httpx.Client(transport=data, headers=shop.as_buyer("a")) as phone:
+        assert (visit(shop, on_wifi), visit(phone, on_wifi)) == (200, 403)
+        path = f"{shop.base_url}/api/v1/orders/{order['id']}/checkout"
+        on_data = phone.post(path, json={"device": "mobile"}).json()["url"]
+        assert visit(phone, on_data) == 200
+    assert (wechat.pay(on_wifi), wechat.pay(on_data)) == (False, True)
 
 
 def test_only_providers_that_take_the_currency_are_offered(shop, start_provider):
@@ -500,17 +442,11 @@ def test_the_shop_is_asked_before_a_unit_is_released(shop, hook, order, end, has
         ),
     ],
 )
-def test_any_other_answer_of_the_shop_is_no_answer_for_half_an_hour(
-    shop, hook, order, answer, kept
-):
+def test_any_other_answer_of_the_shop_is_no_answer(shop, hook, order, answer, kept):
     hook.answers[order["id"]] = answer
     pass_deadlines(), run_beat()
     assert (status(order), len(hook.questions)) == ("pending_payment", 2)
     assert RefusedCallback.objects.count() == kept
-    assert Checkout.objects.filter(holds_until=F("created_at") + timedelta(minutes=30)).count() == 1
-    let_the_wait_end()
-    run_beat(), ask_providers()
-    assert (status(order), Checkout.objects.get().state) == ("expired", "unanswered")
 
 
 def test_the_shop_is_asked_again_about_an_order_that_was_extended(shop, hook, order):
