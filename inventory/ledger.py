@@ -7,9 +7,8 @@ returned units reach Redis exactly once, even if a call is lost or repeated.
 from django.db import transaction
 from django.utils import timezone
 
-from inventory.common.errors import Code, Problem
 from inventory.live import state
-from inventory.locks import require_locked, take_named_lock
+from inventory.locks import require_locked
 from inventory.models import Sale, StockMovement, Variant
 
 BATCH = 2000
@@ -69,17 +68,3 @@ def _keep_for_entries(sale: Sale, movements: list[StockMovement]) -> None:
 def _apply_committed(sale_id: int) -> None:
     with state.or_left_to_the_sweep(sale_id):
         apply_to_redis(sale_id)
-
-
-def earlier_movement(idempotency_key: str, request: str) -> StockMovement | None:
-    """Return the movement that this key already made, even if Redis has forgotten the key.
-
-    Another request with the same key waits here until the caller's transaction ends.
-    """
-    if not idempotency_key:
-        return None
-    take_named_lock(idempotency_key)
-    movement = StockMovement.objects.filter(idempotency_key=idempotency_key).first()
-    if movement and movement.request != request:
-        raise Problem(Code.KEY_REUSED)
-    return movement

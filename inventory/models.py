@@ -367,7 +367,6 @@ class StockMovement(models.Model):
     order_id = models.BigIntegerField(_("order"), null=True)
     reason = models.CharField(_("reason"), max_length=200, blank=True)
     idempotency_key = models.CharField(max_length=64, blank=True)
-    request = models.CharField(max_length=64, blank=True)  # This fingerprints the key's request.
     created_at = models.DateTimeField(_("created at"), auto_now_add=True)
 
     class Meta:
@@ -382,6 +381,20 @@ class StockMovement(models.Model):
 
     def __str__(self) -> str:
         return f"{self.sale_id}/{self.number}"
+
+
+class UsedKey(models.Model):
+    """This idempotency key has moved money or stock. See inventory/used_keys.py."""
+
+    key = models.CharField(max_length=64, primary_key=True)
+    # `request` fingerprints the key's request. It is empty where an earlier release kept none.
+    request = models.CharField(max_length=64, blank=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.key
 
 
 class Head(models.Model):

@@ -10,10 +10,10 @@ from django.db.models import ProtectedError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from inventory import used_keys
 from inventory.common.errors import Code, Problem
 from inventory.idempotency import fingerprint
 from inventory.journal import links
-from inventory.ledger import earlier_movement
 from inventory.live import state
 from inventory.locks import bounded_transaction, locked_sale, locked_sales
 from inventory.models import Goods, Link, Sale, Sales
@@ -25,9 +25,12 @@ from inventory.validation import revised
 def create_sale(*, values: Mapping[str, Any], idempotency_key: str = "") -> Sale:
     revision = revised(None, values)
     request = fingerprint(revision.sale.goods_id, {**values, "goods": None})
-    if earlier := earlier_movement(idempotency_key, request):
-        return earlier.sale
-    save_revisions([revision], idempotency_key=idempotency_key, request=request)
+    if used_keys.is_repeat(idempotency_key, request):
+        if earlier := Sale.objects.filter(movements__idempotency_key=idempotency_key).first():
+            return earlier
+        raise Problem(Code.INVALID_TRANSITION, _("This created a sale, which was then deleted."))
+    used_keys.keep(idempotency_key, request)
+    save_revisions([revision], idempotency_key=idempotency_key)
     return revision.sale
 
 

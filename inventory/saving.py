@@ -37,9 +37,7 @@ def save_settings(sale: Sale) -> None:
         _tell_redis(sale)
 
 
-def save_revisions(
-    revisions: list[Revision], *, idempotency_key: str = "", request: str = ""
-) -> None:
+def save_revisions(revisions: list[Revision], *, idempotency_key: str = "") -> None:
     """Create or change sales, with their variants and ledgers, in a few statements for all."""
     movements, published = [], []
     for revision in revisions:
@@ -56,8 +54,8 @@ def save_revisions(
             Variant.objects.filter(sale=sale.pk, number__gte=len(variants)).delete()
         for variant in variants:
             variant.pk, variant.sale_id = None, sale.pk
-    if request:
-        movements[0].idempotency_key, movements[0].request = idempotency_key, request
+    if idempotency_key:
+        movements[0].idempotency_key = idempotency_key
     _write(revisions, movements)
     links.start_chains([revision.sale for revision in revisions if revision.before is None])
     for before, sale, _variants in revisions:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from django.db import IntegrityError, connection
 from django.utils.translation import gettext as _
 
-from inventory import ledger
+from inventory import ledger, used_keys
 from inventory.common.errors import Code, Problem
 from inventory.idempotency import fingerprint
 from inventory.live import state
@@ -42,7 +42,7 @@ def adjust_stock(
     if sku:
         request = fingerprint(request, sku_key(sku))
     with locked_sale(sale_id) as sale:
-        if ledger.earlier_movement(idempotency_key, request):
+        if used_keys.is_repeat(idempotency_key, request):
             return sale
         if sale.archived_at:
             raise Problem(Code.ENDED, _("An archived sale cannot change."))
@@ -62,9 +62,9 @@ def adjust_stock(
             units=max(delta, 0),
             reason=reason,
             idempotency_key=idempotency_key,
-            request=request,
         )
         ledger.record(sale, [movement])
+        used_keys.keep(idempotency_key, request)
         save_settings(sale)
     return sale
 

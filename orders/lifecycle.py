@@ -121,15 +121,17 @@ def extend(order_id: int, pay_by: datetime, why: Why) -> bool:
     return bool(moved)
 
 
-def take_units_again(sale: Sale, order: Order) -> bool:
-    """Take an expired order's units again, if PostgreSQL and then Redis both find them free."""
+def take_units_again(sale: Sale, order: Order) -> str:
+    """Take an expired order's units again, or return the obstacle that PostgreSQL or Redis sees."""
     require_locked(sale.pk)
     variant = sale.variants.get(number=order.variant)
     if variant.has_waiters and timezone.now() < sale.closes_at:
-        return False  # They were the next entry's as soon as the order expired.
+        return Payment.Obstacle.WAITERS  # They were the next entry's once the order expired.
     held = batch_sql.held_units(sale, [order.buyer]).get(order.buyer, 0)
-    if order.quantity > min(variant.free, sale.per_buyer_limit - held):
-        return False
+    if order.quantity > sale.per_buyer_limit - held:
+        return Payment.Obstacle.LIMIT
+    if order.quantity > variant.free:
+        return Payment.Obstacle.SOLD
     ledger.apply_to_redis(sale.pk)
     return state.take_for_revival(sale, order.buyer, order.variant, order.quantity)
 

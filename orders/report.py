@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from django.db.models import Case, Count, F, OuterRef, Q, Subquery, Sum, When
-from django.db.models.functions import Coalesce, Greatest
+from django.db.models.functions import Coalesce, Greatest, Least
 
 from inventory.common.money import format_amount
 from inventory.database import run_sql
@@ -14,8 +14,12 @@ from orders.models import OWED, PAID_ITS_ORDER, SHOWN_STATE, Entry, Payment, Sta
 
 State = Payment.State
 _ZERO = Decimal(0)
-# A payment's amount is already less its discount. A refund counts against the goods first.
-_KEPT = Greatest(F("amount") - F("extra_amount") - F("refunded_amount") - F("lost_amount"), _ZERO)
+# A payment's amount is already less its discount.
+_GOODS = F("amount") - F("extra_amount")
+# A refund counts against the goods first, except for what it says is shipping and tax.
+_GOODS_REFUNDED = Least(F("refunded_amount") - F("refunded_extra_amount"), _GOODS)
+_KEPT = Greatest(_GOODS - _GOODS_REFUNDED - F("lost_amount"), _ZERO)
+_OF_A_REFUNDED_ORDER = Q(state=State.REFUNDED, reason="") | Q(reason=Payment.Reason.REFUND_FAILED)
 _PAYING = Payment.objects.filter(PAID_ITS_ORDER, order_id=OuterRef("pk")).order_by("pk")
 # An order's net revenue is its goods' price, less discounts, refunds and lost disputes.
 NET_REVENUE = Case(
@@ -57,6 +61,7 @@ def sale_report(sale: Sale) -> dict[str, Any]:
     in_all: Counter[str] = sum(orders.values(), Counter())
     placed = in_all.total() - in_all[Status.FAILED]
     payments = Payment.objects.filter(order_id__in=sale.orders.values("pk")).aggregate(
+        whole=Sum(_GOODS_REFUNDED, filter=_OF_A_REFUNDED_ORDER, default=0),
         in_part=Sum("refunded_amount", filter=Q(state=State.APPLIED), default=0),
         due=Count("pk", filter=OWED),
     )
@@ -79,7 +84,7 @@ def sale_report(sale: Sale) -> dict[str, Any]:
         else None,
         "revenue": money(sum(each[Status.PAID] for each in amounts.values())),
         "net_revenue": money(sum(net.values())),
-        "refunds": money(sum(each[Status.REFUNDED] for each in amounts.values())),
+        "refunds": money(payments["whole"]),
         "partial_refunds": money(payments["in_part"]),
         "refunds_due": payments["due"],
         "variants": [

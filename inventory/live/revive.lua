@@ -2,7 +2,7 @@
 -- Takes units for an expired order that was paid after all. A sold-out lease does not matter, since
 -- the order's key is in every filter.
 -- args     head, link, buyer, variant, quantity, cursor: the ledger's last movement
--- Returns  1 if it took them, and the chain's position
+-- Returns  'sold', 'limit' or 'waiters' if that stops it, or else '', and the chain's position
 -- include prelude: read_sale, args, close_sale, now_ms
 -- include turns: room_is_whole, read_lanes, count_waiting, read_frontier
 -- include counts: left_of, add_left
@@ -22,9 +22,10 @@ local function is_promised_to_the_room(now)
 end
 
 local now = now_ms()
-local fits = left_of(args.variant) >= args.quantity and read_record(args.buyer).held + args.quantity <= sale.limit
-if not fits or (now < sale.ends_ms and is_promised_to_the_room(now)) then return {0, position_of(chain)} end
+if read_record(args.buyer).held + args.quantity > sale.limit then return {'limit', position_of(chain)} end
+if left_of(args.variant) < args.quantity then return {'sold', position_of(chain)} end
+if now < sale.ends_ms and is_promised_to_the_room(now) then return {'waiters', position_of(chain)} end
 add_locked_link(chain)
 add_left(args.variant, -args.quantity)
 add_to_buyer(args.buyer, args.quantity)
-return {1, position_of(chain)}
+return {'', position_of(chain)}

@@ -108,12 +108,12 @@ def withdraw(sale_id: int, variant: int, units: int) -> int:
     return run_as_a_link(_WITHDRAW, sale_id, variant=variant, units=units)
 
 
-def take_for_revival(sale: Sale, buyer: str, variant: int, quantity: int) -> bool:
-    """Raises SaleMissing unless Redis is in step with this locked sale."""
-    taken = run_as_a_link(
+def take_for_revival(sale: Sale, buyer: str, variant: int, quantity: int) -> str:
+    """Returns any obstacle. Raises SaleMissing unless Redis is in step with this locked sale."""
+    obstacle = run_as_a_link(
         _REVIVE, sale.pk, buyer=buyer, variant=variant, quantity=quantity, cursor=sale.ledger_head
     )
-    return taken == 1
+    return obstacle.decode()
 
 
 def correct_stock(sale_id: int, drift: list[int]) -> None:

@@ -1,5 +1,6 @@
 """A payment, the later news of it, and what keeps either from being lost on its way."""
 
+from decimal import Decimal
 from typing import Any
 
 from django.db import models
@@ -36,21 +37,42 @@ class Payment(models.Model):
         UNKNOWN_ORDER = "unknown_order", _("No such order")
         REFUND_FAILED = "refund_failed", _("Its refund failed")
 
-    payment_id = models.CharField(_("payment ID"), max_length=255)
+    class Obstacle(models.TextChoices):
+        """This kept a payment that was `late` from paying its order."""
+
+        CANCELLED = "cancelled", _("The order was cancelled.")
+        ARCHIVED = "archived", _("The sale is archived.")
+        ENDED = "ended", _("An operator has ended the sale.")
+        PAUSED = "paused", _("The sale is paused.")
+        TOO_LATE = "too_late", _("The sale accepts no late payments.")
+        BLOCKED = "blocked", _("The buyer is blocked.")
+        WAITERS = "waiters", _("Other buyers are waiting for the order's units.")
+        SOLD = "sold", _("The order's units are no longer on sale.")
+        LIMIT = "limit", _("The buyer would pass the limit per buyer.")
+
+    payment_id = models.CharField(_("payment ID"), max_length=255, db_collation="C")
     # `order_id` is no foreign key, since a payment may come before its order is stored.
     order_id = models.BigIntegerField(_("order"), db_index=True)
     provider = models.CharField(_("provider"), max_length=16, blank=True, db_default="")
     amount = _paid(_("amount"))
     extra_amount = _paid(_("shipping and tax"), db_default=0)  # `amount` includes this part.
     discount_amount = _paid(_("discount"), db_default=0)  # This was taken off the order's price.
-    # The next four are what the payment's notices add up to. See seckill/features/refunds/.
+    # The next five are what the payment's notices add up to. See seckill/features/refunds/.
     refunded_amount = _paid(_("refunded amount"), db_default=0)
+    refunded_extra_amount = _paid(_("refunded shipping and tax"), db_default=0)
     failed_refund_amount = _paid(_("failed refunds that are still owed"), db_default=0)
     lost_amount = _paid(_("lost in disputes"), db_default=0)
     dispute = dispute_field()
     currency = models.CharField(_("currency"), max_length=3)
     state = models.CharField(_("state"), max_length=10, choices=State)
     reason = models.CharField(_("reason"), max_length=16, choices=Reason, blank=True)
+    obstacle = models.CharField(
+        _("why it could not pay its order"),
+        max_length=9,
+        choices=Obstacle,
+        blank=True,
+        db_default="",
+    )
     # `received_at` is when the callback reached the gate, and `paid_at` is what its sender says.
     received_at = models.DateTimeField(_("received at"))
     paid_at = models.DateTimeField(_("paid at"), null=True)
@@ -84,6 +106,13 @@ class Payment(models.Model):
     def is_owed(self) -> bool:
         return self.state == self.State.REFUND_DUE or self.failed_refund_amount > 0
 
+    @property
+    def owed_amount(self) -> Decimal:
+        """A payment that paid no order is owed whole. Of any other, only failed refunds are."""
+        if self.state == self.State.REFUND_DUE and self.reason != self.Reason.REFUND_FAILED:
+            return self.amount - self.refunded_amount
+        return self.failed_refund_amount
+
 
 # The shop owes all or a part of such a payment back.
 OWED = Q(state=Payment.State.REFUND_DUE) | Q(failed_refund_amount__gt=0)
@@ -114,6 +143,7 @@ class Notice(models.Model):
     # `refund_id` names a refund or a dispute. A refund without one gives the total refunded so far.
     refund_id = models.CharField(max_length=255, blank=True)
     amount = _paid(None, null=True)  # A notice without an amount is about the whole payment.
+    extra_amount = _paid(None, default=0, db_default=0)  # This much of a refund is not for goods.
     discount_amount = _paid(None, default=0, db_default=0)
     currency = models.CharField(max_length=3, blank=True, db_default="")  # Or else the payment's.
     whole_amount = _paid(None, null=True)  # This is the whole payment, in the notice's currency.
@@ -127,7 +157,7 @@ class Notice(models.Model):
             models.UniqueConstraint(
                 name="notice_once",
                 fields=[
-                    *("payment_id", "kind", "order_id", "refund_id", "amount"),
+                    *("payment_id", "kind", "order_id", "refund_id", "amount", "extra_amount"),
                     *("discount_amount", "currency", "whole_amount", "occurred_at"),
                 ],
                 nulls_distinct=False,

@@ -28,7 +28,7 @@ ORDER_WAIT = timedelta(hours=1)
 BEHIND_S = 60
 GIVE_UP_BATCH = 500
 BY_OPERATOR = "operator"  # This is the `provider` of a payment that an operator recorded.
-State, Reason = Payment.State, Payment.Reason
+State, Reason, Obstacle = Payment.State, Payment.Reason, Payment.Obstacle
 
 
 def apply_payments(*, payments: QuerySet[Payment]) -> dict[int, Payment]:
@@ -91,17 +91,18 @@ def apply_locked(sale: Sale, pks: list[int], why: Why) -> dict[int, Payment]:
     return payments
 
 
-def owe(payment: Payment, reason: Payment.Reason) -> None:
+def owe(payment: Payment, reason: Payment.Reason, obstacle: str = "") -> None:
     """Note that a locked payment is owed back. Only the shop makes refunds."""
-    move(transitions.OWE, payment, reason=reason)
+    move(transitions.OWE, payment, reason=reason, obstacle=obstacle)
     outbox.announce_payment("order.refund_due", payment)
 
 
-def _owe_unless_nothing(payment: Payment, reason: Payment.Reason) -> None:
+def _owe_unless_nothing(payment: Payment, reason: Payment.Reason, obstacle: str = "") -> None:
     if payment.amount:
-        owe(payment, reason)
+        owe(payment, reason, obstacle)
     else:
-        move(transitions.REFUND, payment, reason=reason, refunded_at=timezone.now())
+        now = timezone.now()
+        move(transitions.REFUND, payment, reason=reason, obstacle=obstacle, refunded_at=now)
 
 
 def _mismatch(payment: Payment, order: Any) -> Payment.Reason | None:
@@ -117,33 +118,42 @@ def _judge_others(sale: Sale, payments: list[Payment], why: Why) -> None:
     redis_answers = True
     for payment in payments:
         order = orders[payment.order_id]
-        if _mismatch(payment, order) or not _may_revive(sale, order, payment):
+        if _mismatch(payment, order) or order.status not in (Status.EXPIRED, Status.CANCELLED):
             _apply_or_refuse(payment, order)
+        elif obstacle := _obstacle_to_revival(sale, order, payment):
+            _owe_unless_nothing(payment, Reason.LATE, obstacle)
         elif redis_answers:
             try:
-                has_units = lifecycle.take_units_again(sale, order)
+                obstacle = lifecycle.take_units_again(sale, order)
             except (RedisError, SaleMissing):
                 redis_answers = False  # Late payments wait until Redis can say if a unit is free.
                 continue
-            if has_units:
+            if obstacle:
+                _owe_unless_nothing(payment, Reason.LATE, obstacle)
+            else:
                 order.status = Status.PAID
                 move(transitions.APPLY, payment)
                 lifecycle.revive(sale, order.pk, why)
-            else:
-                _owe_unless_nothing(payment, Reason.LATE)
 
 
-def _may_revive(sale: Sale, order: Order, payment: Payment) -> bool:
-    """Say whether the payment may revive its order.
+def _obstacle_to_revival(sale: Sale, order: Order, payment: Payment) -> str:
+    """Return what keeps the payment from reviving its order, even if the units are free.
 
-    It may not in a sale that an operator has stopped, since that sale's stock may be in doubt.
+    A sale that an operator has stopped is an obstacle, since that sale's stock may be in doubt.
     """
-    if order.status != Status.EXPIRED or sale.archived_at or sale.closed_at or sale.paused:
-        return False
     was_in_time = min(payment.paid_at or payment.received_at, payment.received_at) <= order.pay_by
     is_welcome = was_in_time or sale.late_payment == LatePayment.ACCEPT
     is_welcome |= payment.provider == BY_OPERATOR
-    return is_welcome and not Block.objects.filter(buyer=order.buyer).exists()
+    applies = {
+        Obstacle.CANCELLED: order.status == Status.CANCELLED,
+        Obstacle.ARCHIVED: sale.archived_at,
+        Obstacle.ENDED: sale.closed_at,
+        Obstacle.TOO_LATE: not is_welcome,
+        Obstacle.PAUSED: sale.paused,
+    }
+    if obstacle := next(filter(applies.get, applies), ""):
+        return obstacle
+    return Obstacle.BLOCKED if Block.objects.filter(buyer=order.buyer).exists() else ""
 
 
 def _apply_or_refuse(payment: Payment, order: Order) -> None:

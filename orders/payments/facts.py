@@ -78,6 +78,9 @@ def read_facts(kind: str, data: object) -> Callback:
                 raise ValidationError("This field is required.")
         except ValidationError as error:
             errors[name] = error.messages
+    is_of_a_refund = kind in (REFUNDED, REFUND_FAILED) and "amount" in facts
+    if is_of_a_refund and facts.get("extra_amount", 0) > facts["amount"]:
+        errors["extra_amount"] = ["It is a part of `amount`, so it cannot be more."]
     if errors:
         raise invalid_fields({"data": errors})
     return Callback(kind, **facts)
@@ -149,8 +152,8 @@ _OF_A_PAYMENT = (
 _OF_LATER_NEWS = ("amount", "currency", "occurred_at")
 _OF_KIND = {
     PROCESSING: (("order_id",), ()),
-    REFUNDED: (("payment_id",), ("refund_id", *_OF_LATER_NEWS)),
-    REFUND_FAILED: (("payment_id",), ("refund_id", *_OF_LATER_NEWS)),
+    REFUNDED: (("payment_id",), ("refund_id", "extra_amount", *_OF_LATER_NEWS)),
+    REFUND_FAILED: (("payment_id",), ("refund_id", "extra_amount", *_OF_LATER_NEWS)),
     DISPUTED: (("payment_id",), ("dispute_id", *_OF_LATER_NEWS)),
     DISPUTE_CLOSED: (("payment_id", "outcome"), ("dispute_id", *_OF_LATER_NEWS)),
 }

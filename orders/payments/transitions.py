@@ -23,7 +23,7 @@ APPLY = Transition((WAITING,), APPLIED)  # The payment pays its order.
 OWE = Transition((WAITING, APPLIED), REFUND_DUE)  # It cannot, or its free order was cancelled.
 DISMISS = Transition((WAITING,), UNMATCHED)  # It was for the shop's other goods.
 REFUND = Transition((WAITING, APPLIED, REFUND_DUE, UNMATCHED), REFUNDED)
-# Its amount looked wrong, and a later event has explained it.
+# Its amount looked wrong and a later event has explained it, or an operator records it again.
 JUDGE_AGAIN = Transition((REFUND_DUE, REFUNDED), WAITING)
 # After a failed refund, a payment is what it was before.
 APPLY_AGAIN = Transition((REFUNDED,), APPLIED)

@@ -13,7 +13,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from inventory import sales
+from inventory import sales, used_keys
 from inventory.models import Goods, Sale
 from inventory.sales import delete_goods, save_goods
 from inventory.states import STATES, in_state
@@ -65,10 +65,14 @@ class OperatorSales(OperatorView, viewsets.ModelViewSet):
         serializer.instance = sales.create_sale(values=values, idempotency_key=key)
 
     def perform_update(self, serializer: Any) -> None:
-        old = settings_of(serializer.instance)
-        sale = sales.update_sale(sale_id=serializer.instance.pk, values=serializer.validated_data)
-        serializer.instance = sale
-        log_changes(self.request.user, sale, old, settings_of(sale))
+        def update() -> None:
+            old, values = settings_of(serializer.instance), serializer.validated_data
+            serializer.instance = sale = sales.update_sale(
+                sale_id=serializer.instance.pk, values=values
+            )
+            log_changes(self.request.user, sale, old, settings_of(sale))
+
+        self.once(update)
 
     def perform_destroy(self, instance: Sale) -> None:
         sales.delete_sale(sale_id=instance.pk)
@@ -79,7 +83,10 @@ class OperatorSales(OperatorView, viewsets.ModelViewSet):
         """Add units, or remove unsold ones. Send an Idempotency-Key to make a retry safe."""
         sale_id = self.get_object().pk
         change, key = self.valid(StockChangeSerializer), scoped_key(request)
+        is_repeat = used_keys.is_used(key)
         sale = adjust_stock(sale_id=sale_id, **change, idempotency_key=key)
+        if is_repeat:
+            return Response(self.get_serializer(sale).data)
         return self.done(sale, STOCK_CHANGED, **stock_change(**change))
 
     @extend_schema(responses=ReportSerializer)

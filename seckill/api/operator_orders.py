@@ -61,8 +61,9 @@ class OrderView(OperatorView):
     serializer_class = OrderSerializer
 
     def act(self, change: Any, serializer: type[serializers.Serializer]) -> Response:
-        order = self.get_object()
-        change(self.request.user, order, **self.valid(serializer))
+        order, values = self.get_object(), self.valid(serializer)
+        self.once(lambda: change(self.request.user, order, **values))
+        order.refresh_from_db()
         return Response(OrderSerializer(order).data)
 
 

@@ -129,7 +129,7 @@ class ReportSerializer(serializers.Serializer):
     net_revenue = serializers.CharField(
         help_text="The goods' price, less discounts, refunds and lost disputes."
     )
-    refunds = serializers.CharField(help_text="Of the orders that are refunded.")
+    refunds = serializers.CharField(help_text="Given back for the goods of refunded orders.")
     partial_refunds = serializers.CharField(help_text="Given back of paid orders.")
     refunds_due = serializers.IntegerField(help_text="Payments that are owed back.")
     variants = VariantReportSerializer(many=True)

@@ -68,7 +68,11 @@ class PaymentFactsSerializer(serializers.Serializer):
     )
     currency = serializers.CharField()
     extra_amount = serializers.DecimalField(
-        None, None, required=False, allow_null=True, help_text="Shipping and tax inside `amount`."
+        None,
+        None,
+        required=False,
+        allow_null=True,
+        help_text="Shipping and tax inside `amount`, of a payment or a refund.",
     )
     paid_at = serializers.DateTimeField(required=False, allow_null=True)
     discount_amount = serializers.DecimalField(

@@ -1,5 +1,6 @@
 """Gives the API's views their two bases: one for all, and one for the operators'."""
 
+from collections.abc import Callable
 from typing import Any
 
 from rest_framework import viewsets
@@ -10,13 +11,16 @@ from rest_framework.routers import SimpleRouter
 from rest_framework.serializers import Serializer
 from rest_framework.views import APIView
 
+from inventory import used_keys
 from inventory.common.errors import invalid, invalid_fields
 from inventory.common.ids import ID_PATTERN
 from inventory.common.names import unknown_names
+from inventory.idempotency import request_fingerprint
 from seckill.api.access import OperatorPermission
 from seckill.api.fields import StrictSerializer
 from seckill.api.pagination import NewestFirst
 from seckill.console.history import log_action
+from seckill.middleware.idempotency import scoped_key
 from seckill.middleware.ratelimit import rate_limit
 
 
@@ -61,6 +65,11 @@ class OperatorView(ApiView, viewsets.GenericViewSet):
                 raise invalid(name, "Give it a value, or leave it out.")
         if request.method in ("GET", "DELETE"):
             self.require_no_fields()
+
+    def once(self, work: Callable[[], object]) -> None:
+        """Does work that moves money or stock, unless PostgreSQL knows the request's key."""
+        key = scoped_key(self.request)
+        used_keys.once(key, key and request_fingerprint(self.request), work)
 
     def done(self, changed: Any, text: Any, **values: object) -> Response:
         log_action(self.request.user, changed, text, **values)

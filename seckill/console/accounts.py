@@ -27,6 +27,7 @@ _VERBS = {
     "extend": _("Extend"),
     "pay": _("Record a payment"),
     "refund": _("Record a refund"),
+    "release": _("Release the units"),
     "erase": _("Erase a buyer"),
 }
 

@@ -14,6 +14,7 @@ from django.shortcuts import render
 from django.urls import path
 
 from inventory.common.features import collect
+from inventory.idempotency import fingerprint
 from seckill.console.editing import CarefulAdmin
 from seckill.console.refusals import REFUSALS, in_plain_words
 
@@ -22,6 +23,12 @@ ROWS_COUNTED_AHEAD = 10_000
 
 def admin_page(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
     return render(request, f"seckill/{template}", admin.site.each_context(request) | context)
+
+
+def form_key(request: HttpRequest, *parts: object) -> str:
+    """Returns the idempotency key of one showing of a form. Each has its own CSRF token."""
+    token = request.POST.get("csrfmiddlewaretoken")
+    return fingerprint(request.user.pk, token, *parts) if token else ""
 
 
 def report_counts(request: HttpRequest, *, done: tuple[Any, int], skipped: tuple[Any, int]) -> None:

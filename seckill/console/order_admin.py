@@ -7,8 +7,7 @@ the same function in `support` as the operator API does.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from django import forms
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -18,28 +17,18 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory.common.features import collect
 from inventory.common.money import with_currency
-from inventory.common.spelling import read_time
 from inventory.models import OF_A_REHEARSAL, StockMovement
 from orders.documents import refunded_units
 from orders.models import Event, Order, Payment, Status
 from seckill.console import support
+from seckill.console.acting import carry_out
 from seckill.console.base import Extensible, RecordAdmin, admin_page
 from seckill.console.filters import OverdueFilter, SaleFilter
 from seckill.console.links import Linked, related_lists
+from seckill.console.order_forms import ExtensionForm, ReasonForm
 from seckill.console.refusals import REFUSALS, add_refusal
 from seckill.console.search import OrderSearch
 from seckill.console.timeline import timeline
-
-
-class ReasonForm(forms.Form):
-    reason = forms.CharField(label=_("Reason"), max_length=200)
-
-
-class ExtensionForm(ReasonForm):
-    pay_by = forms.CharField(label=_("New deadline"), help_text=_("Such as 2027-01-31 20:00."))
-
-    def clean_pay_by(self) -> Any:
-        return read_time(self.cleaned_data["pay_by"])
 
 
 class Act(NamedTuple):
@@ -47,9 +36,14 @@ class Act(NamedTuple):
 
     name: str
     label: Any
-    form: type[forms.Form]
+    form: type[ReasonForm]
     run: Callable[..., bool]
     fits: Callable[[Order], bool]
+    allowed_with: str = ""  # It may have the permission of the act with this name instead.
+
+    @property
+    def permission(self) -> str:
+        return f"orders.{self.allowed_with or self.name}_order"
 
 
 def _awaits_payment(order: Order) -> bool:
@@ -108,7 +102,7 @@ class OrderAdmin(OrderSearch, Linked, Extensible, RecordAdmin):
         context["acts"] = {
             name: act.label
             for name, act in _acts().items()
-            if act.fits(order) and request.user.has_perm(f"orders.{name}_order")
+            if act.fits(order) and request.user.has_perm(act.permission)
         }
         context["timeline"] = timeline(order, request.user)
         context["lists"] = related_lists(
@@ -135,23 +129,14 @@ class OrderAdmin(OrderSearch, Linked, Extensible, RecordAdmin):
     def act(self, request: HttpRequest, order_id: int, name: str) -> HttpResponse:
         if not (act := _acts().get(name)):
             raise Http404
-        if not request.user.has_perm(f"orders.{name}_order"):
+        if not request.user.has_perm(act.permission):
             raise PermissionDenied
         order = get_object_or_404(Order, pk=order_id)
-        form = act.form(request.POST if request.method == "POST" else None)
-        if form.is_valid():
-            try:
-                _report(request, changed=act.run(request.user, order, **form.cleaned_data))
-                return redirect("admin:orders_order_change", order.pk)
-            except REFUSALS as refusal:
-                add_refusal(form, refusal)
+        form = act.form(request.POST if request.method == "POST" else None, order)
         context = {"title": act.label, "form": form, "order": order, "price": self.money(order)}
-        return admin_page(request, "order_action.html", context)
-
-
-def _report(request: HttpRequest, *, changed: bool) -> None:
-    if changed:
-        messages.success(request, _("Done."))
-    else:
-        text = _("This had already been done, so nothing changed and no reason was added.")
-        messages.warning(request, text)
+        try:
+            if form.is_bound and carry_out(request, act.run, form):
+                return redirect("admin:orders_order_change", order.pk)
+        except REFUSALS as refusal:
+            add_refusal(form, refusal)
+        return admin_page(request, form.page, context)

@@ -48,13 +48,14 @@ class PaymentAdmin(OrderSearch, Linked, Extensible, RecordAdmin):
     )
     fields = (
         *list_display,
-        *("shipping_and_tax", "discount", "given_back", "failed_refunds", "lost"),
-        *("paid_at", "refunded_at"),
+        *("obstacle", "shipping_and_tax", "discount", "given_back", "extra_given_back"),
+        *("failed_refunds", "lost", "paid_at", "refunded_at"),
     )
     list_filter = (SaleOfOrderFilter, "state", OwedFilter, "dispute")
     shipping_and_tax = _amount_of("extra_amount")
     discount = _amount_of("discount_amount")
     given_back = _amount_of("refunded_amount")
+    extra_given_back = _amount_of("refunded_extra_amount")
     failed_refunds = _amount_of("failed_refund_amount")
     lost = _amount_of("lost_amount")
 

@@ -36,6 +36,8 @@ def in_plain_words(error: Exception) -> str:
         raise error
     if str(problem) != problem.code.message:
         return str(problem)
+    if problem.code is Code.KEY_REUSED:
+        return _("This form was sent before with other values. Nothing more was done.")
     if problem.code is Code.NOT_FOUND:
         return _("Not found")
     return _(

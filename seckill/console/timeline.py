@@ -61,7 +61,8 @@ def _by_operators(order: Order) -> Iterator[Moment]:
 def _payments(order: Order) -> Iterator[Moment]:
     for payment in Payment.objects.filter(order_id=order.pk):
         facts = [with_currency(payment.amount, payment.currency), payment.get_state_display()]
-        detail = " · ".join(map(str, filter(None, [*facts, payment.get_reason_display()])))
+        facts += [payment.get_reason_display(), payment.get_obstacle_display()]
+        detail = " · ".join(map(str, filter(None, facts)))
         yield Moment(payment.received_at, _("Payment %s") % payment, detail, url_of(payment))
         if payment.refunded_at:
             yield Moment(

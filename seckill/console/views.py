@@ -14,6 +14,7 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 
+from inventory import used_keys
 from inventory.common.money import format_amount
 from inventory.idempotency import Scope, fingerprint, run_once
 from inventory.live.public_sale import stored_document
@@ -145,8 +146,10 @@ def _perform(
 ) -> tuple[int, str, int]:
     """Returns the message's level and text, and the sale whose console to show next."""
     sale = Sale.objects.real().get(pk=sale_id)
+    is_repeat = used_keys.is_used(key)
     done = ACTIONS[action].run(sale, fields, key)
-    log_action(request.user, sale, done.text, **done.values)
+    if not is_repeat:
+        log_action(request.user, sale, done.text, **done.values)
     message = f"{done.text % done.values} {'; '.join(done.findings)}".strip()
     level = messages.ERROR if done.findings else messages.SUCCESS
     return level, message, done.next_sale_id or sale_id

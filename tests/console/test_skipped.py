@@ -85,11 +85,9 @@ def test_reviewing_names_the_claims_that_were_already_reviewed(admin_client, sho
     ]
 
 
-@pytest.mark.parametrize("name", ["cancel", "extend", "refund"])
+@pytest.mark.parametrize("name", ["cancel", "extend"])
 def test_an_action_that_an_order_has_had_says_that_its_reason_is_not_kept(admin_client, shop, name):
     order = ordered(shop, shop.create_sale(1), "a")
-    if name == "refund":
-        shop.pay(order)
     path = f"/admin/orders/order/{order['id']}/act/{name}/"
     form = {"pay_by": later(days=1).isoformat()}
     assert [told(admin_client, path, form | {"reason": reason}) for reason in "ab"] == [

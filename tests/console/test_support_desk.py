@@ -29,7 +29,9 @@ def order(shop):
     shop.operate("POST", f"{path}/extend", {"pay_by": later(days=1).isoformat(), "reason": "银行"})
     shop.pay(order, payment_id="支付-1")
     shop.pay(order, payment_id="支付-2")
-    shop.operate("POST", f"{path}/refund", {"reason": "退货", "restock": True})
+    shop.operate(
+        "POST", f"{path}/refund", {"reason": "退货", "restock": True, "payment_id": "支付-1"}
+    )
     shop.operate("POST", f"sales/{sale}/end")
     outbox.unpack()
     return order
@@ -86,6 +88,50 @@ def test_rows_are_found_by_what_support_would_paste(admin_client, order):
             admin_client.get(f"/admin/{path}/?sale={order['sale']}").context["cl"].result_count
             == count
         )
+
+
+def test_orders_are_found_by_a_part_in_any_letter_case(admin_client, shop, monkeypatch):
+    def search(term):
+        return admin_client.get("/admin/orders/order/", {"q": term})
+
+    def found(term):
+        return [row.buyer for row in search(term).context["cl"].result_list]
+
+    sale = shop.create_sale(9)
+    buyers = ["zhang", "ZHANG Wei", "zhAng.li@x.cn", "王小明", "Émile Ødegård", "50%_off\\"]
+    orders = [ordered(shop, sale, buyer, "k", reference=f"Cart-{len(buyer)}") for buyer in buyers]
+    (
+        shop.pay(orders[3], payment_id="pi_3NxAbC"),
+        shop.pay(orders[4], payment_id="pi_3Ny", type="payment.failed"),
+    )
+    assert found("Zhang") == ["zhang", "zhAng.li@x.cn", "ZHANG Wei"]
+    for term in (
+        "王小",
+        "小明",
+        "PI_3NXa",
+        "cART-3",
+        orders[3]["id"][-9:],
+        f"…{orders[3]['id'][-9:]}",
+    ):
+        assert found(term) == ["王小明"], term
+    for term in ("éMILE", "øDEGÅ", "pi_3nY"):
+        assert found(term) == ["Émile Ødegård"], term
+    assert [found(term) for term in ("%_", "F\\", "x.c")] == [[buyers[5]]] * 2 + [[buyers[2]]]
+    for term in (
+        "zh_ng",
+        "öDEG",
+        "(",
+        "[a",
+        "ß",
+        "İ",
+        "9" * 19,
+        "x" * 3000,
+        "\U0010ffff",
+        "a b\nc",
+    ):
+        assert found(term) == [], term
+    monkeypatch.setattr("seckill.console.search.MAX_ORDERS", 2)
+    assert ["not all of them" in search(term).text for term in ("zh", "王")] == [True, False]
 
 
 @pytest.mark.parametrize(

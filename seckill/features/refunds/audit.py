@@ -12,7 +12,8 @@ _REFUNDS = """
     FROM orders_order LEFT JOIN (
         SELECT order_id, bool_or(state = 'refunded' OR reason = 'refund_failed') AS given_back,
                bool_or(dispute <> '') AS disputed,
-               bool_or(refunded_amount + failed_refund_amount > amount) AS too_much
+               bool_or(refunded_amount + failed_refund_amount > amount
+                       OR refunded_extra_amount > least(refunded_amount, extra_amount)) AS too_much
         FROM orders_payment GROUP BY order_id) AS payments ON order_id = id
     WHERE sale_id = %(sale)s"""
 _NONE_OF = {

@@ -1,155 +1,129 @@
 """An operator records money that moved where Seckill cannot see it: a payment, or a refund.
 
-The functions for an order refresh it, and return whether they changed anything.
+The functions for an order refresh it, and say what they changed.
 """
 
 import uuid
 from decimal import Decimal
+from typing import Any
 
-from django.core.exceptions import ValidationError
+from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from inventory.common.errors import Code, Problem
-from inventory.common.money import decimals_of, fits, with_currency
 from inventory.database import database_now
 from inventory.locks import bounded_transaction, locked_sale
 from inventory.models import Sale
 from orders import lifecycle, outbox
-from orders.documents import refunded_units
 from orders.lifecycle import Why
 from orders.models import PAID_ITS_ORDER, Notice, NoticeKind, Order, Payment, Status
+from orders.payments import transitions
 from orders.payments.apply import BY_OPERATOR, apply_locked
 from orders.payments.facts import SUCCEEDED, Callback
 from orders.payments.record import record_payments
 from seckill.features.refunds import refunds
-from seckill.features.refunds.tally import ZERO, tally
+from seckill.features.refunds.plans import Plan, plan_refund
+from seckill.features.refunds.tally import tally
 
 State = Payment.State
+UNPAID = (Status.PENDING, Status.EXPIRED, Status.CANCELLED)
 
 
 def pay_order(*, order: Order, payment_id: str, why: Why) -> bool:
-    """Pay an order with money that came another way. If that cannot be, nothing is recorded."""
+    """Record money that came another way. If it cannot pay its order, it is kept as owed.
+
+    Return whether anything changed. `why_not_paid` then says what stood in its way.
+    """
     with locked_sale(order.sale_id) as sale:
         order.refresh_from_db()
         known = Payment.objects.exclude(state=State.FAILED).filter(payment_id=payment_id)
-        if known.filter(PAID_ITS_ORDER, order_id=order.pk).exists():
+        its = known.filter(order_id=order.pk)
+        if its.filter(PAID_ITS_ORDER).exists():
             return False
-        if known.exists():
+        if kept := its.filter(provider=BY_OPERATOR).first():
+            changed = _pay_after_all(sale, order, kept, why)
+        elif known.exists():
             raise Problem(Code.KEY_REUSED, _("Another payment has this ID."))
-        lifecycle.require(order, Status.PENDING, Status.EXPIRED)
-        facts = SUCCEEDED, payment_id, order.pk, order.amount, order.currency
-        record_payments([(Callback(*facts, provider=BY_OPERATOR), database_now())])
-        (payment,) = apply_locked(sale, [known.get().pk], why).values()
-        if payment.state == State.WAITING:
-            raise Problem(Code.UNAVAILABLE)
-        if payment.state != State.APPLIED:
-            detail = _("The order has expired, and cannot get its units back.")
-            raise Problem(Code.INVALID_TRANSITION, detail)
+        else:
+            lifecycle.require(order, *UNPAID)
+            facts = SUCCEEDED, payment_id, order.pk, order.amount, order.currency
+            record_payments([(Callback(*facts, provider=BY_OPERATOR), database_now())])
+            _judge(sale, known.get(), why)
+            changed = True
     order.refresh_from_db()
-    return True
+    return changed
 
 
-def refund_order(
-    *,
-    order: Order,
-    restock: bool,
-    why: Why,
-    quantity: int | None = None,
-    amount: Decimal | None = None,
-    key: str = "",
-) -> bool:
-    """Note one refund, of all that is left unless `quantity` or `amount` says otherwise.
+def why_not_paid(payment_id: str) -> str:
+    """Explain a payment that was recorded and did not pay its order. For any other, say nothing."""
+    payment = Payment.objects.exclude(reason="").filter(payment_id=payment_id).first()
+    if not (payment and payment.obstacle):
+        return ""
+    if payment.is_owed:
+        text = _("The payment was recorded, and is owed back, since it cannot pay the order. %s")
+    else:
+        text = _("The payment was recorded, and has been refunded. It did not pay the order. %s")
+    return text % payment.get_obstacle_display()
 
-    A second call with the same `key` changes nothing. Without one, a part counts each time.
-    """
+
+def refund_order(*, order: Order, restock: bool, why: Why, **part: Any) -> Plan:
+    """Note one refund, and return what it did. `plan_refund` says what `part` may have."""
     with locked_sale(order.sale_id) as sale:
-        lifecycle.require(order, Status.PAID, Status.REFUNDED)
-        paying = Payment.objects.filter(PAID_ITS_ORDER, order_id=order.pk)
-        payment = paying.select_for_update().order_by("pk").first()
-        payment_id = payment.payment_id if payment else ""
-        earlier = Notice.objects.filter(
-            kind=NoticeKind.RECORDED, payment_id=payment_id, order_id=order.pk
-        )
-        if key and earlier.filter(refund_id=key).exists():
-            return False
-        is_paid, last = order.status == Status.PAID, earlier.order_by("pk").last()
-        if not is_paid and last and amount == last.amount:
-            amount = None  # This repeats the request that ended the order.
-        units, money = _what_is_refunded(order, payment, quantity, amount, restock=restock)
-        returning = _units_to_return(order, quantity, units) if restock else 0
-        if not (units or money or returning):
-            return False
-        _record(payment_id, order.pk, money, order.currency, key)
-        if units or money:
-            _refund(sale, order, payment, units, why)
-        if returning:
-            refunds.restock(sale, order.pk, returning, why)
+        plan = plan_refund(order, restock=restock, **part)
+        if plan.payment and plan.amount:
+            _record(plan.payment, plan.amount, plan.extra_amount)
+        if plan.units or plan.amount:
+            _refund(sale, order, plan, why)
+        if plan.returning:
+            refunds.restock(sale, order.pk, plan.returning, why)
     order.refresh_from_db()
-    return True
+    return plan
 
 
-def mark_refunded(*, payment: Payment) -> Payment:
+def mark_refunded(*, payment: Payment, why: Why | None = None) -> Payment:
     """Note that the shop has given back what it owed of this payment."""
     order = Order.objects.filter(pk=payment.order_id).first()
     with locked_sale(order.sale_id) if order else bounded_transaction() as sale:
         payment = Payment.objects.select_for_update().get(pk=payment.pk)
         if payment.is_owed:
-            total = payment.refunded_amount + payment.failed_refund_amount
-            if payment.reason not in ("", Payment.Reason.REFUND_FAILED):
-                total = payment.amount
-            money = total - _recorded(payment)
-            _record(payment.payment_id, payment.order_id, money, payment.currency)
-            refunds.take_stock(sale, payment, {}, is_final=payment.state == State.REFUND_DUE)
+            sums = tally(payment, refunds.notices_of(payment))
+            money = payment.refunded_amount + payment.owed_amount - sums.money.recorded
+            _record(payment, money, sums.extra.refunded + sums.extra.failed - sums.extra.recorded)
+            refunds.take_stock(sale, payment, why or {}, is_final=payment.state == State.REFUND_DUE)
         elif payment.state != State.REFUNDED:
             raise Problem(Code.INVALID_TRANSITION, _("No refund is due for this payment."))
     return payment
 
 
-def _what_is_refunded(
-    order: Order,
-    payment: Payment | None,
-    quantity: int | None,
-    amount: Decimal | None,
-    *,
-    restock: bool,
-) -> tuple[int, Decimal]:
-    """Return the units and the money of this refund, working out whichever was not given."""
-    paid_units = order.quantity - refunded_units(order)
-    recorded = _recorded(payment) if payment else ZERO
-    goods, left = ZERO, ZERO
-    if payment:
-        goods, left = payment.amount - payment.extra_amount, payment.amount - recorded
-    if amount is not None and not fits(amount, order.currency):
-        raise ValidationError({"amount": _("It has too many decimals for %s.") % order.currency})
-    if amount is not None and amount > left:
-        most = with_currency(left, order.currency)
-        raise ValidationError({"amount": _("At most %s can still be refunded.") % most})
-    if quantity and quantity > (paid_units or order.quantity):
-        raise ValidationError({"quantity": _("At most %s can still be refunded.") % paid_units})
-    if order.status == Status.REFUNDED:
-        return 0, amount or ZERO
-    if quantity is None:
-        quantity = paid_units if amount is None or restock or recorded + amount >= goods else 0
-    if amount is None:
-        share = round(goods * quantity / order.quantity, decimals_of(order.currency))
-        amount = left if quantity == paid_units else min(left, share)
-    return quantity, amount
+def _judge(sale: Sale, payment: Payment, why: Why) -> Payment:
+    (judged,) = apply_locked(sale, [payment.pk], why).values()
+    if judged.state == State.WAITING:
+        raise Problem(Code.UNAVAILABLE)
+    return judged
 
 
-def _units_to_return(order: Order, quantity: int | None, units: int) -> int:
-    """A `quantity` returns that many. Without one, every refunded unit that is still out does."""
-    still_out = 0 if order.restocked else refunded_units(order) + units - order.returned_quantity
-    if quantity and 0 < still_out < quantity:
-        raise ValidationError({"quantity": _("At most %s can still be returned.") % still_out})
-    return min(quantity or still_out, still_out)
+def _pay_after_all(sale: Sale, order: Order, payment: Payment, why: Why) -> bool:
+    """Judge an owed payment again, since its obstacle may have gone, as when a sale is resumed."""
+    is_untouched = payment.state == State.REFUND_DUE and not refunds.notices_of(payment)
+    if not (is_untouched and order.status == Status.EXPIRED):
+        return False
+    with transaction.atomic():
+        transitions.move(transitions.JUDGE_AGAIN, payment, reason="", obstacle="")
+        judged = _judge(sale, payment, why)
+        if judged.state == State.APPLIED:
+            return True
+        transaction.set_rollback(True)  # The shop has already heard that it is owed.
+    transitions.amend(payment, obstacle=judged.obstacle)
+    return False
 
 
-def _refund(sale: Sale, order: Order, payment: Payment | None, units: int, why: Why) -> None:
-    is_final = units == order.quantity - order.refunded_quantity
-    if units and not is_final:
-        refunds.refund_units(sale, order.pk, units)
-    if payment:
+def _refund(sale: Sale, order: Order, plan: Plan, why: Why) -> None:
+    is_final = plan.units == order.quantity - order.refunded_quantity
+    if plan.units and not is_final:
+        refunds.refund_units(sale, order.pk, plan.units)
+    if plan.payment:
+        payment = Payment.objects.select_for_update().get(pk=plan.payment.pk)
         refunds.take_stock(sale, payment, why, is_final=is_final)
     elif is_final:
         refunds.mark_order_refunded(sale, order.pk, why)
@@ -157,18 +131,15 @@ def _refund(sale: Sale, order: Order, payment: Payment | None, units: int, why: 
         outbox.announce("order.partly_refunded", [order.pk], why)
 
 
-def _recorded(payment: Payment) -> Decimal:
-    return tally(payment, refunds.notices_of(payment)).recorded
-
-
-def _record(payment_id: str, order_id: int, amount: Decimal, currency: str, key: str = "") -> None:
+def _record(payment: Payment, amount: Decimal, extra_amount: Decimal) -> None:
     Notice.objects.create(
         kind=NoticeKind.RECORDED,
-        payment_id=payment_id,
-        order_id=order_id,
-        refund_id=key or uuid.uuid4().hex,
+        payment_id=payment.payment_id,
+        order_id=payment.order_id,
+        refund_id=uuid.uuid4().hex,
         amount=amount,
-        currency=currency,
+        extra_amount=extra_amount,
+        currency=payment.currency,
         received_at=timezone.now(),
         is_waiting=False,
     )

@@ -23,7 +23,7 @@ from orders.payments.facts import Callback, Refused
 from orders.payments.record import NoticeHandler, keep_refused
 from orders.transitions import EXTEND_ONCE, move
 from seckill.features.refunds import refunds
-from seckill.features.refunds.tally import worth
+from seckill.features.refunds.tally import ZERO, worth
 
 KEEP_WAITING = timedelta(days=3)  # A provider may go on repeating the payment itself for this long.
 State, Reason = Payment.State, Payment.Reason
@@ -41,7 +41,9 @@ def record_notice(callback: Callback, received_at: datetime) -> Notice | Problem
     """Store a callback as a notice. One that reports a known payment again gives its terms."""
     if callback.kind in (facts.SUCCEEDED, facts.CHARGED):
         kind = NoticeKind.TERMS
-        callback = callback._replace(amount=callback.extra_amount, whole_amount=callback.amount)
+        callback = callback._replace(
+            amount=callback.extra_amount, extra_amount=ZERO, whole_amount=callback.amount
+        )
     elif refusal := _other_currency(callback):
         return refusal
     else:
@@ -52,6 +54,7 @@ def record_notice(callback: Callback, received_at: datetime) -> Notice | Problem
         order_id=callback.order_id,
         refund_id=callback.refund_id or callback.dispute_id,
         amount=callback.amount,
+        extra_amount=callback.extra_amount,
         discount_amount=callback.discount_amount,
         currency=callback.currency,
         whole_amount=callback.whole_amount,
@@ -176,7 +179,12 @@ def _take_terms(payment: Payment, notice: Notice) -> None:
     terms = {"extra_amount": notice.amount, "discount_amount": notice.discount_amount}
     terms |= {"amount": notice.whole_amount or payment.amount, "currency": currency}
     if payment.reason in (Reason.WRONG_AMOUNT, Reason.WRONG_CURRENCY):
-        afresh = {"reason": "", "refunded_amount": 0, "refunded_at": None}
+        afresh = {
+            "reason": "",
+            "refunded_amount": 0,
+            "refunded_extra_amount": 0,
+            "refunded_at": None,
+        }
         transitions.move(transitions.JUDGE_AGAIN, payment, **terms, **afresh)
         news.update(is_waiting=True)
     else:

@@ -20,7 +20,7 @@ State, Reason = Payment.State, Payment.Reason
 
 
 def notices_of(payment: Payment) -> list[Notice]:
-    return list(Notice.objects.filter(payment_id=payment.payment_id))
+    return list(Notice.objects.filter(payment_id=payment.payment_id).order_by("pk"))
 
 
 def take_stock(sale: Sale | None, payment: Payment, why: Why, *, is_final: bool = False) -> None:
@@ -35,15 +35,16 @@ def take_stock(sale: Sale | None, payment: Payment, why: Why, *, is_final: bool 
     at_least = 0 if NoticeKind.REFUND_FAILED in kinds else payment.refunded_amount
     amend(
         payment,
-        refunded_amount=max(sums.refunded, at_least),
-        failed_refund_amount=sums.failed,
+        refunded_amount=max(sums.money.refunded, at_least),
+        refunded_extra_amount=sums.extra.refunded,
+        failed_refund_amount=sums.money.failed,
         lost_amount=sums.lost,
         dispute=sums.dispute,
     )
     is_whole = payment.refunded_amount == payment.amount and (
         payment.amount or NoticeKind.REFUND in kinds
     )
-    is_made_good = payment.reason == Reason.REFUND_FAILED and not sums.failed
+    is_made_good = payment.reason == Reason.REFUND_FAILED and not sums.money.failed
     if payment.state == State.REFUNDED:
         if payment.refunded_amount < before.refunded_amount:
             _undo_refund(sale, payment)
@@ -51,10 +52,10 @@ def take_stock(sale: Sale | None, payment: Payment, why: Why, *, is_final: bool 
         move(transitions.REFUND, payment, refunded_at=timezone.now())
         if sale and before.state == State.APPLIED:
             mark_order_refunded(sale, payment.order_id, why)
-    elif payment.state == State.APPLIED and (why or sums.refunded > before.refunded_amount):
+    elif payment.state == State.APPLIED and (why or sums.money.refunded > before.refunded_amount):
         announce_payment("order.partly_refunded", payment, why)
     if sale or payment.reason:  # A payment with neither was for the shop's other goods.
-        if sums.failed > before.failed_refund_amount or (payment.is_owed and not was_owed):
+        if sums.money.failed > before.failed_refund_amount or (payment.is_owed and not was_owed):
             announce_payment("order.refund_due", payment)
         if (payment.dispute, payment.lost_amount) != (before.dispute, before.lost_amount):
             announce_payment("order.disputed", payment)

@@ -4,12 +4,15 @@ It is made afresh from all of the payment's notices. So it does not depend on th
 provider's events arrive, or on repeats. Nothing here reads or writes the database.
 
 One refund may be told in three ways: as a part with an ID, inside a total refunded so far, and by
-an operator. Each way is added up on its own, and the largest sum counts.
+an operator. Each way is added up on its own, and the largest sum counts. The shipping and tax
+inside the refunds are added up in the same way.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
+from itertools import pairwise
 from typing import NamedTuple
 
 from inventory.common.money import decimals_of, same_currency
@@ -18,20 +21,26 @@ from orders.models import Dispute, Notice, NoticeKind, Payment
 ZERO = Decimal(0)
 
 
-class Tally(NamedTuple):
+class Sums(NamedTuple):
     refunded: Decimal
     recorded: Decimal  # This much of what was refunded has an operator's word for it.
     failed: Decimal  # These refunds failed, and none has been made since.
+
+
+class Tally(NamedTuple):
+    money: Sums
+    extra: Sums  # This is the shipping and tax inside `money`.
     lost: Decimal
     dispute: str
 
 
 class _Item(NamedTuple):
-    """An item is a notice with its amount in the payment's currency."""
+    """An item is a notice with its amounts in the payment's currency."""
 
     kind: str
     name: str
     amount: Decimal
+    extra: Decimal
     occurred_at: datetime | None
     number: int  # Notices are numbered as they arrive.
 
@@ -46,19 +55,23 @@ def tally(payment: Payment, notices: list[Notice]) -> Tally:
     items: defaultdict[str, list[_Item]] = defaultdict(list)
     for notice in sorted(notices, key=lambda each: (not each.occurred_at, each.occurred_at)):
         if (amount := worth(notice, payment, notices)) is not None:
-            item = _Item(notice.kind, notice.refund_id, amount, notice.occurred_at, notice.pk)
-            items[notice.kind].append(item)
-    reported, recorded = items[NoticeKind.REFUND], items[NoticeKind.RECORDED]
+            extra = notice.extra_amount
+            if notice.amount and amount != notice.amount:
+                extra = round(extra * amount / notice.amount, decimals_of(payment.currency))
+            facts = notice.refund_id, amount, extra, notice.occurred_at, notice.pk
+            items[notice.kind].append(_Item(notice.kind, *facts))
+    refunds = items[NoticeKind.REFUND] + items[NoticeKind.RECORDED]
     failures = _first_of_each(items[NoticeKind.REFUND_FAILED])
-    by_operators = _sum_of_recorded(recorded, failures)
-    refunded = min(payment.amount, max(by_operators, _sum_of_reported(reported, failures)))
-    refunds = [each for each in (*reported, *recorded) if each.amount]
-    unanswered = [each for each in failures if all(refund.is_before(each) for refund in refunds)]
-    failed = min(payment.amount - refunded, _sum(unanswered))
+    made = [each for each in refunds if each.amount]
+    unanswered = [each for each in failures if all(refund.is_before(each) for refund in made)]
+    money = _sums(refunds, failures, unanswered, most=payment.amount)
+    extra_of = _extras(payment, refunds + items[NoticeKind.REFUND_FAILED])
+    of_extras = (list(map(extra_of, each)) for each in (refunds, failures, unanswered))
+    extras = Sums(*map(min, _sums(*of_extras, most=payment.extra_amount), money))
     lost, dispute = _disputes(
         items[NoticeKind.DISPUTED], items[NoticeKind.WON], items[NoticeKind.LOST]
     )
-    return Tally(refunded, by_operators, failed, min(payment.amount, lost), dispute)
+    return Tally(money, extras, min(payment.amount, lost), dispute)
 
 
 def worth(notice: Notice, payment: Payment, notices: list[Notice]) -> Decimal | None:
@@ -79,6 +92,40 @@ def worth(notice: Notice, payment: Payment, notices: list[Notice]) -> Decimal | 
             share = notice.amount / other.whole_amount
             return round(payment.amount * share, decimals_of(payment.currency))
     return None
+
+
+def _sums(
+    refunds: list[_Item], failures: list[_Item], unanswered: list[_Item], *, most: Decimal
+) -> Sums:
+    reported = [each for each in refunds if each.kind == NoticeKind.REFUND]
+    by_operators = [each for each in refunds if each.kind == NoticeKind.RECORDED]
+    recorded = min(most, _sum_of_recorded(by_operators, failures))
+    refunded = min(most, max(recorded, _sum_of_reported(reported, failures)))
+    return Sums(refunded, recorded, min(most - refunded, _sum(unanswered)))
+
+
+def _extras(payment: Payment, told: list[_Item]) -> Callable[[_Item], _Item]:
+    """Return a function that gives an item its shipping and tax as its amount.
+
+    Not every event about a refund says how much that is, so an item may borrow it from another.
+    """
+    if not any(each.extra for each in told):
+        return lambda item: item._replace(amount=ZERO)
+    totals = [each for each in told if each.kind == NoticeKind.REFUND and not each.name]
+    # Each step from one total to the next is a refund too.
+    steps = [
+        later._replace(amount=later.amount - total.amount, extra=later.extra - total.extra)
+        for total, later in pairwise(sorted(totals, key=lambda each: (each.amount, each.extra)))
+    ]
+
+    def extra_of(item: _Item) -> _Item:
+        alike = [item, *(each for each in told if item.name and each.name == item.name)]
+        if item.kind == NoticeKind.REFUND_FAILED and not any(each.extra for each in alike):
+            alike += [each for each in (*told, *steps) if each.amount == item.amount]
+        beyond_the_goods = item.amount - (payment.amount - payment.extra_amount)
+        return item._replace(amount=max(beyond_the_goods, *(each.extra for each in alike)))
+
+    return extra_of
 
 
 def _sum_of_reported(refunds: list[_Item], failures: list[_Item]) -> Decimal:

@@ -5,43 +5,27 @@ import io
 import re
 
 import pytest
+from django.utils import timezone
 
-from orders.models import Payment
+from inventory.models import Sale, Variant
+from orders.models import Order, Payment
+from seckill.features.refunds.tests import desk
+from seckill.features.refunds.tests.desk import Form, act
 from tests.support import (
     assert_sound,
     code,
     events,
     expire_all,
-    left,
     lose,
     ordered,
     sweep,
     tamper,
     win,
-    win_soon,
 )
 
 
-def act(shop, order, name, key=None, **body):
-    headers = shop.as_operator() | ({"Idempotency-Key": key} if key else {})
-    path = f"/api/v1/operator/orders/{order['id']}/{name}"
-    return shop.post(path, json={"reason": "Ticket 7"} | body, headers=headers)
-
-
 def standing(answer):
-    """The order's status and refunded units, the units on sale, and the money given back."""
-    order = answer.raise_for_status().json()
-    given_back = f"{Payment.objects.get().refunded_amount:.2f}"
-    assert_sound(order["sale"])
-    return order["status"], order["refunded_quantity"], left(order["sale"]), given_back
-
-
-@pytest.fixture
-def three(shop):
-    """Three units at 100.00 each, paid with 5.95 of shipping."""
-    order = ordered(shop, shop.create_sale(3, price="100", per_buyer_limit=3), "a", quantity=3)
-    shop.pay(order, amount="305.95", extra_amount="5.95")
-    return order
+    return desk.standing(answer.raise_for_status().json())
 
 
 def test_units_are_refunded_and_returned_one_by_one(shop, three):
@@ -86,24 +70,13 @@ def test_the_amount_is_recorded_as_given_and_the_providers_report_does_not_add_t
     assert standing(act(shop, three, "refund", amount=5.95)) == ("refunded", 3, 0, "305.95")
 
 
-def test_a_key_or_a_form_refunds_a_part_once_even_if_redis_forgets(
-    shop, three, admin_client, redis
-):
-    for _ in range(2):
-        assert standing(act(shop, three, "refund", "k", amount="10,50")) == ("paid", 0, 0, "10.50")
-        redis.delete(*redis.keys("seckill:once:*"))
-    page = f"/admin/orders/order/{three['id']}/act/refund/"
-    key = re.search(r'name="key" value="(\w+)"', admin_client.get(page).text)[1]
-    for _ in range(2):
-        admin_client.post(page, {"reason": "-", "quantity": "1", "amount": " ２０ ", "key": key})
-    assert standing(shop.order("a", three["id"])) == ("paid", 1, 0, "30.50")
-
-
 @pytest.mark.parametrize(
     "body",
     [
         *({"quantity": value} for value in (4, -1, 1.5, "many")),
         *({"amount": value} for value in ("305.96", "1.001", "-1", "NaN", [])),
+        *({"extra_amount": value} for value in ("5.96", "1.001", "x")),
+        {"payment_id": "another"},
     ],
     ids=ascii,
 )
@@ -141,15 +114,66 @@ def test_money_that_came_another_way_pays_an_order_once(shop, admin_client):
     assert_sound(sale)
 
 
-@pytest.mark.parametrize("is_taken", [False, True])
-def test_it_revives_an_expired_order_only_if_the_unit_is_free(shop, is_taken):
-    sale = shop.create_sale(1)
-    order = ordered(shop, sale, "a")
+@pytest.fixture
+def expired(shop):
+    order = ordered(shop, shop.create_sale(2), "a")
     expire_all()
-    if is_taken:
-        win_soon(shop, sale, "b")
-    answer = act(shop, order, "pay", payment_id="bank 1")
-    assert (code(answer), Payment.objects.count()) == (
-        ("invalid_transition", 0) if is_taken else (200, 1)
+    return order
+
+
+OBSTACLES = {
+    "is paused": lambda shop, sale: shop.operate("POST", f"sales/{sale}/pause"),
+    "has ended the sale": lambda shop, sale: shop.operate("POST", f"sales/{sale}/end"),
+    "is archived": lambda shop, sale: Sale.objects.update(archived_at=timezone.now()),
+    "is blocked": lambda shop, sale: shop.operate("POST", "blocks", {"buyer": "a"}),
+    "are waiting": lambda shop, sale: Variant.objects.update(has_waiters=True),
+    "no longer on sale": lambda shop, sale: [ordered(shop, sale, buyer) for buyer in "bc"],
+    "are no longer on sale": lambda shop, sale: [win(shop, sale, buyer) for buyer in "bc"],
+    "limit": lambda shop, sale: ordered(shop, sale, "a", "again"),
+    "pass the limit": lambda shop, sale: win(shop, sale, "a", "again"),  # Only Redis knows yet.
+    "was cancelled": lambda shop, sale: Order.objects.update(status="cancelled"),
+}
+
+
+@pytest.mark.parametrize("cause", OBSTACLES)
+def test_money_that_cannot_revive_its_order_is_kept_as_owed_with_the_cause(shop, expired, cause):
+    OBSTACLES[cause](shop, expired["sale"])
+    for _ in range(2):
+        answer = act(shop, expired, "pay", payment_id="bank 1")
+        assert code(answer) == "invalid_transition"
+        assert re.match(
+            f"The payment was recorded, and is owed back.*{cause}", answer.json()["detail"]
+        )
+    assert Payment.objects.values_list("state", "reason").get() == ("refund_due", "late")
+    assert [each["type"] for each in events(shop)].count("order.refund_due") == 1
+    assert Order.objects.get(pk=expired["id"]).refund_due
+
+
+def test_the_admin_says_so_too_and_the_money_pays_once_the_cause_is_gone(
+    shop, expired, admin_client
+):
+    shop.operate("POST", f"sales/{expired['sale']}/pause")
+    shown = Form(admin_client, expired, "pay").send(payment_id="bank 1")
+    assert (
+        "was recorded, and is owed back, since it cannot pay the order. The sale is paused."
+        in shown
     )
-    assert_sound(sale)
+    assert "Done." not in shown
+    assert_sound(expired["sale"])
+    shop.operate("POST", f"sales/{expired['sale']}/resume")
+    order = act(shop, expired, "pay", payment_id="bank 1").json()
+    assert (order["status"], order["refund_due"], Payment.objects.count()) == ("paid", False, 1)
+    assert_sound(expired["sale"])
+
+
+def test_money_that_was_given_back_pays_no_order(shop, expired):
+    shop.operate("POST", f"sales/{expired['sale']}/pause")
+    act(shop, expired, "pay", payment_id="bank 1")
+    shop.operate("POST", f"payments/{Payment.objects.get().pk}/refunded")
+    shop.operate("POST", f"sales/{expired['sale']}/resume")
+    assert "has been refunded" in act(shop, expired, "pay", payment_id="bank 1").json()["detail"]
+
+
+def test_it_revives_an_expired_order_whose_unit_is_free(shop, expired):
+    assert act(shop, expired, "pay", payment_id="bank 1").json()["status"] == "paid"
+    assert_sound(expired["sale"])

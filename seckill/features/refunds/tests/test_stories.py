@@ -72,6 +72,7 @@ def discounted(cents, **more):
 PAID = {"status": "paid", "refund_due": False, "dispute": "", "state": "applied", "net": "100.00"}
 PAID |= dict.fromkeys(("discount", "refunded", "failed_refund", "lost"), "0.00")
 REFUNDED = {"status": "refunded", "state": "refunded", "refunded": "100.00", "net": "0.00"}
+TAXED = from_shop("succeeded", amount="110", extra_amount="10")
 STORIES = {
     "a refund fails": (
         [completed(), refunded(1, 10000), refund("re_1", 2, 10000, "failed", made_at=1)],
@@ -146,6 +147,40 @@ STORIES = {
         ],
         {"refund_due": True, "discount": "10.00", "refunded": "50.00", "failed_refund": "40.00"}
         | {"net": "40.00"},
+    ),
+    "a part has tax, and is told again without it": (
+        [
+            TAXED,
+            from_shop("refunded", refund_id="a", amount="55", extra_amount="5"),
+            from_shop("refunded", amount="55"),
+        ],
+        {"refunded": "55.00", "net": "50.00"},
+    ),
+    "totals have tax, and the later step fails": (
+        [
+            TAXED,
+            from_shop("refunded", amount="20", extra_amount="1"),
+            from_shop("refunded", amount="75", extra_amount="6"),
+            from_shop("refund_failed", amount="55"),
+        ],
+        {"refund_due": True, "refunded": "20.00", "failed_refund": "55.00", "net": "81.00"},
+    ),
+    "one of two parts with tax fails": (
+        [
+            TAXED,
+            from_shop("refunded", refund_id="a", amount="55", extra_amount="5"),
+            from_shop("refunded", refund_id="b", amount="22", extra_amount="2"),
+            from_shop("refund_failed", refund_id="b"),
+        ],
+        {"refund_due": True, "refunded": "55.00", "failed_refund": "22.00", "net": "50.00"},
+    ),
+    "a part with tax fails after the whole was refunded": (
+        [TAXED, from_shop("refunded"), from_shop("refund_failed", amount="55", extra_amount="5")],
+        {"refund_due": True, "refunded": "55.00", "failed_refund": "55.00", "net": "50.00"},
+    ),
+    "a refund names more tax than was paid": (
+        [TAXED, from_shop("refunded", amount="55", extra_amount="30")],
+        {"refunded": "55.00", "net": "55.00"},
     ),
     "the shop loses a dispute": (
         [
