@@ -54,8 +54,10 @@ def ending_in(digits: str) -> list[int]:
 def buyer_containing(term: str) -> list[int]:
     """In the collation "C", lower() knows only ASCII. A slower pattern checks the other letters."""
     like = "".join(map(_for_like, term))
-    pattern = "".join(f"(?:{'|'.join(map(re.escape, {each, *_cases(each)}))})" for each in term)
     column = "lower(buyer)" if re.search("[a-z]", like) else "buyer"
+    if not any(map(_has_a_foreign_case, term)):
+        return _scan(f"{column} LIKE %s", f"%{like}%")
+    pattern = "".join(f"(?:{'|'.join(map(re.escape, {each, *_cases(each)}))})" for each in term)
     return _scan(f"{column} LIKE %s AND buyer ~ %s", f"%{like}%", pattern)
 
 
@@ -69,7 +71,11 @@ def _cases(letter: str) -> tuple[str, str]:
     return lower, upper
 
 
+def _has_a_foreign_case(letter: str) -> bool:
+    return not letter.isascii() and len(set(_cases(letter))) > 1
+
+
 def _for_like(letter: str) -> str:
-    if letter.isascii():
-        return f"\\{letter}" if letter in "\\%_" else letter.lower()
-    return letter if len(set(_cases(letter))) == 1 else "_"
+    if letter in "\\%_":
+        return f"\\{letter}"
+    return "_" if _has_a_foreign_case(letter) else _cases(letter)[0]

@@ -37,7 +37,8 @@ class OrderSearch(admin.ModelAdmin):
             return queryset, False
         whole, in_part = _orders_matching(term)
         is_whole = self._of_orders(whole) | self.also_matching(term)
-        if not (whole or in_part or queryset.filter(is_whole).exists()):
+        is_found = in_part or Order.objects.filter(pk__in=whole).exists()
+        if not (is_found or queryset.filter(is_whole).exists()):
             in_part = set(matching.buyer_containing(term[: MAX_BUYER_LENGTH + 1]))
         if len(whole | in_part) > MAX_ORDERS and request.method == "GET":
             text = _("More than %d orders match, and not all of them are shown. Type more.")
