@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import migrations, models
 
 # An operator's refund kept its key, of 64 characters, as its ID. Its request was not kept.
@@ -18,7 +20,7 @@ OBSTACLES = [
 ]
 
 
-def paid(**options):
+def paid(**options: Any) -> Any:
     return models.DecimalField(max_digits=24, decimal_places=6, db_default=0, **options)
 
 

@@ -58,7 +58,8 @@ class OrderSearch(admin.ModelAdmin):
 def _orders_matching(term: str) -> tuple[set[int], set[int]]:
     """Returns the orders that match the whole term, and those that match it in part."""
     newest = Order.objects.filter(buyer=term).order_by("-pk").values_list("pk", flat=True)
-    whole, in_part = {*_typed_ids(term), *newest[:MAX_ORDERS]}, set()
+    whole = {*_typed_ids(term), *newest[:MAX_ORDERS]}
+    in_part: set[int] = set()
     for order_id, is_whole in matching.starting_with(term):
         (whole if is_whole else in_part).add(order_id)
     digits = _as_number(term)

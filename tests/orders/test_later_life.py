@@ -233,6 +233,12 @@ def test_a_late_payment_is_accepted_only_if_nobody_loses_by_it(shop, expired, ob
     assert shop.pay(free).json()["state"] == "applied"
     arrange(shop, sale)
     assert (shop.pay(order).json()["reason"], status(shop, order)) == ("late", "expired")
+    names = {
+        "unit taken by a claim": "sold",
+        "limit taken by a claim": "limit",
+        "waiting room": "waiters",
+    }
+    assert Payment.objects.get(reason="late").obstacle == names.get(obstacle, obstacle)
     shop.delete(f"/api/v1/sales/{sale}/queue", headers=shop.as_buyer("b"))
     assert_sound(sale)
     assert_sound(free_sale)
