@@ -13,7 +13,7 @@ import uuid
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from django.db import connection
+from django.db import connection, transaction
 from django.utils import timezone
 
 from inventory.common.errors import Problem
@@ -29,6 +29,7 @@ from orders.models import Order, Payment
 from orders.payments.apply import apply_waiting_payments
 from seckill.features.checkouts.closing import close_before_cancelling
 from seckill.features.refunds.by_operators import pay_order, refund_order
+from seckill.features.refunds.plans import paying
 from tests import providers, support
 from tests.support import code
 
@@ -38,6 +39,11 @@ PRICES = {"A": Decimal("9.90"), "B": Decimal("5.00"), "C": Decimal("1.25")}
 QUEUED, PENDING = "queued", "pending_payment"
 HOLDING = (QUEUED, PENDING, "paid", "refunded")  # A refund whose units are back is `restocked`.
 IN_STEP, BEHIND = range(2)
+
+
+def named_payment(order):
+    """An order with a refund due is refunded only if its payment is named."""
+    return {"payment_id": paying(order).payment_id} if paying(order) else {}
 
 
 class Crash(BaseException):
@@ -284,14 +290,22 @@ class History:
     def refund(self):
         if win := self._pick(lambda win: win.status in ("paid", "refunded")):
             order, restock = Order.objects.get(pk=win.id), self.dice.random() < 0.6
-            done = self._run(lambda: refund_order(order=order, restock=restock, why=WHY))
+
+            @transaction.atomic
+            def refund_all():
+                refund_order(order=order, restock=False, why=WHY, **named_payment(order))
+                refund_order(order=order, restock=restock, why=WHY)
+
+            done = self._run(refund_all)
             self._expect([win], {win.status: "restocked" if restock else "refunded"}, surely=done)
 
     def refund_a_unit(self):
         if win := self._pick(lambda win: win.status == "paid" and win.quantity - win.refunded > 1):
             order, restock = Order.objects.get(pk=win.id), self.dice.random() < 0.6
             done = self._run(
-                lambda: refund_order(order=order, restock=restock, why=WHY, quantity=1)
+                lambda: refund_order(
+                    order=order, restock=restock, why=WHY, quantity=1, **named_payment(order)
+                )
             )
             if done or Order.objects.get(pk=win.id).refunded_quantity > win.refunded:
                 win.refunded, win.returned = win.refunded + 1, win.returned + restock

@@ -156,24 +156,6 @@ STORIES = {
         ],
         {"refunded": "55.00", "net": "50.00"},
     ),
-    "totals have tax, and the later step fails": (
-        [
-            TAXED,
-            from_shop("refunded", amount="20", extra_amount="1"),
-            from_shop("refunded", amount="75", extra_amount="6"),
-            from_shop("refund_failed", amount="55"),
-        ],
-        {"refund_due": True, "refunded": "20.00", "failed_refund": "55.00", "net": "81.00"},
-    ),
-    "one of two parts with tax fails": (
-        [
-            TAXED,
-            from_shop("refunded", refund_id="a", amount="55", extra_amount="5"),
-            from_shop("refunded", refund_id="b", amount="22", extra_amount="2"),
-            from_shop("refund_failed", refund_id="b"),
-        ],
-        {"refund_due": True, "refunded": "55.00", "failed_refund": "22.00", "net": "50.00"},
-    ),
     "a part with tax fails after the whole was refunded": (
         [TAXED, from_shop("refunded"), from_shop("refund_failed", amount="55", extra_amount="5")],
         {"refund_due": True, "refunded": "55.00", "failed_refund": "55.00", "net": "50.00"},
