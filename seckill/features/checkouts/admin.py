@@ -7,7 +7,8 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from orders.models import Checkout, Order
-from seckill.console.order_admin import Act, ReasonForm
+from seckill.console.order_admin import Act
+from seckill.console.order_forms import ReasonForm
 from seckill.console.timeline import Moment
 from seckill.features.checkouts.providers import BY_NAME
 from seckill.features.checkouts.releasing import is_held, release
