@@ -24,6 +24,7 @@ from inventory.common.money import MAX_DECIMALS, AmountField, with_currency
 MAX_STOCK = 10_000_000
 MAX_QUANTITY = 10_000
 MAX_BUYER_LENGTH = 255
+ERASED = "seckill:erased:"  # An erased buyer's name starts with this, which no token may use.
 MAX_DESCRIPTION_LENGTH = 1000
 MAX_VARIANTS = 200
 MAX_NAME_LENGTH = 255  # This bounds the shop's own names: external IDs, SKUs and references.

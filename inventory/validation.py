@@ -13,7 +13,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from inventory.models import DrawState, EntryRule, Sale, Variant, clean_currency
+from inventory.models import ERASED, DrawState, EntryRule, Sale, Variant, clean_currency
 from inventory.presale import Requirement
 from inventory.variants import describe, price_errors, revised_variants, totals_of
 
@@ -145,7 +145,18 @@ def _forbidden_changes(
             errors["per_buyer_limit"] = _("Once the sale has opened, the limit can only rise.")
     if before.draw_state != DrawState.OPEN and "draw_at" in changed:
         errors["draw_at"] = _("The list is closed, so the draw can no longer move.")
+    if before.ends_at <= now < after.ends_at and _end_was_relied_on(before):
+        errors["ends_at"] = _(
+            "This sale has ended, and since then entries have lost or a buyer was erased. "
+            "Copy it to sell again."
+        )
     if before.closed_at:
         for name in set(changed).intersection(("starts_at", "ends_at", "draft")):
             errors[name] = _("An operator ended this sale. Copy it to sell again.")
     return errors
+
+
+def _end_was_relied_on(sale: Sale) -> bool:
+    """An entry that was told that it lost never wins, and an erased buyer gets no fresh limit."""
+    has_lost = sale.entries.filter(state__in=("entered", "waiting")).exists()
+    return has_lost or sale.holdings.filter(buyer__startswith=ERASED, units__gt=0).exists()

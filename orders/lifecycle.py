@@ -34,6 +34,10 @@ SHOP_WAS_ASKED = Exists(
 )
 
 
+class OffersComeFirst(Exception):
+    """Entries wait for these units. Only once beat has served them is it known if any are left."""
+
+
 def overdue_orders(*, now: datetime) -> QuerySet[Order]:
     """Select the unpaid orders that were due by `now`, unless news of a payment waits for them."""
     payments = Payment.objects.filter(state=Payment.State.WAITING).values("order_id")
@@ -125,8 +129,11 @@ def take_units_again(sale: Sale, order: Order) -> str:
     """Take an expired order's units again, or return the obstacle that PostgreSQL or Redis sees."""
     require_locked(sale.pk)
     variant = sale.variants.get(number=order.variant)
-    if variant.has_waiters and timezone.now() < sale.closes_at:
-        return Payment.Obstacle.WAITERS  # They were the next entry's once the order expired.
+    is_waited_for = variant.has_waiters and timezone.now() < sale.closes_at
+    if (is_waited_for or variant.kept) and order.quantity <= variant.unsold:
+        raise OffersComeFirst
+    if is_waited_for:
+        return Payment.Obstacle.WAITERS
     held = batch_sql.held_units(sale, [order.buyer]).get(order.buyer, 0)
     if order.quantity > sale.per_buyer_limit - held:
         return Payment.Obstacle.LIMIT

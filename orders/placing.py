@@ -6,11 +6,12 @@ in Python ever be wrong, the guarded update in `add_sold` and the tables' constr
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
 from django.db import transaction
+from django.db.models import Count
 
 from inventory.common.order_log import log_step
 from inventory.journal.backlog import Purchase
@@ -19,7 +20,7 @@ from inventory.models import Sale
 from inventory.stock import add_sold
 from orders import batch_sql, outbox
 from orders.lifecycle import mark_paid
-from orders.models import Failure, Source
+from orders.models import Entry, Failure, Source, Status
 
 _INSERT = """
     INSERT INTO orders_order (id, buyer, idempotency_key, quantity, variant, reference, failure,
@@ -73,10 +74,31 @@ def place_orders(
             each.order_id for each, its in zip(purchases, failures, strict=True) if its == failure
         ]
         transaction.on_commit(partial(log_step, f"order.failed: {failure}", failed))
+    if is_bought and sale.variants.filter(has_waiters=True).exists():
+        _end_entries_at_the_limit(sale, granted)
     if sale.price == 0:  # A sale's price is that of its cheapest variant, so some may be free.
         free = set(sale.variants.filter(price=0).values_list("number", flat=True))
         mark_paid(sale, [each.order_id for each in placed if each.variant in free])
     return failures
+
+
+def allowances(sale: Sale, buyers: Iterable[str]) -> dict[str, int]:
+    """Returns how many more units each buyer may have, by both of the sale's limits."""
+    allowed = dict.fromkeys(buyers, sale.per_buyer_limit)
+    held = batch_sql.held_units(sale, allowed)
+    allowed |= {buyer: sale.per_buyer_limit - units for buyer, units in held.items()}
+    if held and sale.max_holds_per_buyer:
+        placed = sale.orders.filter(buyer__any=list(held)).exclude(status=Status.FAILED)
+        counts = placed.values_list("buyer").annotate(Count("pk"))
+        allowed |= {buyer: 0 for buyer, count in counts if count >= sale.max_holds_per_buyer}
+    return allowed
+
+
+def _end_entries_at_the_limit(sale: Sale, buyers: Iterable[str]) -> None:
+    """A buyer who can have no more is told so now, and stands in nobody's way."""
+    full = [buyer for buyer, units in allowances(sale, buyers).items() if not units]
+    theirs = sale.entries.filter(buyer__any=full, state=Entry.State.WAITING)
+    theirs.update(state=Entry.State.LOST)
 
 
 def _judge(sale: Sale, purchases: Sequence[Purchase]) -> tuple[list[str], Counter[str]]:

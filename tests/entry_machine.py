@@ -1,5 +1,6 @@
 """The state machine's sale with a waiting list, or as a raffle, beside a model of its entries."""
 
+import uuid
 from typing import NamedTuple
 
 from inventory.models import Variant
@@ -28,6 +29,7 @@ class WaitingListHistory(History):
     def __init__(self, *arguments, **terms):
         super().__init__(*arguments, **terms or {"waiting_list": True})
         self.line = []  # The entries of all variants wait here, in the order of their ranks.
+        self.were_full = set()  # These waiters had reached their limit before this step.
 
     def weights(self):
         return super().weights() | {self.enter: 12, self.withdraw: 1, self.offer: 7, self.expire: 4}
@@ -71,33 +73,33 @@ class WaitingListHistory(History):
 
     def offer(self):
         free = {sku: self.left(sku) + self.kept(sku) for sku in self.stock}
+        allowed = {each: LIMIT - self.held(each.buyer) for each in self.line}
         was_in_step, done = self.redis == IN_STEP, self._run(make_offers)
         rows = {str(row.public_id): row for row in Entry.objects.filter(sale=self.sale)}
-        numbers = list(self.stock)
+        numbers, shares = list(self.stock), {}
         for each in sorted(self.line, key=lambda each: rows[each.id].order_id or 0):
             if rows[each.id].state == "won":
                 order = Order.objects.get(pk=rows[each.id].order_id)
-                assert (order.buyer, order.variant, order.quantity) == (
-                    each.buyer,
-                    numbers.index(each.sku),
-                    each.quantity,
+                assert (order.buyer, order.variant) == (each.buyer, numbers.index(each.sku))
+                shares[each] = order.quantity
+                win = Win(
+                    str(order.pk), each.buyer, order.idempotency_key, order.quantity, each.sku
                 )
-                win = Win(str(order.pk), each.buyer, order.idempotency_key, each.quantity, each.sku)
                 win.status, win.is_bought = "pending_payment", False
                 self.wins.append(win)
         for each in list(self.line):
             state = rows[each.id].state
             if was_in_step and self.may_be_offered:
-                assert (state != "waiting") == (each.quantity <= free[each.sku]) or (
-                    not done and state == "waiting"
-                ), each
-                assert (
-                    state != "lost"
-                    or self.max_holds
-                    or self.held(each.buyer) + each.quantity > LIMIT
-                )
+                share = min(each.quantity, free[each.sku], allowed[each])
+                if state == "won":
+                    assert shares[each] == share, each
+                elif state == "lost":
+                    assert self.max_holds or not allowed[each], each
+                else:
+                    assert not (done and free[each.sku]), each
+                    free[each.sku] = 0  # Nobody behind it may have won.
             assert self.may_be_offered or state == "waiting"
-            free[each.sku] -= each.quantity if state == "won" else 0
+            free[each.sku] -= shares.get(each, 0)
             if state != "waiting":
                 self.line.remove(each)
         if done and was_in_step and self.may_be_offered:
@@ -111,6 +113,14 @@ class WaitingListHistory(History):
 
     def check(self):
         super().check()
+        lost = Entry.objects.filter(sale=self.sale, state="lost").values_list(
+            "public_id", flat=True
+        )
+        for each in [each for each in self.line if uuid.UUID(each.id) in lost]:
+            is_full = each.buyer in self.were_full or self.held(each.buyer) >= LIMIT
+            assert self.max_holds or is_full, "It lost within its limit."
+            self.line.remove(each)
+        self.were_full = {each.buyer for each in self.line if self.held(each.buyer) >= LIMIT}
         stored = find_own_entries([(self.sale, each.buyer) for each in self.line])
         for index, (each, found) in enumerate(zip(self.line, stored, strict=True)):
             position = sum(other.sku == each.sku for other in self.line[: index + 1])

@@ -213,8 +213,8 @@ class History:
             win.payments += 1
             if win.status == "expired" and self.late_payment == "accept":
                 fits = win.quantity <= min(self.left(win.sku), LIMIT - self.held(win.buyer))
-                win.may_revive = self.redis != IN_STEP
-                if fits and not win.may_revive and not self.is_waited_for(win.sku):
+                win.may_revive = self.redis != IN_STEP or self.is_waited_for(win.sku)
+                if fits and not win.may_revive:
                     self._expect([win], {"expired": "paid"}, surely=True)
             self._expect([win], {PENDING: "paid"}, surely=True)
 

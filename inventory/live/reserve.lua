@@ -7,7 +7,8 @@
 --          head, link, rate, max_backlog, and what lib/leases.lua reads
 -- Returns  The fields of reserve.py's _Decisions, and the chain's position
 -- include prelude: read_sale, LEASED_UNTIL, args, close_sale, now_ms, closed_reason, eligibility_refusal, on_sale
--- include turns: turns_over_by, read_frontier, has_turn, end_turn_with_a_purchase
+-- include turns: turns_over_by, read_frontier, has_turn, has_named_none, count_promised,
+--   end_turn_with_a_purchase
 -- include counts: variant_on_sale
 -- include attempts: attempts_of
 -- include leases: grant_leases
@@ -31,6 +32,7 @@ local turns_over_ms = sale.entry == 'queue' and turns_over_by(sale, read_frontie
 local attempts = attempts_of('buy', buyers, now)
 local left = {}  -- The units on sale, of each variant that this batch asks for.
 local winners, won = {}, 0
+local turns_used = {}  -- For each variant, the turns of those who named it that this batch has ended.
 local last_win, win_before = {}, {}  -- A buyer's last win in this batch, and each win's predecessor.
 local NEWCOMER = parse_record()
 
@@ -57,6 +59,10 @@ local function refusal(buyer, record, kind)
   if is_past_limit(sale, record, kind.quantity) then return 'limit_reached' end
   if units == 0 then return 'sold_out' end
   if turns_over_ms and not has_turn(buyer, kind.variant, turns_over_ms) then return 'ticket_invalid' end
+  if turns_over_ms and has_named_none(buyer) then  -- Others' turns at this variant keep their units.
+    units = units - sale.limit * math.max(0, count_promised(kind.variant, turns_over_ms) - (turns_used[kind.variant] or 0))
+    if units <= 0 then return 'sold_out' end
+  end
   if units < kind.quantity then return 'not_enough_stock' end
   if backlog + won >= args.max_backlog then return 'unavailable' end
 end
@@ -99,6 +105,9 @@ for i = 1, #buyers do
     won = won + 1
     verdicts[i], winners[won] = 'W', i
     if is_returning then returning[i], win_before[i] = true, last_win[buyer] end
+    if turns_over_ms and not (last_win[buyer] or has_named_none(buyer)) then
+      turns_used[kind.variant] = (turns_used[kind.variant] or 0) + 1
+    end
     last_win[buyer] = i
   end
 end

@@ -31,6 +31,9 @@ def entries(wrk: Wrk, figures: Figures, rounds: int) -> None:
                 "Seconds from a cancellation to its waiter's order", "Seckill", _pass_on(ours)
             )
             figures.add(
+                "The same, behind 100,000 who can no longer win", "Seckill", _pass_on(ours, 100_000)
+            )
+            figures.add(
                 "Seconds until the only XS is sold, behind 31 who want M", "Seckill", _sell_xs(ours)
             )
 

@@ -17,9 +17,9 @@ from inventory.live import records, state
 from inventory.live.filters import key_digest
 from inventory.live.records import Win
 from inventory.locks import locked_sale
-from inventory.models import Sale, Variant
+from inventory.models import ERASED, Sale, Variant
 from orders import batch_sql
-from orders.models import ERASED, Holding
+from orders.models import Holding
 from orders.reconciliation.rebuild import stored_purchases
 from orders.reconciliation.reconcile import Comparison, compare
 

@@ -8,7 +8,6 @@ from orders.models.checkouts import Checkout, ClosingLease
 from orders.models.entries import SHOWN_STATE, Draw, Entry
 from orders.models.events import EVENT_ORDER, Event, EventBatch, WebhookSender
 from orders.models.orders import (
-    ERASED,
     HELD_UNITS,
     HOLDS_UNITS,
     OVERDUE,

@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory.models import MAX_BUYER_LENGTH, MAX_NAME_LENGTH, Sale
 
-# Two states are never stored. They follow from the sale and the order, which can both change again.
+# Two states are never stored. They follow from the sale's end, and from the order.
 SHOWN_STATE = """CASE
     WHEN orders_entry.state IN ('entered', 'waiting') AND (
         SELECT coalesce(closed_at, ends_at) <= now() FROM inventory_sale
@@ -45,13 +45,14 @@ class Entry(models.Model):
     buyer = models.CharField(_("buyer"), max_length=MAX_BUYER_LENGTH, db_collation="C")
     number = models.IntegerField()  # A buyer's entries in a sale count from 1. The last one counts.
     variant = models.IntegerField()  # This is the variant's `number`.
-    quantity = models.IntegerField(_("quantity"))
+    quantity = models.IntegerField(_("quantity"))  # It wants up to this many.
     reference = models.CharField(_("reference"), max_length=MAX_NAME_LENGTH, blank=True)
     # The buyer's token met this requirement of a presale. No token is at hand when the entry wins.
     requirement = models.TextField(blank=True)
     state = models.CharField(max_length=9, choices=State, db_collation="C")
-    # A variant's ranks have no gaps. Those from a draw end at 0, and those by arrival start at 1.
-    rank = models.IntegerField(null=True)
+    # Ranks from a draw end at 0, and those by arrival start at 1. A variant's have no gaps, except
+    # in a sale with a waiting room. See seckill/features/raffles/ranks.py.
+    rank = models.BigIntegerField(null=True)
     order_id = models.BigIntegerField(_("order"), null=True)
     created_at = models.DateTimeField(_("created at"))
 

@@ -26,8 +26,6 @@ class Status(models.TextChoices):
 HOLDS_UNITS = "(status IN ('pending_payment', 'paid') OR status = 'refunded' AND NOT restocked)"
 HELD_UNITS = f"(CASE WHEN {HOLDS_UNITS} THEN quantity - returned_quantity ELSE 0 END)"
 OVERDUE = Q(status=Status.PENDING, pay_by__lte=Now())  # Its checkout may be holding it back.
-# An erased buyer's name starts with this prefix, which no token may use.
-ERASED = "seckill:erased:"
 
 
 class Failure(models.TextChoices):

@@ -125,6 +125,8 @@ def _judge_others(sale: Sale, payments: list[Payment], why: Why) -> None:
         elif redis_answers:
             try:
                 obstacle = lifecycle.take_units_again(sale, order)
+            except lifecycle.OffersComeFirst:
+                continue
             except (RedisError, SaleMissing):
                 redis_answers = False  # Late payments wait until Redis can say if a unit is free.
                 continue

@@ -14,9 +14,8 @@ from inventory.journal import backlog, links, places
 from inventory.journal.backlog import Purchase
 from inventory.live import state
 from inventory.locks import locked_sale
-from inventory.models import Link, Sale
+from inventory.models import ERASED, Link, Sale
 from orders import batch_sql
-from orders.models import ERASED
 from orders.reconciliation.rebuild import rebuild
 from orders.upgrades import formats
 from orders.upgrades.formats import Queued

@@ -19,9 +19,15 @@ from inventory.idempotency import MAX_KEY_LENGTH
 from inventory.journal.backlog import Purchase
 from inventory.journal.places import Change
 from inventory.live.keys import key_pattern, sale_client, sale_key, sales_of
-from inventory.models import MAX_BUYER_LENGTH, MAX_NAME_LENGTH, MAX_QUANTITY, MAX_VARIANTS, Place
+from inventory.models import (
+    ERASED,
+    MAX_BUYER_LENGTH,
+    MAX_NAME_LENGTH,
+    MAX_QUANTITY,
+    MAX_VARIANTS,
+    Place,
+)
 from inventory.redis.topology import connect, topology
-from orders.models import ERASED
 
 # Each of those releases has this key for each of its sales. It is removed last, so it marks a sale
 # whose conversion is not complete. Compose and `up` keep Redis's disk while they find one.

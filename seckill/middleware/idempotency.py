@@ -26,6 +26,12 @@ def scoped_key(request: HttpRequest) -> str:
     return fingerprint(caller, parse_key(str(header).encode("latin-1"))) if caller else ""
 
 
+def count_new_key(caller: str) -> None:
+    detail = f"One caller may use {NEW_KEYS.limit:,} new idempotency keys in a day."
+    if refusal := refusal_past(NEW_KEYS, group="new keys", caller=caller, detail=detail):
+        raise refusal
+
+
 def _is_safe_to_repeat(route: ResolverMatch, method: str) -> bool:
     """Says whether the request's action is among those that its view names in `safe_to_repeat`."""
     view = getattr(route.func, "cls", None)
@@ -58,7 +64,5 @@ class IdempotencyMiddleware:
     def _answer_new_key(self, request: HttpRequest) -> HttpResponse:
         caller = str(known_caller(request))
         if not caller.startswith("operator:"):
-            detail = f"One caller may use {NEW_KEYS.limit:,} new idempotency keys in a day."
-            if refusal := refusal_past(NEW_KEYS, group="new keys", caller=caller, detail=detail):
-                raise refusal
+            count_new_key(caller)
         return self._get_response(request)

@@ -85,6 +85,14 @@ local function has_turn(buyer, variant, turns_over_ms)
   return (tonumber(ends_ms) or -1) > turns_over_ms
 end
 
+local function has_named_none(buyer) return redis.call('ZSCORE', UNNAMED.turns, buyer) ~= false end
+
+-- Counts those who have named this variant, and who have a turn or a seat that is kept for them.
+local function count_promised(variant, turns_over_ms)
+  local lane, live = lane_of(variant), string.format('(%.0f', math.max(0, turns_over_ms))
+  return redis.call('ZCOUNT', lane.turns, live, '+inf') + redis.call('ZCOUNT', lane.offers, live, '+inf')
+end
+
 local function end_turn_with_a_purchase(buyer, variant)
   redis.call('ZADD', UNNAMED.turns, 'XX', 0, buyer)
   redis.call('ZADD', lane_of(variant).turns, 'XX', 0, buyer)

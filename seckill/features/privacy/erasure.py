@@ -28,10 +28,9 @@ from inventory.live.chain import run_as_a_link
 from inventory.live.filters import key_digest
 from inventory.live.keys import SaleScript
 from inventory.locks import locked_sales
-from inventory.models import Block, DrawState, Link, Place, Sale, StockMovement
+from inventory.models import ERASED, Block, DrawState, Link, Place, Sale, StockMovement
 from orders import batch_sql, outbox
 from orders.models import (
-    ERASED,
     Checkout,
     Entry,
     Event,

@@ -16,7 +16,7 @@ _COUNTS = """
             FROM (SELECT * FROM orders_entry WHERE sale_id = sale.id AND state = 'won') AS won
             FULL JOIN (SELECT * FROM orders_order WHERE sale_id = sale.id AND source <> 'purchase')
                 AS placed ON placed.id = order_id
-            WHERE (won.variant, won.quantity) IS DISTINCT FROM (placed.variant, placed.quantity))
+            WHERE won.variant IS DISTINCT FROM placed.variant OR won.quantity < placed.quantity)
                AS wrong_winners,
            (SELECT count(*) FROM orders_order
             WHERE sale.entry = 'raffle' AND sale_id = sale.id AND source = 'purchase')

@@ -10,19 +10,21 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
-from django.db.models import Max
 
 from inventory.common.errors import Code, Problem, invalid
 from inventory.database import database_now
+from inventory.idempotency import fingerprint
 from inventory.live.reserve import Wanted
 from inventory.locks import locked_sale
-from inventory.models import Block, DrawState, EntryRule, Sale, Variant
+from inventory.models import Block, DrawState, EntryRule, Sale, UsedKey, Variant
 from inventory.presale import Requirement, write_requirement
 from inventory.states import public_state
 from inventory.variants import find_variant
 from orders import batch_sql
 from orders.models import Entry, Order, Status
+from orders.placing import allowances
 from seckill.features.raffles.draw import close_list
+from seckill.features.raffles.ranks import Ranks
 from seckill.features.raffles.reading import EntryFacts, find_own_entries
 
 MAX_ENTRIES = 10  # One buyer may have this many in a sale, one after another.
@@ -33,7 +35,7 @@ _INSERT = """
                               state, rank, sale_id, created_at)
     SELECT *, %(sale)s, %(now)s FROM json_to_recordset(%(rows)s::json) AS new(
         public_id uuid, buyer text, number int, variant int, quantity int, reference text,
-        requirement text, state text, rank int)"""
+        requirement text, state text, rank bigint)"""
 
 
 class EntryRequest(NamedTuple):
@@ -42,6 +44,7 @@ class EntryRequest(NamedTuple):
     wanted: Wanted | None  # It is None to withdraw.
     token_fields: Callable[[], dict[str, Any]]
     on_sale: Mapping[int, int]  # Redis has these units of each variant on sale.
+    key: str = ""  # This is any idempotency key, bound to the buyer and the sale.
 
 
 EntryOrRefusal = EntryFacts | Problem | None
@@ -76,9 +79,10 @@ class _Batch:
         self._is_for_the_draw = self._is_raffle and sale.draw_state == DrawState.OPEN
         buyers = [request.buyer for request in requests]
         self._blocked = set(Block.objects.filter(buyer__in=buyers).values_list("buyer", flat=True))
-        self._held = batch_sql.held_units(sale, buyers)
+        self._allowances, self._ranks = allowances(sale, buyers), Ranks(sale, buyers)
+        self._used_keys = UsedKey.objects.in_bulk([each.key for each in requests if each.key])
         self._variants: dict[str, Variant] = {}
-        self._last_ranks: dict[int, int] = {}
+        self._new_keys: list[UsedKey] = []
         self._new: list[EntryFacts] = []
         self._withdrawn: list[int] = []
         self._deleted: list[int] = []
@@ -88,23 +92,34 @@ class _Batch:
         pairs = [request[:2] for request in self._requests]
         for request, last in zip(self._requests, find_own_entries(pairs), strict=True):
             try:
-                if not request.wanted:
-                    self._withdraw(last)
-                outcomes.append(self._enter(request, last) if request.wanted else None)
+                outcomes.append(self._decide(request, last))
             except Problem as refusal:
                 outcomes.append(refusal)
+        UsedKey.objects.bulk_create(self._new_keys)
         if self._withdrawn or self._deleted:
             Entry.objects.filter(pk__in=self._withdrawn).update(state=State.WITHDRAWN)
             Entry.objects.filter(pk__in=self._deleted).delete()
         if self._new:
             batch_sql.query(_INSERT, self._new, sale=self._sale.pk, now=self._now)
-        if not self._last_ranks:
+        if not (lines := {each.variant for each in self._new if each.state == State.WAITING}):
             return outcomes
-        self._sale.variants.filter(number__in=self._last_ranks, has_waiters=False).update(
-            has_waiters=True
-        )
+        self._sale.variants.filter(number__in=lines, has_waiters=False).update(has_waiters=True)
         stored = zip(outcomes, find_own_entries(pairs), strict=True)  # These have their positions.
         return [entry if isinstance(each, EntryFacts) else each for each, entry in stored]
+
+    def _decide(self, request: EntryRequest, last: EntryFacts | None) -> EntryFacts | None:
+        """A request whose key has been used changes nothing, and finds the entry as it now is."""
+        asked = fingerprint(request.wanted) if request.key else ""
+        if used := self._used_keys.get(request.key):
+            if used.request != asked:
+                raise Problem(Code.KEY_REUSED)
+            return last if request.wanted else None
+        if not request.wanted:
+            self._withdraw(last)
+        entry = self._enter(request, last) if request.wanted else None
+        if request.key:
+            self._new_keys.append(UsedKey(request.key, asked))
+        return entry
 
     def _enter(self, request: Any, last: EntryFacts | None) -> EntryFacts:
         variant, wanted = self._variant(request.wanted.sku), request.wanted
@@ -118,13 +133,16 @@ class _Batch:
         terms |= {"reference": wanted.reference, "requirement": self._requirement_met(request)}
         if present and is_same:
             return _changed(present, terms)
-        self._require_within_limit(request)
+        if wanted.quantity > self._allowances[request.buyer]:
+            raise Problem(Code.LIMIT_REACHED)
         if present and present.state == State.ENTERED and self._is_for_the_draw:
             present.sku = variant.sku
             return _changed(present, terms)
-        if present and not (present.state == State.WAITING and (present.rank or 0) > 0):
+        if present and not _may_be_exchanged(present, variant):
             raise Problem(Code.INVALID_TRANSITION, "This entry can no longer be changed.")
-        if not self._is_raffle and request.on_sale.get(variant.number, 0) >= wanted.quantity:
+        # An entry would get what is on sale at once, and so pass by the sale's entry rule.
+        enough = wanted.quantity if self._sale.entry == EntryRule.OPEN else 1
+        if not self._is_raffle and request.on_sale.get(variant.number, 0) >= enough:
             raise Problem(Code.INVALID_TRANSITION, "That is on sale now. Buy it instead.")
         if last and last.number >= MAX_ENTRIES:
             raise Problem(Code.TOO_MANY_PLACES, f"You have had {MAX_ENTRIES} entries in this sale.")
@@ -144,7 +162,7 @@ class _Batch:
             raise Problem(Code.INVALID_TRANSITION, "The list is closed, and its draw is under way.")
 
     def _add(self, buyer: str, number: int, sku: str, terms: dict[str, Any]) -> EntryFacts:
-        rank = None if self._is_for_the_draw else self._next_rank(terms["variant"])
+        rank = None if self._is_for_the_draw else self._ranks.next(buyer, terms["variant"])
         state = State.ENTERED.value if rank is None else State.WAITING.value
         self._new.append(
             EntryFacts(
@@ -163,17 +181,6 @@ class _Batch:
             )
         )
         return self._new[-1]
-
-    def _next_rank(self, variant: int) -> int:
-        if variant not in self._last_ranks:
-            line = self._sale.entries.filter(variant=variant)
-            states = State.WAITING, State.WON, State.LOST, State.WITHDRAWN
-            lasts = (
-                line.filter(state=each).aggregate(at=Max("rank", default=0)) for each in states
-            )
-            self._last_ranks[variant] = max(0, *(last["at"] for last in lasts))
-        self._last_ranks[variant] += 1
-        return self._last_ranks[variant]
 
     def _still_counts(self, entry: EntryFacts) -> bool:
         """A raffle gives a buyer one chance. On a waiting list, they may join again afterwards."""
@@ -203,14 +210,11 @@ class _Batch:
             raise Problem(Code.NOT_ELIGIBLE, "This is a presale, and your token does not qualify.")
         return write_requirement(presale)
 
-    def _require_within_limit(self, request: Any) -> None:
-        sale, held = self._sale, self._held.get(request.buyer)
-        if (held or 0) + request.wanted.quantity > sale.per_buyer_limit:
-            raise Problem(Code.LIMIT_REACHED)
-        if held is not None and sale.max_holds_per_buyer:
-            placed = sale.orders.filter(buyer=request.buyer).exclude(status=Status.FAILED)
-            if placed.count() >= sale.max_holds_per_buyer:
-                raise Problem(Code.LIMIT_REACHED)
+
+def _may_be_exchanged(entry: EntryFacts, variant: Variant) -> bool:
+    """A drawn entry is in a published list. It gives up its place only for another variant."""
+    was_drawn = (entry.rank or 0) <= 0
+    return entry.state == State.WAITING and not (was_drawn and entry.variant == variant.number)
 
 
 def _changed(entry: EntryFacts, terms: dict[str, Any]) -> EntryFacts:

@@ -18,7 +18,7 @@ def _ids() -> IdGenerator:
 
 
 def make_offers() -> None:
-    """Beat leases a node number for order IDs only once entries wait."""
+    """Beat leases a node number for order IDs only once it has units for an entry."""
     while wanted_variants().exists() and offer_units(_ids()):
         pass
 

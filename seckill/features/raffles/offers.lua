@@ -1,10 +1,10 @@
 #!lua
 -- Takes one variant's units for entries, in their order. The caller stores the winners' orders next.
 -- args     head, link, variant; kept: units that were never put on sale; cursor: the ledger's last movement
---          entries: {{buyer, digest, order_id, quantity, reference, is_refused}, ...}
+--          entries: {{buyer, digest, order_id, the most units that it wants, reference}, ...}
 -- ARGV[2]  Each entry's digest, and then a mark
--- Returns  a letter for each: W if it wins, L if it may not, and - if it wants more than is left;
---          and the chain's position
+-- Returns  the units that each entry gets, which are 0 for a buyer at their limit. The list ends
+--          where the units do. And the chain's position
 -- keys: state, winners
 -- include prelude: read_sale, args, close_sale, prefix, state_key
 -- include counts: left_of, add_left
@@ -16,17 +16,15 @@ if not chain then return 'missing' end
 if redis.call('HEXISTS', records, INTACT) == 0 then return close_sale() end
 local DIGEST_BYTES, variant = 8, args.variant
 local units = args.kept + left_of(variant)
-local verdicts, digests, taken = {}, {}, 0
+local shares, digests, taken = {}, {}, 0
 
 for i, entry in ipairs(args.entries) do
-  local buyer, digest, order_id, quantity, reference, is_refused = unpack(entry)
+  if taken >= units then break end
+  local buyer, digest, order_id, most, reference = unpack(entry)
   local record = read_record(buyer)
-  if taken + quantity > units then
-    verdicts[i] = '-'
-  elseif is_refused or is_past_limit(sale, record, quantity) then
-    verdicts[i] = 'L'
-  else
-    verdicts[i], taken = 'W', taken + quantity
+  local quantity = is_past_limit(sale, record, 1) and 0 or math.min(most, units - taken, sale.limit - record.held)
+  shares[i], taken = quantity, taken + quantity
+  if quantity > 0 then
     record.held, record.placed = record.held + quantity, record.placed + 1
     remember(buyer, record, table.concat({digest, order_id, wanted_text(quantity, variant, reference), 0}, ' '))
     write_record(buyer, record)
@@ -42,4 +40,4 @@ if taken > 0 then
   redis.call('HINCRBY', state_key, 'accepted', #digests)
   if taken > args.kept then add_left(variant, args.kept - taken) end
 end
-return {table.concat(verdicts), position_of(chain)}
+return {shares, position_of(chain)}

@@ -33,6 +33,7 @@ _IN_LINE = "in_line AS (PARTITION BY sale_id, variant, state ORDER BY rank)"
 # between that have left. Counting all that wait ahead would cost a million steps for the last. Each
 # reader counts only back to the `previous` one, so a batch passes over those that left just once.
 # Each state gets a probe of its own, which the planner cannot turn into a scan of the whole line.
+# Only a waiting room's ranks have gaps, so there the entries ahead are counted.
 _READ = f"""
     WITH found AS MATERIALIZED (
         SELECT at, entry.*
@@ -46,19 +47,26 @@ _READ = f"""
             WHERE sale_id = line.sale_id AND variant = line.variant AND state = 'waiting' AND (
                 SELECT entry <> 'raffle' OR draw_state = 'drawn' FROM inventory_sale
                 WHERE id = line.sale_id)
-            ORDER BY rank LIMIT 1) AS front
+            ORDER BY rank LIMIT 1) AS front, (
+            SELECT entry = 'queue' FROM inventory_sale WHERE id = line.sale_id) AS has_gaps
         FROM (SELECT DISTINCT sale_id, variant FROM found) AS line),
     steps AS (
-        SELECT found.*, sku, front, lag(rank, 1, front) OVER in_line AS previous
+        SELECT found.*, sku, front, has_gaps, lag(rank, 1, front) OVER in_line AS previous
         FROM found JOIN lines USING (sale_id, variant) WINDOW {_IN_LINE})
     SELECT coalesce(json_agg(json_build_array(at - 1, facts))::text, '[]') FROM (
-        SELECT steps.*, rank - front + 1 - sum(CASE WHEN state = 'waiting' THEN (
-            SELECT sum((
+        SELECT steps.*, CASE WHEN has_gaps THEN 1 ELSE rank - front + 1 END + sum(CASE
+            WHEN state <> 'waiting' THEN NULL
+            WHEN has_gaps THEN (
                 SELECT count(*) FROM orders_entry
-                WHERE sale_id = steps.sale_id AND variant = steps.variant AND state = way_out
-                    AND rank BETWEEN previous AND steps.rank))::int
-            FROM unnest(ARRAY['won', 'lost', 'withdrawn']) AS way_out
-        ) END) OVER in_line AS position
+                WHERE sale_id = steps.sale_id AND variant = steps.variant AND state = 'waiting'
+                    AND rank > previous AND rank <= steps.rank)::int
+            ELSE -(
+                SELECT sum((
+                    SELECT count(*) FROM orders_entry
+                    WHERE sale_id = steps.sale_id AND variant = steps.variant AND state = way_out
+                        AND rank BETWEEN previous AND steps.rank))::int
+                FROM unnest(ARRAY['won', 'lost', 'withdrawn']) AS way_out)
+        END) OVER in_line AS position
         FROM steps WINDOW {_IN_LINE}) AS facts"""
 # The sum leaves the planner only the index by buyer.
 _OF_BUYERS = _READ.format(which="buyer = asked->>1 AND sale_id + 0 = (asked->>0)::int")

@@ -9,6 +9,7 @@ from django.conf import settings
 
 from inventory.common.batches import Batches
 from inventory.common.errors import Code, Problem
+from inventory.idempotency import fingerprint, parse_key
 from inventory.models import EntryRule
 from orders.models import Entry
 from seckill.auth.tokens import fields_of, verify_buyer
@@ -19,6 +20,7 @@ from seckill.gate.purchases import PurchaseRequest, read_wanted
 from seckill.gate.routing import SALE, route
 from seckill.gate.runtime import Runtime
 from seckill.http.messages import NO_STORE, Answer, Request, json_answer
+from seckill.middleware.idempotency import count_new_key
 
 _ENTRY = f"{SALE}/entry"
 _WITHDRAWN = Answer(204, NO_STORE, b"", "withdrawn")
@@ -31,6 +33,7 @@ class OwnEntryRoutes:
         self._reads = runtime.order_reads
         self._writes = runtime.crowd_limit("entries", settings.SECKILL_PURCHASE_RATE)
         self._find = Batches(runtime.reading, find_own_entries).ask
+        self._counting = runtime.thread("keys")
         self._change = Batches(runtime.thread("entries"), change_entries).ask
 
     @route("GET", _ENTRY, "entry", operation_id="entry_retrieve", responses=EntrySerializer)
@@ -59,9 +62,9 @@ class OwnEntryRoutes:
             # A buyer who was just told "sold out" must not be sent back by an older figure.
             snapshot = await self._snapshots.read(sale_id)
         fields = partial(fields_of, request.authorization)
-        return _answer(
-            await self._change(EntryRequest(sale_id, buyer, wanted, fields, snapshot.remaining))
-        )
+        key = await self._key_of(request, sale_id, buyer)
+        entering = EntryRequest(sale_id, buyer, wanted, fields, snapshot.remaining, key)
+        return _answer(await self._change(entering))
 
     @route("DELETE", _ENTRY, "entry", operation_id="entry_withdraw", responses={204: None})
     async def withdraw(self, request: Request, sale_id: int) -> Answer:
@@ -69,12 +72,18 @@ class OwnEntryRoutes:
         buyer = verify_buyer(request.authorization)
         await self._writes.count(buyer)
         # One who has no entry gets their answer without taking the sale's lock.
-        has_entry = await self._find((sale_id, buyer))
-        if has_entry and (
-            refusal := await self._change(EntryRequest(sale_id, buyer, None, dict, {}))
-        ):
-            return _answer(refusal)
+        if await self._find((sale_id, buyer)):
+            key = await self._key_of(request, sale_id, buyer)
+            if refusal := await self._change(EntryRequest(sale_id, buyer, None, dict, {}, key)):
+                return _answer(refusal)
         return _WITHDRAWN
+
+    async def _key_of(self, request: Request, sale_id: int, buyer: str) -> str:
+        if (header := request.headers.get(b"idempotency-key")) is None:
+            return ""
+        key = fingerprint("entry", sale_id, buyer, parse_key(header))
+        await self._counting.run(partial(count_new_key, f"buyer:{buyer}"))
+        return key
 
 
 def _answer(outcome: EntryOrRefusal) -> Answer:

@@ -187,3 +187,24 @@ def test_the_shop_hears_of_a_sale_only_if_it_asks_and_then_once(shop, settings):
         "sale.ended",
     ]
     assert (told[1]["data"]["id"], told[1]["data"]["draw_state"]) == (sale, "drawn")
+
+
+def test_an_odd_unit_goes_to_an_entry_that_wanted_two(shop):
+    sale = raffle(shop, 3, per_buyer_limit=2)
+    for buyer in "abcd":
+        enter(shop, sale, buyer, quantity=2)
+    draw(sale)
+    assert sorted(Order.objects.values_list("quantity", flat=True)) == [1, 2]
+    assert_sound(sale)
+
+
+def test_a_loser_can_have_another_size_that_is_free(shop):
+    sale = raffle(shop, {"M": 1, "L": 1})
+    for buyer in "ab":
+        enter(shop, sale, buyer, sku="M")
+    draw(sale)
+    (loser,), listed = {*"ab"} - {*holders(sale)}, published(shop, sale)["entries"]
+    assert enter(shop, sale, loser, sku="L")["position"] == 1
+    make_offers()
+    assert (holders(sale), published(shop, sale)["entries"]) == (["a", "b"], listed)
+    assert_sound(sale)

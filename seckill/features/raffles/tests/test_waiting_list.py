@@ -1,12 +1,16 @@
+from unittest import mock
+
 import pytest
 from django.db import connection
 
 from inventory.models import Block, Variant
 from loadtests.shop import wait_for
 from orders.audit import audit_sale
-from orders.models import Entry, Order
+from orders.models import Entry, Order, Payment
+from orders.payments.apply import apply_waiting_payments
 from orders.reconciliation.sweep import archive_sales
 from seckill.features.privacy.erasure import erase_buyer
+from seckill.features.raffles import offers
 from seckill.features.raffles.jobs import make_offers
 from seckill.features.raffles.reading import find_own_entries
 from tests import support
@@ -85,17 +89,16 @@ def test_what_a_winner_leaves_passes_on_and_then_goes_on_sale(shop, sold_out):
     assert_sound(sale)
 
 
-def test_an_entry_that_wants_more_than_is_free_keeps_its_rank(shop, sold_out):
+def test_the_first_entry_gets_what_it_wants_or_what_is_free(shop, sold_out):
     sale, _ = sold_out(3)
-    for buyer, quantity in (("three", 3), ("one", 1), ("two", 2)):
+    for buyer, quantity in (("a", 3), ("b", 1), ("c", 2), ("d", 2)):
         enter(shop, sale, buyer, quantity=quantity)
-    restock(shop, sale, 2)
-    make_offers()
-    assert (holders(sale), left(sale)) == (["first", "one"], 1)
-    assert [entry_of(shop, sale, each)["position"] for each in ("three", "two")] == [1, 2]
-    restock(shop, sale, 2)  # The unit that is still on sale counts too.
-    make_offers()
-    assert (holders(sale), left(sale)) == (["first", "one", "three"], 0)
+    for units in (2, 2, 3):
+        restock(shop, sale, units)
+        assert code(shop.buy(sale, "poller", "k")) == "sold_out"
+        make_offers()
+    won = Order.objects.exclude(buyer="first").values_list("buyer", "quantity")
+    assert (dict(won), left(sale)) == ({"a": 2, "b": 1, "c": 1, "d": 2}, 1)
     assert_sound(sale)
 
 
@@ -146,7 +149,6 @@ def test_a_purchase_that_races_an_offer_for_the_last_unit_is_refused_or_stored(s
     for _ in range(8):
         sale = shop.create_sale(1, waiting_list=True, per_buyer_limit=2)
         enter(shop, sale, "waiter", quantity=2)
-        restock(shop, sale)
         answer, _ = support.at_once(lambda sale=sale: shop.buy(sale, "quick", "k"), make_offers)
         support.settle(sale)
         make_offers()
@@ -154,13 +156,116 @@ def test_a_purchase_that_races_an_offer_for_the_last_unit_is_refused_or_stored(s
         assert_sound(sale)
 
 
-def test_a_late_payment_does_not_take_back_a_unit_from_the_list(shop, sold_out):
-    sale, order = sold_out(late_payment="accept")
-    enter(shop, sale, "a")
-    expire_all()
-    assert shop.pay(order).json()["state"] == "refund_due"
+@pytest.mark.parametrize(
+    ("spoil", "end"),
+    [
+        (lambda shop, sale: None, ("refund_due", ["a"])),
+        (lambda shop, sale: restock(shop, sale, 2), ("applied", ["a", "first"])),
+        (lambda shop, sale: shop.entry("DELETE", sale, "a"), ("applied", ["first"])),
+        (lambda shop, sale: Block.objects.create(buyer="a"), ("applied", ["first"])),
+    ],
+    ids=["waiting", "enough for both", "withdrawn", "blocked"],
+)
+def test_a_late_payment_gets_only_what_the_list_leaves(shop, spoil, end):
+    sale = shop.create_sale(1, waiting_list=True, per_buyer_limit=2, late_payment="accept")
+    order = ordered(shop, sale, "first")
+    enter(shop, sale, "a", quantity=2)
+    spoil(shop, sale), expire_all(), shop.pay(order)
     make_offers()
-    assert holders(sale) == ["a"]
+    apply_waiting_payments(now=support.later())
+    assert (Payment.objects.get().state, holders(sale), left(sale)) == (*end, 0)
+    assert_sound(sale)
+
+
+def test_a_waiter_whose_purchase_uses_up_their_limit_is_told_at_once(shop):
+    sale = shop.create_sale({"M": 0, "L": 9}, waiting_list=True, per_buyer_limit=2)
+    for buyer in "abc":
+        enter(shop, sale, buyer, sku="M", quantity=2)
+    ordered(shop, sale, "a", sku="L", quantity=2), ordered(shop, sale, "b", sku="L")
+    assert states(shop, sale, "abc") == ["lost", "waiting", "waiting"]
+    assert entry_of(shop, sale, "b")["position"] == 1
+    restock(shop, sale, 2, sku="M")
+    make_offers()
+    assert dict(Order.objects.filter(sku="M").values_list("buyer", "quantity")) == {"b": 1, "c": 1}
+
+
+def test_those_who_cannot_win_are_passed_over_in_a_few_commits(shop, sold_out, monkeypatch):
+    sale, _ = sold_out()
+    enter(shop, sale, "blocked-0")
+    first, turns = Entry.objects.values().get(), mock.Mock(wraps=offers._take_a_turn)
+    rows = [first | {"id": None, "buyer": f"blocked-{n}", "rank": 1 + n} for n in range(1, 2000)]
+    Entry.objects.bulk_create(Entry(**row) for row in rows)
+    Block.objects.bulk_create(Block(buyer=f"blocked-{n}") for n in range(2000))
+    enter(shop, sale, "next"), enter(shop, sale, "last"), restock(shop, sale)
+    monkeypatch.setattr(offers, "_take_a_turn", turns)
+    make_offers()
+    assert states(shop, sale, ["blocked-9", "next", "last"]) == ["lost", "won", "waiting"]
+    assert turns.call_count == 1
+
+
+@pytest.mark.parametrize("is_paused", [False, True])
+def test_an_idle_list_costs_one_query(shop, sold_out, django_assert_num_queries, is_paused):
+    sale, _ = sold_out(2)
+    enter(shop, sale, "a", quantity=2)
+    if is_paused:
+        shop.operate("POST", f"sales/{sale}/pause"), restock(shop, sale)
+    with django_assert_num_queries(1) as asked:
+        make_offers()
+    assert "orders_entry" not in asked[0]["sql"]
+
+
+def test_a_request_that_is_repeated_with_its_key_changes_nothing(shop):
+    def send(method, key, buyer="a", **body):
+        headers = shop.as_buyer(buyer) | {"Idempotency-Key": key}
+        return shop.request(method, f"/api/v1/sales/{sale}/entry", json=body, headers=headers)
+
+    sale = shop.create_sale(0, waiting_list=True, per_buyer_limit=2)
+    first = send("PUT", "one").json()
+    restock(shop, sale), make_offers()
+    shop.pay(shop.order("a", entry_of(shop, sale, "a")["order_id"]).json())
+    support.lose(sale), support.sweep()
+    repeat = send("PUT", "one").json()
+    assert (repeat["id"], repeat["state"], Entry.objects.count()) == (first["id"], "won", 1)
+    assert code(send("PUT", "one", reference="other")) == "idempotency_key_reused"
+    assert send("PUT", "one", "b").json()["position"] == 1
+    send("PUT", "two"), send("DELETE", "three"), send("PUT", "four"), send("DELETE", "three")
+    assert entry_of(shop, sale, "a")["position"] == 2
+
+
+def move_the_end(shop, sale, **delta):
+    return shop.operate("PATCH", f"sales/{sale}", {"ends_at": f"{support.later(**delta)}"})
+
+
+@pytest.mark.parametrize("since", ["nothing", "an entry lost", "a buyer was erased"])
+def test_an_end_that_was_relied_on_cannot_move(shop, sold_out, since):
+    sale, order = sold_out()
+    shop.pay(order)
+    if since == "an entry lost":
+        enter(shop, sale, "a")
+    assert code(move_the_end(shop, sale, hours=3)) == code(move_the_end(shop, sale)) == 200
+    if since == "a buyer was erased":
+        erase_buyer(buyer="first")
+    moved = move_the_end(shop, sale, hours=1)
+    assert list(moved.json().get("errors", [])) == ([] if since == "nothing" else ["ends_at"])
+
+
+def test_a_list_is_in_the_order_of_its_sales_waiting_room(shop):
+    sale = shop.create_sale(0, entry="queue", waiting_list=True, per_buyer_limit=2)
+    for buyer in "ab":
+        support.place(shop, sale, buyer)
+    assert enter(shop, sale, "script")["position"] == 1
+    support.place(shop, sale, "c")
+    assert [enter(shop, sale, buyer)["position"] for buyer in "cba"] == [2, 1, 1]
+    found = find_own_entries([(sale, buyer) for buyer in ("c", "a", "script")])
+    assert [each.position for each in found] == [4, 1, 3]
+    restock(shop, sale), make_offers()
+    shop.pay(shop.order("a", entry_of(shop, sale, "a")["order_id"]).json())
+    assert (holders(sale), enter(shop, sale, "a")["position"]) == (["a"], 4)
+
+
+def test_an_entry_is_no_way_past_a_waiting_room(shop):
+    sale = shop.create_sale(1, entry="queue", waiting_list=True, per_buyer_limit=2)
+    assert refusal(shop, sale, "script", quantity=2) == "invalid_transition"
 
 
 def test_blocks_and_presales_are_checked_again_when_an_entry_wins(shop, sold_out):

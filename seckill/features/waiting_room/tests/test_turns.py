@@ -272,3 +272,13 @@ def test_one_who_was_away_is_told_until_their_next_turn(shop, room):
     leave(shop, sale, "b")
     told = place(shop, sale, "a")
     assert (told["state"], told["missed_turn"]) == ("admitted", False)
+
+
+def test_a_buyer_who_named_no_variant_cannot_take_a_turn_at_one(shop, room):
+    sale = room({"M": 1, "L": 1}, "ab", {"a": "M"})
+    for _ in range(2):
+        pass_time(sale, 1), admitted(shop, sale, "ab")
+    assert admitted(shop, sale, "ab") == ["a", "b"]
+    url = place(shop, sale, "b")["purchase_url"]
+    assert code(shop.buy(sale, "b", "k", url=url, sku="M")) == "sold_out"
+    buy(shop, sale, "a", sku="M"), buy(shop, sale, "b", sku="L")
