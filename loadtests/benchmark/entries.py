@@ -15,6 +15,14 @@ from loadtests.shop import FILL_RAFFLE, audit, wait_for
 
 ENTRIES, UNITS = 1_000_000, 10_000
 STORED = "SELECT count(*) FROM orders_entry WHERE sale_id = %s"
+# These waiters' limit is used up. Nothing has told them, as in a sale from an earlier release.
+_FILL_WITH_HOPELESS = """
+    WITH made AS (
+        INSERT INTO orders_entry (public_id, sale_id, buyer, number, variant, quantity, reference,
+                                  requirement, state, rank, created_at)
+        SELECT gen_random_uuid(), %s, gen_random_uuid(), 1, 0, 1, '', '', 'waiting', rank, now()
+        FROM generate_series(1, %s) AS rank RETURNING sale_id, buyer)
+    INSERT INTO orders_holding (sale_id, buyer, units, max_units) SELECT *, 1, 1 FROM made"""
 DRAW = "1,000,000 entries for 10,000 units"
 
 
@@ -90,9 +98,10 @@ def _buy_alone(ours: Seckill, sale_id: int, buyer: str) -> float:
     return time.monotonic() - started
 
 
-def _pass_on(ours: Seckill) -> float:
+def _pass_on(ours: Seckill, hopeless: int = 0) -> float:
     sale_id = ours.open_sale(1, waiting_list=True)
     _buy_alone(ours, sale_id, "first")
+    ours.postgres.execute(_FILL_WITH_HOPELESS, [sale_id, hopeless])
     ours.shop.entry("PUT", sale_id, "waiter").raise_for_status()
     order_id, started = ours.shop.orders(sale_id)[0]["id"], time.monotonic()
     ours.shop.cancel("first", order_id).raise_for_status()

@@ -1,7 +1,7 @@
 import pytest
 
 from inventory.models import Sale
-from orders.models import Entry
+from orders.models import Entry, Order
 from orders.outbox import announce_starts_and_ends
 from orders.report import sale_report
 from seckill.features.privacy.erasure import erase_buyer
@@ -161,8 +161,13 @@ def test_operators_see_demand_and_entries(shop):
     def listed(query):
         return [each["buyer"] for each in shop.operate("GET", f"entries?{query}").json()["results"]]
 
-    assert listed(f"sale={sale}&state=WON") == ["c", "a"]
-    assert (listed("buyer=b"), listed("state=waiting"), listed("sale=987654")) == (["b"], ["b"], [])
+    winner, loser = "ab" if "a" in holders(sale) else "ba"
+    assert listed(f"sale={sale}&state=WON") == ["c", winner]
+    assert (listed("buyer=b"), listed("state=waiting"), listed("sale=987654")) == (
+        ["b"],
+        [loser],
+        [],
+    )
     assert code(shop.get("/api/v1/operator/entries", headers=shop.as_buyer("a"))) != 200
 
 

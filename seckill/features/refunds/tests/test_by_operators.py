@@ -126,7 +126,10 @@ OBSTACLES = {
     "has ended the sale": lambda shop, sale: shop.operate("POST", f"sales/{sale}/end"),
     "is archived": lambda shop, sale: Sale.objects.update(archived_at=timezone.now()),
     "is blocked": lambda shop, sale: shop.operate("POST", "blocks", {"buyer": "a"}),
-    "are waiting": lambda shop, sale: Variant.objects.update(has_waiters=True),
+    "are waiting": lambda shop, sale: (
+        [ordered(shop, sale, buyer) for buyer in "bc"],
+        Variant.objects.update(has_waiters=True),
+    ),
     "no longer on sale": lambda shop, sale: [ordered(shop, sale, buyer) for buyer in "bc"],
     "are no longer on sale": lambda shop, sale: [win(shop, sale, buyer) for buyer in "bc"],
     "limit": lambda shop, sale: ordered(shop, sale, "a", "again"),

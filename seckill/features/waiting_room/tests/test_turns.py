@@ -242,8 +242,8 @@ def test_those_who_name_no_size_keep_their_order_among_those_who_do(shop, room):
     sale = room({"S": 1, "L": 1}, "abcd", {"b": "S", "c": "L"})
     assert admitted(shop, sale, "abcd") == ["a", "b"]
     assert [place(shop, sale, buyer)["ahead"] for buyer in "cd"] == [0, 1]
-    buy(shop, sale, "a", sku="S")
-    assert admitted(shop, sale, "bcd") == ["c"]
+    buy(shop, sale, "a", sku="L")
+    assert admitted(shop, sale, "bcd") == ["b"]
     drop(sale)
     assert [key for key in keys_of(sale) if b":rates:" not in key] == []
 
