@@ -1,7 +1,7 @@
 """A stand-in for a relay of drand's quicknet, written from the docs of its HTTP API.
 
-A round's `randomness` is the SHA-256 of its `signature`, as at drand. But the signatures are random
-bytes, and no BLS signatures.
+It signs its rounds as drand does, but with a key of its own, which no setting makes Seckill trust.
+A test puts `public_key` in place of quicknet's, within its own process.
 """
 
 import hashlib
@@ -10,19 +10,23 @@ import re
 import secrets
 import threading
 import time
-from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
+from py_arkworks_bls12381 import G1Point, G2Point, Scalar
+
 CHAIN = "52db9ba70e0cc0f6eaf7803dd07447a1f5477735fd3f661792ba94600c84e971"
 GENESIS_TIME, PERIOD = 1692803367, 3
+TAG = b"BLS_SIG_BLS12381G1_XMD:SHA-256_SSWU_RO_NUL_"
 
 
 class BeaconStandIn(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.signatures: defaultdict[int, str] = defaultdict(lambda: secrets.token_hex(48))
+        self._secret = Scalar.from_be_bytes_mod_order(secrets.token_bytes(64))
+        self.public_key = (G2Point() * self._secret).to_compressed_bytes().hex()
+        self.served: list[int] = []  # It has given out these rounds.
         self.status = 200
         self.changes: dict[str, object] = {}  # These replace fields of its answers.
         self.ahead_s = 0  # Its clock is ahead by this much.
@@ -35,13 +39,18 @@ class BeaconStandIn(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def signature_of(self, number: int) -> str:
+        message = G1Point.hash_to_curve(hashlib.sha256(number.to_bytes(8)).digest(), TAG)
+        return (message * self._secret).to_compressed_bytes().hex()
+
     def answer(self, path: str) -> tuple[int, dict[str, object]]:
         if not (found := re.fullmatch(f"/{CHAIN}/public/([0-9]+)", path)):
             return 404, {}
         number = int(found[1])
         if GENESIS_TIME + PERIOD * (number - 1) > time.time() + self.ahead_s:
             return 425, {}
-        signature = self.signatures[number]
+        self.served.append(number)
+        signature = self.signature_of(number)
         randomness = hashlib.sha256(bytes.fromhex(signature)).hexdigest()
         fields = {"round": number, "randomness": randomness, "signature": signature}
         return self.status, fields | self.changes

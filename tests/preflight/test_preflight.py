@@ -182,11 +182,13 @@ def test_a_sale_in_a_currency_that_no_provider_takes(shop, start_provider):
     ]
 
 
-def test_the_shops_endpoints_the_keys_and_the_beacon_are_reached(sale, settings):
+def test_the_shops_endpoints_the_keys_and_the_beacon_are_reached(sale, settings, monkeypatch):
     settings.SECKILL_WEBHOOK_SECRET = secret = new_signing_secret()
     with WebhookEndpoint(secret) as endpoint, BeaconStandIn() as beacon:
         settings.SECKILL_WEBHOOK_URL = settings.SECKILL_PAYMENT_CLOSE_URL = endpoint.url
         settings.SECKILL_BEACON_URL = beacon.url
+        assert found(sale) == {"BEACON"}  # Its signature is not quicknet's.
+        monkeypatch.setattr("seckill.features.raffles.beacon.PUBLIC_KEY", beacon.public_key)
         assert (found(sale), len(endpoint.received), Event.objects.count()) == (set(), 0, 0)
     settings.SECKILL_JWKS_URL = f"http://127.0.0.1:{free_port()}/keys"
     assert found(sale) == {"WEBHOOKS", "CLOSE_HOOK", "BEACON", "SIGN_IN_KEYS"}

@@ -7,7 +7,7 @@ the list is read a page at a time, so a million entries hold up nothing and need
 
 import hashlib
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.conf import settings
@@ -25,7 +25,6 @@ from orders.models import Draw, Entry
 from seckill.features.raffles import beacon, formula
 
 PAGE = 5000
-LEAST_NOTICE = timedelta(seconds=3)  # A list is public for at least this long before its round.
 # The rows are updated in their own order, since the draw's would visit each page many times.
 _RANK = """
     UPDATE orders_entry SET state = 'waiting', rank = drawn.rank FROM (
@@ -79,7 +78,7 @@ def _advance(sale: Sale) -> None:
     if sale.draw_state == DrawState.OPEN:
         return
     draw = Draw.objects.filter(pk=sale.pk).first() or _publish(sale)
-    if draw.beacon_round and not draw.signature:
+    if draw.beacon_round and _lacks_its_round(draw, draw.beacon_round):
         _set_state(sale, DrawState.CLOSED, DrawState.AWAITING_BEACON)
         if not _fetch_round(draw, draw.beacon_round):
             return
@@ -90,17 +89,14 @@ def _advance(sale: Sale) -> None:
 def _publish(sale: Sale) -> Draw:
     entered = sale.entries.filter(state=Entry.State.ENTERED)
     ends = entered.aggregate(first_entry=Min("pk", default=0), last_entry=Max("pk", default=0))
-    skus = list(sale.variants.order_by("number").values_list("sku", flat=True))
+    skus = [formula.listed_sku(variant.sku) for variant in sale.variants.order_by("number")]
     draw, digest = Draw(sale=sale, skus=skus, counts=[0] * len(skus), **ends), hashlib.sha256()
     for _, entry_id, variant, quantity, *_ in _whole_list(draw):
         digest.update(formula.list_line(entry_id, quantity, skus[variant]))
         draw.counts[variant] += 1
     draw.list_hash, draw.published_at = digest.hexdigest(), database_now()
     if sale.has_beacon and sale.draw_at:
-        draw.beacon_round = formula.round_after(sale.draw_at)
-        if formula.time_of(draw.beacon_round) < draw.published_at + LEAST_NOTICE:
-            # That round may be known by now. The draw's document shows that it was not used.
-            draw.beacon_round = formula.round_after(draw.published_at)
+        draw.beacon_round = formula.round_for(sale.draw_at, draw.published_at)
     Draw.objects.bulk_create([draw], ignore_conflicts=True)
     return Draw.objects.get(pk=sale.pk)
 
@@ -112,10 +108,15 @@ def _whole_list(draw: Draw) -> Iterator[Any]:
         after = page[-1][0]
 
 
+def _lacks_its_round(draw: Draw, beacon_round: int) -> bool:
+    """A stored signature is verified too, unless entries have been ranked by it, which is final."""
+    return not (draw.drawn_at or beacon.is_signature_of(beacon_round, draw.signature))
+
+
 def _fetch_round(draw: Draw, beacon_round: int) -> bool:
     if database_now() < formula.time_of(beacon_round):
         return False
-    unsigned = Draw.objects.filter(pk=draw.pk, signature="")
+    unsigned = Draw.objects.filter(pk=draw.pk, signature=draw.signature)
     try:
         if not settings.SECKILL_BEACON_URL:
             raise NoAnswer("Beat has no SECKILL_BEACON_URL")

@@ -8,12 +8,13 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from django.utils import timezone
 
-from inventory.models import Sale
+from inventory.models import Sale, Variant
 from loadtests.stand_ins.beacon import BeaconStandIn
 from orders.models import Draw, Entry
 from seckill.features.raffles import draw as drawing
-from seckill.features.raffles import urls
+from seckill.features.raffles import formula, urls
 from seckill.features.raffles.tests.checker_from_the_manual import faults
+from seckill.features.raffles.tests.in_a_browser import check_in_a_browser
 from seckill.monitoring.conditions import all_warnings
 from tests import support
 from tests.entries import draw, enter, holders, make_due, published, raffle, states
@@ -25,6 +26,7 @@ def beacon(settings, monkeypatch):
     """Its clock and the draw's are both moved on by `beacon.ahead_s`."""
     with BeaconStandIn() as stand_in:
         settings.SECKILL_BEACON_URL = stand_in.url
+        monkeypatch.setattr("seckill.features.raffles.beacon.PUBLIC_KEY", stand_in.public_key)
         monkeypatch.setattr(
             drawing, "database_now", lambda: timezone.now() + timedelta(seconds=stand_in.ahead_s)
         )
@@ -138,9 +140,11 @@ def test_the_list_is_public_before_its_round_and_the_draw_waits_for_it(shop, bea
         None,
         None,
     )
-    assert (beacon.signatures, holders(sale), all_warnings_about_draws()) == ({}, [], [])
-    with pytest.raises(CommandError, match="waits for the beacon"):
+    assert (beacon.served, holders(sale), all_warnings_about_draws()) == ([], [], [])
+    with pytest.raises(CommandError, match="waits for the beacon") as waiting:
         verify(shop, sale)
+    noted = str(waiting.value).split()[-4:]
+    assert noted == ["--list-hash", early["list_hash"], "--round", str(early["beacon"]["round"])]
     beacon.ahead_s = 20
     drawing.draw_raffles()
     final = published(shop, sale)
@@ -148,11 +152,17 @@ def test_the_list_is_public_before_its_round_and_the_draw_waits_for_it(shop, bea
         early["list_hash"],
         early["beacon"]["planned_round"],
     )
-    verify(shop, sale, "--beacon-url", beacon.url)
-    assert "The relay confirms" in capsys.readouterr().out
-    beacon.signatures.clear()
-    with pytest.raises(CommandError, match="another signature"):
+    verify(shop, sale, "--beacon-url", beacon.url, *noted)
+    said = capsys.readouterr().out
+    assert "The relay confirms" in said
+    assert "only the operator says" not in said
+    beacon.changes.update(signature=beacon.signature_of(1))
+    with pytest.raises(CommandError, match="not quicknet's"):
         verify(shop, sale, "--beacon-url", beacon.url)
+
+
+def signed(signature):
+    return {"signature": signature, "randomness": formula.randomness_of(signature)}
 
 
 def all_warnings_about_draws():
@@ -166,9 +176,11 @@ def all_warnings_about_draws():
         lambda beacon, settings: beacon.changes.update(round=1),
         lambda beacon, settings: beacon.changes.update(randomness="00"),
         lambda beacon, settings: beacon.changes.update(signature="", randomness=""),
+        lambda beacon, settings: beacon.changes.update(signed("00")),
+        lambda beacon, settings: beacon.changes.update(signed(beacon.signature_of(1))),
         lambda beacon, settings: setattr(settings, "SECKILL_BEACON_URL", ""),
     ],
-    ids=["down", "another round", "false randomness", "empty", "setting removed"],
+    ids=["down", "another round", "false randomness", "empty", "a byte", "old", "setting removed"],
 )
 def test_without_its_round_the_draw_waits_and_says_so(shop, beacon, settings, trouble):
     sale = raffle(shop, 1)
@@ -190,19 +202,52 @@ def test_a_late_list_takes_a_round_that_nobody_knows_yet_and_shows_it(shop, beac
     enter(shop, sale, "a")
     Sale.objects.update(draw_at=support.later(minutes=-5))
     drawing.draw_raffles()
-    assert (holders(sale), beacon.signatures) == ([], {})
+    assert (holders(sale), beacon.served) == ([], [])
     beacon.ahead_s = 20
     drawing.draw_raffles()
     verify(shop, sale)
     assert "not the planned round" in capsys.readouterr().out
+    assert check_in_a_browser(published(shop, sale))["problem"] is None
+
+
+def test_a_false_signature_that_was_stored_ranks_nobody(shop, beacon):
+    sale = raffle(shop, 1)
+    enter(shop, sale, "a")
+    draw(sale)
+    Draw.objects.update(signature="00")
+    beacon.ahead_s = 20
+    drawing.draw_raffles()
+    verify(shop, sale)
+
+
+def test_a_draw_that_was_ranked_by_a_false_signature_stays_but_is_not_confirmed(shop, beacon):
+    sale = raffle(shop, 1)
+    enter(shop, sale, "a")
+    draw(sale)
+    Draw.objects.update(signature="00")
+    drawing._rank(Sale.objects.get(pk=sale))
+    draw(sale)
+    assert (published(shop, sale)["beacon"]["signature"], holders(sale)) == ("00", ["a"])
+    with pytest.raises(CommandError, match="not quicknet's"):
+        verify(shop, sale)
+
+
+def test_a_sku_with_a_line_feed_gives_a_list_that_can_be_checked(shop):
+    sale = raffle(shop, {"S": 1, "L": 1})
+    Variant.objects.filter(sku="S").update(sku="S\nM")
+    fill(sale, random.Random(5), 4, variants=2)
+    draw(sale)
+    verify(shop, sale)
+    assert {entry["sku"] for entry in published(shop, sale)["entries"]} == {"S␊M", "L"}
 
 
 def test_a_death_at_any_statement_gives_the_same_draw(shop, beacon, monkeypatch):
     crashes, results = Crashes(monkeypatch), set()
-    beacon.signatures.default_factory = lambda: "ab" * 48
+    same_round = formula.round_after(support.later(minutes=30))
+    monkeypatch.setattr(formula, "round_for", lambda *times: same_round)
 
     def draw_in_two_passes():
-        for beacon.ahead_s in (0, 60):
+        for beacon.ahead_s in (0, 3600):
             drawing.draw_raffles()
 
     for point in range(200):
@@ -244,5 +289,6 @@ def test_a_checker_that_was_written_from_the_manual_agrees(shop, beacon, setting
     drawing.draw_raffles()
     document = published(shop, sale)
     assert (faults(document), bool(document["beacon"])) == ([], has_beacon)
+    assert check_in_a_browser(document)["problem"] is None
     document["entries"][0]["place"] += 1
     assert faults(document) != []
