@@ -1,25 +1,30 @@
 """This module hands out captchas, and reads a buyer's answer to one.
 
-Drawing an image would stall the gate, so a child process draws them ahead. None is shown twice.
+Making an image or a sound would stall the gate, so a child process for each kind makes them ahead.
+None is given out twice.
 """
 
 import asyncio
 import contextlib
+import math
 import re
 import sys
 import unicodedata
 from collections.abc import AsyncIterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from inventory.common.errors import Code, Problem
 
 POOL_SIZE = 2000
+IMAGES_PER_SOUND = 20  # A sound is about as large as this many images, so fewer are kept ready.
+MAX_LINE_BYTES = 2**18  # The longest sound takes about 160 kB.
 WAIT_S = 3
+Kind = Literal["image", "audio"]
 
 
 class Puzzle(NamedTuple):
     answer: str
-    image: str
+    data_url: str
 
 
 def read_answer(given_id: object, answer: object) -> tuple[str, str]:
@@ -31,8 +36,10 @@ def read_answer(given_id: object, answer: object) -> tuple[str, str]:
 
 
 class Puzzles:
-    def __init__(self) -> None:
-        self._pool: asyncio.Queue[Puzzle] = asyncio.Queue(POOL_SIZE)
+    def __init__(self, kind: Kind) -> None:
+        size = POOL_SIZE if kind == "image" else math.ceil(POOL_SIZE / IMAGES_PER_SOUND)
+        self._kind = kind
+        self._pool: asyncio.Queue[Puzzle] = asyncio.Queue(size)
         self._filler: asyncio.Task[None] | None = None
 
     def prepare(self) -> None:
@@ -65,7 +72,9 @@ class Puzzles:
             sys.executable,
             "-Pm",
             "seckill.features.tickets.painter",
+            self._kind,
             stdout=asyncio.subprocess.PIPE,
+            limit=MAX_LINE_BYTES,
         )
         try:
             while painter.stdout and (line := await painter.stdout.readline()).endswith(b"\n"):

@@ -1,10 +1,16 @@
-"""This child process prints captchas, one to a line, until nobody reads them any more."""
+"""This child process prints captchas, one to a line, until nobody reads them any more.
+
+Its argument is their kind: `image` or `audio`.
+"""
 
 import base64
 import os
 import secrets
 import signal
+import sys
+from collections.abc import Iterator
 
+from captcha.audio import AudioCaptcha
 from captcha.image import ImageCaptcha
 
 
@@ -14,15 +20,30 @@ def puzzle() -> tuple[str, int]:
     return f"{answer - step}+{step}", answer
 
 
-def main() -> None:
-    os.nice(5)  # The gate comes first.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+def images() -> Iterator[tuple[int, bytes]]:
     painter = ImageCaptcha(width=200, height=70)
     painter.character_rotate = (-12, 12)  # Turned further, a plus reads as a times sign.
     while True:
         question, answer = puzzle()
-        image = base64.b64encode(painter.generate(question, format="jpeg").getvalue()).decode()
-        print(answer, f"data:image/jpeg;base64,{image}", flush=True)
+        yield answer, painter.generate(question, format="jpeg").getvalue()
+
+
+def sounds() -> Iterator[tuple[int, bytes]]:
+    """Each speaks four digits. The first is never 0, since an answer is read as a number."""
+    speaker = AudioCaptcha()
+    while True:
+        answer = 1000 + secrets.randbelow(9000)
+        yield answer, bytes(speaker.generate(str(answer)))
+
+
+def main() -> None:
+    os.nice(5)  # The gate comes first.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    media_type, make = {"image": ("image/jpeg", images), "audio": ("audio/wav", sounds)}[
+        sys.argv[1]
+    ]
+    for answer, content in make():
+        print(answer, f"data:{media_type};base64,{base64.b64encode(content).decode()}", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,18 +4,19 @@ Redis decides, and docs/entry.md has the rules.
 """
 
 import secrets
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from django.conf import settings
+from drf_spectacular.extensions import OpenApiSerializerExtension
 
 from inventory.live.keys import SaleOperation, SaleScript
 from inventory.live.reserve import refusal
 from inventory.models import EntryRule
 from inventory.redis.batcher import Batcher
 from seckill.auth.tokens import verify_buyer
-from seckill.features.tickets.captcha import Puzzles, read_answer
-from seckill.gate.routing import SALE, EmptyRequest, read_body, route
+from seckill.features.tickets.captcha import Kind, Puzzles, read_answer
+from seckill.gate.routing import SALE, read_body, route
 from seckill.gate.runtime import Runtime
 from seckill.gate.tickets import purchase_url
 from seckill.http.messages import Answer, Request, json_answer
@@ -23,9 +24,33 @@ from seckill.http.messages import Answer, Request, json_answer
 CHALLENGE_SECONDS = 120
 
 
+class ChallengeRequest(msgspec.Struct):
+    kind: Kind | None = None
+
+
 class Challenge(msgspec.Struct):
     challenge_id: str
     image: str
+
+
+class AudioChallenge(msgspec.Struct):
+    challenge_id: str
+    audio: str
+
+
+class AnyChallenge:
+    """In the OpenAPI document, this stands for a challenge of either kind."""
+
+
+class AnyChallengeSchema(OpenApiSerializerExtension):
+    target_class = AnyChallenge
+
+    def get_name(self, auto_schema: Any, direction: Any) -> str:
+        return AnyChallenge.__name__
+
+    def map_serializer(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
+        forms = (Challenge, AudioChallenge)
+        return {"anyOf": [auto_schema.resolve_serializer(each, direction).ref for each in forms]}
 
 
 class SolutionRequest(msgspec.Struct):
@@ -69,26 +94,28 @@ class TicketRoutes:
         self._snapshots, self._ask = runtime.snapshots, runtime.eligibility.ask
         self._keep_challenge = TicketCheck(runtime.batcher, "challenge").ask
         self._allow_ticket = TicketCheck(runtime.batcher, "ticket").ask
-        self._puzzles = Puzzles()
+        self._images, self._sounds = Puzzles("image"), Puzzles("audio")
         runtime.each_second.append(self._draw_ahead)
-        runtime.at_the_end.append(self._puzzles.close)
+        runtime.at_the_end.extend([self._images.close, self._sounds.close])
 
     @route(
         "POST",
         f"{SALE}/challenges",
         "challenges",
         operation_id="challenges_create",
-        responses={201: Challenge},
+        request=ChallengeRequest,
+        responses={201: AnyChallenge},
     )
     async def challenge(self, request: Request, sale_id: int) -> Answer:
-        """A captcha, as a data: URL."""
+        """A captcha, as a data: URL: an image of a sum, or with `audio` four spoken digits."""
         asking = sale_id, verify_buyer(request.authorization), request.authorization
-        await read_body(request, EmptyRequest)
+        is_heard = (await read_body(request, ChallengeRequest)).kind == "audio"
+        puzzles, form = (self._sounds, AudioChallenge) if is_heard else (self._images, Challenge)
         await self._snapshots.sale_with(EntryRule.CAPTCHA, sale_id)
         challenge_id = secrets.token_hex(16)
-        async with self._puzzles.one() as puzzle:
+        async with puzzles.one() as puzzle:
             await self._ask(self._keep_challenge, *asking, challenge_id, puzzle.answer)
-        return json_answer(201, Challenge(challenge_id, puzzle.image))
+        return json_answer(201, form(challenge_id, puzzle.data_url))
 
     @route(
         "POST",
@@ -109,7 +136,8 @@ class TicketRoutes:
     def _draw_ahead(self) -> None:
         """The crowd looks at a sale before it buys, so captchas are drawn meanwhile."""
         if any(each.sale.entry == EntryRule.CAPTCHA for each in self._snapshots.latest.values()):
-            self._puzzles.prepare()
+            self._images.prepare()
+            self._sounds.prepare()
 
 
 ROUTES = [TicketRoutes]

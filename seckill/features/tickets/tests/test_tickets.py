@@ -1,11 +1,17 @@
+import base64
+import io
 import json
+import wave
 from functools import partial
+from itertools import islice
 
 import pytest
+from captcha.audio import AudioCaptcha
 
 from inventory.common.rates import Rate
 from inventory.live.keys import sale_key
-from seckill.features.tickets.painter import puzzle
+from seckill.features.tickets import captcha
+from seckill.features.tickets.painter import puzzle, sounds
 from seckill.gate import tickets
 from tests.support import at_once, code
 
@@ -15,10 +21,20 @@ def ticket(shop, sale, buyer, **body):
     return shop.post(path, json=body or None, headers=shop.as_buyer(buyer))
 
 
+def ask_for_a_challenge(shop, sale, buyer, **body):
+    path = f"/api/v1/sales/{sale}/challenges"
+    return shop.post(path, json=body or None, headers=shop.as_buyer(buyer))
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    monkeypatch.setattr(captcha, "WAIT_S", 60)
+
+
 @pytest.fixture
 def challenge(shop, redis):
-    def ask(sale, buyer):
-        response = shop.post(f"/api/v1/sales/{sale}/challenges", headers=shop.as_buyer(buyer))
+    def ask(sale, buyer, **body):
+        response = ask_for_a_challenge(shop, sale, buyer, **body)
         assert response.status_code == 201, response.text
         key = sale_key(sale, f"challenge:{response.json()['challenge_id']}:{buyer}")
         assert 0 < redis.ttl(key) <= 120
@@ -124,6 +140,53 @@ def test_no_image_is_shown_twice_and_the_answer_is_not_in_the_response(shop, cha
     shown = [challenge(sale, "a")[0] for _ in range(30)]
     assert len({each["image"] for each in shown}) == 30
     assert shown[0].keys() == {"challenge_id", "image"}
+
+
+def test_a_captcha_can_be_heard(shop, challenge):
+    sale = shop.create_sale(5, entry="captcha")
+    heard, answer = challenge(sale, "a", kind="audio")
+    assert heard.keys() == {"challenge_id", "audio"}
+    head, content = heard["audio"].split(",")
+    with wave.open(io.BytesIO(base64.b64decode(content))) as sound:
+        assert (head, sound.getnframes() > 4 * 8000) == ("data:audio/wav;base64", True)
+    body = {"challenge_id": heard["challenge_id"], "answer": " ".join(str(answer))}
+    assert code(ticket(shop, sale, "b", **body)) == "captcha_failed"
+    assert [code(ticket(shop, sale, "a", **body)) for _ in range(2)] == [201, "captcha_failed"]
+    assert challenge(sale, "a", kind="audio")[0]["audio"] != heard["audio"]
+
+
+def test_a_sound_speaks_the_four_digits_of_its_answer(monkeypatch):
+    monkeypatch.setattr(AudioCaptcha, "generate", lambda self, digits: digits.encode())
+    for answer, spoken in islice(sounds(), 500):
+        assert (spoken.decode(), len(spoken)) == (str(answer), 4)
+
+
+def test_the_longest_sound_fits_its_line(monkeypatch):
+    monkeypatch.setattr("secrets.randbelow", lambda bound: bound - 1)
+    assert len(base64.b64encode(next(sounds())[1])) < 0.75 * captcha.MAX_LINE_BYTES
+
+
+def test_a_challenge_is_an_image_unless_audio_is_asked_for(shop, challenge):
+    sale = shop.create_sale(5, entry="captcha")
+    for kind in ("image", None):
+        assert "image" in challenge(sale, "a", kind=kind)[0]
+    for kind in ("video", "", 1, ["audio"]):
+        refused = ask_for_a_challenge(shop, sale, "a", kind=kind)
+        assert (code(refused), list(refused.json()["errors"])) == ("invalid_request", ["kind"])
+
+
+def test_sounds_and_images_share_one_rate(shop_with):
+    shop = shop_with(SECKILL_PURCHASE_RATE=Rate(2, 3600))
+    sale = shop.create_sale(5, entry="captcha")
+    kinds = ("audio", "image", "audio")
+    answers = [code(ask_for_a_challenge(shop, sale, "a", kind=kind)) for kind in kinds]
+    assert answers == [201, 201, "rate_limited"]
+
+
+def test_the_document_keeps_the_image_as_a_challenges_first_form(shop):
+    schemas = shop.get("/api/schema").json()["components"]["schemas"]
+    forms = [schemas[each["$ref"].rpartition("/")[2]] for each in schemas["AnyChallenge"]["anyOf"]]
+    assert [form["required"][1] for form in forms] == ["image", "audio"]
 
 
 def test_every_puzzle_adds_up():
