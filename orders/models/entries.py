@@ -27,7 +27,7 @@ class Entry(models.Model):
         ENTERED = "entered", _("In the draw")
         WAITING = "waiting", _("Waiting")
         WON = "won", _("Won")
-        LAPSED = "lapsed", _("Won, and not paid")
+        LAPSED = "lapsed", _("Won, then expired or cancelled")
         LOST = "lost", _("Did not win")
         WITHDRAWN = "withdrawn", _("Withdrawn")
 
@@ -60,6 +60,7 @@ class Entry(models.Model):
 
     class Meta:
         default_permissions = ("view",)
+        permissions = [("withdraw_entry", "Can withdraw entry")]
         verbose_name = _("entry")
         verbose_name_plural = _("entries")
         constraints = [

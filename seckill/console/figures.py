@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from django.core.cache import cache
+from django.db.models import Count, Q
 from django.utils import timezone
 from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
@@ -19,6 +20,7 @@ from inventory.live.traffic import read_traffic
 from inventory.models import Sale
 from inventory.states import state_of
 from orders.audit import audit_sale
+from orders.models import Entry, Order, Status
 from seckill.monitoring.conditions import all_warnings
 from seckill.pages.words import STATE_NAMES
 
@@ -34,6 +36,10 @@ SERIES = {
     "unavailable": _("Unavailable"),
     "other": _("Other refusals"),
 }
+# These entries have won, and their buyers can still be reminded to pay.
+UNPAID_WINS = Q(
+    state=Entry.State.WON, order_id__in=Order.objects.filter(status=Status.PENDING).values("pk")
+)
 
 
 def by_series(counts: Mapping[str, int]) -> Counter[str]:
@@ -49,6 +55,11 @@ def is_over(sale: Sale) -> bool:
 
 def has_entries(sale: Sale) -> bool:
     return bool(sale.draw_at or sale.waiting_list or sale.entries.exists())
+
+
+def unpaid_wins_by_variant(sale: Sale) -> Counter[int]:
+    unpaid = sale.entries.filter(UNPAID_WINS).values_list("variant").annotate(Count("pk"))
+    return Counter(dict(unpaid))
 
 
 def version_of(sale: Sale) -> str:

@@ -30,6 +30,7 @@ from seckill.console.figures import (
     has_entries,
     is_over,
     live_figures,
+    unpaid_wins_by_variant,
     version_of,
 )
 from seckill.console.forms import StockForm
@@ -109,8 +110,11 @@ def _report_of(sale: Sale) -> dict[str, object]:
 
 
 def _demand_of(sale: Sale) -> dict[str, object]:
-    demand = demand_by_variant(sale).values() if has_entries(sale) else ()
-    return {"demand": list(demand), "entry_states": Entry.State.labels}
+    if not has_entries(sale):
+        return {}
+    unpaid = unpaid_wins_by_variant(sale)
+    demand = [each | {"unpaid": unpaid[number]} for number, each in demand_by_variant(sale).items()]
+    return {"demand": demand, "entry_states": Entry.State.labels}
 
 
 def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:

@@ -1,6 +1,7 @@
-"""Serves a raffle's draw to anyone, and the entries to operators."""
+"""Serves a raffle's draw to anyone, and lets operators list and withdraw entries."""
 
 from typing import Any
+from uuid import UUID
 
 from django.urls import path
 from django_filters.rest_framework import DjangoFilterBackend, FilterSet
@@ -15,10 +16,18 @@ from inventory.live.public_sale import seed_hash
 from orders.models import Draw, Entry
 from seckill.api.filters import IdFilter, TextFilter, WordFilter
 from seckill.api.views import ApiView, OperatorView, urls_of
+from seckill.console.figures import UNPAID_WINS
 from seckill.features.raffles import formula
 from seckill.features.raffles.draw import PAGE, first_page, list_of
 from seckill.features.raffles.reading import entry_document, find_entries
+from seckill.features.raffles.support import Withdrawal, with_sku, withdraw_entries
 from seckill.middleware.ratelimit import rate_limit
+
+_NOT_WITHDRAWN = {
+    Withdrawal.HAS_WON: "This entry has won. Cancel its order instead.",
+    Withdrawal.IS_OVER: "This entry can no longer win, so there is nothing to withdraw.",
+    Withdrawal.IS_BEING_DRAWN: "The list is closed. Withdraw this entry after its draw.",
+}
 
 
 class EntrySerializer(serializers.Serializer):
@@ -125,17 +134,33 @@ class EntryFilters(FilterSet):
     sale = IdFilter()
     buyer = TextFilter()
     state = WordFilter(Entry.State.values, "shown_state")
+    sku = TextFilter(lookup_expr="iexact", method=lambda entries, _, sku: with_sku(entries, sku))
+    unpaid = WordFilter(["true"], method=lambda entries, *_: entries.filter(UNPAID_WINS))
 
 
 class OperatorEntries(OperatorView):
     queryset = Entry.objects.with_shown_state()
     filterset_class = EntryFilters
+    lookup_field, lookup_url_kwarg = "public_id", "id"
+    lookup_value_regex = "[0-9A-Fa-f-]+"
+    codenames = {"destroy": "withdraw_entry"}
 
     @extend_schema(responses=EntrySerializer(many=True))
     def list(self, request: Request) -> Response:
         page: Any = self.paginate_queryset(self.filter_queryset(self.get_queryset()))
         entries = find_entries([entry.pk for entry in page])
         return self.get_paginated_response(list(map(entry_document, entries)))
+
+    @extend_schema(
+        parameters=[OpenApiParameter("id", UUID, "path")], request=None, responses={204: None}
+    )
+    def destroy(self, request: Request, id: str) -> Response:
+        """Withdraw an entry that can still win. Before a raffle's draw, that deletes it."""
+        entry = self.get_object()
+        (outcome,) = withdraw_entries(request.user, sale_id=entry.sale_id, keys=[entry.pk])
+        if cause := _NOT_WITHDRAWN.get(outcome):
+            raise Problem(Code.INVALID_TRANSITION, cause)
+        return Response(status=204)
 
 
 urlpatterns = [

@@ -5,7 +5,6 @@ confirms that very file with those very options. The warnings are shown once mor
 """
 
 import base64
-from collections.abc import Iterator
 from typing import Any
 
 from django import forms
@@ -19,6 +18,7 @@ from inventory.idempotency import fingerprint
 from inventory.locks import SaleBusy
 from inventory.models import Sale
 from seckill.console.base import ExtraPage, admin_page
+from seckill.console.exports import download
 from seckill.console.history import log_actions
 from seckill.features.spreadsheets.cells import read_cell
 from seckill.features.spreadsheets.export import orders_csv, sales_csv
@@ -111,14 +111,6 @@ def _done(request: HttpRequest, plan: Plan) -> HttpResponse:
     for warning in plan.warnings:
         messages.warning(request, warning)
     return redirect("admin:inventory_sale_changelist")
-
-
-def download(name: str, lines: Iterator[str]) -> StreamingHttpResponse:
-    return StreamingHttpResponse(
-        lines,
-        content_type="text/csv; charset=utf-8",
-        headers={"Content-Disposition": f'attachment; filename="{name}"'},
-    )
 
 
 @admin.action(description=_("Export as CSV"))

@@ -1,4 +1,4 @@
-"""Reads the value of one cell, and writes text so that a spreadsheet leaves it alone.
+"""Reads the value of one cell.
 
 Spreadsheets change what people type: a long SKU is rounded, a size such as 3-4 becomes a date, and
 a failed formula leaves #N/A. Such a cell is refused, because its first value cannot be recovered.
@@ -22,6 +22,7 @@ from inventory.common.spelling import read_number, read_time
 from inventory.common.text import is_storable
 from inventory.models import EntryRule, LatePayment, clean_currency
 from inventory.presale import read_requirement
+from seckill.console.exports import FORMULA
 from seckill.features.spreadsheets.columns import plain
 
 Cell = str | int | float | datetime
@@ -38,17 +39,8 @@ COUNTS = (
 )
 _YES = ("yes", "y", "true", "1", "on", "是", "开", "开启")
 _NO = ("no", "n", "false", "0", "off", "否", "关", "关闭")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
-_NUMBER_OR_DATE = re.compile(r"[\d\s.,:/%eE+\-]+")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
 _ERROR = re.compile(r"#(N/A|(NULL|DIV/0|VALUE|REF|NUM|SPILL|CALC|ERROR)!|NAME\?|#{2,})")
-
-
-def text_cell(text: str) -> str:
-    if _FORMULA.match(text):
-        return f"'{text}"
-    # A spreadsheet keeps 15 digits of a number. With a tab after it, the cell is text.
-    return f"{text}\t" if _NUMBER_OR_DATE.fullmatch(text) else text
 
 
 def visible(text: str) -> str:
@@ -95,7 +87,7 @@ def _text(cell: Cell) -> str:
     text = f"{cell:.15g}" if isinstance(cell, float) else str(cell).replace("\r\n", "\n").strip()
     if not is_storable(text):
         raise ValidationError(_("This has a character that cannot be stored."))
-    is_guarded = text.startswith("'") and (_FORMULA.match(text[1:]) or text[1:2].isdigit())
+    is_guarded = text.startswith("'") and (FORMULA.match(text[1:]) or text[1:2].isdigit())
     return text[1:] if is_guarded else text
 
 

@@ -1,16 +1,12 @@
-"""Writes orders and sales as CSV files that a spreadsheet opens without changing them.
+"""Writes orders and sales as CSV files.
 
-Each export yields one page of rows at a time, so a long one needs little memory. The sales
-have the form of the import's template, and importing them again changes nothing.
+The sales have the form of the import's template, and importing them again changes nothing.
 """
 
-import csv
-import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
-from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -21,10 +17,9 @@ from inventory.presale import write_requirement
 from orders.documents import refunded_units
 from orders.models import Order
 from orders.report import NET_REVENUE
-from seckill.features.spreadsheets.cells import text_cell
+from seckill.console.exports import records_csv, table_csv, text_cell
 from seckill.features.spreadsheets.columns import TEMPLATE
 
-_BYTE_ORDER_MARK = "\ufeff"  # Excel reads a file as UTF-8 only if it starts with this mark.
 _ORDER_COLUMNS = (
     "id",
     "sale",
@@ -45,37 +40,35 @@ _ORDER_COLUMNS = (
     "net_revenue",
     "source",
 )
-_TIMES = ("created_at", "pay_by", "paid_at", "updated_at")
 
 
 def orders_csv(orders: QuerySet[Order]) -> Iterator[str]:
-    header = [
-        f"{name} ({settings.TIME_ZONE})" if name in _TIMES else name for name in _ORDER_COLUMNS
-    ]
-    yield _BYTE_ORDER_MARK + _lines([header])
     rows = orders.annotate(net_revenue=NET_REVENUE).values_list(*_ORDER_COLUMNS)
-    for batch in pages(rows, "-id"):
-        yield _lines(map(_order_row, batch))
+    return records_csv(
+        (map(_order_record, batch) for batch in pages(rows, "-id")),
+        columns=_ORDER_COLUMNS,
+        texts=("id", "buyer", "sku", "reference"),
+        times=("created_at", "pay_by", "paid_at", "updated_at"),
+    )
 
 
-def _order_row(values: tuple[Any, ...]) -> Iterable[object]:
-    cells, zone = dict(zip(_ORDER_COLUMNS, values, strict=True)), timezone.get_default_timezone()
+def _order_record(values: tuple[Any, ...]) -> dict[str, Any]:
+    cells = dict(zip(_ORDER_COLUMNS, values, strict=True))
     cells["refunded_quantity"] = refunded_units(SimpleNamespace(**cells))
     for name in ("amount", "net_revenue"):
         cells[name] = format_amount(cells[name], cells["currency"])
-    for name in ("id", "buyer", "sku", "reference"):
-        cells[name] = text_cell(str(cells[name]))
-    for name in _TIMES:
-        cells[name] = cells[name] and f"{cells[name].astimezone(zone):%Y-%m-%d %H:%M:%S}"
-    return cells.values()
+    return cells
 
 
 def sales_csv(sales: Sales) -> Iterator[str]:
     """Write one row for each variant. With no sales, the result is the import's template."""
-    yield _BYTE_ORDER_MARK + _lines([TEMPLATE])
-    for batch in pages(sales.prefetch_related(None).values_list("pk"), "pk"):
-        page = Sale.objects.filter(pk__in=[pk for (pk,) in batch]).for_display().order_by("pk")
-        yield _lines(row for sale in page for row in _rows_of(sale))
+    keys = pages(sales.prefetch_related(None).values_list("pk"), "pk")
+    return table_csv(TEMPLATE, map(_page_of_sales, keys))
+
+
+def _page_of_sales(keys: list[tuple[int]]) -> Iterator[list[object]]:
+    for sale in Sale.objects.filter(pk__in=[pk for (pk,) in keys]).for_display().order_by("pk"):
+        yield from _rows_of(sale)
 
 
 def _rows_of(sale: Sale) -> Iterator[list[object]]:
@@ -95,9 +88,3 @@ def _rows_of(sale: Sale) -> Iterator[list[object]]:
         cells |= {"sku": variant.sku, "variant": variant.name}
         cells |= {"price": trimmed(variant.price), "stock": variant.stock}
         yield [text_cell(cell) if isinstance(cell, str) else cell for cell in cells.values()]
-
-
-def _lines(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
-    return text.getvalue()
