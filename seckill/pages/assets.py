@@ -11,16 +11,17 @@ from pathlib import Path
 from urllib.parse import quote
 
 FOLDER = Path(__file__).parents[1] / "static/seckill"
-_OF_ALL = ["account.js", "attempt.js", "client.js", "format.js", "session.js"]
-_OF_THE_SALE = ("calls", "draw", "entries", "facts", "render", "state", "view")
+_OF_ALL = ("account", "attempt", "client", "dom", "entries", "facts", "format", "session")
+_OF_THE_LISTS = ("holdings", "overview")
+_OF_THE_SALE = ("button", "calls", "draw", "render", "state", "view")
 # Each page's script is listed with every module that it imports, directly or not.
 IMPORTS = {
-    "sales.js": _OF_ALL,
-    "orders.js": _OF_ALL,
-    "sale.js": [*_OF_ALL, *(f"{name}.js" for name in _OF_THE_SALE)],
+    "sales.js": [f"{name}.js" for name in _OF_ALL + _OF_THE_LISTS],
+    "orders.js": [f"{name}.js" for name in _OF_ALL + _OF_THE_LISTS],
+    "sale.js": [f"{name}.js" for name in _OF_ALL + _OF_THE_SALE],
 }
 TYPES = {
-    **dict.fromkeys([*IMPORTS, *IMPORTS["sale.js"]], "text/javascript"),
+    **dict.fromkeys([*IMPORTS, *IMPORTS["sales.js"], *IMPORTS["sale.js"]], "text/javascript"),
     "shop.css": "text/css",
 }
 

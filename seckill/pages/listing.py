@@ -48,15 +48,21 @@ def _group_of(sale: Any) -> tuple[int, datetime]:
     return sale.stage, sale.starts_at.replace(second=0, microsecond=0)
 
 
+def _shown_state(sale: Sale, state: str) -> str:
+    """A raffle is "on sale" only if its draw has left units over."""
+    if not sale.draw_at or state not in ("open", "sold_out"):
+        return state
+    if sale.draw_state == DrawState.DRAWN:
+        return "open" if state == "open" else "drawn"
+    return "entering" if sale.draw_state == DrawState.OPEN else "drawing"
+
+
 def _card(sale: Sale) -> dict[str, object]:
     document = stored_document(sale)
     is_reduced = sale.list_price is not None and sale.list_price > sale.price
-    state = str(document["state"])
-    if state == "open" and sale.draw_at and sale.draw_state != DrawState.DRAWN:
-        state = "entering" if sale.draw_state == DrawState.OPEN else "drawing"
     prices_differ = len({variant.price for variant in sale.variants.all()}) > 1
     return document | {
-        "state_name": STATE_NAMES[state],
+        "state_name": STATE_NAMES[_shown_state(sale, str(document["state"]))],
         "is_reduced": is_reduced,
         "prices_differ": prices_differ,
     }

@@ -18,7 +18,7 @@ from orders.payments.senders import checkout_providers
 from seckill.middleware.ratelimit import rate_limit
 from seckill.pages import assets
 from seckill.pages.listing import page_of_sales
-from seckill.pages.words import WORDS, WORDS_OF_THE_LIST
+from seckill.pages.words import WORDS
 
 RATE = "200/s"
 # A browser asks each time, by the ETag. nginx or a CDN may keep it for a second.
@@ -29,7 +29,7 @@ _briefly_shared = cache_control(public=True, max_age=0, s_maxage=1)
 @require_safe
 @_briefly_shared
 def sales(request: HttpRequest) -> HttpResponse:
-    context = page_of_sales(request.GET.get("page")) | {"page_data": _page_data(WORDS_OF_THE_LIST)}
+    context = page_of_sales(request.GET.get("page")) | {"page_data": _page_data()}
     return render(request, "seckill/sales.html", context)
 
 
@@ -37,7 +37,7 @@ def sales(request: HttpRequest) -> HttpResponse:
 @require_safe
 @_briefly_shared
 def own_orders(request: HttpRequest) -> HttpResponse:
-    return render(request, "seckill/orders.html", {"page_data": _page_data(WORDS)})
+    return render(request, "seckill/orders.html", {"page_data": _page_data()})
 
 
 @rate_limit(RATE)
@@ -63,7 +63,7 @@ def asset(request: HttpRequest, version: str, name: str) -> HttpResponse:
 
 def sale_page(request: HttpRequest, document: Any, *, is_preview: bool = False) -> HttpResponse:
     providers = checkout_providers(document["currency"])
-    page_data = _page_data(WORDS) | {
+    page_data = _page_data() | {
         "saleId": document["id"],
         "hasGuests": settings.SECKILL_DEMO and not settings.SECKILL_SIGN_IN_URL,
         "hasSandbox": settings.SECKILL_DEMO,
@@ -76,9 +76,9 @@ def sale_page(request: HttpRequest, document: Any, *, is_preview: bool = False) 
     return render(request, "seckill/sale.html", context)
 
 
-def _page_data(words: dict[str, Any]) -> dict[str, Any]:
+def _page_data() -> dict[str, Any]:
     return {
         "signInUrl": settings.SECKILL_SIGN_IN_URL,
         "buyerClaim": settings.SECKILL_JWT_BUYER_CLAIM,
-        "words": words,
+        "words": WORDS,
     }

@@ -1,6 +1,6 @@
-"""Lists the sentences that the sale page's script can show.
+"""Lists the sentences that the pages' scripts can show.
 
-They are here so that Django's catalogue translates them. The script fills in each {name}.
+They are here so that Django's catalogue translates them. A script fills in each {name}.
 """
 
 from django.utils.translation import gettext_lazy as _
@@ -10,6 +10,7 @@ STATE_NAMES = {
     "open": _("On sale"),
     "entering": _("Taking entries"),
     "drawing": _("Being drawn"),
+    "drawn": _("Draw over"),
     "sold_out": _("Sold out"),
     "paused": _("Paused"),
     "ended": _("Ended"),
@@ -39,6 +40,11 @@ _REFUSALS = {
     "earlier_order": _(
         "An earlier order of yours was found, and nothing new was bought. Press the button to buy."
     ),
+    "changed_elsewhere": _(
+        "You changed your choice in another tab or on another device, so this page has stopped. "
+        "Press the button to go on here."
+    ),
+    "price_changed": _("The price has changed. Press the button to buy at the new price."),
     "no_choice": _("Choose one first."),
     "no_place": _("Your wait was stopped: its place had been given up, or lost."),
     "interrupted": _("We lost touch for a while, and stopped. Press the button to go on."),
@@ -78,8 +84,21 @@ WORDS = {
     "buy": _("Buy now"),
     "join": _("Join the waiting room"),
     "keep_waiting": _("Buy when my turn comes"),
-    "captcha_wrong": _("That was not right. Here is another sum."),
-    "captcha_expired": _("That sum had expired. Here is a fresh one."),
+    "is_in_room": _("Waiting for your turn"),
+    "answer_first": _("Answer the question"),
+    "has_ordered": _("You have ordered"),
+    "has_won": _("You have won"),
+    "at_limit": _("Limit reached"),
+    "times": "{quantity} \N{MULTIPLICATION SIGN} {price}",
+    "up_to_times": _("up to {quantity} at {price} each"),
+    "image_wrong": _("That was not right. Here is another sum."),
+    "image_expired": _("That sum had expired. Here is a fresh one."),
+    "audio_wrong": _("That was not right. Here are other digits."),
+    "audio_expired": _("Those digits had expired. Here are fresh ones."),
+    "leave_before_draw": _(
+        "Leave the waiting room? If you join again before the start, your chance is the same."
+    ),
+    "leave_after_draw": _("Give up your place? If you join again, you go to the end."),
     "joining": _("Joining…"),
     "has_place": _("You have a place. This page buys nothing until you press the button."),
     "finding_place": _("Finding your place…"),
@@ -106,29 +125,58 @@ WORDS = {
     "reserved": _("Reserved for you. Writing your order…"),
     "won": _("You got it!"),
     "won_free": _("You got it! There is nothing to pay."),
-    "no_orders": _("You have no orders."),
+    "no_orders": _("You have no orders or entries."),
+    "from_raffle": _("You won this in the raffle."),
+    "from_waiting_list": _("This came to you from the waiting list."),
     "orders_need_sign_in": _("Sign in to see your orders."),
     "sale_number": _("Sale {sale}"),
     "enter_raffle": _("Enter the raffle"),
     "change_entry": _("Change my entry"),
     "has_entered": _("You have entered"),
+    "is_on_list": _("On the waiting list"),
     "join_list": _("Join the waiting list"),
     "wait_for_this": _("Wait for this instead, at the end of its list"),
     "sold_out_with_list": _("Sold out. Units that come back go to the waiting list first."),
-    "quantity": _("Quantity {quantity}"),
-    "entry_entered": _(
-        "You are in the draw. You need not stay: if you win, your order will be here."
+    "join_list_with_place": _(
+        "Sold out for now. Units that come back go to the waiting list, so join it. "
+        "Your place here counts there."
     ),
+    "quantity": _("Quantity {quantity}"),
+    "up_to": _("Up to {quantity}"),
+    "raffle_open": _(
+        "This is a raffle. Entering first gains nothing, and you pay only if you win."
+    ),
+    "raffle_postponed": _("The draw is postponed while the sale is paused."),
+    "raffle_called_off": _("This raffle ended before its draw, so no draw took place."),
+    "raffle_drawn": _("The draw has taken place."),
+    "entry_entered": _("You are in the draw."),
+    "entry_postponed": _("You are in the draw, which is postponed while the sale is paused."),
     "entry_being_drawn": _("The list is closed, and the draw is under way."),
     "entry_awaits_beacon": _("The list is closed. The draw waits for its public random number."),
     "entry_behind_the_draw": _("You are on the waiting list, behind those who are in the draw."),
-    "entry_waiting": _(
-        "You are number {position} on the waiting list. You need not stay: "
-        "if a unit comes to you, your order will be here."
+    "entry_waiting": _("You are number {position} on the waiting list."),
+    "entry_waiting_after_draw": _(
+        "The draw has taken place, and you have not won so far. "
+        "You are number {position} on the waiting list."
+    ),
+    "entry_being_served": _("The draw has taken place, and its units are being given out."),
+    "entry_served_later": _(
+        "The draw has taken place. Its units are given out when the sale goes on."
+    ),
+    "entry_need_not_stay": _("You need not stay: if a unit comes to you, your order will be here."),
+    "entry_may_move_back": _(
+        "The list follows the places in the waiting room, so you can still move back as "
+        "earlier places join it."
+    ),
+    "entry_may_change": _(
+        "You may choose another one instead. You then give up this place, and go to the end "
+        "of that one's list."
     ),
     "entry_won": _("Your entry has won. Fetching its order…"),
     "entry_lapsed": _("Your entry won, but its order was cancelled or not paid in time."),
     "entry_lost": _("Your entry did not win."),
+    "entry_lost_the_draw": _("The draw has taken place, and your entry did not win."),
+    "entry_at_limit": _("You are off the waiting list, since you can buy no more in this sale."),
     "entry_invalid_transition": _(
         "That is no longer possible. This page now shows how things stand."
     ),
@@ -139,10 +187,13 @@ WORDS = {
     "checking": _("Checking…"),
     "list_unread": _("The list could not be fetched. Try again."),
     "raffle_matches": _("Checked in this browser: all {count} entries are in their right places."),
-    "raffle_matches_with_place": _(
-        "Checked in this browser: all {count} entries are in their right places. "
-        "Yours was drawn as number {place}."
+    "drawn_as": _("Yours was drawn as number {place}. Units in this raffle: {units}."),
+    "drawn_in_variant": _(
+        "Among the entries for {name}, yours was drawn as number {place}. Units of {name}: {units}."
     ),
+    "drawn_and_won": _("It won."),
+    "drawn_and_waiting": _("It has not won so far."),
+    "drawn_and_lost": _("It did not win."),
     "seed_is_secret": _("The seed is shown when the sale starts."),
     "cannot_check": _("This browser can repeat the draw only over HTTPS."),
     "seed_matches": _("Checked in this browser: the seed matches its hash."),
@@ -176,4 +227,3 @@ WORDS = {
     "partly_refunded": _("A part of it was refunded."),
     "refund_due": _("The shop owes you a refund."),
 }
-WORDS_OF_THE_LIST = {name: WORDS[name] for name in ("from_price", "guest", "refused_bad_token")}

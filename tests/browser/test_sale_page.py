@@ -47,6 +47,7 @@ def test_a_buyer_whose_size_is_gone_keeps_their_place_and_chooses_another(page, 
     page.click("#buy")
     expect(page.locator("#message")).to_contain_text("You keep your place")
     page.check("[value=L]")
+    page.click("#buy")
     assert expect_one_order(page, live_shop, sale)["sku"] == "L"
 
 

@@ -215,6 +215,8 @@ def test_a_waiter_follows_the_timetable_checks_the_draw_and_gets_what_shows(page
     page.click("#buy")
     says(page, "Places are drawn")
     page.click("#leave")
+    expect(page.locator("#leave-question")).to_contain_text("your chance is the same")
+    expect(page.get_by_role("button", name="Keep my place")).to_be_focused()
     page.keyboard.press("Enter")  # The keyboard starts at the answer that keeps the place.
     says(page, "Places are drawn")
     page.click("#leave")
@@ -223,6 +225,7 @@ def test_a_waiter_follows_the_timetable_checks_the_draw_and_gets_what_shows(page
     page.click("#buy")
     says(page, "Places are drawn")
     page.fill("#quantity", "2")
+    page.click("#buy")
     live_shop.operate("POST", f"sales/{sale}/pause")
     change(live_shop, sale, starts_at=in_seconds(0))
     says(page, "paused. You keep your place")
@@ -243,7 +246,7 @@ def test_an_old_captcha_is_replaced_and_another_can_be_asked_for(page, visit, de
     page.clock.install()
     sale, redis = visit(entry="captcha"), connect(demo_stack.settings["REDIS_URL"])
     page.click("#buy")
-    page.click("#another")
+    page.get_by_role("button", name="Another sum").click()
     wait_for(lambda: len(redis.keys(sale_key(sale, "challenge:*"))) == 2)
     page.get_by_label("What is the sum?").fill("1")
     page.route("**/api/v1/sales/*", lambda route: route.abort())  # It would put the clock right.

@@ -25,7 +25,7 @@ def test_random_walks_find_no_false_sentence_and_no_purchase_without_a_click():
     assert result.returncode == 0, result.stderr
     shown = set(json.loads(result.stdout))
     assert shown <= WORDS.keys()
-    assert len(shown) >= 32
+    assert len(shown) >= 64
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,14 @@ def test_random_walks_find_no_false_sentence_and_no_purchase_without_a_click():
         ("state", "CLICK_LASTS_MS = 90_000", "CLICK_LASTS_MS = Infinity", "old click"),
         ("state", "...state, ...NOBODY, buyer", "...state, buyer", "another buyer|without a click"),
         ("calls", "page-${hash}", "page-${state.attempt.heardAt}", "bought twice|had not seen"),
+        ("state", "!isForChoice(state) || ", "", "than it showed|did not show|sold out|false"),
+        ("state", "termsOf(state).price === attempt.price", "true", "at a price"),
+        ("state", "if (attempt.laterChoice)", "if (false)", "changed away from"),
+        ("state", " || isShort(state));", ");", "captcha for what is sold out"),
+        ("entries", "!mustStay && ", "", "both to stay and to go"),
+        ("entries", "unitsHeld(state) || isBuying(state)", "false", "both won and lost"),
+        ("entries", '"postponed" : "closed"', '"open" : "closed"', "false"),
+        ("button", "obstacle || ", "", "stale label"),
     ],
 )
 def test_the_walks_catch_a_broken_page(tmp_path, script, old, new, finding):

@@ -11,9 +11,13 @@ export class World {
   isPaused = false;
   orders = []; // The orders are newest first. Each has its key, and the time from which it is stored.
   rooms = new Map(); // A buyer's turn comes at this time.
+  named = new Map(); // A buyer's place waits for this variant.
   challenges = new Map();
+  prices = { "": "1.00", S: "1.00", L: "2.00" };
   entries = new Map();
   drawAt = this.now + 120_000;
+  #drawingMs = null; // The list has been closed for this long, while the sale had not ended.
+  #lastEntryId = 0;
 
   constructor({ entry, limit, skus, hasList }) {
     Object.assign(this, { entry, limit, hasList, left: new Map(skus.map((sku) => [sku, 3])) });
@@ -47,23 +51,33 @@ export class World {
     for (const order of this.orders) {
       if (order.status === "pending_payment" && this.now > Date.parse(order.pay_by) + 2000) this.end(order, "expired");
     }
+    if (this.state !== "ended" && this.#drawingMs !== null) this.#drawingMs += ms;
+    if (this.state !== "ended" && this.now >= this.drawAt && !this.isPaused) this.#drawingMs ??= 0;
     for (const [buyer, entry] of this.entries) this.#advanceEntry(buyer, entry);
+  }
+
+  /** An end that has passed stays, once an entry has lost. */
+  moveEnd(endsAt) {
+    if (this.state !== "ended" || ![...this.entries.values()].some(({ state }) => state === "lost")) this.endsAt = endsAt;
   }
 
   get drawState() {
     if (this.entry !== "raffle") return null;
-    const sinceMs = this.now - this.drawAt;
-    return sinceMs < 0 ? "open" : sinceMs < 10_000 ? "closed" : sinceMs < 30_000 ? "awaiting_beacon" : "drawn";
+    if (this.#drawingMs === null) return "open";
+    return this.#drawingMs < 10_000 ? "closed" : this.#drawingMs < 30_000 ? "awaiting_beacon" : "drawn";
   }
 
+  /** Units go out in turns, so an entry may wait for a moment beside a free one. */
   #advanceEntry(buyer, entry) {
     const mayOffer = [null, "drawn"].includes(this.drawState);
     if (entry.state === "entered" && mayOffer) entry.state = "waiting";
     if (entry.state === "waiting" && mayOffer) entry.position = 2;
     if (["entered", "waiting"].includes(entry.state) && this.state === "ended") entry.state = "lost";
-    if (entry.position && entry.state === "waiting" && this.state === "open" && this.left.get(entry.sku) >= entry.quantity) {
-      const isOver = this.heldBy(buyer) + entry.quantity > this.limit;
-      Object.assign(entry, isOver ? { state: "lost" } : { state: "won", order_id: this.#place(buyer, null, entry) });
+    const isTurn = !this.drawState || this.now % 8000 === 0;
+    if (isTurn && entry.position && entry.state === "waiting" && this.state === "open" && this.left.get(entry.sku)) {
+      const quantity = Math.min(entry.quantity, this.left.get(entry.sku), this.limit - this.heldBy(buyer));
+      const wish = { sku: entry.sku, quantity, source: this.drawState ? "raffle" : "waiting_list" };
+      Object.assign(entry, quantity > 0 ? { state: "won", order_id: this.#place(buyer, null, wish) } : { state: "lost" });
     }
     if (entry.order_id && !HOLDING.includes(this.orders.find(({ id }) => id === entry.order_id).status)) entry.state = "lapsed";
   }
@@ -75,9 +89,13 @@ export class World {
     if (isFixed) return { code: "invalid_transition" };
     if (method === "DELETE") return this.entries.delete(buyer), { body: null };
     if (!["open", "sold_out"].includes(this.state)) return this.#closed();
-    if (!this.drawState && this.left.get(sku) >= quantity) return { code: "invalid_transition" };
+    if (!this.drawState && this.left.get(sku)) return { code: "invalid_transition" };
+    if (quantity > this.limit - this.heldBy(buyer)) return { code: "limit_reached" };
+    const mayChange = entry?.state === "entered" || (entry?.state === "waiting" && entry.sku !== sku);
+    if (this.drawState && entry && !mayChange) return { code: "invalid_transition" };
     const state = this.drawState === "open" ? "entered" : "waiting";
-    this.entries.set(buyer, { id: "e", sku, quantity, state, position: this.drawState ? null : 2 });
+    const position = [null, "drawn"].includes(this.drawState) ? 2 : null;
+    this.entries.set(buyer, { id: `e${++this.#lastEntryId}`, sale: 1, sku, quantity, state, position, created_at: iso(this.now) });
     return this.#entry(buyer, "GET");
   }
 
@@ -105,14 +123,15 @@ export class World {
     if (name === "purchases" && id) return { body: { state: order ? "ordered" : "queued" } };
     if (name === "purchases") return this.#buy(buyer, key, body, query);
     if (name === "entry") return this.#entry(buyer, method, body);
-    return name === "queue" ? this.#room(buyer, method, query) : this.#ticket(buyer, name, body);
+    return name === "queue" ? this.#room(buyer, method, query, body) : this.#ticket(buyer, name, body);
   }
 
   #sale() {
-    const variants = [...this.left].map(([sku, remaining]) => ({ sku, remaining }));
+    const variants = [...this.left].map(([sku, remaining]) => ({ sku, remaining, stock: 3, price: this.prices[sku] }));
     const times = { starts_at: iso(this.startsAt), ends_at: iso(this.endsAt), server_time: iso(this.now) };
     const rules = { entry: this.entry, per_buyer_limit: this.limit, seed: this.hasOpened ? "seed" : null };
-    Object.assign(rules, { waiting_list: this.hasList, draw_state: this.drawState });
+    Object.assign(rules, { waiting_list: this.hasList, draw_state: this.drawState, draw_at: this.drawState && iso(this.drawAt) });
+    if (this.drawState && this.drawState !== "drawn") rules.seed = null;
     return { id: 1, state: this.state, paused: this.isPaused, remaining: this.remaining, variants, ...times, ...rules };
   }
 
@@ -126,26 +145,31 @@ export class World {
     if (earlier) return { body: { order_id: earlier.id } };
     if (this.#closed()) return this.#closed();
     if (this.entry !== "open" && !ticket) return { code: "ticket_required" };
+    if (this.named.has(buyer) && this.named.get(buyer) !== sku) return { code: "ticket_required" };
     if (this.heldBy(buyer) + quantity > this.limit) return { code: "limit_reached" };
     if (this.left.get(sku) < quantity) return { code: this.left.get(sku) ? "not_enough_stock" : "sold_out" };
-    return { body: { order_id: this.#place(buyer, key, { sku, quantity }) } };
+    const [id, entry] = [this.#place(buyer, key, { sku, quantity, source: "purchase" }), this.entries.get(buyer)];
+    if (entry?.state === "waiting" && this.heldBy(buyer) >= this.limit) entry.state = "lost";
+    return { body: { order_id: id } };
   }
 
-  #place(buyer, key, { sku, quantity }) {
+  #place(buyer, key, { sku, quantity, source }) {
     this.left.set(sku, this.left.get(sku) - quantity);
     const id = String(900 + this.orders.length);
-    const times = { storedAt: this.now + 700, pay_by: iso(this.now + 40_000), updated_at: iso(this.now) };
-    this.orders.unshift({ id, buyer, key, sku, quantity, amount: "1.00", status: "pending_payment", ...times });
+    const times = { storedAt: this.now + 700, pay_by: iso(this.now + 40_000), created_at: iso(this.now), updated_at: iso(this.now) };
+    this.orders.unshift({ id, sale: 1, buyer, key, sku, quantity, source, amount: "1.00", status: "pending_payment", ...times });
     return id;
   }
 
-  #room(buyer, method, isPeeking) {
+  #room(buyer, method, isPeeking, body) {
     if (this.state === "ended") return this.#closed();
-    if (method === "DELETE") return this.rooms.delete(buyer), { body: null };
+    if (method === "DELETE") return this.rooms.delete(buyer), this.named.delete(buyer), { body: null };
     if (method === "PUT" && !this.rooms.has(buyer)) this.rooms.set(buyer, this.now + 25_000);
     if (!this.rooms.has(buyer)) return { code: "not_found" };
+    if (body?.sku) this.named.set(buyer, body.sku);
     const waitS = Math.max(0, Math.ceil((this.rooms.get(buyer) - this.now) / 1000));
     const place = { position: this.state === "scheduled" ? null : 7, ahead: waitS, estimated_wait_seconds: 5 * waitS };
+    Object.assign(place, { sku: this.named.get(buyer) ?? null, missed_turn: this.now > this.rooms.get(buyer) + 30_000 });
     if (this.heldBy(buyer) >= this.limit) return { body: { ...place, ahead: 0, state: "limit_reached", poll_after_seconds: 20 } };
     if (this.state !== "open" || waitS || isPeeking) {
       return { body: { ...place, state: this.remaining ? "waiting" : "sold_out", poll_after_seconds: waitS ? 8 : 1 } };
@@ -156,7 +180,7 @@ export class World {
 
   #ticket(buyer, name, body) {
     if (this.#closed()) return this.#closed();
-    if (name === "challenges") return this.challenges.set(buyer, this.now), { body: { challenge_id: "c", image: "i" } };
+    if (name === "challenges") return this.challenges.set(buyer, this.now), { body: { challenge_id: "c", [body?.kind ?? "image"]: "data:" } };
     const isRight = body?.answer === "right" && this.now - this.challenges.get(buyer) < 120_000;
     if (this.entry === "captcha" && !isRight) return { code: "captcha_failed" };
     return { body: { purchase_url: "/api/v1/sales/1/purchases?ticket" } };

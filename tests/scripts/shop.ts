@@ -36,11 +36,13 @@ export async function run(baseUrl: string, tokens: string[], saleId: number, raf
   const order: Order = await client.buy(results[0], { reference: "cart" });
   const checkout: Checkout = await client.checkout(order.id, { provider: "stripe" });
   const entry: Entry = await client.enter(raffleId);
+  const listed: Entry[] = await client.entries();
+  void (() => client.buy(results[0], { captchaKind: "audio", solveCaptcha: (_url, wasWrong, kind) => (wasWrong ? { kind } : "1") }));
   const plain = new SeckillClient({ baseUrl: `${baseUrl}/`, token: tokens[0] });
   const refusal = await plain.buy(await plain.sale(saleId)).catch((error) => error instanceof Refusal && error.code);
   const failing = new SeckillClient({ baseUrl, token: () => Promise.reject(new Error("Signed out")) });
   const why = await failing.orders(saleId).catch((error: Refusal) => error.message);
   // @ts-expect-error An order's ID is a string, since a number would round it.
   void (() => client.cancel(Number(order.id)));
-  return [order.status, keys.size, kept.size, checkout.provider, entry.state, refusal, why];
+  return [order.status, keys.size, kept.size, checkout.provider, listed.find(({ id }) => id === entry.id)?.state, refusal, why];
 }

@@ -1,28 +1,35 @@
-"""On these routes a buyer enters a raffle or a waiting list, reads their entry, and withdraws it.
+"""On these routes a buyer enters a raffle or a waiting list, and reads or withdraws entries.
 
 All who ask while one statement runs share the next. An entry is committed before its 200.
 """
 
 from functools import partial
+from urllib.parse import parse_qsl
 
 from django.conf import settings
+from drf_spectacular.utils import OpenApiParameter
 
 from inventory.common.batches import Batches
-from inventory.common.errors import Code, Problem
+from inventory.common.errors import Code, Problem, invalid
+from inventory.common.ids import MAX_ID, parse_id
 from inventory.idempotency import fingerprint, parse_key
 from inventory.models import EntryRule
 from orders.models import Entry
 from seckill.auth.tokens import fields_of, verify_buyer
 from seckill.features.raffles.entering import EntryOrRefusal, EntryRequest, change_entries
+from seckill.features.raffles.listing import list_own_entries
 from seckill.features.raffles.reading import entry_document, find_own_entries
 from seckill.features.raffles.urls import EntrySerializer
+from seckill.gate.orders import PAGE_SIZE
 from seckill.gate.purchases import PurchaseRequest, read_wanted
 from seckill.gate.routing import SALE, route
 from seckill.gate.runtime import Runtime
 from seckill.http.messages import NO_STORE, Answer, Request, json_answer
+from seckill.http.proxies import scheme_of
 from seckill.middleware.idempotency import count_new_key
 
 _ENTRY = f"{SALE}/entry"
+_ENTRIES = "/api/v1/entries"
 _WITHDRAWN = Answer(204, NO_STORE, b"", "withdrawn")
 
 
@@ -33,8 +40,25 @@ class OwnEntryRoutes:
         self._reads = runtime.order_reads
         self._writes = runtime.crowd_limit("entries", settings.SECKILL_PURCHASE_RATE)
         self._find = Batches(runtime.reading, find_own_entries).ask
+        self._list = Batches(runtime.reading, partial(list_own_entries, size=PAGE_SIZE)).ask
         self._counting = runtime.thread("keys")
         self._change = Batches(runtime.thread("entries"), change_entries).ask
+
+    @route(
+        "GET",
+        _ENTRIES,
+        "entries",
+        operation_id="entries_list",
+        parameters=[OpenApiParameter("cursor", str)],
+        responses={200: {"$ref": "#/components/schemas/PaginatedEntryList"}},
+    )
+    async def list(self, request: Request) -> Answer:
+        """The buyer's last entry in each sale, unless it was withdrawn. The newest come first."""
+        buyer = verify_buyer(request.authorization)
+        await self._reads.count(buyer)
+        entries, cursor = await self._list((buyer, _highest_key(request.query)))
+        link = _link(request, cursor) if cursor else None
+        return json_answer(200, {"results": list(map(entry_document, entries)), "next": link})
 
     @route("GET", _ENTRY, "entry", operation_id="entry_retrieve", responses=EntrySerializer)
     async def show(self, request: Request, sale_id: int) -> Answer:
@@ -84,6 +108,19 @@ class OwnEntryRoutes:
         key = fingerprint("entry", sale_id, buyer, parse_key(header))
         await self._counting.run(partial(count_new_key, f"buyer:{buyer}"))
         return key
+
+
+def _highest_key(query: bytes) -> int:
+    if not (text := dict(parse_qsl(query.decode(errors="replace"))).get("cursor", "").strip()):
+        return MAX_ID
+    if (cursor := parse_id(text)) is None:
+        raise invalid("cursor", "Take it from `next`.")
+    return cursor - 1
+
+
+def _link(request: Request, cursor: int) -> str:
+    host = request.headers.get(b"host", b"localhost").decode("latin-1")
+    return f"{scheme_of(request)}://{host}{_ENTRIES}?cursor={cursor}"
 
 
 def _answer(outcome: EntryOrRefusal) -> Answer:

@@ -1,6 +1,7 @@
 // Says who the buyer is in the header of every page, and leads them to the shop's sign-in.
 import { buyerOf } from "./client.js";
-import { element, page, setText, words } from "./format.js";
+import { setText } from "./dom.js";
+import { element, page, words } from "./format.js";
 import { keepToken, keptToken } from "./session.js";
 
 export const buyerNamedBy = (token) => buyerOf(token, page.buyerClaim);

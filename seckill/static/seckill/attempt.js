@@ -14,20 +14,20 @@ export function backoffMs(failures, answer) {
 
 /**
  * `wanted` has the key, quantity, sku and reference. A purchase that was `sent` may have won, so it needs no ticket.
- * In a waiting room, one that `isPatient` goes on waiting when only its own variant is sold out.
+ * In a waiting room, one that `isPatient` goes on waiting when only its own variant is sold out. A `captchaKind` of
+ * "audio" asks for captchas that are heard.
  */
 export function beginAttempt(sale, wanted) {
   return { ...wanted, saleId: sale.id, step: wanted.sent ? "buy" : FIRST_STEP[sale.entry], waitMs: 0, failures: 0 };
 }
 
 /** Returns the next request, or undefined while a captcha waits for its buyer and once the attempt is over. */
-export function requestOf({ saleId, step, key, quantity, sku, reference, url, orderId, solution, place, isPeeking }) {
+export function requestOf({ saleId, step, key, quantity, sku, reference, url, orderId, solution, captchaKind, isPeeking }) {
   const sale = `/api/v1/sales/${saleId}`;
-  const join = { method: "PUT", path: `${sale}/queue`, body: sku && { sku } };
   return {
-    join,
-    wait: isForAnother(place, sku) ? join : { method: "GET", path: `${sale}/queue${isPeeking ? "?peek=true" : ""}` },
-    challenge: { method: "POST", path: `${sale}/challenges` },
+    join: { method: "PUT", path: `${sale}/queue`, body: sku && { sku } },
+    wait: { method: "GET", path: `${sale}/queue${isPeeking ? "?peek=true" : ""}` },
+    challenge: { method: "POST", path: `${sale}/challenges`, body: captchaKind === "audio" ? { kind: "audio" } : undefined },
     ticket: { method: "POST", path: `${sale}/tickets`, body: solution },
     buy: { method: "POST", path: url ?? `${sale}/purchases`, key, body: { quantity, sku, reference } },
     settle: { method: "GET", path: `${sale}/purchases/${orderId}` },
@@ -37,7 +37,12 @@ export function requestOf({ saleId, step, key, quantity, sku, reference, url, or
 
 /** Tells whether a place in the waiting room waits for another variant than this one. */
 export function isForAnother(place, sku) {
-  return Boolean(place?.sku && sku) && place.sku.toLowerCase() !== String(sku).trim().toLowerCase();
+  return Boolean(place?.sku && sku) && place.sku !== sku;
+}
+
+/** Returns the captcha that waits for its buyer: its `kind`, and its picture or sound as a data: `url`. */
+export function captchaOf({ challenge }) {
+  return challenge.audio ? { kind: "audio", url: challenge.audio } : { kind: "image", url: challenge.image };
 }
 
 export function afterSolving(attempt, answer, now) {
@@ -45,8 +50,8 @@ export function afterSolving(attempt, answer, now) {
   return { ...attempt, step: "ticket", solution: { challenge_id: attempt.challenge.challenge_id, answer } };
 }
 
-export function anotherChallenge(attempt, because) {
-  return { ...attempt, step: "challenge", lastChallenge: because };
+export function anotherChallenge(attempt, because, captchaKind = attempt.captchaKind) {
+  return { ...attempt, step: "challenge", lastChallenge: because, captchaKind };
 }
 
 /** `answer` is what SeckillClient.send gave for `requestOf(attempt)`. */
@@ -62,7 +67,10 @@ export function afterAnswer(attempt, answer, sale, now) {
 function afterSuccess(attempt, { body, jitter }, now, waitedMs) {
   switch (attempt.step) {
     case "join":
+      return afterPlace({ ...attempt, place: body }, body, jitter);
     case "wait":
+      // A buyer has one place, and it belongs to whichever attempt named a variant last.
+      if (attempt.sku && isForAnother(body, attempt.place.sku)) return refused({ ...attempt, place: body }, { code: "changed_elsewhere" });
       return afterPlace({ ...attempt, place: body }, body, jitter);
     case "challenge":
       return { ...attempt, step: "solve", challenge: { ...body, at: now } };

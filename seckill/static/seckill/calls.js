@@ -1,8 +1,8 @@
 // Derives the requests that the sale page needs from its state, so that no timer can outlive its reason. Requests go by
 // named channels, and each channel has only one open at a time.
-import { isForAnother, requestOf } from "./attempt.js";
+import { requestOf } from "./attempt.js";
 import { isRaffle, mayStillWin } from "./entries.js";
-import { chosenVariant, hasValidQuantity, isBuying, isLeavingToRenew, markOf, phaseOf, standingRefusal, timetableOf } from "./facts.js";
+import { chosenVariant, isLeavingToRenew, isShort, markOf, phaseOf, standingRefusal, timetableOf } from "./facts.js";
 
 const SALE_EVERY_MS = 2000;
 const ORDERS_SOON_MS = 4000;
@@ -52,15 +52,10 @@ const CHANNELS = {
   attempt(state) {
     const { attempt, buyer, sale, place } = state;
     if (!attempt || !buyer || !sale) return null;
-    const variant = chosenVariant(state);
-    if (attempt.step === "buy" && !isBuying(state) && !(variant && hasValidQuantity(state))) return null;
-    // What is sent is what the page shows at that moment.
-    const wanted = { key: keyOf(state), sku: variant?.sku || undefined, quantity: state.choice.quantity };
     // A hidden page that could not buy by itself must leave the turn for when its buyer is back.
-    const mayBuyAlone = hasValidQuantity(state) && !(variant?.remaining > 0 && variant.remaining < wanted.quantity);
-    const request = requestOf({ ...attempt, ...wanted, isPeeking: !state.isVisible && !mayBuyAlone });
-    const hasChanged = place?.timetable !== timetableOf(state) || isForAnother(place, wanted.sku);
-    const isOutdated = attempt.step === "wait" && !attempt.failures && hasChanged;
+    const isPeeking = !state.isVisible && isShort(state) && chosenVariant(state).remaining > 0;
+    const request = requestOf({ ...attempt, key: keyOf(state), isPeeking });
+    const isOutdated = attempt.step === "wait" && !attempt.failures && place?.timetable !== timetableOf(state);
     return request && { request, afterMs: isOutdated ? Math.min(attempt.waitMs, 500) : attempt.waitMs };
   },
 

@@ -72,6 +72,7 @@ export interface Entry {
   buyer: string;
   state: "entered" | "waiting" | "won" | "lapsed" | "lost" | "withdrawn";
   sku: string;
+  /** The entry wants up to this many. Its order says how many it got. */
   quantity: number;
   reference: string;
   position: number | null;
@@ -111,10 +112,17 @@ export interface Wanted {
   reference?: string;
 }
 
+/** An image shows a sum. A sound speaks digits. */
+export type CaptchaKind = "image" | "audio";
+/** This is what the buyer typed, or the kind of captcha that they want instead. */
+export type CaptchaAnswer = string | { kind: CaptchaKind };
+
 export interface BuyOptions extends Wanted {
   onProgress?: (step: "waiting" | "buying" | "retrying" | "queued", place?: Place) => void;
-  /** A sale with a captcha needs this. It resolves with what the buyer typed. */
-  solveCaptcha?: (image: string, wasWrong: boolean) => string | Promise<string>;
+  /** A sale with a captcha needs this. `url` is a data: URL, for an `img` or an `audio` element. */
+  solveCaptcha?: (url: string, wasWrong: boolean, kind: CaptchaKind) => CaptchaAnswer | Promise<CaptchaAnswer>;
+  /** The first captcha is of this kind. The default is "image". */
+  captchaKind?: CaptchaKind;
 }
 
 export interface SaleFilters {
@@ -160,12 +168,15 @@ export class SeckillClient {
   now(): number;
   sale(id: number): Promise<Sale>;
   sales(filters?: SaleFilters): Promise<{ results: Sale[]; next: string | null }>;
+  /** In a waiting room, it rejects with the code "changed_elsewhere" once a later call names another variant. */
   buy(sale: Sale, options?: BuyOptions): Promise<Order>;
   /** Returns the quantity of a purchase that a reload interrupted, or 0. If `token` is a function, first await `orders`. */
   unfinished(saleId: number): number;
   leaveQueue(saleId: number): Promise<null>;
   enter(saleId: number, wanted?: Wanted): Promise<Entry>;
   entry(saleId: number): Promise<Entry | null>;
+  /** Resolves with the buyer's last entry in each sale, newest first. */
+  entries(): Promise<Entry[]>;
   withdraw(saleId: number): Promise<null>;
   orders(saleId: number): Promise<Order[]>;
   /** This and `checkout` may wait minutes for an earlier checkout to lapse. `onWait` hears how long. */

@@ -1,6 +1,6 @@
 // Calls Seckill's buyer routes, and retries so that a lost answer never buys twice. A shop may use this client on its
 // own pages, or in Node. client.d.ts has its types.
-import { afterAnswer, afterSolving, backoffMs, beginAttempt, requestOf } from "./attempt.js";
+import { afterAnswer, afterSolving, anotherChallenge, backoffMs, beginAttempt, captchaOf, requestOf } from "./attempt.js";
 
 const TIMEOUT_MS = 10_000;
 const MAX_TRIES = 30;
@@ -101,6 +101,17 @@ export class SeckillClient {
     }
   }
 
+  /** Resolves with the buyer's last entry in each sale, newest first. */
+  async entries() {
+    const entries = [];
+    for (let query = ""; query !== null; ) {
+      const { results, next } = await this.request("GET", `/api/v1/entries${query}`);
+      entries.push(...results);
+      query = next && new URL(next).search;
+    }
+    return entries;
+  }
+
   withdraw(saleId) {
     return this.request("DELETE", `/api/v1/sales/${saleId}/entry`);
   }
@@ -115,9 +126,10 @@ export class SeckillClient {
    * Passes the sale's entry rule, buys, and resolves with the order. Rejects with a Refusal.
    * `sku` names the variant. `reference` is the shop's own text, which the order keeps.
    * `onProgress(step, place)` hears "waiting", "buying", "retrying" and "queued".
-   * `solveCaptcha(image, wasWrong)` resolves with what the buyer typed.
+   * `solveCaptcha(url, wasWrong, kind)` resolves with what the buyer typed, or with `{kind}` to get another captcha.
+   * A kind is "image" or "audio", and `captchaKind` is that of the first.
    */
-  async buy(sale, { quantity = 1, sku, reference, onProgress = () => {}, solveCaptcha } = {}) {
+  async buy(sale, { quantity = 1, sku, reference, onProgress = () => {}, solveCaptcha, captchaKind } = {}) {
     await this.#freshToken().catch(() => {}); // It names the slot. If it fails, so will the first request.
     // The key outlives a refusal too: an earlier try that timed out may still win with it.
     const earlier = this.#recall(sale.id);
@@ -127,7 +139,7 @@ export class SeckillClient {
     const wanted = { key, quantity, sku, reference, sent: isSame && earlier.sent, running: true };
     this.#remember(sale.id, wanted);
     try {
-      const order = await this.#run(sale, wanted, { onProgress, solveCaptcha });
+      const order = await this.#run(sale, wanted, { onProgress, solveCaptcha, captchaKind });
       this.#remember(sale.id, null);
       return order;
     } catch (error) {
@@ -199,12 +211,13 @@ export class SeckillClient {
     this.#clockOffset = Math.max(atLeast, Math.min(this.#clockOffset, serverTime + CACHED_MS - sentAt));
   }
 
-  async #run(sale, wanted, { onProgress, solveCaptcha }) {
-    let attempt = beginAttempt(sale, wanted);
+  async #run(sale, wanted, { onProgress, solveCaptcha, captchaKind }) {
+    let attempt = beginAttempt(sale, { ...wanted, captchaKind });
     for (let purchases = 0; attempt.step !== "won"; await sleep(attempt.waitMs)) {
       if (attempt.step === "solve") {
-        const typed = await solveCaptcha(attempt.challenge.image, attempt.lastChallenge === "wrong");
-        attempt = afterSolving(attempt, typed, Date.now());
+        const { url, kind } = captchaOf(attempt);
+        const typed = await solveCaptcha(url, attempt.lastChallenge === "wrong", kind);
+        attempt = typed?.kind ? anotherChallenge(attempt, null, typed.kind) : afterSolving(attempt, typed, Date.now());
       }
       if (attempt.step === "buy" && !attempt.failures) {
         if (++purchases > MAX_TRIES) throw new Refusal("unavailable");

@@ -47,6 +47,10 @@ export function isPayable(order, now) {
   return order.status === "pending_payment" && !order.payment_processing && now < Date.parse(order.pay_by);
 }
 
+export function shownStatusOf(order, now) {
+  return order.status === "pending_payment" && !order.payment_processing && !isPayable(order, now) ? "overdue" : order.status;
+}
+
 /** Names the limit that stops this buyer, "units" or "orders", or returns null. */
 export function limitReached(state) {
   const { sale, orders } = state;
@@ -60,8 +64,23 @@ export function mustAskForMore(state) {
   return unitsHeld(state) > 0 && state.wantsMoreAt !== markOf(state);
 }
 
+export function variantOf(sale, sku) {
+  return sale.variants.length === 1 ? sale.variants[0] : sale.variants.find((variant) => variant.sku === sku);
+}
+
 export function chosenVariant({ sale, choice }) {
-  return sale.variants.length === 1 ? sale.variants[0] : sale.variants.find(({ sku }) => sku === choice.sku);
+  return variantOf(sale, choice.sku);
+}
+
+/** Returns what a press of the button would order now. */
+export function termsOf(state) {
+  const variant = chosenVariant(state);
+  return { sku: variant?.sku || undefined, quantity: state.choice.quantity, price: `${variant?.price} ${state.sale.currency}` };
+}
+
+/** Tells whether fewer units of the chosen variant are left than the buyer wants. */
+export function isShort(state) {
+  return chosenVariant(state)?.remaining < state.choice.quantity;
 }
 
 export function mostUnits(state) {
@@ -82,9 +101,13 @@ export function mayBuy(state) {
   const phase = phaseOf(state);
   if (!phase || phase === "ended" || state.isGone || state.attempt || state.command?.stage === "send") return false;
   if (state.sale.entry === "raffle" || limitReached(state) || mustAskForMore(state) || !hasValidQuantity(state)) return false;
-  const isShort = chosenVariant(state)?.remaining < state.choice.quantity;
-  if (state.sale.entry !== "queue") return phase === "open" && !isShort;
-  return !(isShort && phase === "open" && state.place?.state === "admitted");
+  if (state.sale.entry !== "queue") return phase === "open" && !isShort(state);
+  return !(isShort(state) && phase === "open" && state.place?.state === "admitted");
+}
+
+/** Tells whether one who joins the waiting room now is still placed by its draw. */
+export function isRoomsDrawOpen(state) {
+  return state.sale?.entry === "queue" && !state.sale.seed && phaseOf(state) === "scheduled";
 }
 
 /** Describes the sale's phase and start. A place in the waiting room is out of date once they change. */

@@ -16,12 +16,20 @@ export function words(word, values = {}) {
   return text.replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(locale));
 }
 
-/** Leaves equal text alone, so that a screen reader does not announce it again. */
-export function setText(target, text) {
-  if (target.textContent !== text) target.textContent = text;
+/** Writes a span of time as a countdown shows it. */
+export function clock(ms) {
+  const seconds = Math.max(0, Math.ceil(ms / 1000));
+  const parts = [Math.floor(seconds / 3600) % 24, Math.floor(seconds / 60) % 60, seconds % 60];
+  const time = parts.map((part) => String(part).padStart(2, "0")).join(":");
+  return seconds < 86400 ? time : words("days", { days: Math.floor(seconds / 86400), time });
 }
 
-export const nameOfVariant = (sale, sku) => sale?.variants.find((variant) => variant.sku === sku)?.name || sku;
+const nameOfVariant = (sale, sku) => sale?.variants.find((variant) => variant.sku === sku)?.name || sku;
+export const describeDeadline = (order, now) => words("pay_within", { time: clock(Date.parse(order.pay_by) - now) });
+
+export function describeEntry(entry, sale) {
+  return [nameOfVariant(sale, entry.sku), words(entry.quantity > 1 ? "up_to" : "quantity", entry)].filter(Boolean).join(" · ");
+}
 
 export function describeOrder(order, status, sale) {
   const total = words("total", { quantity: order.quantity, amount: formatMoney(order.amount, order.currency) });

@@ -1,38 +1,18 @@
-// Writes a view into the sale page. All text goes in as text, never as markup.
+// Writes a view into the sale page.
 import { showAccount } from "./account.js";
 import { thisDevice } from "./client.js";
+import { childrenFor, say, setText } from "./dom.js";
+import { isRaffle } from "./entries.js";
 import { chosenVariant, hasValidQuantity, mostUnits } from "./facts.js";
-import { describeOrder, element, formatMoney, formatTime, nameOfVariant, page, setText, words } from "./format.js";
+import { clock, describeDeadline, describeEntry, describeOrder, element, formatMoney, formatTime, page, words } from "./format.js";
 import { viewOf } from "./view.js";
 
 const ORDER_COME_BACK_TO = new URLSearchParams(location.search).get("order"); // A provider's page leads here.
 const FIRST_CONTROL = "input[type=radio], label:not([hidden]) #quantity";
 const IS_INSIDE_WECHAT = navigator.userAgent.includes("MicroMessenger") && thisDevice() === "mobile";
 let shownSale = null;
+let shownCaptcha;
 let lastSaid = "";
-
-function clock(ms) {
-  const seconds = Math.max(0, Math.ceil(ms / 1000));
-  const parts = [Math.floor(seconds / 3600) % 24, Math.floor(seconds / 60) % 60, seconds % 60];
-  const time = parts.map((part) => String(part).padStart(2, "0")).join(":");
-  return seconds < 86400 ? time : words("days", { days: Math.floor(seconds / 86400), time });
-}
-
-function say(target, sentence) {
-  setText(target, sentence ? words(sentence.word, sentence) : "");
-  target.dataset.tone = sentence?.tone ?? "";
-}
-
-/** Gives `list` one copy of the template for each key, in order, and keeps those that it has. */
-function childrenFor(list, template, keys) {
-  const known = new Map([...list.children].map((child) => [child.dataset.key, child]));
-  const children = keys.map((key) => known.get(key) ?? element(template).content.firstElementChild.cloneNode(true));
-  children.forEach((child, index) => (child.dataset.key = keys[index]));
-  if (children.length !== known.size || children.some((child, index) => child !== list.children[index])) {
-    list.replaceChildren(...children);
-  }
-  return children;
-}
 
 export function render(state) {
   const [view, focused] = [viewOf(state), document.activeElement];
@@ -67,16 +47,20 @@ function renderRoom(view) {
   say(element("missed"), view.missedTurn);
   element("stay").hidden = !view.mustStay;
   element("leave").hidden = !view.mayLeave;
+  setText(element("leave-warning"), words(view.leaveQuestion));
   ask(element("leave-question"), view.mayLeave && view.question === "leave");
 }
 
-function renderEntry({ sale }, { entry, waitButton, mayWithdraw, question }) {
+function renderEntry(state, { entry, entryNotes, raffleNote, waitButton, mayWithdraw, question }) {
   element("wait").hidden = !waitButton || Boolean(page.preview);
-  if (waitButton) setText(element("wait"), words(waitButton));
+  const upTo = state.choice.quantity > 1 ? ` · ${words("up_to", state.choice)}` : "";
+  if (waitButton) setText(element("wait"), words(waitButton) + upTo);
+  say(element("raffle-note"), raffleNote);
   const isNews = entry && element("entry").hidden;
   element("entry").hidden = !entry;
   say(element("entry-state"), entry);
-  if (entry) setText(element("entry-terms"), [nameOfVariant(sale, entry.sku), words("quantity", entry)].filter(Boolean).join(" · "));
+  say(element("entry-notes"), ...entryNotes);
+  if (entry) setText(element("entry-terms"), describeEntry(state.entry, state.sale));
   element("withdraw").hidden = !mayWithdraw;
   ask(element("withdraw-question"), mayWithdraw && question === "withdraw");
   if (isNews) element("entry").scrollIntoView({ block: "nearest" });
@@ -107,8 +91,9 @@ function renderSale(state, view) {
   const pricesDiffer = !variant && sale.variants.some((each) => each.price !== sale.price);
   setText(element("price"), pricesDiffer ? words("from_price", { price }) : price);
   // On a phone, the price above may have scrolled away, so the button repeats it.
-  const times = choice.quantity > 1 && hasValidQuantity(state) ? `${choice.quantity} × ` : "";
-  setText(element("buy-price"), variant && view.button.isEnabled ? times + price : "");
+  const isSeveral = choice.quantity > 1 && hasValidQuantity(state);
+  const total = isSeveral ? words(isRaffle(state) ? "up_to_times" : "times", { ...choice, price }) : price;
+  setText(element("buy-price"), variant && view.button.hasPrice ? total : "");
   element("list-price").hidden = !(Number(sale.list_price) > Number((variant ?? sale).price));
 
   element("choice").disabled = !view.mayChoose;
@@ -121,10 +106,11 @@ function renderSale(state, view) {
   renderDraw(state, view);
 }
 
-function renderDraw({ sale, buyer, check }, view) {
-  const isRaffle = sale.entry === "raffle";
-  element("draw-for").hidden = !buyer || isRaffle;
-  element("repeat").hidden = !(isRaffle && sale.seed);
+function renderDraw(state, view) {
+  const { sale, buyer, check } = state;
+  element("draw-is-open").hidden = !view.isRoomsDrawOpen;
+  element("draw-for").hidden = !buyer || isRaffle(state);
+  element("repeat").hidden = !(isRaffle(state) && sale.seed);
   element("repeat").disabled = check?.problem === "checking";
   element("list").hidden = !check?.listHash;
   setText(element("list-hash"), check?.listHash ?? "");
@@ -136,7 +122,7 @@ function renderDraw({ sale, buyer, check }, view) {
   }
   setText(element("draw-buyer"), buyer?.id ?? "");
   setText(element("draw-number"), String(check?.number ?? "–"));
-  say(element("draw-verdict"), view.verdictOnDraw);
+  say(element("draw-verdict"), ...view.verdictOnDraw);
 }
 
 function renderSettings(sale) {
@@ -157,8 +143,6 @@ function renderSettings(sale) {
   Object.assign(element("stock"), { max: Math.max(1, sale.stock), value: sale.remaining });
   element("presale").hidden = !sale.presale;
   element("draw").hidden = !sale.seed_hash;
-  element("draw-is-open").hidden = Boolean(sale.seed) || sale.entry === "raffle";
-  element("raffle-is-open").hidden = sale.draw_state !== "open";
   element("no-beacon").hidden = sale.entry !== "raffle" || sale.beacon;
 
   const variants = sale.variants.length > 1 ? sale.variants : [];
@@ -172,13 +156,18 @@ function renderSettings(sale) {
   });
 }
 
-function renderCaptcha(image) {
+/** A sound plays only when asked to, since a screen reader would speak over it. */
+function renderCaptcha(captcha) {
+  if (captcha?.url === shownCaptcha) return;
+  shownCaptcha = captcha?.url;
   const form = element("captcha");
-  form.hidden = !image;
-  if (!image || element("captcha-image").src === image) return;
-  element("captcha-image").src = image;
+  form.hidden = !captcha;
+  element("captcha-audio").pause();
+  if (!captcha) return;
+  element(`captcha-${captcha.kind}`).src = captcha.url;
+  for (const part of form.querySelectorAll("[data-for]")) part.hidden = part.dataset.for !== captcha.kind;
   form.reset();
-  form.elements.answer.focus();
+  (captcha.kind === "audio" ? element("play") : form.elements.answer).focus();
   form.scrollIntoView({ block: "nearest" });
 }
 
@@ -191,7 +180,7 @@ function renderOrders({ now, sale }, views) {
     const texts = { "order-id": order.id, ...describeOrder(order, status, sale) };
     card.dataset.status = status;
     for (const [name, text] of Object.entries(texts)) setText(part(name), text);
-    setText(part("deadline"), view.mayPay && sale ? words("pay_within", { time: clock(Date.parse(order.pay_by) - now) }) : "");
+    setText(part("deadline"), view.mayPay && sale ? describeDeadline(order, now) : "");
     part("checkout")?.setAttribute("href", page.checkoutUrl.replaceAll("{order_id}", order.id));
     for (const control of card.querySelectorAll(".checkout, .provider, .sandbox, .where")) control.hidden = !view.mayPay;
     for (const button of card.querySelectorAll(".not-in-wechat")) button.hidden = button.hidden || IS_INSIDE_WECHAT;

@@ -14,10 +14,12 @@ import { initialState, transition } from "./state.js";
 const TICK_MS = 100;
 const TAB_SLOT = `seckill:page:${page.saleId}`;
 const NEWS_SLOT = "seckill:news";
+const CHOICE_SLOT = "seckill:choice";
 const client = new SeckillClient();
 let current = initialState(page);
 let lastCallId = 0;
 let drawChecked = "";
+let choiceHeard = localStorage.getItem(CHOICE_SLOT);
 
 function apply(event) {
   current = transition(current, { ...event, now: Number.isFinite(client.now()) ? client.now() : Date.now() });
@@ -28,12 +30,28 @@ function identify(token) {
   apply({ type: "identified", buyer, isTokenBad: Boolean(token && !buyer) });
 }
 
+/** The server hears of a choice only with a press, and never of its quantity. So the tabs of a waiting room tell each other. */
+function tellChoice() {
+  if (current.sale?.entry !== "queue") return;
+  choiceHeard = JSON.stringify({ saleId: page.saleId, choice: current.choice, at: Date.now() });
+  localStorage.setItem(CHOICE_SLOT, choiceHeard);
+}
+
+function hearChoice() {
+  const told = localStorage.getItem(CHOICE_SLOT);
+  if (!told || told === choiceHeard) return;
+  const { saleId, choice } = JSON.parse((choiceHeard = told));
+  if (saleId === page.saleId) apply({ type: "choseInAnotherTab", choice });
+}
+
 function dispatch(event) {
   // The token is read before every event, so that no tab, however long it slept, acts for an earlier buyer.
   const token = keptToken();
   if (token !== client.token) identify(token);
+  hearChoice();
   const before = current;
   apply(event);
+  if (["chose", "bought"].includes(event.type)) tellChoice();
   client.token = current.buyer?.token ?? null;
   if (client.token !== token) keepToken(client.token);
   // The other tabs hear of any change to the storage.
@@ -75,11 +93,12 @@ async function checkDrawOnce() {
 
 /** A raffle's list may be long, so it is fetched only when the buyer asks. */
 async function repeatRaffle() {
-  const show = (check) => dispatch({ type: "checkedDraw", check });
+  const own = current.entry;
+  const show = (check) => dispatch({ type: "checkedDraw", check: { ...check, entryId: own?.id } });
   if (!crypto.subtle) return show({ problem: "cannot_check" });
   const read = (query) => client.request("GET", `/api/v1/sales/${page.saleId}/draw${query}`, { anonymous: true, tries: 5 });
   show({ problem: "checking" });
-  const checked = checkRaffle(read, { seedHash: current.sale.seed_hash, own: current.entry });
+  const checked = checkRaffle(read, { seedHash: current.sale.seed_hash, own });
   show(await checked.catch((error) => ({ problem: error.code ? "list_unread" : "draw_differs" })));
 }
 
@@ -88,6 +107,12 @@ const command = (name, stage, more) => dispatch({ type: "commanded", command: { 
 function signIn() {
   if (page.signInUrl) location.assign(signInUrl());
   else command("signIn", page.hasGuests ? "send" : "confirm");
+}
+
+function playCaptcha() {
+  const sound = element("captcha-audio");
+  sound.currentTime = 0;
+  sound.play().catch(() => {}); // The promise is rejected when another captcha interrupts this one.
 }
 
 const asBuyer = (type) => (current.buyer || page.hasGuests ? dispatch({ type }) : signIn());
@@ -102,7 +127,8 @@ const CLICKS = {
   "#withdraw": () => command("withdraw", "confirm"),
   "#yes-withdraw": () => command("withdraw", "send"),
   "#repeat": repeatRaffle,
-  "#another": () => dispatch({ type: "skippedCaptcha" }),
+  "#play": playCaptcha,
+  ".another": (_, { kind }) => dispatch({ type: "skippedCaptcha", kind }),
   ".provider": (orderId, { provider }) => command("checkout", "send", { orderId, wish: { provider, device: thisDevice() } }),
   ".sandbox": (orderId) => command("pay", "send", { orderId }),
   ".cancel": (orderId) => command("cancel", "confirm", { orderId }),

@@ -2,7 +2,23 @@
 // can walk it without a browser. An event has a `type` and `now`, which is the server's time.
 import { afterAnswer, afterSolving, anotherChallenge, beginAttempt } from "./attempt.js";
 import { mayEnter, mayStillWin } from "./entries.js";
-import { chosenVariant, groundsOf, isBuying, isLeavingToRenew, isPayable, markOf, mayBuy, mayRenew, phaseOf, renewalOf, standingRefusal, timetableOf } from "./facts.js";
+import {
+  chosenVariant,
+  groundsOf,
+  hasValidQuantity,
+  isBuying,
+  isLeavingToRenew,
+  isPayable,
+  isShort,
+  markOf,
+  mayBuy,
+  mayRenew,
+  phaseOf,
+  renewalOf,
+  standingRefusal,
+  termsOf,
+  timetableOf,
+} from "./facts.js";
 
 // A click stands while the server answers. After this much silence or sleep, the buyer is asked again.
 const CLICK_LASTS_MS = 90_000;
@@ -13,7 +29,7 @@ const READS = ["sale", "orders", "place", "entry"];
 const NOBODY = {
   buyer: null,
   orders: null, // The orders are newest first, and null until they are known.
-  attempt: null, // Only a click begins an attempt, which attempt.js then steps through.
+  attempt: null, // Only a click begins an attempt, for the terms that the button showed. attempt.js steps through it.
   place: null,
   entry: null, // This is the buyer's entry in a raffle, or on a waiting list.
   refusal: null,
@@ -35,7 +51,7 @@ export function transition(before, event) {
   const hasSlept = event.now - before.now > ASLEEP_AFTER_MS || (event.type === "woke" && !before.isVisible);
   const calls = hasSlept ? afterSleep(before.calls, event.now) : before.calls;
   const state = withoutVainAttempt(withoutOldClick(afterTheWait({ ...before, calls, now: event.now })));
-  const after = withoutVainAttempt(EVENTS[event.type](state, event));
+  const after = withoutVainAttempt(withoutChangedClick(EVENTS[event.type](state, event)));
   return { ...after, renewal: renewalOf(after) };
 }
 
@@ -60,6 +76,11 @@ const EVENTS = {
     if (isBuying(state)) return state;
     return { ...state, choice, hasChosen: true, refusal: null };
   },
+  choseInAnotherTab(state, event) {
+    const choice = { sku: event.choice.sku ?? state.choice.sku, quantity: event.choice.quantity };
+    if (!state.attempt || !state.sale || isForChoice({ ...state, choice })) return state;
+    return { ...state, attempt: { ...state.attempt, laterChoice: choice } };
+  },
   wantedMore(state) {
     const sku = state.sale && chosenVariant(state)?.remaining ? state.choice.sku : undefined;
     return { ...state, wantsMoreAt: markOf(state), choice: { sku, quantity: 1 }, refusal: null };
@@ -67,20 +88,20 @@ const EVENTS = {
   bought(state) {
     if (!mayBuy(state) || !(state.buyer || state.hasGuests)) return state;
     if (!chosenVariant(state)) return withRefusal(state, "no_choice");
-    const attempt = beginAttempt(state.sale, { isPatient: true, heardAt: state.now, mark: state.orders && markOf(state) });
+    const attempt = beginAttempt(state.sale, { ...termsOf(state), isPatient: true, heardAt: state.now, mark: state.orders && markOf(state) });
     const command = state.buyer ? null : { name: "signIn", stage: "send" };
     return { ...state, attempt, command, refusal: null, calls: without(state.calls, "place") };
   },
   entered(state) {
     if (!mayEnter(state) || !(state.buyer || state.hasGuests)) return state;
-    const variant = chosenVariant(state);
-    if (!variant) return withRefusal(state, "no_choice");
-    const wish = { sku: variant.sku || undefined, quantity: state.choice.quantity, reference: state.entry?.reference };
+    if (!chosenVariant(state)) return withRefusal(state, "no_choice");
+    const { sku, quantity } = termsOf(state);
+    const wish = { sku, quantity, reference: state.entry?.reference };
     const enter = { name: "enter", stage: "send", wish };
     return { ...state, refusal: null, command: state.buyer ? enter : { name: "signIn", stage: "send", next: enter } };
   },
   solved: (state, { answer }) => withCaptcha(state, (attempt) => afterSolving(attempt, answer, state.now)),
-  skippedCaptcha: (state) => withCaptcha(state, (attempt) => anotherChallenge(attempt, null)),
+  skippedCaptcha: (state, { kind }) => withCaptcha(state, (attempt) => anotherChallenge(attempt, null, kind)),
   commanded(state, { command }) {
     if (state.command?.stage === "send" || (command?.name === "leave" && isBuying(state))) return state;
     const checkout = command?.stage === "send" ? null : state.checkout; // The server may be about to close it.
@@ -91,7 +112,7 @@ const EVENTS = {
   sent(state, { channel, id, request }) {
     const call = { ...state.calls[channel], id, isOpen: true, sentAt: state.now, timetable: timetableOf(state) };
     const isPurchase = channel === "attempt" && state.attempt.step === "buy";
-    const purchase = isPurchase && { isUnsure: true, mark: state.attempt.mark ?? markOf(state), sku: request.body.sku };
+    const purchase = isPurchase && { isUnsure: true, mark: state.attempt.mark ?? markOf(state) };
     const attempt = state.attempt && { ...state.attempt, ...purchase };
     const refreshed = channel === "refresh" ? [...state.refreshed, request.orderId] : state.refreshed;
     return { ...state, attempt, refreshed, calls: { ...state.calls, [channel]: call } };
@@ -116,7 +137,8 @@ const ANSWERS = {
   sale(state, { body: sale, code }) {
     if (!sale) return code === "not_found" ? { ...state, isGone: true } : state;
     if (Date.parse(sale.server_time) < Date.parse(state.sale?.server_time)) return state;
-    const isDrawNews = state.sale && state.sale.draw_state !== sale.draw_state;
+    const isGivenOut = sale.draw_state === "drawn" && state.sale?.remaining > 0 && !sale.remaining;
+    const isDrawNews = state.sale && (state.sale.draw_state !== sale.draw_state || isGivenOut);
     return askAgain({ ...state, sale, isGone: false }, ...(isDrawNews ? ["entry"] : []));
   },
   orders: (state, { body }) => (body ? withOrders(state, body.results) : state),
@@ -136,6 +158,7 @@ const ANSWERS = {
     }
     if (!attempt.refusal) return state;
     const { code, isSpent } = attempt.refusal;
+    if (code === "changed_elsewhere") return withChoiceFromElsewhere(state, { ...state.choice, sku: state.place.sku });
     const place = ["sold_out", "not_enough_stock"].includes(code) ? state.place : null;
     return withRefusal({ ...state, attempt: null, place, spentKeys: state.spentKeys + isSpent }, code);
   },
@@ -225,10 +248,29 @@ function withoutOldClick(state) {
   return state.place ? { ...state, attempt: null } : withRefusal({ ...state, attempt: null }, "interrupted");
 }
 
+function isForChoice(state) {
+  const { sku, quantity } = termsOf(state);
+  return sku === state.attempt.sku && quantity === state.attempt.quantity;
+}
+
+/** A click stands only while the page shows its variant, quantity and price. A place in the waiting room outlasts it. */
+function withoutChangedClick(state) {
+  const { attempt } = state;
+  if (!attempt || !state.sale || isBuying(state)) return state;
+  if (attempt.laterChoice) return withChoiceFromElsewhere(state, attempt.laterChoice);
+  if (!isForChoice(state) || !hasValidQuantity(state)) return { ...state, attempt: null };
+  return termsOf(state).price === attempt.price ? state : withRefusal({ ...state, attempt: null }, "price_changed");
+}
+
+function withChoiceFromElsewhere(state, choice) {
+  return withRefusal({ ...state, attempt: null, choice, hasChosen: true }, "changed_elsewhere");
+}
+
 /** Ends an attempt that cannot win, unless it may have won already. No later one may hear its answers. */
 function withoutVainAttempt(state) {
   const phase = phaseOf(state);
-  const isClosed = state.isGone || phase === "ended" || (phase && phase !== "open" && state.sale.entry !== "queue");
+  const isOffSale = phase && (phase !== "open" || isShort(state));
+  const isClosed = state.isGone || phase === "ended" || (isOffSale && state.sale.entry !== "queue");
   if (state.attempt && (!isClosed || isBuying(state))) return state;
   const place = phase === "ended" || state.sale?.entry !== "queue" ? null : state.place;
   return { ...state, attempt: null, place, calls: without(state.calls, "attempt") };

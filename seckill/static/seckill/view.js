@@ -1,22 +1,39 @@
 // Decides what the sale page shows, as a pure function of its state, which render.js then writes into the page. A
 // sentence is {word, tone, ...values}, where `word` is a key of WORDS in seckill/pages/words.py.
-import { isForAnother } from "./attempt.js";
-import { isRaffle, mayEnter, mayWithdraw, shownPhaseOf, wordForEntering, wordForEntry } from "./entries.js";
+import { captchaOf, isForAnother } from "./attempt.js";
+import { buttonOf } from "./button.js";
+import {
+  isLeftToTheList,
+  isRaffle,
+  mayEnter,
+  mayStillWin,
+  mayWithdraw,
+  notesOnEntry,
+  sentenceOfEntry,
+  shownPhaseOf,
+  stageOfDraw,
+  waitsForChoice,
+  wordForEntering,
+} from "./entries.js";
 import {
   chosenVariant,
   hasValidQuantity,
   isBuying,
   isOutOfTouch,
   isPayable,
+  isRoomsDrawOpen,
   limitReached,
-  mayBuy,
   mostUnits,
   mustAskForMore,
   phaseOf,
   secondsOfTurn,
+  shownStatusOf,
   standingRefusal,
   timetableOf,
+  variantOf,
 } from "./facts.js";
+
+const ASKS_FOR_A_PRESS = ["changed_elsewhere", "earlier_order", "interrupted", "no_choice", "price_changed"];
 
 const good = (word, values) => ({ word, tone: "good", ...values });
 const plain = (word, values) => ({ word, tone: "plain", ...values });
@@ -27,41 +44,41 @@ export function viewOf(state) {
   const phase = phaseOf(state);
   const isSelling = sale && phase !== "ended" && !state.isGone;
   const limit = isSelling && limitReached(state);
+  const wantsATurn = isSelling && sale.entry === "queue" && !limit && (attempt || !mustAskForMore(state));
+  const mustStay = Boolean(wantsATurn && !isLeftToTheList(state));
+  const entry = sentenceOfEntry(state);
   return {
     phase,
     shownPhase: shownPhaseOf(state),
     message: messageOf(state, phase),
     trouble: troubleOf(state),
     limitNote: limit && plain(`at_limit_of_${limit}`),
-    button: buttonOf(state, isSelling),
+    button: buttonOf(state),
     mayChoose: Boolean(isSelling && !limit && !isBuying(state) && !mustAskForMore(state)),
-    mayWantMore: isSelling && !limit && mustAskForMore(state),
+    mayWantMore: isSelling && !limit && mustAskForMore(state) && !isRaffle(state),
     mayLeave: isSelling && place && !isBuying(state) && command?.stage !== "send",
-    mustStay: Boolean(isSelling && sale.entry === "queue" && !limit),
-    missedTurn: place?.missed_turn && !secondsOfTurn(state) && !isBuying(state) ? bad("missed_turn") : null,
+    leaveQuestion: isRoomsDrawOpen(state) ? "leave_before_draw" : "leave_after_draw",
+    isRoomsDrawOpen: isRoomsDrawOpen(state),
+    mustStay,
+    missedTurn: mustStay && place?.missed_turn && !secondsOfTurn(state) && !isBuying(state) ? bad("missed_turn") : null,
     waitButton: !isRaffle(state) && mayEnter(state) ? wordForEntering(state) : null,
-    entry: entryOf(state),
+    raffleNote: raffleNoteOf(state, entry),
+    entry,
+    entryNotes: notesOnEntry(state, { mustStay: mustStay || command?.stage === "wait" }).map((word) => plain(word)),
     mayWithdraw: Boolean(sale) && mayWithdraw(state),
     question: command?.stage === "confirm" ? command.name : null,
-    captcha: attempt?.step === "solve" ? attempt.challenge.image : null,
+    captcha: attempt?.step === "solve" ? captchaOf(attempt) : null,
     isSigningIn: Boolean(command?.name === "signIn" && !state.hasGuests),
     verdictOnDraw: verdictOnDraw(state),
     orders: (state.orders ?? []).map((order) => cardOf(state, order)),
   };
 }
 
-function buttonOf(state, isSelling) {
-  if (!state.buyer && !state.hasGuests) return { word: "sign_in_to_buy", isEnabled: Boolean(isSelling) };
-  if (isRaffle(state)) return { word: wordForEntering(state), isEnabled: mayEnter(state) };
-  const isInRoom = state.sale?.entry === "queue" && state.place?.state !== "admitted";
-  const word = isInRoom ? (state.place && !state.attempt ? "keep_waiting" : "join") : "buy";
-  return { word, isEnabled: mayBuy(state) };
-}
-
-function entryOf(state) {
-  const word = wordForEntry(state);
-  const { position, sku, quantity } = state.entry ?? {};
-  return word && (["entry_lapsed", "entry_lost"].includes(word) ? plain : good)(word, { position, sku, quantity });
+/** Once the list should have closed, an entry's own sentence tells of the draw. */
+function raffleNoteOf(state, entry) {
+  const stage = stageOfDraw(state);
+  const isTold = stage === "open" || (!entry && ["postponed", "called_off", "drawn"].includes(stage));
+  return isTold ? plain(`raffle_${stage}`) : null;
 }
 
 function troubleOf(state) {
@@ -77,7 +94,7 @@ function messageOf(state, phase) {
   if (isBuying(state)) return attempt.orderId ? good("reserved") : plain("buying");
   const [refusal, seconds] = [standingRefusal(state), secondsOfTurn(state)];
   if (seconds && !limitReached(state) && !mustAskForMore(state)) return turnOf(state, seconds);
-  if (refusal) return bad(refusal.code === "sold_out" && phase !== "sold_out" ? "variant_gone" : `refused_${refusal.code}`);
+  if (refusal && !(phase === "ended" && ASKS_FOR_A_PRESS.includes(refusal.code))) return refusalOf(state, refusal.code, phase);
   if (!phase) return null;
   const hasWon = mustAskForMore(state) || limitReached(state) || phase !== "open";
   if (!attempt && hasWon && orders?.some((order) => isPayable(order, now))) return good("won");
@@ -85,13 +102,26 @@ function messageOf(state, phase) {
   if (phase === "ended") return plain("refused_ended");
   if (!attempt && (mustAskForMore(state) || limitReached(state))) return null;
   if (!hasValidQuantity(state)) return bad("bad_quantity", { most: mostUnits(state) });
-  if (isRaffle(state)) return phase === "paused" ? plain("refused_paused") : null;
+  if (isRaffle(state)) return phase === "paused" && !state.entry ? plain("refused_paused") : null;
+  if (["open", "sold_out"].includes(phase) && isLeftToTheList(state)) return adviceOnTheList(state, phase);
   const shortage = phase === "open" && shortageOf(state);
-  if (attempt?.step === "solve") return attempt.lastChallenge ? bad(`captcha_${attempt.lastChallenge}`) : null;
+  if (attempt?.step === "solve") return attempt.lastChallenge ? bad(`${captchaOf(attempt).kind}_${attempt.lastChallenge}`) : null;
   if (state.place) return (!attempt && shortage) || placeOf(state, phase);
   if (attempt) return plain({ join: "joining", wait: "finding_place" }[attempt.step] ?? "buying");
-  if (phase === "sold_out" && state.sale.waiting_list) return plain("sold_out_with_list");
   return ["sold_out", "paused"].includes(phase) ? plain(`refused_${phase}`) : shortage || null;
+}
+
+function refusalOf(state, code, phase) {
+  if (code !== "sold_out") return bad(`refused_${code}`);
+  if (phase !== "sold_out") return bad("variant_gone");
+  return bad(state.sale.waiting_list ? "sold_out_with_list" : "refused_sold_out");
+}
+
+/** A place in the waiting room counts on the list until its buyer has had an order. */
+function adviceOnTheList(state, phase) {
+  if (waitsForChoice(state)) return null;
+  if (state.place && !state.orders?.length) return plain("join_list_with_place");
+  return phase === "sold_out" ? plain("sold_out_with_list") : bad("variant_gone");
 }
 
 function shortageOf(state) {
@@ -110,9 +140,9 @@ function turnOf(state, seconds) {
 }
 
 function placeOf(state, phase) {
-  const { place, sale, now, attempt } = state;
+  const { place, now, attempt } = state;
   if (!attempt) return plain("has_place");
-  if (phase === "scheduled") return good(sale.seed ? "waiting_for_restart" : "waiting_for_draw");
+  if (phase === "scheduled") return good(isRoomsDrawOpen(state) ? "waiting_for_draw" : "waiting_for_restart");
   if (phase === "paused") return plain("waiting_paused");
   if (phase === "sold_out") return plain("waiting_sold_out");
   if (chosenVariant(state)?.remaining === 0) return plain("waiting_variant_gone");
@@ -123,19 +153,35 @@ function placeOf(state, phase) {
   return plain(minutes > 0 ? "waiting_minutes" : "waiting", { ahead: place.ahead, minutes });
 }
 
-function verdictOnDraw({ sale, check, drawNumber }) {
-  if (sale?.entry === "raffle") return verdictOnRaffle(sale, check);
+/** A verdict is a list of sentences, and has the tone of its last. */
+function verdictOnDraw(state) {
+  return isRaffle(state) ? verdictOnRaffle(state) : [verdictOnRoom(state)];
+}
+
+function verdictOnRoom({ sale, check, drawNumber }) {
   if (!sale?.seed) return plain("seed_is_secret");
   if (!check) return plain("cannot_check");
   if (!check.matchesHash || (drawNumber ?? check.number) !== check.number) return bad("draw_differs");
   return good(drawNumber === null ? "seed_matches" : "draw_matches");
 }
 
-function verdictOnRaffle({ seed }, check) {
-  if (!seed) return plain("seed_is_secret_until_draw");
-  if (!check) return null;
-  if (check.problem) return (check.problem === "draw_differs" ? bad : plain)(check.problem);
-  return good(check.place ? "raffle_matches_with_place" : "raffle_matches", check);
+function verdictOnRaffle(state) {
+  const { sale, check } = state;
+  if (stageOfDraw(state) === "called_off") return [plain("raffle_called_off")];
+  if (!sale.seed) return [plain("seed_is_secret_until_draw")];
+  if (!check) return [];
+  if (check.problem) return [(check.problem === "draw_differs" ? bad : plain)(check.problem)];
+  const variant = check.place && variantOf(sale, check.sku);
+  if (!variant) return [good("raffle_matches", check)];
+  const figures = { place: check.place, name: variant.name || variant.sku, units: variant.stock };
+  return [good("raffle_matches", check), plain(sale.variants.length > 1 ? "drawn_in_variant" : "drawn_as", figures), resultOf(state)];
+}
+
+/** The entry that was checked may have won since. */
+function resultOf(state) {
+  const entry = state.entry?.id === state.check.entryId ? state.entry : null;
+  if (state.check.won || entry?.order_id) return good("drawn_and_won");
+  return plain(mayStillWin(entry) && phaseOf(state) !== "ended" ? "drawn_and_waiting" : "drawn_and_lost");
 }
 
 function failureOf({ name, stage }) {
@@ -150,7 +196,7 @@ function cardOf({ command, checkout, now }, order) {
   const stage = mayCancel && command?.orderId === order.id ? command.stage : null;
   return {
     order,
-    status: order.status === "pending_payment" && !mayPay && !order.payment_processing ? "overdue" : order.status,
+    status: shownStatusOf(order, now),
     mayPay,
     mayCancel,
     qrCode: (mayPay && checkout?.orderId === order.id && now < Date.parse(checkout.expires_at) && checkout.qr_code) || null,
