@@ -1,7 +1,9 @@
 // Walks the sale page's state through random events, on two devices, and judges it against world.mjs.
-// It takes the folder of the scripts and the number of walks, and prints the words that were shown.
+// The scenes of scenes.mjs come first. It takes the folder of the scripts and the number of walks, and prints
+// the words that were shown.
 import assert from "node:assert/strict";
 import { pathToFileURL } from "node:url";
+import { SCENES } from "./scenes.mjs";
 import { World } from "./world.mjs";
 
 const [folder, walks] = process.argv.slice(2);
@@ -362,31 +364,51 @@ function factsOf(world) {
   return { at, states, entries, drawState, isPaused, limit, hasOpened, held, awaitsPayment, left: new Map(world.left), inRoom: [...world.rooms.keys()] };
 }
 
+/** Returns two devices of one buyer, and a function that lets ticks pass and judges both at each. */
+function setUp(world, random, { seed, areTabs }) {
+  const [devices, past] = [[new Device(world, random), new Device(world, random)], []];
+  if (areTabs && world.entry === "queue") [devices[1].otherTab, devices[0].otherTab] = devices;
+  function passTicks(ticks) {
+    for (; ticks > 0; ticks--) {
+      world.advance(TICK_MS);
+      past.push(factsOf(world));
+      for (const each of devices) {
+        judged = { seed, world, state: each.state };
+        each.tick();
+        past.push(factsOf(world)); // What a request has changed may change again before the next tick.
+        if (each.isOnline && !each.losesAnswers) each.lastHeardAt = world.now;
+        judged.state = each.state;
+        judge(each, past);
+      }
+    }
+  }
+  return [devices, passTicks];
+}
+
+function playScene({ terms, shows, play }, index) {
+  const world = new World(terms);
+  const [devices, passTicks] = setUp(world, seeded(1), { seed: `scene ${index}`, areTabs: true });
+  const pass = (seconds) => passTicks((1000 * seconds) / TICK_MS);
+  shown.clear();
+  pass(15); // By then the sale is open, and every sentence is judged.
+  play(world, devices, pass);
+  assert.deepEqual(shows.filter((word) => !shown.has(word)), [], "A scene lacks its words.");
+}
+
 function walk(seed) {
   const random = seeded(seed * 7919);
   const pick = (list) => list[Math.floor(random() * list.length)];
   const entry = ["open", "ticket", "captcha", "queue", "queue", "raffle"][seed % 6];
   const world = new World({ entry, hasList: pick([true, false]), limit: pick([1, 3]), skus: pick([[""], ["S", "L"]]) });
-  const devices = [new Device(world, random), new Device(world, random)];
-  if (entry === "queue" && pick([true, false])) [devices[1].otherTab, devices[0].otherTab] = devices;
-  const past = [];
+  const [devices, passTicks] = setUp(world, random, { seed, areTabs: entry === "queue" && pick([true, false]) });
   for (let step = 0; step < 120; step++) {
     pick(eventsFor(world, devices, pick))();
-    for (let ticks = pick([1, 1, 1, 1, 2, 2, 4, 8, 20, 60, step % 4 ? 1 : 500]); ticks > 0; ticks--) {
-      world.advance(TICK_MS);
-      past.push(factsOf(world));
-      for (const each of devices) {
-        each.tick();
-        past.push(factsOf(world)); // What a request has changed may change again before the next tick.
-        if (each.isOnline && !each.losesAnswers) each.lastHeardAt = world.now;
-        judged = { seed, world, state: each.state };
-        judge(each, past);
-      }
-    }
+    passTicks(pick([1, 1, 1, 1, 2, 2, 4, 8, 20, 60, step % 4 ? 1 : 500]));
   }
 }
 
 try {
+  SCENES.forEach(playScene);
   for (let seed = 1; seed <= Number(walks); seed++) walk(seed);
   console.log(JSON.stringify([...shown]));
 } catch (error) {

@@ -98,7 +98,8 @@ async function repeatRaffle() {
   if (!crypto.subtle) return show({ problem: "cannot_check" });
   const read = (query) => client.request("GET", `/api/v1/sales/${page.saleId}/draw${query}`, { anonymous: true, tries: 5 });
   show({ problem: "checking" });
-  const checked = checkRaffle(read, { seedHash: current.sale.seed_hash, own });
+  const { seed_hash: seedHash, draw_at: drawAt, beacon: hasBeacon } = current.sale;
+  const checked = checkRaffle(read, { seedHash, drawAt, hasBeacon, own });
   show(await checked.catch((error) => ({ problem: error.code ? "list_unread" : "draw_differs" })));
 }
 
