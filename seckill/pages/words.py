@@ -84,8 +84,8 @@ WORDS = {
     "buy": _("Buy now"),
     "join": _("Join the waiting room"),
     "keep_waiting": _("Buy when my turn comes"),
-    "is_in_room": _("Waiting for your turn"),
-    "answer_first": _("Answer the question"),
+    "is_in_room": _("In line"),
+    "answer_first": _("Answer first"),
     "has_ordered": _("You have ordered"),
     "has_won": _("You have won"),
     "at_limit": _("Limit reached"),
@@ -133,7 +133,7 @@ WORDS = {
     "enter_raffle": _("Enter the raffle"),
     "change_entry": _("Change my entry"),
     "has_entered": _("You have entered"),
-    "is_on_list": _("On the waiting list"),
+    "is_on_list": _("On the list"),
     "join_list": _("Join the waiting list"),
     "wait_for_this": _("Wait for this instead, at the end of its list"),
     "sold_out_with_list": _("Sold out. Units that come back go to the waiting list first."),
@@ -169,8 +169,8 @@ WORDS = {
         "earlier places join it."
     ),
     "entry_may_change": _(
-        "You may choose another one instead. You then give up this place, and go to the end "
-        "of that one's list."
+        "You may change your choice above. You then give up this place, and go to the end of the "
+        "other list."
     ),
     "entry_won": _("Your entry has won. Fetching its order…"),
     "entry_lapsed": _("Your entry won, but its order was cancelled or not paid in time."),

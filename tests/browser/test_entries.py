@@ -128,7 +128,7 @@ def test_a_loser_is_told_of_the_draw_and_changes_to_a_free_size(new_page, live_s
     page.goto(link(sale, "ann"))
     expect(page.locator("#entry-state")).to_contain_text("has taken place, and you have not won")
     expect(page.locator("#entry-state")).to_have_attribute("data-tone", "plain")
-    expect(page.locator("#entry-notes")).to_contain_text("You may choose another")
+    expect(page.locator("#entry-notes")).to_contain_text("You may change your choice")
     page.check("[value=L]")
     page.get_by_role("button", name="Change my entry").click()
     expect(page.locator(".order .total")).to_contain_text("L · Quantity 1")

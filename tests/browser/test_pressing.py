@@ -27,7 +27,7 @@ def wait_for_size(page, sku):
 def test_an_arrow_key_on_another_size_orders_nothing(page, live_shop, link, sale):
     page.goto(link(sale, "ann"))
     wait_for_size(page, "S")
-    expect(page.locator("#buy")).to_have_text("Waiting for your turn CN¥5.00")
+    expect(page.locator("#buy")).to_have_text("In line CN¥5.00")
     page.locator("[value=S]").press("ArrowRight")
     start(live_shop, sale)
     expect(page.locator("#state")).to_have_text("On sale")
