@@ -40,7 +40,7 @@ def test_random_walks_find_no_false_sentence_and_no_purchase_without_a_click():
         ("state", "CLICK_LASTS_MS = 90_000", "CLICK_LASTS_MS = Infinity", "old click"),
         ("state", "...state, ...NOBODY, buyer", "...state, buyer", "another buyer|without a click"),
         ("calls", "page-${hash}", "page-${state.attempt.heardAt}", "bought twice|had not seen"),
-        ("state", "!isForChoice(state) || ", "", "than it showed|did not show|at a price|lacks its words"),
+        ("state", "!isForChoice(state) || ", "", "than it showed|lacks its words"),
         ("state", "termsOf(state).price === attempt.price", "true", "at a price"),
         ("state", "if (attempt.laterChoice)", "if (false)", "changed away from"),
         ("state", " || isShort(state));", ");", "captcha for what is sold out"),
