@@ -45,13 +45,11 @@ class OrderRoutes:
         buyer = verify_buyer(request.authorization)
         await self._rate.count(buyer)
         sale_id, cursor = _read_filters(request.query)
-        orders = await self._find(
-            Lookup(buyer, sale_id, 0, MAX_ID if cursor is None else cursor - 1)
-        )
+        orders = await self._find(Lookup(buyer, sale_id, 0, highest_before(cursor)))
         if not orders:
             return _NONE
         page = orders[:PAGE_SIZE]
-        link = _link(request, sale_id, page[-1].id) if len(orders) > PAGE_SIZE else None
+        link = next_link(request, page[-1].id, sale=sale_id) if len(orders) > PAGE_SIZE else None
         return json_answer(200, {"results": list(map(order_document, page)), "next": link})
 
     @route("GET", ORDER, "order", operation_id="orders_retrieve", responses=OrderSerializer)
@@ -65,22 +63,26 @@ class OrderRoutes:
 
 
 def _read_filters(query: bytes) -> tuple[int | None, int | None]:
-    return (_remembered_filters if len(query) < 100 else _parse_filters)(query)
+    return (_remembered_filters if len(query) < 100 else parse_ids)(query, FILTERS)
 
 
-def _parse_filters(query: bytes) -> Any:
+def parse_ids(query: bytes, names: tuple[str, ...]) -> Any:
     sent = dict(parse_qsl(query.decode(errors="replace")))
-    texts = {name: sent.get(name, "").strip() for name in FILTERS}
+    texts = {name: sent.get(name, "").strip() for name in names}
     for name, text in texts.items():
         if text and parse_id(text) is None:
             raise invalid(name, "This is not an ID.")
     return tuple(map(parse_id, texts.values()))
 
 
-_remembered_filters = functools.lru_cache(1024)(_parse_filters)
+_remembered_filters = functools.lru_cache(1024)(parse_ids)
 
 
-def _link(request: Request, sale_id: int | None, cursor: int) -> str:
+def highest_before(cursor: int | None) -> int:
+    return MAX_ID if cursor is None else cursor - 1
+
+
+def next_link(request: Request, cursor: int, *, sale: int | None = None) -> str:
     host = request.headers.get(b"host", b"localhost").decode("latin-1")
-    query = urlencode({"cursor": cursor} | ({} if sale_id is None else {"sale": sale_id}))
-    return f"{scheme_of(request)}://{host}/api/v1/orders?{query}"
+    query = urlencode({"cursor": cursor} | ({} if sale is None else {"sale": sale}))
+    return f"{scheme_of(request)}://{host}{request.path}?{query}"

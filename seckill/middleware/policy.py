@@ -9,7 +9,8 @@ from django.utils.deprecation import MiddlewareMixin
 # Goods' pictures come from anywhere, and a captcha is a data: URL.
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    "img-src 'self' data: https: http:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    "img-src 'self' data: https: http:; media-src data:; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
 

@@ -26,7 +26,7 @@ def named(response):
         ("events?cursor=1", "cursor"),
         ("goods?name=Tea", "name"),
         ("blocks?reason=bot", "reason"),
-        ("entries?sku=M", "sku"),
+        ("entries?size=M", "size"),
         ("payments?provider=stripe", "provider"),
         ("sales?limit=1", "limit"),
         ("sales/{sale}/report?format=csv", "format"),

@@ -1,38 +1,12 @@
 """A buyer who cannot see the captcha hears one, on the page and through the client."""
 
-import base64
-import io
 import re
-import wave
 
 import pytest
 from playwright.sync_api import expect
 
 from inventory.live.keys import sale_key
 from inventory.redis.topology import connect
-
-
-@pytest.fixture(autouse=True)
-def stand_in(page):
-    """Answers a request for a sound with a picture's challenge, and lets the page play sounds."""
-    with wave.open(file := io.BytesIO(), "wb") as sound:
-        sound.setparams((1, 1, 8000, 0, "NONE", ""))
-        sound.writeframes(b"\x80" * 8000)
-    audio = "data:audio/wav;base64," + base64.b64encode(file.getvalue()).decode()
-
-    def answer(route):
-        if route.request.post_data_json != {"kind": "audio"}:
-            return route.continue_()
-        challenge_id = route.fetch(post_data="{}").json()["challenge_id"]
-        return route.fulfill(status=201, json={"challenge_id": challenge_id, "audio": audio})
-
-    def allow_sounds(route):
-        response = route.fetch()
-        policy = response.headers["content-security-policy"] + "; media-src data:"
-        route.fulfill(response=response, headers={"content-security-policy": policy})
-
-    page.route("**/challenges", answer)
-    page.route(re.compile(r"(?<!v1)/sales/\d+/$"), allow_sounds)
 
 
 @pytest.fixture

@@ -135,7 +135,7 @@ def test_a_raffle_is_made_watched_and_copied(admin_client, shop):
     sale = Sale.objects.get()
     entry = shop.entry("PUT", sale.pk, "<ann>", sku="L").json()
     shown = " ".join(Page(admin_client.get(f"{SALES}/{sale.pk}/console/")).texts)
-    assert "S 1 0 0 0 0 0 0 0 L 1 1 1 0 0 0 0 0" in shown
+    assert "S 1 0 0 0 0 0 0 0 0 L 1 1 1 0 0 0 0 0 0" in shown
     for query, count in (({"q": entry["id"]}, 1), ({"q": "<ann>"}, 1), ({"state": "won"}, 0)):
         assert Page(admin_client.get("/admin/orders/entry/", query)).texts.count("<ann>") == count
     admin_client.post(f"{SALES}/{sale.pk}/console/copy")

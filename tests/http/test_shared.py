@@ -36,6 +36,7 @@ def test_a_crowd_costs_one_render_for_each_language(crowded, renders):
         answer = crowded.get(f"{page}?utm={number}", headers={"Accept-Language": language})
         assert "set-cookie" not in answer.headers
         assert "default-src 'none'" in answer.headers["content-security-policy"]
+        assert "media-src data:" in answer.headers["content-security-policy"]
         return re.search(r'<html lang="(.*?)"', answer.text)[1]
 
     assert at_once(*(lambda n=n: visit(n) for n in range(12))) == ["zh-hans", "en", "en"] * 4

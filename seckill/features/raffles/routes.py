@@ -4,14 +4,12 @@ All who ask while one statement runs share the next. An entry is committed befor
 """
 
 from functools import partial
-from urllib.parse import parse_qsl
 
 from django.conf import settings
 from drf_spectacular.utils import OpenApiParameter
 
 from inventory.common.batches import Batches
-from inventory.common.errors import Code, Problem, invalid
-from inventory.common.ids import MAX_ID, parse_id
+from inventory.common.errors import Code, Problem
 from inventory.idempotency import fingerprint, parse_key
 from inventory.models import EntryRule
 from orders.models import Entry
@@ -20,16 +18,14 @@ from seckill.features.raffles.entering import EntryOrRefusal, EntryRequest, chan
 from seckill.features.raffles.listing import list_own_entries
 from seckill.features.raffles.reading import entry_document, find_own_entries
 from seckill.features.raffles.urls import EntrySerializer
-from seckill.gate.orders import PAGE_SIZE
+from seckill.gate.orders import PAGE_SIZE, highest_before, next_link, parse_ids
 from seckill.gate.purchases import PurchaseRequest, read_wanted
 from seckill.gate.routing import SALE, route
 from seckill.gate.runtime import Runtime
 from seckill.http.messages import NO_STORE, Answer, Request, json_answer
-from seckill.http.proxies import scheme_of
 from seckill.middleware.idempotency import count_new_key
 
 _ENTRY = f"{SALE}/entry"
-_ENTRIES = "/api/v1/entries"
 _WITHDRAWN = Answer(204, NO_STORE, b"", "withdrawn")
 
 
@@ -46,7 +42,7 @@ class OwnEntryRoutes:
 
     @route(
         "GET",
-        _ENTRIES,
+        "/api/v1/entries",
         "entries",
         operation_id="entries_list",
         parameters=[OpenApiParameter("cursor", str)],
@@ -56,8 +52,9 @@ class OwnEntryRoutes:
         """The buyer's last entry in each sale, unless it was withdrawn. The newest come first."""
         buyer = verify_buyer(request.authorization)
         await self._reads.count(buyer)
-        entries, cursor = await self._list((buyer, _highest_key(request.query)))
-        link = _link(request, cursor) if cursor else None
+        (before,) = parse_ids(request.query, ("cursor",))
+        entries, cursor = await self._list((buyer, highest_before(before)))
+        link = next_link(request, cursor) if cursor else None
         return json_answer(200, {"results": list(map(entry_document, entries)), "next": link})
 
     @route("GET", _ENTRY, "entry", operation_id="entry_retrieve", responses=EntrySerializer)
@@ -108,19 +105,6 @@ class OwnEntryRoutes:
         key = fingerprint("entry", sale_id, buyer, parse_key(header))
         await self._counting.run(partial(count_new_key, f"buyer:{buyer}"))
         return key
-
-
-def _highest_key(query: bytes) -> int:
-    if not (text := dict(parse_qsl(query.decode(errors="replace"))).get("cursor", "").strip()):
-        return MAX_ID
-    if (cursor := parse_id(text)) is None:
-        raise invalid("cursor", "Take it from `next`.")
-    return cursor - 1
-
-
-def _link(request: Request, cursor: int) -> str:
-    host = request.headers.get(b"host", b"localhost").decode("latin-1")
-    return f"{scheme_of(request)}://{host}{_ENTRIES}?cursor={cursor}"
 
 
 def _answer(outcome: EntryOrRefusal) -> Answer:
