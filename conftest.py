@@ -12,11 +12,16 @@ from seckill.devstack.stack import unconfigured_environment
 ORIGIN = "https://shop.example"
 SLOW = (
     "seckill/features/checkouts/tests/test_checkout_crashes.py",
+    "seckill/features/raffles/tests/test_draw.py::test_a_death_at_any_statement",
+    "seckill/features/raffles/tests/test_waiting_list.py::test_a_death_at_any_statement",
     "tests/api/test_schema.py::test_schemathesis",
     "tests/browser/test_webkit.py",
+    "tests/inventory/journal/test_faults_of_postgres.py",
     "tests/loadtests/",
+    "tests/orders/test_histories.py",
     "tests/release/",
     "tests/stack/test_compose.py",
+    "tests/stack/test_first_sale.py",
     "tests/stack/test_rented_",
     "tests/stack/test_restore.py",
     "tests/stack/test_topologies.py",
