@@ -10,7 +10,7 @@ from loadtests.shop import FILL_RAFFLE, audit, wait_for
 ENTRIES, UNITS = 20_000, 50
 # A statement may come in one message with others, so it is looked for anywhere in the text.
 _BLOCKED = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ~ %s"
-_MARKING_WINNERS = "UPDATE orders_entry SET state = verdict"
+_MARKING_WINNERS = "UPDATE orders_entry SET state = 'won'"
 
 
 def kill_an_offer(scene: Scene) -> str:
