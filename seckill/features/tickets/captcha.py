@@ -19,7 +19,7 @@ POOL_SIZE = 2000
 IMAGES_PER_SOUND = 20  # A sound is about as large as this many images, so fewer are kept ready.
 MAX_LINE_BYTES = 2**18  # The longest sound takes about 160 kB.
 WAIT_S = 3
-Kind = Literal["image", "audio"]
+CaptchaKind = Literal["image", "audio"]
 
 
 class Puzzle(NamedTuple):
@@ -36,7 +36,7 @@ def read_answer(given_id: object, answer: object) -> tuple[str, str]:
 
 
 class Puzzles:
-    def __init__(self, kind: Kind) -> None:
+    def __init__(self, kind: CaptchaKind) -> None:
         size = POOL_SIZE if kind == "image" else math.ceil(POOL_SIZE / IMAGES_PER_SOUND)
         self._kind = kind
         self._pool: asyncio.Queue[Puzzle] = asyncio.Queue(size)

@@ -15,7 +15,7 @@ from inventory.live.reserve import refusal
 from inventory.models import EntryRule
 from inventory.redis.batcher import Batcher
 from seckill.auth.tokens import verify_buyer
-from seckill.features.tickets.captcha import Kind, Puzzles, read_answer
+from seckill.features.tickets.captcha import CaptchaKind, Puzzles, read_answer
 from seckill.gate.routing import SALE, read_body, route
 from seckill.gate.runtime import Runtime
 from seckill.gate.tickets import purchase_url
@@ -25,7 +25,7 @@ CHALLENGE_SECONDS = 120
 
 
 class ChallengeRequest(msgspec.Struct):
-    kind: Kind | None = None
+    kind: CaptchaKind | None = None
 
 
 class Challenge(msgspec.Struct):
