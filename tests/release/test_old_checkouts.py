@@ -1,5 +1,7 @@
 """Release 0.3 leaves checkouts that today's rules would never have allowed."""
 
+from functools import partial
+
 from loadtests.shop import wait_for
 from loadtests.stand_ins.alipay import AlipayStandIn
 from loadtests.stand_ins.wechatpay import WeChatPayStandIn
@@ -44,5 +46,6 @@ def test_the_checkouts_of_release_0_3_hold_what_they_should(tmp_path, programs_o
             assert code(shop.cancel("changed", ids["changed"])) == "checkout_still_open"
             assert alipay.pay(links["cancelled"])
             new.start("beat")
-            wait_for(lambda: shop.order("cancelled", ids["cancelled"]).json()["refund_due"], 60)
+            cancelled = partial(shop.order, "cancelled", ids["cancelled"])
+            wait_for(lambda: cancelled().json()["refund_due"], 60, every=0.2)  # Reads have a rate.
             new.seckill("audit", sale)
