@@ -113,9 +113,9 @@ class Reservations(ChainedOperation):
             "max_backlog": settings.SECKILL_MAX_BACKLOG,
         }
 
-    def reserve(self, sale_id: int, attempt: Attempt) -> None:
-        """Its decision goes to `on_decided`, together with the others of its batch."""
-        self._batcher.add(self, sale_id, attempt)
+    def reserve(self, sale_id: int, attempts: list[Any]) -> None:
+        """Their decisions go to `on_decided`, a batch at a time."""
+        self._batcher.add_all(self, sale_id, attempts)
 
     def flag(self, sale_id: int, sku: str) -> Flag | None:
         """The flag that is up for this sale or variant, if any."""

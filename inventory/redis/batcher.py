@@ -1,7 +1,8 @@
 """The gate talks to Redis through this batcher, which works like a database's group commit.
 
 Requests that arrive while a call is under way leave together in the next one, so a whole crowd
-shares each round trip and each commit. There is no timer: a lone request waits for nothing.
+shares each round trip and each commit. There is no timer: a lone request waits for one turn of the
+event loop.
 
 A *batch* is the requests for one script and one target. A *pipeline* is the batches that share one
 round trip.
@@ -123,12 +124,19 @@ class Batcher:
     def submit(self, operation: Operation, target: int, request: object) -> asyncio.Future[Any]:
         """The request's answer. Fails with the operation's error, or a Problem if Redis is down."""
         future = asyncio.get_running_loop().create_future()
-        self.add(operation, target, request).futures.append(future)
+        self._queue(operation, target).add(operation, target, request).futures.append(future)
         return future
 
-    def add(self, operation: Operation, target: int, request: object) -> Batch:
-        """Adds a request without a future, for an operation that has its own `hand_out`."""
-        return self._queue(operation, target).add(operation, target, request)
+    def add_all(self, operation: Operation, target: int, requests: list[Any]) -> None:
+        """Adds requests without futures, for an operation that has its own `hand_out`."""
+        added = 0
+        try:
+            queue = self._queue(operation, target)
+            for request in requests:
+                queue.add(operation, target, request)
+                added += 1
+        except Problem:
+            Batch(operation, target, requests[added:]).fail()
 
     def notify(self, operation: Operation, target: int, request: object) -> None:
         """Send a request whose answer, or failure, concerns nobody."""
@@ -225,6 +233,7 @@ class _Queue:
         while self._batches:
             if self._wait_for_turn:
                 await self._wait_for_turn()
+            await self._fill()
             pipeline = self._next_pipeline()
             try:
                 await self._send([batch for batch in pipeline if self._prepare(batch)])
@@ -233,6 +242,13 @@ class _Queue:
                 for batch in pipeline:
                     batch.fail()
         self._sender = None
+
+    async def _fill(self) -> None:
+        """A round trip has a fixed cost, so requests that only wait to be read join it first."""
+        before = 0
+        while before < self._waiting < MAX_BATCH:
+            before = self._waiting
+            await asyncio.sleep(0)
 
     def _next_pipeline(self) -> list[Batch]:
         pipeline, size = [], 0

@@ -79,7 +79,7 @@ def test_a_lease_is_timed_from_before_the_call_however_late_its_reply(shop, monk
         decided = asyncio.Queue()
         reservations = Reservations(batcher, pusher, lambda sale_id: None, ids)
         reservations.on_decided = lambda *batch: decided.put_nowait(batch[2])
-        reservations.reserve(sale, Attempt("b", "k", bytes(8), "", "good", Wanted()))
+        reservations.reserve(sale, [Attempt("b", "k", bytes(8), "", "good", Wanted())])
         assert [each.code for each in await decided.get()] == ["sold_out"]
         await pusher.close()
         return reservations.flags
@@ -135,3 +135,38 @@ def test_a_hung_redis_opens_the_breaker_until_it_answers_again(settings):
         settings.REDIS = RedisUrl.parse(group.url(port := group.start([])[0]))
         with pytest.raises(SaleMissing):  # Which only Redis can say.
             with_batcher(scenario)
+
+
+def test_a_batch_that_overfills_the_queue_is_refused_only_in_part(shop, monkeypatch):
+    sale = shop.create_sale(9)
+    monkeypatch.setattr(batcher_module, "MAX_WAITING", 2)
+    ids = SimpleNamespace(take=lambda count: list(range(1, count + 1)))
+
+    async def scenario(batcher):
+        pusher, decided = Pusher(), asyncio.Queue()
+        reservations = Reservations(batcher, pusher, lambda sale_id: None, ids)
+        reservations.on_decided = lambda _, *batch: decided.put_nowait(
+            list(zip(*batch, strict=True))
+        )
+        attempts = [Attempt(buyer, "k", bytes(8), "", "good", Wanted()) for buyer in "abc"]
+        reservations.reserve(sale, attempts)
+        found = await decided.get() + await decided.get()
+        await pusher.close()
+        return {each.buyer: getattr(decision, "code", decision) for each, decision in found}
+
+    assert with_batcher(scenario) == {"a": 1, "b": 2, "c": "unavailable"}
+
+
+def test_requests_that_keep_coming_share_a_round_trip(monkeypatch):
+    trips = []
+
+    async def scenario(batcher):
+        on_exchange(monkeypatch, trips.append)
+        waiting = []
+        for _ in range(5):
+            waiting.append(batcher.submit(RESULTS, 0, ANYTHING))
+            await asyncio.sleep(0)
+        await asyncio.gather(*waiting, return_exceptions=True)
+
+    with_batcher(scenario)
+    assert len([trip for trip in trips if trip[0][0] == "EVALSHA"]) == 1
