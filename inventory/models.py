@@ -297,6 +297,8 @@ class Variant(models.Model):
     A trigger refuses any commit after which a sale is not the sum of its variants.
     """
 
+    FIELDS = ("sku", "name", "price", "stock")  # An operator sets these.
+
     # A migration adds the foreign key's constraint, so that PostgreSQL itself cascades deletes.
     sale = models.ForeignKey(
         Sale, models.DO_NOTHING, related_name="variants", db_index=False, db_constraint=False
@@ -338,6 +340,9 @@ class Variant(models.Model):
     def free(self) -> int:
         """Count the units that a purchase may take."""
         return self.unsold - self.kept
+
+    def describe(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.FIELDS}
 
 
 class StockMovement(models.Model):
@@ -385,7 +390,7 @@ class StockMovement(models.Model):
 
 
 class UsedKey(models.Model):
-    """This idempotency key has moved money or stock. See inventory/used_keys.py."""
+    """This idempotency key has moved money or stock. See seckill/operating/used_keys.py."""
 
     key = models.CharField(max_length=64, primary_key=True)
     # `request` fingerprints the key's request. It is empty where an earlier release kept none.
@@ -512,7 +517,7 @@ class Block(models.Model):
 
 
 class BuyerClaim(models.Model):
-    """A running sale counts its limits by this field of a token. See inventory/buyer_claims.py."""
+    """A running sale counts its limits by this field of a token. See auth/buyer_claims.py."""
 
     # It has a table of its own, without a constraint, so that writing it takes no sale's lock.
     sale = models.OneToOneField(Sale, models.CASCADE, primary_key=True, db_constraint=False)

@@ -1,68 +1,30 @@
-"""This module writes sales that are new, or whose rows the caller has locked.
+"""This module writes a locked sale's settings to both stores.
 
 New settings are a link of the sale's chain, so Redis sells by them exactly if they are committed.
 """
 
-import contextlib
 import time
-from collections import Counter
 from functools import partial
 
-from django.core.exceptions import ValidationError
-from django.db import IntegrityError, transaction
+from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext as _
 from redis import RedisError
 
-from inventory import ledger
-from inventory.database import PAGE_ROWS, next_id
 from inventory.journal import links
 from inventory.journal.links import KnownHead
 from inventory.live import SaleMissing, state
 from inventory.live.load import Load
-from inventory.locks import SaleBusy, locked_sale, require_locked
-from inventory.models import Sale, StockMovement, Variant
-from inventory.validation import Revision
-
-LOADED_AT_ONCE = 200  # One call loads this many new sales into Redis, and the sweep the rest.
-_SALE_FIELDS = [field.name for field in Sale._meta.fields if field.name not in ("id", "created_at")]
+from inventory.locks import require_locked
+from inventory.models import Sale
 
 
 def save_settings(sale: Sale) -> None:
     """Save a sale without touching its variants. An archived sale is left as it is."""
     require_locked(sale.pk)
     if not sale.archived_at:
-        _next_revision(sale)
+        next_revision(sale)
         sale.save()
-        _tell_redis(sale)
-
-
-def save_revisions(revisions: list[Revision], *, idempotency_key: str = "") -> None:
-    """Create or change sales, with their variants and ledgers, in a few statements for all."""
-    movements, published = [], []
-    for revision in revisions:
-        before, sale, variants = revision
-        if not sale.draft and (before is None or before.draft):
-            sale.awaits_load = True
-            published.append(sale)
-        if before:
-            _next_revision(sale)
-        else:
-            sale.pk = _unused_id()
-        movements += ledger.append(sale, _movements(revision))
-        if len(revision.old_variants) > len(variants):
-            Variant.objects.filter(sale=sale.pk, number__gte=len(variants)).delete()
-        for variant in variants:
-            variant.pk, variant.sale_id = None, sale.pk
-    if idempotency_key:
-        movements[0].idempotency_key = idempotency_key
-    _write(revisions, movements)
-    links.start_chains([revision.sale for revision in revisions if revision.before is None])
-    for before, sale, _variants in revisions:
-        if before and not (before.draft or sale.draft):
-            _tell_redis(sale)
-    for sale in sorted(published, key=lambda sale: sale.starts_at)[:LOADED_AT_ONCE]:
-        transaction.on_commit(partial(_load_published, sale.pk))
+        tell_redis(sale)
 
 
 def load_first_time(sale: Sale, head: KnownHead) -> None:
@@ -77,13 +39,13 @@ def is_new_to_redis(sale: Sale) -> bool:
     return is_unused and not (sale.links.exists() or sale.places.exists())
 
 
-def _next_revision(sale: Sale) -> None:
+def next_revision(sale: Sale) -> None:
     sale.revision += 1
     if timezone.now() < sale.closes_at:
         sale.finished_at = None
 
 
-def _tell_redis(sale: Sale) -> None:
+def tell_redis(sale: Sale) -> None:
     if sale.draft:
         return
     try:
@@ -93,64 +55,3 @@ def _tell_redis(sale: Sale) -> None:
     else:
         # The sleep outlasts every flag, so an operator who is told "resumed" can buy at once.
         transaction.on_commit(partial(time.sleep, flags_last_s))
-
-
-def _movements(revision: Revision) -> list[StockMovement]:
-    """Make a movement for each variant that is new or, in a draft, has a changed stock."""
-    old = {variant.number: variant.stock for variant in revision.old_variants}
-    deltas = Counter({variant.number: variant.stock for variant in revision.variants})
-    deltas.subtract(old)
-    return [
-        StockMovement(
-            kind=StockMovement.Kind.ADJUSTED if number in old else StockMovement.Kind.OPENING,
-            variant=number,
-            stock_delta=delta,
-            units=max(delta, 0),
-        )
-        for number, delta in deltas.items()
-        if delta or number not in old
-    ]
-
-
-def _write(revisions: list[Revision], movements: list[StockMovement]) -> None:
-    try:
-        Sale.objects.bulk_create(
-            [revision.sale for revision in revisions],
-            PAGE_ROWS,
-            update_conflicts=True,
-            unique_fields=["id"],
-            update_fields=_SALE_FIELDS,
-        )
-    except IntegrityError as error:
-        if "sale_external_id" not in str(error):
-            raise
-        raise ValidationError({"external_id": _("Another sale has this external ID.")}) from error
-    Variant.objects.bulk_create(
-        [variant for revision in revisions for variant in revision.variants],
-        PAGE_ROWS,
-        update_conflicts=True,
-        unique_fields=["sale", "number"],
-        update_fields=["position", "sku", "name", "price", "stock"],
-    )
-    StockMovement.objects.bulk_create(movements, PAGE_ROWS)
-
-
-def _unused_id() -> int:
-    """Find a sale ID that is free in Redis too, which may have outlived an earlier database."""
-    while True:
-        sale_id = next_id(Sale)
-        with state.or_left_to_the_sweep(sale_id):
-            if state.exists(sale_id):
-                continue
-            state.drop(sale_id)
-        return sale_id
-
-
-def _load_published(sale_id: int) -> None:
-    with (
-        contextlib.suppress(SaleBusy, Sale.DoesNotExist),  # The sweep loads a sale that is busy.
-        state.or_left_to_the_sweep(sale_id),
-        locked_sale(sale_id) as sale,
-    ):
-        if not sale.draft and is_new_to_redis(sale):
-            load_first_time(sale, links.read_head(sale_id, lock=True))

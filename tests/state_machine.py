@@ -22,14 +22,14 @@ from inventory.live.flags import WHOLE_SALE
 from inventory.live.keys import sale_client, sale_key
 from inventory.models import Sale, Variant
 from inventory.redis.scripts import Script
-from inventory.sales import update_sale
-from inventory.stock import adjust_stock
 from orders.actions import cancel_order, extend_order
 from orders.models import Order, Payment
 from orders.payments.apply import apply_waiting_payments
 from seckill.features.checkouts.closing import close_before_cancelling
 from seckill.features.refunds.by_operators import pay_order, refund_order
 from seckill.features.refunds.plans import paying
+from seckill.operating.adjustments import adjust_stock
+from seckill.operating.sales import update_sale
 from tests import providers, support
 from tests.support import code
 

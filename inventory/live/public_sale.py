@@ -17,7 +17,6 @@ from inventory.live.keys import SaleOperation, SaleScript
 from inventory.models import EntryRule, Sale
 from inventory.redis.batcher import MAX_BATCH, Batcher, Call
 from inventory.states import public_state
-from inventory.variants import describe
 
 SNAPSHOT_LIFETIME_S = 0.2
 
@@ -63,7 +62,7 @@ class PublicSale(msgspec.Struct):
         }
         times = (sale.starts_at, sale.closes_at, sale.first_opens_at)
         variants = [
-            (variant.number, describe(variant) | {"price": money(variant.price)})
+            (variant.number, variant.describe() | {"price": money(variant.price)})
             for variant in sale.variants.all()
         ]
         return cls(fields, *times, sale.paused, str(sale.entry), sale.seed, variants)

@@ -13,13 +13,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from inventory import sales, used_keys
 from inventory.models import Goods, Sale
-from inventory.sales import delete_goods, save_goods
 from inventory.states import STATES, in_state
-from inventory.stock import adjust_stock
-from inventory.validation import settings_of
-from orders.report import sale_report
 from seckill.api.filters import TextFilter, WordFilter
 from seckill.api.operator_serializers import (
     GoodsSerializer,
@@ -30,6 +25,11 @@ from seckill.api.operator_serializers import (
 from seckill.api.views import OperatorView
 from seckill.console.history import STOCK_CHANGED, log_changes, stock_change
 from seckill.middleware.idempotency import scoped_key
+from seckill.operating import sales, used_keys
+from seckill.operating.adjustments import adjust_stock
+from seckill.operating.report import sale_report
+from seckill.operating.sales import delete_goods, save_goods
+from seckill.operating.validation import settings_of
 
 
 class OperatorGoods(OperatorView, viewsets.ModelViewSet):

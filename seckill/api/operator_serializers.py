@@ -1,6 +1,6 @@
 """Reads and writes the operator API's goods, sales and reports.
 
-A serializer checks only the form of each value. The rules of a sale are in `inventory.validation`,
+A serializer checks only the form of each value. The rules of a sale are in `operating.validation`,
 which the admin and the import share.
 """
 
@@ -9,7 +9,6 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from inventory import sales, validation, variants
 from inventory.models import (
     MAX_NAME_LENGTH,
     MAX_STOCK,
@@ -22,6 +21,7 @@ from inventory.models import (
 )
 from inventory.states import STATES, state_of
 from seckill.api.fields import CurrencyField, InstantField, PriceField, StrictSerializer, WordField
+from seckill.operating import sales, validation
 
 
 class _Name(serializers.CharField):
@@ -47,7 +47,7 @@ class VariantSerializer(StrictSerializer, serializers.ModelSerializer):
 
     class Meta:
         model = Variant
-        fields = (*variants.FIELDS, "sold")
+        fields = (*Variant.FIELDS, "sold")
         extra_kwargs = {"stock": {"required": False}}
 
 

@@ -11,7 +11,6 @@ from rest_framework.routers import SimpleRouter
 from rest_framework.serializers import Serializer
 from rest_framework.views import APIView
 
-from inventory import used_keys
 from inventory.common.errors import invalid, invalid_fields
 from inventory.common.ids import ID_PATTERN
 from inventory.common.names import unknown_names
@@ -22,6 +21,7 @@ from seckill.api.pagination import NewestFirst
 from seckill.console.history import log_action
 from seckill.middleware.idempotency import scoped_key
 from seckill.middleware.ratelimit import rate_limit
+from seckill.operating import used_keys
 
 
 # These classes have no docstring, because OpenAPI would show it for every route without its own.

@@ -11,11 +11,11 @@ from django.db import transaction
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from inventory import used_keys
 from inventory.idempotency import fingerprint
 from inventory.locks import locked_sale
 from seckill.console.base import form_key
 from seckill.console.order_forms import ConfirmedForm, Question, ReasonForm
+from seckill.operating import used_keys
 
 Action = Callable[..., bool]
 

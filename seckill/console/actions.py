@@ -12,14 +12,14 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from inventory import sales, validation
 from inventory.models import Sale
-from inventory.stock import adjust_stock
 from orders.audit import audit_sale, repair
 from orders.reconciliation.rebuild import Result
 from seckill.console.figures import is_over
 from seckill.console.forms import StockForm
 from seckill.console.history import STOCK_CHANGED, stock_change
+from seckill.operating import sales, validation
+from seckill.operating.adjustments import adjust_stock
 
 _REPAIRS = {
     Result.IN_ORDER: _("Reconciled: nothing had to change."),

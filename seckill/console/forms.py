@@ -1,6 +1,6 @@
 """Defines a sale's forms, and the fields that read times and prices as operators type them.
 
-A form only reads text into values. The rules of a sale are in `inventory.validation`, and the
+A form only reads text into values. The rules of a sale are in `operating.validation`, and the
 service that saves the form applies them.
 """
 
@@ -16,11 +16,11 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from inventory import validation, variants
 from inventory.common.money import decimals_of, format_amount
 from inventory.common.spelling import read_number, read_time
 from inventory.models import MAX_STOCK, Sale, Variant, clean_currency
 from inventory.presale import read_requirement, write_requirement
+from seckill.operating import validation
 
 SUGGESTED_MAX_HOLDS = 3
 _IN_THE_ROWS = ("variants", "price", "stock")  # A sale's price and stock follow from its variants.
@@ -77,7 +77,7 @@ class VariantForm(forms.ModelForm):
 
     class Meta:
         model = Variant
-        fields = variants.FIELDS
+        fields = Variant.FIELDS
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -118,7 +118,7 @@ class VariantRows(forms.BaseInlineFormSet):
         filled = (form.cleaned_data for form in self if form.instance.pk or form.has_changed())
         kept = [row for row in filled if not row.get("DELETE")]
         kept.sort(key=lambda row: (row["position"] or math.inf, bool(row["id"])))
-        return [{name: row[name] for name in variants.FIELDS} for row in kept]
+        return [{name: row[name] for name in Variant.FIELDS} for row in kept]
 
 
 class StockForm(forms.Form):

@@ -13,11 +13,9 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.utils.translation import gettext_lazy as _
 
-from inventory import sales, variants
 from inventory.common.money import with_currency
 from inventory.locks import locked_sale
 from inventory.models import MAX_VARIANTS, Goods, Sale, Variant
-from inventory.sales import GOODS_FIELDS, delete_goods, save_goods
 from seckill.console import views
 from seckill.console.base import Extensible, ServiceAdmin, report_counts
 from seckill.console.figures import state_in_words
@@ -33,6 +31,8 @@ from seckill.console.history import log_actions
 from seckill.console.links import anchor
 from seckill.console.refusals import REFUSALS, in_plain_words
 from seckill.console.search import typed_sale_id
+from seckill.operating import sales
+from seckill.operating.sales import GOODS_FIELDS, delete_goods, save_goods
 
 
 @admin.register(Goods)
@@ -55,7 +55,7 @@ class GoodsAdmin(ServiceAdmin):
 
 class VariantInline(admin.TabularInline):
     model, form, formset = Variant, VariantForm, VariantRows
-    fields = ("position", *variants.FIELDS)
+    fields = ("position", *Variant.FIELDS)
     readonly_fields = ("money",)
     extra, min_num, max_num = 0, 1, MAX_VARIANTS
     verbose_name, verbose_name_plural = _("Variant"), _("Variants")

@@ -14,14 +14,12 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 
-from inventory import used_keys
 from inventory.common.money import format_amount
 from inventory.idempotency import Scope, fingerprint, run_once
 from inventory.live.public_sale import stored_document
 from inventory.live.traffic import HISTORY_SECONDS
 from inventory.models import Sale, StockMovement
 from orders.models import Entry, Event, Order, Payment, Status
-from orders.report import demand_by_variant, sale_report
 from seckill.console.actions import ACTIONS
 from seckill.console.base import admin_page
 from seckill.console.figures import (
@@ -37,6 +35,8 @@ from seckill.console.forms import StockForm
 from seckill.console.history import log_action
 from seckill.console.links import related_lists
 from seckill.console.refusals import in_plain_words
+from seckill.operating import used_keys
+from seckill.operating.report import demand_by_variant, sale_report
 from seckill.pages.views import sale_page
 from seckill.preflight.checking import preflight
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from django.utils import timezone
 
 from inventory.models import EntryRule, Goods, Sale
-from inventory.sales import create_sale
+from seckill.operating.sales import create_sale
 
 _SAMPLES = (
     (EntryRule.QUEUE, "Concert ticket 演唱会门票", "380.00", 50, timedelta(minutes=2)),

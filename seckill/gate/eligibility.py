@@ -19,12 +19,12 @@ from typing import Any, TypeVar
 import msgspec
 from django.db.models import Count, Sum
 
-from inventory.buyer_claims import note_and_compare_claims
 from inventory.common.batches import Thread
 from inventory.common.errors import Code, Problem
 from inventory.live.reserve import BLOCKED, NotEligible
 from inventory.models import Block
 from inventory.presale import Requirement
+from seckill.auth.buyer_claims import note_and_compare_claims
 from seckill.auth.tokens import SESSION_PREFIX, fields_of
 
 T = TypeVar("T")

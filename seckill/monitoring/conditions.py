@@ -15,10 +15,10 @@ from django.utils.translation import gettext_lazy as _
 from prometheus_client.core import GaugeMetricFamily, Metric
 from redis import RedisError
 
-from inventory.buyer_claims import sales_under_another_claim
 from inventory.common.features import collect
 from orders import heartbeats
 from orders.models import Loss, Payment, RejectedClaim
+from seckill.auth.buyer_claims import sales_under_another_claim
 
 Readings = Iterator[Metric | str]
 _WITHOUT = {

@@ -4,11 +4,11 @@ from functools import partial
 
 import pytest
 
-from inventory import saving
 from inventory.common.names import meant
 from inventory.models import Sale
-from inventory.sales import publish_sales
 from inventory.states import STATES
+from seckill.operating import revisions
+from seckill.operating.sales import publish_sales
 from tests.support import (
     assert_sound,
     code,
@@ -69,7 +69,7 @@ def test_a_sale_can_be_taken_back_before_it_opens(shop):
 
 
 def test_the_sweep_loads_the_later_sales_of_a_large_programme_as_no_rebuild(shop, monkeypatch):
-    monkeypatch.setattr(saving, "LOADED_AT_ONCE", 1)
+    monkeypatch.setattr(revisions, "LOADED_AT_ONCE", 1)
     late, soon = (shop.create_sale(1, draft=True, starts_in_s=start) for start in (-1, -2))
     publish_sales(sales=Sale.objects.all())
     assert (keys_of(late), bool(keys_of(soon))) == ([], True)

@@ -16,9 +16,8 @@ from django.test import RequestFactory
 from django.urls import reverse
 from rest_framework.authtoken.models import TokenProxy
 
-from inventory import variants
 from inventory.locks import SaleBusy
-from inventory.models import Goods, Sale
+from inventory.models import Goods, Sale, Variant
 from seckill.console import registry as _registers_the_models  # noqa: F401
 from seckill.console.editing import CarefulAdmin
 from tests.console.browsing import Page
@@ -93,7 +92,7 @@ def each_field(client, path):
     opened = client.get(path)
     shown = Page(opened).fields
     rows = [inline.forms[0] for inline in opened.context["inline_admin_formsets"]]
-    cells = [row[name] for row in rows for name in variants.FIELDS]
+    cells = [row[name] for row in rows for name in Variant.FIELDS]
     for bound in [*opened.context["adminform"].form, *cells]:
         if not bound.field.disabled:
             with transaction.atomic():

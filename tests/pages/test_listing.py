@@ -6,8 +6,8 @@ import pytest
 from django.db import transaction
 
 from inventory.models import Goods
-from inventory.saving import save_revisions
-from inventory.validation import revised
+from seckill.operating.revisions import save_revisions
+from seckill.operating.validation import revised
 from tests.support import later
 
 pytestmark = pytest.mark.usefixtures("stores")
@@ -18,7 +18,7 @@ def listed(shop, query=""):
 
 
 def test_open_sales_come_first_then_the_coming_ones_by_their_start(shop, monkeypatch):
-    monkeypatch.setattr("inventory.saving.LOADED_AT_ONCE", 0)
+    monkeypatch.setattr("seckill.operating.revisions.LOADED_AT_ONCE", 0)
     ended, under_way = shop.create_sale(1), shop.create_sale(1, starts_in_s=-3000)
     shop.operate("POST", f"sales/{ended}/end")
     shop.create_sale(1, draft=True)

@@ -19,13 +19,13 @@ from inventory.locks import locked_sale
 from inventory.models import Block, DrawState, EntryRule, Sale, UsedKey, Variant
 from inventory.presale import Requirement, write_requirement
 from inventory.states import public_state
-from inventory.variants import find_variant
 from orders import batch_sql
 from orders.models import Entry, Order, Status
 from orders.placing import allowances
 from seckill.features.raffles.draw import close_list
 from seckill.features.raffles.ranks import Ranks
 from seckill.features.raffles.reading import EntryFacts, find_own_entries
+from seckill.operating.variants import find_variant
 
 MAX_ENTRIES = 10  # One buyer may have this many in a sale, one after another.
 State = Entry.State

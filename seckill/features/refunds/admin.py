@@ -8,7 +8,6 @@ from django.db import transaction
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from inventory import used_keys
 from inventory.idempotency import fingerprint
 from orders.models import OWED, Dispute, Notice, NoticeKind, Order, Payment, Status
 from seckill.console.base import form_key, report_counts
@@ -26,6 +25,7 @@ from seckill.features.refunds.forms import (
     news_of,
 )
 from seckill.features.refunds.notices import UNDER_WAY
+from seckill.operating import used_keys
 
 _NEWS: dict[str, Any] = {
     **REFUND_NEWS,

@@ -9,13 +9,13 @@ from datetime import timedelta
 
 from django.db import connection
 
-from inventory import sales
 from inventory.database import database_now
 from inventory.journal import links
 from inventory.live import state
 from inventory.locks import bounded_transaction, locked_sale, skipping_on_trouble
 from inventory.models import Goods, Sale
 from orders.models import Holding, Order
+from seckill.operating import sales
 
 REQUIREMENT = {"name": "seckill_rehearsal", "value": "yes"}
 LIFETIME = timedelta(minutes=10)

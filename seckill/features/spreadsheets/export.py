@@ -16,9 +16,9 @@ from inventory.models import Sale, Sales
 from inventory.presale import write_requirement
 from orders.documents import refunded_units
 from orders.models import Order
-from orders.report import NET_REVENUE
 from seckill.console.exports import records_csv, table_csv, text_cell
 from seckill.features.spreadsheets.columns import TEMPLATE
+from seckill.operating.report import NET_REVENUE
 
 _ORDER_COLUMNS = (
     "id",

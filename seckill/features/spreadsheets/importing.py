@@ -15,20 +15,20 @@ from django.db import connection
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from inventory import sales
 from inventory.database import PAGE_ROWS
 from inventory.locks import bounded_transaction, locked_sales
 from inventory.models import Goods, Sale
 from inventory.presale import write_requirement
-from inventory.saving import save_revisions
-from inventory.validation import Revision, revised
-from inventory.variants import VariantError
 from seckill.features.spreadsheets import columns, shopify, woocommerce
 from seckill.features.spreadsheets.files import read_sheet
 from seckill.features.spreadsheets.listings import Listing, ListingReader
 from seckill.features.spreadsheets.matching import matches, namesakes
 from seckill.features.spreadsheets.remarks import BadFile, Remark, warning_lines
 from seckill.features.spreadsheets.sheet import Sheet
+from seckill.operating import sales
+from seckill.operating.revisions import save_revisions
+from seckill.operating.validation import Revision, revised
+from seckill.operating.variants import VariantError
 
 DEFAULTS = ("currency", "starts_at", "ends_at")  # The caller may give these for the whole file.
 _SETTINGS = columns.TEMPLATE.keys() - {*columns.OF_A_VARIANT, *sales.GOODS_FIELDS, "seckill_id"}

@@ -6,8 +6,9 @@ from typing import Any
 from django.core.management import BaseCommand, CommandParser
 
 from orders.models import Loss
-from orders.reconciliation import losses, restoring
+from orders.reconciliation import losses
 from seckill.management import arguments
+from seckill.operating import restoring
 
 
 class Command(BaseCommand):

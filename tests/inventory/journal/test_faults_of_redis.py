@@ -8,12 +8,12 @@ from inventory.live import state
 from inventory.live.keys import sale_key
 from inventory.locks import locked_sale
 from inventory.models import Head, Link, Sale, Variant
-from inventory.sales import set_paused
-from inventory.stock import adjust_stock
 from loadtests.shop import FILL_RAFFLE, wait_for
 from orders.models import Entry, Order
 from orders.reconciliation.sweep import archive_sales
 from seckill.features.raffles.jobs import make_offers
+from seckill.operating.adjustments import adjust_stock
+from seckill.operating.sales import set_paused
 from tests import support
 from tests.support import (
     assert_sound,

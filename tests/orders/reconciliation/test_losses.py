@@ -5,12 +5,12 @@ from django.db import connection, transaction
 
 from inventory.database import next_id
 from inventory.live.keys import sale_key
-from inventory.sales import set_paused
 from loadtests.shop import wait_for
 from orders.audit import audit_sale
 from orders.models import Event, Loss, Order
 from orders.tasks import settle_sale
 from seckill.features.privacy.erasure import erase_buyer
+from seckill.operating.sales import set_paused
 from tests import support
 from tests.support import assert_sound, code, expire_all, left, ordered, sale_row, sweep, win
 

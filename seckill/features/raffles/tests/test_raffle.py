@@ -3,10 +3,10 @@ import pytest
 from inventory.models import Sale
 from orders.models import Entry, Order
 from orders.outbox import announce_starts_and_ends
-from orders.report import sale_report
 from seckill.features.privacy.erasure import erase_buyer
 from seckill.features.raffles.draw import draw_raffles
 from seckill.features.raffles.jobs import make_offers
+from seckill.operating.report import sale_report
 from tests import support
 from tests.entries import (
     draw,

@@ -17,7 +17,6 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from inventory.models import Goods, Sale, StockMovement, Variant
-from inventory.validation import settings_of
 from seckill.features.spreadsheets import files, sheet, workbook
 from seckill.features.spreadsheets.export import sales_csv
 from seckill.features.spreadsheets.tests.samples import (
@@ -28,6 +27,7 @@ from seckill.features.spreadsheets.tests.samples import (
     TIMES,
     stored,
 )
+from seckill.operating.validation import settings_of
 from tests.support import assert_sound, code, keys_of, left_by_variant, ordered
 
 pytestmark = pytest.mark.usefixtures("stores")

@@ -12,11 +12,11 @@ from inventory.database import database_now
 from inventory.idempotency import forget_http_answers
 from inventory.journal import backlog
 from inventory.models import Sale
-from inventory.sales import set_paused
 from orders.models import Order, Status
 from orders.reconciliation import unknown_sales
 from orders.reconciliation.rebuild import rebuild
 from orders.settlement import settle
+from seckill.operating.sales import set_paused
 
 
 def extend_unpaid_orders(*, duration: timedelta) -> tuple[int, datetime]:

@@ -10,15 +10,16 @@ from django.db.models import ProtectedError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from inventory import used_keys
 from inventory.common.errors import Code, Problem
 from inventory.idempotency import fingerprint
 from inventory.journal import links
 from inventory.live import state
 from inventory.locks import bounded_transaction, locked_sale, locked_sales
 from inventory.models import Goods, Link, Sale, Sales
-from inventory.saving import save_revisions, save_settings
-from inventory.validation import revised
+from inventory.saving import save_settings
+from seckill.operating import used_keys
+from seckill.operating.revisions import save_revisions
+from seckill.operating.validation import revised
 
 
 @bounded_transaction()

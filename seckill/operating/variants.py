@@ -4,7 +4,7 @@ Orders and Redis name a variant by its number, so a published sale can gain vari
 """
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -15,7 +15,6 @@ from django.utils.translation import gettext as _
 from inventory.common.money import decimals_of, fits
 from inventory.models import MAX_STOCK, MAX_VARIANTS, Sale, Variant, sku_key
 
-FIELDS = ("sku", "name", "price", "stock")
 Values = Mapping[str, Any]
 
 
@@ -28,8 +27,8 @@ class VariantError(ValidationError):
         super().__init__(_("Variant %(number)d, %(field)s: %(text)s") % where)
 
 
-def describe(variant: Variant) -> dict[str, Any]:
-    return {name: getattr(variant, name) for name in FIELDS}
+def described(variants: Iterable[Variant]) -> list[dict[str, Any]]:
+    return [variant.describe() for variant in variants]
 
 
 def find_variant(sale: Sale, sku: str) -> Variant:
@@ -55,7 +54,7 @@ def revised_variants(before: Sale | None, values: Values, currency: str) -> list
     listed = values.get("variants")
     if listed is not None:
         variants = _from_list(before, current, currency, listed, totals.get("price"))
-        if list(map(describe, variants)) != list(map(describe, current)):
+        if described(variants) != described(current):
             pairs = zip(variants, listed, strict=True)
             if any(variant.pk is None and "price" not in given for variant, given in pairs):
                 changed.pop("price", None)  # The price was a default for the new variants.
@@ -63,8 +62,8 @@ def revised_variants(before: Sale | None, values: Values, currency: str) -> list
             return variants
     if len(current) > 1:
         _require_totals(current, changed)
-        return _from_list(before, current, currency, list(map(describe, current)))
-    only = describe(current[0]) | changed if current else changed
+        return _from_list(before, current, currency, described(current))
+    only = current[0].describe() | changed if current else changed
     try:
         return _from_list(before, current, currency, [only])
     except ValidationError as error:
@@ -113,7 +112,7 @@ def _from_list(
         variant = copy.copy(old) if old else Variant(number=next_number, price=price)
         next_number += not old
         variant.position = position
-        for name in values.keys() & FIELDS:
+        for name in values.keys() & Variant.FIELDS:
             setattr(variant, name, values[name])
         errors = _invalid_fields(variant) or _forbidden_changes(sale, old, variant)
         is_as_stored = sale and old and (sale.currency, old.price) == (currency, variant.price)

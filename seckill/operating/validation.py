@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 
 from inventory.models import ERASED, DrawState, EntryRule, Sale, Variant, clean_currency
 from inventory.presale import Requirement
-from inventory.variants import describe, price_errors, revised_variants, totals_of
+from seckill.operating.variants import described, price_errors, revised_variants, totals_of
 
 SETTINGS = (
     "goods",
@@ -60,7 +60,7 @@ class Revision(NamedTuple):
         """Return the names of the settings that differ from before."""
         old, new = self.before, self.sale
         changed = [name for name in _OWN_FIELDS if getattr(old, name) != getattr(new, name)]
-        if list(map(describe, self.old_variants)) != list(map(describe, self.variants)):
+        if described(self.old_variants) != described(self.variants):
             changed.append("variants")
         return changed
 
@@ -68,7 +68,7 @@ class Revision(NamedTuple):
 def settings_of(sale: Sale) -> dict[str, Any]:
     """Return the values that would make another sale like this one."""
     values = {name: getattr(sale, name) for name in _OWN_FIELDS}
-    return values | {"variants": [describe(variant) for variant in sale.variants.all()]}
+    return values | {"variants": described(sale.variants.all())}
 
 
 def revised(before: Sale | None, values: Mapping[str, Any]) -> Revision:
