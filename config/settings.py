@@ -152,6 +152,7 @@ CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 # Each feature is a Django app without models. Seckill sells without any of them.
 FEATURES = [
     "seckill.features.blocking",
+    "seckill.features.campaigns",
     "seckill.features.checkouts",
     "seckill.features.edge",
     "seckill.features.privacy",

@@ -14,12 +14,14 @@ from psycopg.errors import LockNotAvailable
 from inventory.common.errors import Code, Problem
 from inventory.common.supervision import report_failure
 from inventory.database import run_sql
-from inventory.models import Sale, Sales
+from inventory.journal.chains import chain_of, chains_of, knowing
+from inventory.models import Campaign, Sale, Sales
 
 WAIT_MS = 1000
 WAIT_IF_STUCK_MS = 20
 # The lock is raw SQL, since the ORM takes longer to write it than PostgreSQL does to run it.
 _LOCK = "SELECT * FROM inventory_sale WHERE id = %s FOR NO KEY UPDATE"
+_RELATED = ("goods", "variants", "campaign")
 
 # This maps each sale that this process last failed to lock to the transaction in its way. If every
 # request waited the full time for that same one, together they would occupy every thread.
@@ -69,16 +71,35 @@ def locked_sale(sale_id: int) -> Iterator[Sale]:
 @contextlib.contextmanager
 def locked_sales(sales: Sales) -> Iterator[list[Sale]]:
     """Lock many sales in one transaction, and yield them with their goods and variants."""
-    try:
-        with bounded_transaction():
-            locked = sales.select_for_update(no_key=True, of=["self"]).order_by("pk")
-            found = list(locked.select_related(None).prefetch_related("goods", "variants"))
-            with _holding(found):
-                yield found
-    except OperationalError as error:
-        if not isinstance(error.__cause__, LockNotAvailable):
-            raise
-        raise SaleBusy from error
+    with _or_busy(), bounded_transaction():
+        locked = sales.select_for_update(no_key=True, of=["self"]).order_by("pk")
+        found = list(locked.select_related(None).prefetch_related(*_RELATED))
+        with _holding(found):
+            yield found
+
+
+@contextlib.contextmanager
+def locked_campaign(campaign_id: int) -> Iterator[tuple[Campaign, list[Sale]]]:
+    """Lock a campaign's row and then all of its sales. No other can be loaded meanwhile."""
+    with _or_busy(), bounded_transaction():
+        campaign = Campaign.objects.select_for_update(no_key=True).get(pk=campaign_id)
+        with locked_sales(Sale.objects.filter(campaign=campaign)) as sales:
+            yield campaign, sales
+
+
+@contextlib.contextmanager
+def locked_chain(sale_id: int) -> Iterator[tuple[Sale, list[Sale]]]:
+    """Lock all the sales on this one's chain. Yields it, and those that Redis should have."""
+    chain = chain_of(sale_id)
+    with contextlib.ExitStack() as locks:
+        if chain > 0:
+            sales = [locks.enter_context(locked_sale(sale_id))]
+        else:
+            _, sales = locks.enter_context(locked_campaign(-chain))
+        sale = next((each for each in sales if (each.pk, each.chain) == (sale_id, chain)), None)
+        if sale is None:
+            raise SaleBusy  # It has just joined or left a campaign.
+        yield sale, [each for each in sales if not (each.draft or each.archived_at)]
 
 
 def require_locked(sale_id: int) -> None:
@@ -94,7 +115,7 @@ def skipping_on_trouble(job: str, sale_id: int) -> Iterator[None]:
     """
     try:
         yield
-    except (SaleBusy, Sale.DoesNotExist):
+    except (SaleBusy, Sale.DoesNotExist, Campaign.DoesNotExist):
         pass  # Another process has the sale, or it was deleted. Neither is a failure.
     except Exception as error:
         if connection.connection is None or not connection.is_usable():
@@ -103,10 +124,21 @@ def skipping_on_trouble(job: str, sale_id: int) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def _or_busy() -> Iterator[None]:
+    try:
+        yield
+    except OperationalError as error:
+        if not isinstance(error.__cause__, LockNotAvailable):
+            raise
+        raise SaleBusy from error
+
+
+@contextlib.contextmanager
 def _holding(sales: list[Sale]) -> Iterator[None]:
     before = _held.set(_held.get() | {sale.pk for sale in sales})
     try:
-        yield
+        with knowing(chains_of(sales)):
+            yield
     finally:
         _held.reset(before)
 

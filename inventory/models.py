@@ -20,6 +20,7 @@ from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.money import MAX_DECIMALS, AmountField, with_currency
+from inventory.slots import SlotsField
 
 MAX_STOCK = 10_000_000
 MAX_QUANTITY = 10_000
@@ -80,6 +81,31 @@ class Goods(models.Model):
         return self.name
 
 
+class Campaign(models.Model):
+    """A campaign is a group of sales, in all of which together a buyer has one limit."""
+
+    id = models.AutoField(primary_key=True)
+    name = models.CharField(_("name"), max_length=200)
+    per_buyer_limit = models.IntegerField(
+        _("limit per buyer"),
+        null=True,
+        blank=True,
+        validators=_between(1, MAX_QUANTITY),
+        help_text=_("Units in all of its sales together. Empty means no limit."),
+    )
+
+    class Meta:
+        verbose_name = _("campaign")
+        verbose_name_plural = _("campaigns")
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def chain(self) -> int:
+        return -self.pk
+
+
 class EntryRule(models.TextChoices):
     OPEN = "open", _("Open to all")
     TICKET = "ticket", _("Hidden purchase URL")
@@ -136,6 +162,15 @@ class Sale(models.Model):
         _("draft"), default=False, help_text=_("Buyers cannot see a draft.")
     )
     goods = models.ForeignKey(Goods, models.PROTECT, related_name="sales", verbose_name=_("goods"))
+    campaign = models.ForeignKey(
+        Campaign,
+        models.PROTECT,
+        related_name="sales",
+        null=True,
+        blank=True,
+        verbose_name=_("campaign"),
+        help_text=_("Only a draft can join or leave one."),
+    )
     title = models.CharField(
         _("title"), max_length=200, blank=True, help_text=_("Shown instead of the goods' name.")
     )
@@ -145,6 +180,7 @@ class Sale(models.Model):
     stock = models.IntegerField(_("stock"), validators=_between(0, MAX_STOCK))
     starts_at = models.DateTimeField(_("starts at"), validators=_between(*_TIME_RANGE))
     ends_at = models.DateTimeField(_("ends at"), validators=_between(*_TIME_RANGE))
+    slots = SlotsField(_("slots"), default=list, blank=True)  # Any slots set the two times above.
     per_buyer_limit = models.IntegerField(
         _("limit per buyer"), default=1, validators=_between(1, MAX_QUANTITY)
     )
@@ -257,6 +293,15 @@ class Sale(models.Model):
     @property
     def unsold(self) -> int:
         return self.stock - self.sold
+
+    @property
+    def chain(self) -> int:
+        """See inventory/journal/chains.py."""
+        return -self.campaign_id if self.campaign_id else self.pk
+
+    @property
+    def campaign_limit(self) -> int | None:
+        return self.campaign.per_buyer_limit if self.campaign else None
 
     @property
     def unpaid(self) -> int:

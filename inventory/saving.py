@@ -1,42 +1,29 @@
-"""This module writes a locked sale's settings to both stores.
+"""This module writes locked sales' settings to both stores.
 
 New settings are a link of the sale's chain, so Redis sells by them exactly if they are committed.
 """
 
+import contextlib
 import time
-from functools import partial
 
 from django.db import transaction
 from django.utils import timezone
 from redis import RedisError
 
 from inventory.journal import links
-from inventory.journal.links import KnownHead
 from inventory.live import SaleMissing, state
-from inventory.live.load import Load
 from inventory.locks import require_locked
 from inventory.models import Sale
 
 
-def save_settings(sale: Sale) -> None:
-    """Save a sale without touching its variants. An archived sale is left as it is."""
-    require_locked(sale.pk)
-    if not sale.archived_at:
+def save_settings(*sales: Sale) -> None:
+    """Save sales without touching their variants. An archived sale is left as it is."""
+    current = [sale for sale in sales if not sale.archived_at]
+    for sale in current:
+        require_locked(sale.pk)
         next_revision(sale)
         sale.save()
-        tell_redis(sale)
-
-
-def load_first_time(sale: Sale, head: KnownHead) -> None:
-    """Load a locked sale that has never been in Redis. No flag can exist, so there is no wait."""
-    Load(sale, head).finish(wait_ms=0)
-    sale.awaits_load = False
-    sale.save(update_fields=["awaits_load"])
-
-
-def is_new_to_redis(sale: Sale) -> bool:
-    is_unused = sale.awaits_load and not sale.settled and not state.exists(sale.pk)
-    return is_unused and not (sale.links.exists() or sale.places.exists())
+    tell_redis(current)
 
 
 def next_revision(sale: Sale) -> None:
@@ -45,13 +32,17 @@ def next_revision(sale: Sale) -> None:
         sale.finished_at = None
 
 
-def tell_redis(sale: Sale) -> None:
-    if sale.draft:
-        return
-    try:
-        flags_last_s = state.push_settings(sale)
-    except (RedisError, SaleMissing):
+def tell_redis(sales: list[Sale]) -> None:
+    untold = sorted((sale for sale in sales if not sale.draft), key=lambda sale: -sale.chain)
+    flags_end_at = 0.0
+    with contextlib.suppress(RedisError):  # Each further sale would wait for the same timeout.
+        while untold:
+            try:
+                flags_end_at = max(flags_end_at, state.push_settings(untold[-1]) + time.monotonic())
+            except SaleMissing:
+                links.cut(untold[-1].pk)
+            untold.pop()
+    for sale in untold:
         links.cut(sale.pk)  # Whichever Redis comes back, it cannot sell by the old settings.
-    else:
-        # The sleep outlasts every flag, so an operator who is told "resumed" can buy at once.
-        transaction.on_commit(partial(time.sleep, flags_last_s))
+    # The sleep outlasts every flag, so an operator who is told "resumed" can buy at once.
+    transaction.on_commit(lambda: time.sleep(max(0, flags_end_at - time.monotonic())))

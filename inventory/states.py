@@ -3,6 +3,7 @@
 The rule is written twice, in Python for one sale and in SQL for a list, and the two must agree.
 """
 
+from collections import defaultdict
 from datetime import datetime
 from typing import Protocol
 
@@ -11,6 +12,7 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from inventory.models import Sale, Sales
+from inventory.slots import Slot, is_between, on_sale
 
 PUBLIC_STATES = ("scheduled", "open", "sold_out", "paused", "ended")
 STATES = (*PUBLIC_STATES, "draft")
@@ -19,6 +21,7 @@ STATES = (*PUBLIC_STATES, "draft")
 class Schedule(Protocol):
     starts_at: datetime
     paused: bool
+    slots: list[Slot]
 
     @property
     def closes_at(self) -> datetime: ...
@@ -27,20 +30,28 @@ class Schedule(Protocol):
 def public_state(sale: Schedule, remaining: int, now: datetime) -> str:
     if now >= sale.closes_at:
         return "ended"
-    if now < sale.starts_at:
+    if now < sale.starts_at or is_between(sale.slots, now):
         return "scheduled"
     if sale.paused:
         return "paused"
     return "open" if remaining > 0 else "sold_out"
 
 
-def state_of(sale: Sale, remaining: int) -> str:
-    return "draft" if sale.draft else public_state(sale, remaining, timezone.now())
+def state_of(sale: Sale, left: int) -> str:
+    """`left` includes the units that are withheld for later slots."""
+    now = timezone.now()
+    remaining = on_sale(sale.slots, sale.stock, left, now)
+    return "draft" if sale.draft else public_state(sale, remaining, now)
 
 
 def in_state(sales: Sales, state: str) -> Sales:
     now = timezone.now()
+    running = sales.published().filter(closed_at=None, starts_at__lte=now, ends_at__gt=now)
+    by_slots = defaultdict(list)  # Python judges the few sales that are within their slots' span.
+    for sale in running.exclude(slots=[]).prefetch_related(None):
+        by_slots[state_of(sale, sale.unsold)].append(sale.pk)
     found = Case(
+        *(When(pk__in=pks, then=Value(its)) for its, pks in by_slots.items()),
         When(draft=True, then=Value("draft")),
         When(closes__lte=now, then=Value("ended")),
         When(starts_at__gt=now, then=Value("scheduled")),

@@ -90,6 +90,10 @@ class Shop(httpx.Client):
         times = {"starts_at": f"{starts_at}", "ends_at": f"{starts_at + timedelta(hours=2)}"}
         return self.operate("POST", "sales", sale | times | terms).raise_for_status().json()["id"]
 
+    def create_campaign(self, limit: int | None) -> int:
+        campaign = {"name": "Double Eleven", "per_buyer_limit": limit}
+        return self.operate("POST", "campaigns", campaign).raise_for_status().json()["id"]
+
     def sale(self, sale_id: int) -> dict[str, Any]:
         return self.get(f"/api/v1/sales/{sale_id}").json()
 

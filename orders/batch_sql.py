@@ -42,38 +42,63 @@ def find_orders(order_ids: list[int]) -> list[OrderRow]:
     return [OrderRow(*row) for row in rows]
 
 
-def held_units(sale: Sale, buyers: Iterable[str]) -> dict[str, int]:
-    rows = query(
-        """SELECT found.* FROM jsonb_array_elements_text(%(rows)s::jsonb) AS wanted, LATERAL (
-               SELECT buyer, units FROM orders_holding
-               WHERE sale_id = %(sale)s AND buyer = wanted LIMIT 1) AS found""",
-        list(buyers),
-        sale=sale.pk,
+class _Holdings(NamedTuple):
+    """These are the units that buyers hold in one sale, or in one campaign."""
+
+    table: str
+    column: str
+    pk: int
+    limit: int | None
+
+    def read(self, buyers: Iterable[str]) -> dict[str, int]:
+        sql = f"""
+            SELECT found.* FROM jsonb_array_elements_text(%(rows)s::jsonb) AS wanted, LATERAL (
+                SELECT buyer, units FROM {self.table}
+                WHERE {self.column} = %(pk)s AND buyer = wanted LIMIT 1) AS found"""
+        return dict(query(sql, list(buyers), pk=self.pk))
+
+    def change(self, units: Mapping[str, int], sign: str) -> None:
+        """An upsert always goes by the primary key. A release never inserts, as its row is there.
+
+        jsonb has its keys in order, so two sales of a campaign lock their buyers' rows alike.
+        """
+        query(
+            f"""INSERT INTO {self.table} AS held ({self.column}, buyer, units, max_units)
+                SELECT %(pk)s, key, value::int, %(limit)s FROM jsonb_each(%(rows)s::jsonb)
+                ON CONFLICT ({self.column}, buyer) DO UPDATE
+                SET units = held.units {sign} excluded.units, max_units = excluded.max_units""",
+            dict(units),
+            pk=self.pk,
+            limit=self.limit,
+        )
+
+
+def _holdings_of(sale: Sale) -> list[_Holdings]:
+    own = _Holdings("orders_holding", "sale_id", sale.pk, sale.per_buyer_limit)
+    if sale.campaign_id is None:
+        return [own]
+    shared = _Holdings(
+        "orders_campaignholding", "campaign_id", sale.campaign_id, sale.campaign_limit
     )
-    return dict(rows)
+    return [own, shared]
+
+
+def held_units(sale: Sale, buyers: Iterable[str]) -> dict[str, int]:
+    return _holdings_of(sale)[0].read(buyers)
+
+
+def held_in_campaign(sale: Sale, buyers: Iterable[str]) -> dict[str, int]:
+    return _holdings_of(sale)[1].read(buyers) if sale.campaign_id else {}
 
 
 def add_holdings(sale: Sale, units: Mapping[str, int]) -> None:
-    query(
-        """INSERT INTO orders_holding AS held (sale_id, buyer, units, max_units)
-           SELECT %(sale)s, key, value::int, %(limit)s FROM jsonb_each(%(rows)s::jsonb)
-           ON CONFLICT (sale_id, buyer) DO UPDATE
-           SET units = held.units + excluded.units, max_units = excluded.max_units""",
-        dict(units),
-        sale=sale.pk,
-        limit=sale.per_buyer_limit,
-    )
+    for holdings in _holdings_of(sale):
+        holdings.change(units, "+")
 
 
 def release_holdings(sale: Sale, units: Mapping[str, int]) -> None:
-    # An upsert always goes by the primary key. It never inserts, since every order has its holding.
-    query(
-        """INSERT INTO orders_holding AS held (sale_id, buyer, units, max_units)
-           SELECT %(sale)s, key, value::int, value::int FROM jsonb_each(%(rows)s::jsonb)
-           ON CONFLICT (sale_id, buyer) DO UPDATE SET units = held.units - excluded.units""",
-        dict(units),
-        sale=sale.pk,
-    )
+    for holdings in _holdings_of(sale):
+        holdings.change(units, "-")
 
 
 def used_keys(sale_id: int, purchases: Sequence[Purchase]) -> set[tuple[str, str]]:

@@ -137,6 +137,9 @@ def take_units_again(sale: Sale, order: Order) -> str:
     held = batch_sql.held_units(sale, [order.buyer]).get(order.buyer, 0)
     if order.quantity > sale.per_buyer_limit - held:
         return Payment.Obstacle.LIMIT
+    shared = batch_sql.held_in_campaign(sale, [order.buyer]).get(order.buyer, 0)
+    if sale.campaign_limit and order.quantity > sale.campaign_limit - shared:
+        return Payment.Obstacle.CAMPAIGN_LIMIT
     if order.quantity > variant.free:
         return Payment.Obstacle.SOLD
     ledger.apply_to_redis(sale.pk)

@@ -1,7 +1,7 @@
 """The one way in which an order comes to exist.
 
 Whoever calls this may believe that the units are free, but PostgreSQL decides. An order that passes
-its buyer's limit or its variant's stock, or repeats a key, is stored as `failed`. Should the checks
+a buyer's limit or its variant's stock, or repeats a key, is stored as `failed`. Should the checks
 in Python ever be wrong, the guarded update in `add_sold` and the tables' constraints still refuse.
 """
 
@@ -16,7 +16,7 @@ from django.db.models import Count
 from inventory.common.order_log import log_step
 from inventory.journal.backlog import Purchase
 from inventory.locks import require_locked
-from inventory.models import Sale
+from inventory.models import MAX_QUANTITY, Sale
 from inventory.stock import add_sold
 from orders import batch_sql, outbox
 from orders.lifecycle import mark_paid
@@ -82,11 +82,21 @@ def place_orders(
     return failures
 
 
+def campaign_allowances(sale: Sale, buyers: Iterable[str]) -> dict[str, int]:
+    """Returns how many more units each buyer may have in the sale's campaign."""
+    allowed = dict.fromkeys(buyers, limit := sale.campaign_limit or MAX_QUANTITY)
+    held = batch_sql.held_in_campaign(sale, allowed) if sale.campaign_limit else {}
+    return allowed | {buyer: limit - units for buyer, units in held.items()}
+
+
 def allowances(sale: Sale, buyers: Iterable[str]) -> dict[str, int]:
-    """Returns how many more units each buyer may have, by both of the sale's limits."""
-    allowed = dict.fromkeys(buyers, sale.per_buyer_limit)
-    held = batch_sql.held_units(sale, allowed)
-    allowed |= {buyer: sale.per_buyer_limit - units for buyer, units in held.items()}
+    """Returns how many more units each buyer may have, by the sale's limits and its campaign's."""
+    in_campaign = campaign_allowances(sale, buyers)
+    held = batch_sql.held_units(sale, in_campaign)
+    allowed = {
+        buyer: min(most, sale.per_buyer_limit - held.get(buyer, 0))
+        for buyer, most in in_campaign.items()
+    }
     if held and sale.max_holds_per_buyer:
         placed = sale.orders.filter(buyer__any=list(held)).exclude(status=Status.FAILED)
         counts = placed.values_list("buyer").annotate(Count("pk"))
@@ -103,7 +113,8 @@ def _end_entries_at_the_limit(sale: Sale, buyers: Iterable[str]) -> None:
 
 def _judge(sale: Sale, purchases: Sequence[Purchase]) -> tuple[list[str], Counter[str]]:
     """Returns each purchase's failure, if any, and the units that each buyer is granted."""
-    held = batch_sql.held_units(sale, {each.buyer for each in purchases})
+    in_campaign = campaign_allowances(sale, (each.buyer for each in purchases))
+    held = batch_sql.held_units(sale, in_campaign)
     returning = [each for each in purchases if each.buyer in held]
     used_keys = batch_sql.used_keys(sale.pk, returning)
     unsold = list(sale.free_by_variant)
@@ -111,9 +122,10 @@ def _judge(sale: Sale, purchases: Sequence[Purchase]) -> tuple[list[str], Counte
     granted: Counter[str] = Counter()
     for each in purchases:
         buyer, quantity = each.buyer, each.quantity
+        allowed = min(in_campaign[buyer], sale.per_buyer_limit - held.get(buyer, 0))
         if (buyer, each.key) in used_keys:
             failures.append(Failure.DUPLICATE.value)
-        elif held.get(buyer, 0) + granted.get(buyer, 0) + quantity > sale.per_buyer_limit:
+        elif granted.get(buyer, 0) + quantity > allowed:
             failures.append(Failure.LIMIT_REACHED.value)
         elif quantity > unsold[each.variant]:
             failures.append(Failure.SOLD_OUT.value)

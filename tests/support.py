@@ -14,10 +14,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from config.wsgi import application
 from inventory.journal import backlog
+from inventory.journal.chains import chain_of
 from inventory.journal.pusher import UNKNOWN, Pusher
-from inventory.live.keys import sale_client, sale_key
+from inventory.live.keys import campaign_key, sale_client, sale_key
 from inventory.live.state import read_counters
+from inventory.locks import locked_sale
 from inventory.models import Sale, Variant
+from inventory.saving import save_settings
 from loadtests.shop import wait_for
 from orders import settlement
 from orders.audit import audit_sale
@@ -29,6 +32,7 @@ from seckill.devstack.ports import free_port
 from seckill.gate.app import Gate
 from seckill.http.asgi import AsgiApplication
 from seckill.http.listener import listen
+from seckill.operating.schedules import moved
 
 
 @contextlib.contextmanager
@@ -163,7 +167,10 @@ def tamper(sale_id, **fields):
 
 
 def keys_of(sale_id):
-    return list(sale_client(sale_id).scan_iter(sale_key(sale_id, "*"), count=1000))
+    """Of a sale in a campaign, these are the keys of the whole campaign."""
+    chain = chain_of(sale_id)
+    pattern = campaign_key(chain, "*") if chain < 0 else sale_key(sale_id, "*")
+    return list(sale_client(sale_id).scan_iter(pattern, count=1000))
 
 
 def lose(sale_id):
@@ -245,3 +252,16 @@ def tamper_with_rows(**changes):
     """Changes each sale together with its only variant, since PostgreSQL compares the two."""
     Sale.objects.update(**changes)
     Variant.objects.update(**changes)
+
+
+def slot(starts_in_s, ends_in_s, units=None):
+    times = {"starts_at": later(seconds=starts_in_s), "ends_at": later(seconds=ends_in_s)}
+    return {name: time.isoformat() for name, time in times.items()} | {"units": units}
+
+
+def pass_time(sale_id, seconds):
+    """Moves a sale with slots back, as if that much time had passed."""
+    with locked_sale(sale_id) as sale:
+        sale.slots = moved(sale.slots, timedelta(seconds=-seconds))
+        sale.starts_at, sale.ends_at = sale.slots[0].starts_at, sale.slots[-1].ends_at
+        save_settings(sale)

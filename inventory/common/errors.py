@@ -77,6 +77,18 @@ class Problem(Exception):
         return document
 
 
+class LimitReached(Problem):
+    """Its member `limit` says whose limit it was."""
+
+    def __init__(self, *, of_campaign: bool) -> None:
+        detail = "That would pass the campaign's limit per buyer, over all of its sales."
+        super().__init__(Code.LIMIT_REACHED, detail if of_campaign else "")
+        self._limit = "campaign" if of_campaign else "sale"
+
+    def document(self) -> dict[str, object]:
+        return super().document() | {"limit": self._limit}
+
+
 def invalid(field: str, message: str) -> Problem:
     return invalid_fields({field: [message]})
 

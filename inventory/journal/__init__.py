@@ -9,5 +9,7 @@ Before anyone is answered, the tail is *pushed*. PostgreSQL takes a link only if
 head, as git takes a fast-forward. So a Redis that has lost a link, or has a rival, can commit
 nothing, and is rebuilt. A number alone would not do, since an older copy uses its numbers again.
 
+The sales of a campaign share one chain, as chains.py says.
+
 Read push.sql first. links.py is for code that blocks, and pusher.py for the gate.
 """

@@ -10,12 +10,23 @@ EXCEPTION WHEN lock_not_available THEN
     RETURN false;
 END $$;
 
+-- Counts the movements in the ledgers of a chain's sales.
+CREATE OR REPLACE FUNCTION seckill_count_movements(chain integer) RETURNS bigint
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF chain > 0 THEN
+        RETURN (SELECT ledger_head FROM inventory_sale WHERE id = chain);
+    END IF;
+    RETURN (SELECT sum(ledger_head) FROM inventory_sale WHERE campaign_id = -chain AND NOT draft);
+END $$;
+
 -- Pushes tails, and returns a row for each. Empty lines part the pushes, which come in the order of
 -- their chains. A push has a heading, and then a line for each link. Tabs part a line's fields.
 --
---   heading  the chain; the ID of Redis's last link; the last movement of the ledger that Redis has
+--   heading  the chain; the ID of Redis's last link; the movements of its ledgers that Redis has
 --            applied; and whether to wait for the head's lock
---   link     number, ID, parent's ID, kind, time in ms, size, units, content
+--   link     number, ID, parent's ID, kind, time in ms; and then size, units and content. In a campaign,
+--            the sale follows, and these four come again for each further sale. Each makes a row.
 --
 -- The outcome is 'committed' if Redis's last link is on PostgreSQL's chain, 'busy' if the head is
 -- locked, and otherwise 'refused'. A link of the kind 'locked' stands for a change that one
@@ -31,7 +42,6 @@ DECLARE
     its_chain integer;
     last_link bigint;
     recent bigint[];  -- These are the IDs of the head and of the links before it, newest first.
-    last_movement bigint;
 BEGIN
     IF current_setting('synchronous_commit') = 'off' THEN
         PERFORM set_config('synchronous_commit', 'on', true);
@@ -42,8 +52,7 @@ BEGIN
         its_chain := heading[1];
         last_link := heading[2];
         outcome := NULL;
-        SELECT number, links, ledger_head INTO head_number, recent, last_movement
-        FROM inventory_head JOIN inventory_sale ON id = chain WHERE chain = its_chain;
+        SELECT number, links INTO head_number, recent FROM inventory_head WHERE chain = its_chain;
 
         IF cardinality(lines) > 1 AND last_link <> ALL(recent) THEN
             SELECT number, links INTO head_number, recent
@@ -56,9 +65,8 @@ BEGIN
                 END IF;
             END IF;
             -- Redis may sell a unit that came back, but only if PostgreSQL still knows of its return.
-            IF outcome IS NULL AND heading[3]::bigint > last_movement THEN
-                SELECT CASE WHEN ledger_head < heading[3]::bigint THEN 'refused' END INTO outcome
-                FROM inventory_sale WHERE id = its_chain;
+            IF outcome IS NULL AND heading[3]::bigint > coalesce(seckill_count_movements(its_chain), -1) THEN
+                outcome := 'refused';
             END IF;
 
             IF outcome IS NULL THEN
@@ -70,8 +78,9 @@ BEGIN
                     recent := link[2]::bigint || recent;
                     IF link[4] <> 'locked' THEN
                         INSERT INTO inventory_link (id, sale_id, number, kind, created_at, size, units, content)
-                        VALUES (recent[1], its_chain, head_number, link[4], to_timestamp(link[5]::bigint / 1000.0),
-                                link[6]::integer, link[7]::jsonb, link[8]);
+                        SELECT recent[1] # (at - 6), coalesce(link[at + 3]::integer, its_chain), head_number, link[4],
+                               to_timestamp(link[5]::bigint / 1000.0), link[at]::integer, link[at + 1]::jsonb, link[at + 2]
+                        FROM generate_series(6, cardinality(link), 4) AS at;
                     END IF;
                 END LOOP;
                 UPDATE inventory_head SET number = head_number, links = recent[:64]

@@ -3,7 +3,7 @@
 -- args     movements: {{number, variant, units, buyer, allowance, is_kept: for entries}, ...}
 -- Returns  the number of the last one applied
 -- keys: state
--- include prelude: read_sale, args, state_key
+-- include prelude: read_sale, args, state_key, campaign_prefix, chain_key
 -- include counts: add_left
 -- include records: add_to_buyer
 local sale = read_sale('cursor')
@@ -18,6 +18,7 @@ for _, movement in ipairs(args.movements) do
 end
 if cursor > sale.cursor then
   redis.call('HSET', state_key, 'cursor', cursor)
+  if campaign_prefix then redis.call('HINCRBY', chain_key, 'cursor', cursor - sale.cursor) end
   for variant, units in pairs(returned) do add_left(variant, units) end
 end
 return cursor

@@ -6,7 +6,7 @@ came. A transaction that holds a sale's lock pushes its own link, so that both c
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -82,48 +82,51 @@ _CONFIRMATIONS = _Confirmations()
 class ChainedOperation(SaleOperation):
     """Its script takes `head` and `link`, and returns its reply and then the chain's position."""
 
-    def __init__(self, batcher: Batcher, pusher: Pusher, trigger: Callable[[int], None]) -> None:
-        """`trigger` is called with a sale's ID when the journal has new work for a worker."""
+    def __init__(self, batcher: Batcher, pusher: Pusher, trigger: Callable[..., None]) -> None:
+        """`trigger` is called with the IDs of the sales for which the journal has new work."""
         self._batcher, self._pusher, self._trigger = batcher, pusher, trigger
 
-    def call(self, sale_id: int, requests: list[Any]) -> Call:
-        self.require_postgres(sale_id)
-        return Call({"requests": requests, **self.options, **self.chain_arguments(sale_id)})
+    def call(self, target: int, requests: list[Any]) -> Call:
+        return Call({"requests": requests, **self.options, **self.chain_arguments(target)})
 
-    def require_postgres(self, sale_id: int) -> None:
-        if not self._pusher.can_push(sale_id):
+    def chain_arguments(self, target: int) -> dict[str, object]:
+        """Raises Problem while nothing can be pushed, so that nothing more is taken in Redis."""
+        chain = self.chain(target)
+        if not self._pusher.can_push(chain):
             raise Problem(Code.UNAVAILABLE)
+        head = self._pusher.heads.get(chain, False)
+        return {"chain": chain, "head": head, "link": str(links.new_link_id())}
 
-    def chain_arguments(self, sale_id: int) -> dict[str, object]:
-        return {"head": self._pusher.heads.get(sale_id, False), "link": str(links.new_link_id())}
-
-    def error(self, sale_id: int, reply: Any) -> Exception | None:
-        if error := super().error(sale_id, reply):
-            self._pusher.heads.pop(sale_id, None)  # PostgreSQL itself may have gone back.
+    def error(self, target: int, reply: Any) -> Exception | None:
+        if error := super().error(target, reply):
+            self._pusher.heads.pop(self.chain(target), None)  # PostgreSQL may have gone back.
         return error
 
     def deliver(self, batch: Batch, reply: Any) -> None:
-        position = Position(*reply[1])
-        self._pusher.push(batch.target, position, partial(self._pushed, batch, reply[0], position))
+        chain, position = batch.call.named["chain"], Position(*reply[1])
+        self._pusher.push(chain, position, partial(self._pushed, batch, reply[0], position))
 
-    def may_answer_alone(self, sale_id: int, position: Position) -> bool:
+    def sales_of_the_link(self, batch: Batch, reply: Any) -> Iterable[int]:
+        return [batch.target]
+
+    def may_answer_alone(self, chain: int, position: Position) -> bool:
         """Says whether to answer from this state although PostgreSQL cannot be asked."""
         return False
 
     def _pushed(self, batch: Batch, reply: Any, position: Position, outcome: str) -> None:
-        sale_id, link_id = batch.target, position.id.decode()
-        head = self._pusher.heads.get(sale_id)
-        if outcome == UNKNOWN and self.may_answer_alone(sale_id, position):
+        chain, link_id = batch.call.named["chain"], position.id.decode()
+        head = self._pusher.heads.get(chain)
+        if outcome == UNKNOWN and self.may_answer_alone(chain, position):
             super().deliver(batch, reply)
         elif outcome == UNKNOWN:
             batch.fail()
         elif outcome != COMMITTED or head is None:
             if head:
                 refused = {"number": position.number, "id": link_id}
-                self._batcher.notify(_CONFIRMATIONS, sale_id, {"head": head, "refused": refused})
-            batch.fail(partial(SaleMissing, sale_id))
+                self._batcher.notify(_CONFIRMATIONS, chain, {"head": head, "refused": refused})
+            batch.fail(partial(SaleMissing, batch.target))
         elif link_id == batch.call.named["link"]:  # Its parent was the head, so Redis was current.
-            self._trigger(sale_id)
+            self._trigger(*self.sales_of_the_link(batch, reply))
             super().deliver(batch, reply)
         elif link_id == head.id:
             super().deliver(batch, reply)
@@ -141,9 +144,8 @@ class ChainedOperation(SaleOperation):
             else:
                 SaleOperation.deliver(self, batch, reply)
 
+        chain = batch.call.named["chain"]
         try:
-            self._batcher.submit(_CONFIRMATIONS, batch.target, {"head": head}).add_done_callback(
-                decide
-            )
+            self._batcher.submit(_CONFIRMATIONS, chain, {"head": head}).add_done_callback(decide)
         except Problem:
             batch.fail()

@@ -8,13 +8,13 @@
 -- include counts: left_of
 -- include waits: overlong_waits
 -- include chain: read_chain, has_link, position_of
--- include records: records, INTACT
-local sale = read_sale('left', 'accepted', 'settled', 'committed', 'winners_bytes', 'cursor', 'revision', 'variants')
+-- include records: records_are_intact
+local sale = read_sale('left', 'accepted', 'settled', 'winners_bytes', 'cursor', 'revision', 'variants')
 if not sale then return 'missing' end
 local chain = read_chain()
-sale.has_head = has_link(chain, args.head)
+sale.committed, sale.has_head = chain.committed, has_link(chain, args.head)
 sale.keys_intact = redis.call('EXISTS', prefix .. 'card') == 1
-  and redis.call('HEXISTS', records, INTACT) == 1
+  and records_are_intact()
   and redis.call('STRLEN', prefix .. 'winners') == sale.winners_bytes
   and room_is_whole()
 sale.waiting = count_waiting(read_frontier(), read_lanes())

@@ -6,6 +6,7 @@ sale, or for one variant. lib/leases.lua grants them.
 """
 
 import time
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ FORGET_AFTER_S = 60
 
 
 class Lease(NamedTuple):
+    sale_id: int
     code: bytes
     lasts_ms: int
     skus: list[bytes]  # It is empty while the process still has winners to read.
@@ -32,7 +34,7 @@ class Lease(NamedTuple):
 class Reading:
     """How far a process has come through one sale's `winners`."""
 
-    filter: BloomFilter | None = None
+    filter: BloomFilter
     read: int = 0
     seen: int = 0  # The length that `winners` had when it ended in `mark`.
     mark: bytes = b""
@@ -48,9 +50,6 @@ class Flag:
     renew_at: float
 
 
-_UNREAD = Reading()
-
-
 class Flags:
     def __init__(self) -> None:
         self._flags: dict[tuple[int, str], Flag] = {}
@@ -60,11 +59,12 @@ class Flags:
         flag = self._flags.get((sale_id, sku))
         return flag if flag and now < flag.until else None
 
-    def reading(self, sale_id: int) -> Reading:
-        return self._readings.get(sale_id, _UNREAD)
+    def readings(self, sale_ids: Set[int]) -> dict[int, Reading]:
+        return {pk: self._readings[pk] for pk in self._readings.keys() & sale_ids}
 
-    def grant(self, sale_id: int, lease: Lease, *, asked_at: float) -> None:
+    def grant(self, lease: Lease, *, asked_at: float) -> None:
         """Timed from before the call was sent, a lease ends here before it does in Redis."""
+        sale_id = lease.sale_id
         winners = self._catch_up(sale_id, lease, asked_at)
         if winners is None:
             return
@@ -85,8 +85,8 @@ class Flags:
         """Adds the news to the sale's filter. Returns None if they do not follow on from it."""
         if lease.start == 0:
             self._readings[sale_id] = Reading(filter_for(lease.size))
-        reading = self.reading(sale_id)
-        if reading.filter is None or lease.start > reading.read:
+        reading = self._readings.get(sale_id)
+        if reading is None or lease.start > reading.read:
             return None
         # Batches that shared a round trip bring the same news.
         reading.filter.add_all(lease.news[reading.read - lease.start :])

@@ -4,7 +4,9 @@ docs/architecture.md lists what is in each key.
 """
 
 import functools
+import math
 import re
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,34 +14,58 @@ from typing import Any
 import msgspec
 from redis import Redis
 
+from inventory.journal.chains import chain_of
 from inventory.live import SaleMissing
 from inventory.redis.batcher import Operation
 from inventory.redis.scripts import Script
 from inventory.redis.topology import topology
 
 _STATE = "state:4"
+STATE_PATTERN = f"seckill:{{*}}:*{_STATE}"
+_STATE_KEY = re.compile(rb"seckill:{(?:sale:(\d+)}|campaign:(\d+)}:sale:(\d+)):" + _STATE.encode())
 _LIBRARIES = Path(__file__).with_name("lib")
 _MISSING = b"missing"  # Every script gives this answer for a sale that is not loaded.
 
 
-def sale_key(sale_id: int, name: str = _STATE) -> str:
+def sale_key(sale_id: int, name: str = _STATE, *, chain: int = 0) -> str:
     """By default it is the state hash, whose name has the number of the stored format."""
     # The hash tag comes first, so no brace in a buyer's name can move a key to another slot.
+    if chain < 0:
+        return campaign_key(chain, f"sale:{sale_id}:{name}")
     return f"seckill:{{sale:{sale_id}}}:{name}"
 
 
-def key_pattern(name: str = _STATE) -> str:
-    """Returns the pattern with which SCAN finds this key of every sale."""
+def campaign_key(chain: int, name: str) -> str:
+    return f"seckill:{{campaign:{-chain}}}:{name}"
+
+
+def locate(sale_id: int, name: str = _STATE) -> tuple[Any, str]:
+    """Finds a sale's key, and a client of the server that has it. This may ask PostgreSQL."""
+    key = sale_key(sale_id, name, chain=chain_of(sale_id))
+    return topology().client(key), key
+
+
+def sale_and_chain_of(state_key: bytes) -> tuple[int, int] | None:
+    """Reads a key that SCAN has found by STATE_PATTERN, which may match others too."""
+    if found := _STATE_KEY.fullmatch(state_key):
+        alone, campaign, member = (int(each or 0) for each in found.groups())
+        return alone or member, alone or -campaign
+    return None
+
+
+def key_pattern(name: str) -> str:
+    """Returns the pattern with which SCAN finds this key of every sale outside campaigns."""
     return f"seckill:{{sale:*}}:{name}"
 
 
-def sales_of(keys: Iterable[bytes], name: str = _STATE) -> set[int]:
+def sales_of(keys: Iterable[bytes], name: str) -> set[int]:
     """Returns the sales whose key of this name is among these. A pattern may match others too."""
     form = re.compile(re.escape(key_pattern(name)).replace(r"\*", r"(\d+)").encode())
     return {int(found[1]) for found in map(form.fullmatch, keys) if found}
 
 
 def sale_client(sale_id: int) -> Redis:
+    """This is for a sale outside campaigns."""
     return topology().client(sale_key(sale_id))
 
 
@@ -55,17 +81,43 @@ class SaleScript(Script):
         super().__init__(path, prelude="".join(map(Path.read_text, dict.fromkeys(_includes(path)))))
 
     def __call__(self, sale_id: int, *blobs: bytes, **args: object) -> Any:
-        reply = self.run(_script_keys(sale_id), msgspec.json.encode(args), *blobs)
+        keys = _script_keys(sale_id, chain_of(sale_id))
+        reply = self.run(keys, msgspec.json.encode(args), *blobs)
         if reply == _MISSING:
             raise SaleMissing(sale_id)
         return reply
 
 
-class SaleOperation(Operation):
-    """A SaleScript that the gate runs in batches. Its target is the sale's ID."""
+class GateChains:
+    """The gate cannot wait for PostgreSQL to say which chain a sale is on.
 
-    def keys(self, sale_id: int) -> tuple[str, ...]:
-        return _script_keys(sale_id)
+    It takes a sale to be on its own until Redis lacks it there. gate/missing_sales.py then asks.
+    """
+
+    def __init__(self) -> None:
+        self.in_campaigns: dict[int, int] = {}
+        self._moved_at: dict[int, float] = {}
+
+    def learn(self, in_campaigns: dict[int, int]) -> None:
+        moved = {sale_id for sale_id, _ in self.in_campaigns.items() ^ in_campaigns.items()}
+        self._moved_at |= dict.fromkeys(moved, time.monotonic())
+        self.in_campaigns = in_campaigns
+
+    def has_moved(self, sale_id: int, *, since: float) -> bool:
+        return self._moved_at.get(sale_id, -math.inf) >= since
+
+
+gate_chains = GateChains()
+
+
+class SaleOperation(Operation):
+    """A SaleScript that the gate runs in batches. Its target is a sale's ID, or a chain's."""
+
+    def chain(self, target: int) -> int:
+        return gate_chains.in_campaigns.get(target, target)
+
+    def keys(self, target: int) -> tuple[str, ...]:
+        return _script_keys(max(0, target), self.chain(target))
 
     def error(self, sale_id: int, reply: Any) -> Exception | None:
         return SaleMissing(sale_id) if reply == _MISSING else None
@@ -78,7 +130,7 @@ def _includes(path: Path) -> Iterator[Path]:
 
 
 @functools.lru_cache(4096)  # Every request of the gate needs these.
-def _script_keys(sale_id: int) -> tuple[str, str]:
+def _script_keys(sale_id: int, chain: int) -> tuple[str, str]:
     # The second key never exists. So while a Cluster moves the sale's slot, Redis refuses the whole
     # call, where it would otherwise stop a script halfway, at a key that has already left.
-    return sale_key(sale_id), sale_key(sale_id, "absent")
+    return sale_key(sale_id, chain=chain), sale_key(sale_id, "absent", chain=chain)

@@ -1,23 +1,25 @@
 #!lua
 -- Does one numbered step of a load. Until the last, the sale counts as missing. A step is refused if
 -- it is repeated, or if Redis has lost anything that the steps before it wrote.
--- args     token, step (from 0), lease_ms, and one of these:
+-- args     token, step, lease_ms and joins, as for begin_load.lua; and one of these:
 --          rows: load.py's _Row
 --          places: journal/places.py's Change, in the line's order; with is_under_way
---          opening: the settings, counters and head with which the sale opens
+--          opening: the settings and counters with which the sale opens; for the last sale, with head
 -- ARGV[2]  The digests to add to `winners`
 -- keys: state, winners
--- include prelude: prefix, state_key, args, now_ms, write_settings, LEASED_UNTIL
+-- include prelude: prefix, args, state_key, chain_key, now_ms, write_settings, LEASED_UNTIL, campaign_prefix
 -- include turns: room_is_whole, line, room, add_stand_in, leaves, wants, named, lane_of, note_room_sizes, MAX_POLL_S
 -- include counts: set_left
+-- include campaign: add_to_campaign
 -- include records: read_record, remember, wanted_text, write_record
 local winners = prefix .. 'winners'
-local load, winners_bytes = unpack(redis.call('HMGET', state_key, 'load', 'winners_bytes'))
+local holder = args.joins and state_key or chain_key
+local load, winners_bytes = redis.call('HGET', holder, 'load'), redis.call('HGET', state_key, 'winners_bytes')
 if load ~= args.token .. args.step then return 'missing' end
 if redis.call('STRLEN', winners) ~= tonumber(winners_bytes) or not room_is_whole() then return 'missing' end
 local now = now_ms()
-redis.call('HSET', state_key, 'load', args.token .. (args.step + 1), 'load_until_ms', now + args.lease_ms,
-  'winners_bytes', redis.call('APPEND', winners, ARGV[2]))
+redis.call('HSET', holder, 'load', args.token .. (args.step + 1), 'load_until_ms', now + args.lease_ms)
+redis.call('HSET', state_key, 'winners_bytes', redis.call('APPEND', winners, ARGV[2]))
 
 for _, row in ipairs(args.rows or {}) do
   local buyer, digest, order_id, quantity, variant, reference, is_failed, held = unpack(row)
@@ -25,6 +27,7 @@ for _, row in ipairs(args.rows or {}) do
   record.held, record.placed = record.held + held, record.placed + (is_failed and 0 or 1)
   remember(buyer, record, digest .. ' ' .. order_id .. ' ' .. wanted_text(quantity, variant, reference) .. ' 0', is_failed)
   write_record(buyer, record)
+  add_to_campaign(buyer, held)
 end
 
 -- Turns start anew, from the first place. Once the sale is under way, those who have bought must not
@@ -58,13 +61,20 @@ end
 
 local opening = args.opening
 if opening then
-  local head = opening.head
   write_settings(opening.settings)
   set_left(opening.left)
   -- Nobody knows when each buyer was told to ask again, so all have the longest time to do so.
   if redis.call('EXISTS', line) == 1 then redis.call('HSET', room, 'all_due_ms', now + 1000 * MAX_POLL_S) end
-  redis.call('HSET', state_key, 'number', head.number, 'link', head.id, 'committed', head.number,
-    'committed_link', head.id, 'settled', head.settled, 'accepted', opening.accepted, 'cursor', opening.cursor,
-    'ready_ms', now + opening.wait_ms, 'reopened_ms', now + opening.wait_ms, LEASED_UNTIL, 0,
-    'load_until_ms', 0, 'loaded', head.number)
+  redis.call('HSET', state_key, 'settled', opening.settled, 'accepted', opening.accepted, 'cursor', opening.cursor,
+    'ready_ms', now + opening.wait_ms, 'reopened_ms', now + opening.wait_ms, LEASED_UNTIL, 0, 'loaded', opening.number)
+  if campaign_prefix then redis.call('HINCRBY', chain_key, 'cursor', opening.cursor) end
+end
+
+local head = args.head  -- It comes with the last step, which opens the chain.
+if head then
+  redis.call('HSET', holder, 'load_until_ms', 0)
+  if not args.joins then
+    redis.call('HSET', chain_key, 'number', head.number, 'link', head.id, 'committed', head.number,
+      'committed_link', head.id, 'loaded', head.number)
+  end
 end

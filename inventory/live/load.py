@@ -1,6 +1,6 @@
-"""Builds a sale in Redis, as it stood in PostgreSQL when the load began.
+"""Builds a chain's sales in Redis, as they stood in PostgreSQL when the load began.
 
-A load goes in steps, so that a sale of a million orders never blocks Redis for long. The sale is
+A load goes in steps, so that a sale of a million orders never blocks Redis for long. The sales are
 closed from the first step to the last.
 """
 
@@ -44,52 +44,61 @@ class _Row(NamedTuple):
 
 
 class Load:
-    """Closes the sale when it is created, and opens it again in `finish`.
+    """Closes the sales when it is created, and opens them again in `finish`.
 
-    Only its creation needs the locks of the sale and of its head. Nothing can be pushed after that
-    head, so orders and journal together keep the same purchases throughout. Units that come back
-    meanwhile wait in the ledger.
+    Only its creation needs the locks of the sales and of their head. Nothing can be pushed after
+    that head, so orders and journal together keep the same purchases throughout. Units that come
+    back meanwhile wait in the ledger.
     """
 
-    def __init__(self, sale: Sale, head: KnownHead, *, take_over: bool = False) -> None:
-        require_locked(sale.pk)
-        self._sale_id = sale.pk
-        self._token = secrets.token_hex(8) + ":"
-        self._steps = itertools.count()
-        links = list(backlog.with_claims().filter(sale=sale).values_list("size", "units"))
-        self.claims = sum(size for size, _ in links)
-        queued = backlog.count_units(units for _, units in links)
-        self._opening = {
-            "settings": state.encode_settings(sale),
-            "head": head,
-            "left": [max(0, free - queued[n]) for n, free in enumerate(sale.free_by_variant)],
-            "accepted": sale.settled + self.claims,
-            "cursor": sale.ledger_head,
-        }
-        self._is_under_way = bool(sale.settled or self.claims)
-        if not _BEGIN(sale.pk, token=self._token, lease_ms=LEASE_MS, take_over=take_over):
-            raise SaleBusy
+    def __init__(
+        self, sales: list[Sale], head: KnownHead, *, take_over: bool = False, joins: bool = False
+    ) -> None:
+        """These are all of a chain's sales, unless a new one `joins` a chain that goes on."""
+        self._head, self._steps, self.claims = head, itertools.count(), 0
+        self._common = {"token": secrets.token_hex(8) + ":", "lease_ms": LEASE_MS, "joins": joins}
+        self._openings = {sale.pk: self._opening(sale) for sale in sales}
+        for sale in sales:
+            if not _BEGIN(sale.pk, step=next(self._steps), take_over=take_over, **self._common):
+                raise SaleBusy
 
-    def add(self, purchases: Iterable[Loaded]) -> None:
+    def add(self, sale_id: int, purchases: Iterable[Loaded]) -> None:
         """Where purchases share a key, it points to the last one added that did not fail."""
         for page in in_pages(purchases):
             digests = [key_digest(each.purchase.key) for each in page]
-            self._step(b"".join(digests), rows=list(map(_row, page, digests)))
+            self._step(sale_id, b"".join(digests), rows=list(map(_row, page, digests)))
 
-    def add_places(self, places: list[Change]) -> None:
+    def add_places(self, sale_id: int, places: list[Change]) -> None:
         """The places come in the line's order, and after all the purchases."""
-        self._step(b"", places=places, is_under_way=self._is_under_way)
+        is_under_way = bool(self._openings[sale_id]["accepted"])
+        self._step(sale_id, b"", places=places, is_under_way=is_under_way)
 
     def finish(self, *, wait_ms: int) -> None:
-        mark = secrets.token_bytes(DIGEST_BYTES)  # `winners` ends in a mark.
-        self._step(mark, opening=self._opening | {"wait_ms": wait_ms})
+        for number, (sale_id, opening) in enumerate(self._openings.items(), 1):
+            mark = secrets.token_bytes(DIGEST_BYTES)  # `winners` ends in a mark.
+            head = number == len(self._openings) and self._head
+            self._step(sale_id, mark, opening=opening | {"wait_ms": wait_ms}, head=head)
 
     def abandon(self, *, pause_ms: int) -> None:
-        _ABANDON(self._sale_id, token=self._token, pause_ms=pause_ms)
+        for sale_id in self._openings:
+            _ABANDON(sale_id, pause_ms=pause_ms, **self._common)
 
-    def _step(self, digests: bytes, **args: object) -> None:
-        step = next(self._steps)
-        _STEP(self._sale_id, digests, token=self._token, step=step, lease_ms=LEASE_MS, **args)
+    def _opening(self, sale: Sale) -> dict[str, object]:
+        require_locked(sale.pk)
+        links = list(backlog.with_claims().filter(sale=sale).values_list("size", "units"))
+        claims, queued = sum(size for size, _ in links), backlog.count_units(u for _, u in links)
+        self.claims += claims
+        return {
+            "settings": state.encode_settings(sale),
+            "number": self._head.number,
+            "left": [max(0, free - queued[n]) for n, free in enumerate(sale.free_by_variant)],
+            "settled": sale.settled,
+            "accepted": sale.settled + claims,
+            "cursor": sale.ledger_head,
+        }
+
+    def _step(self, sale_id: int, digests: bytes, **args: object) -> None:
+        _STEP(sale_id, digests, step=next(self._steps), **self._common, **args)
 
 
 def _row(loaded: Loaded, digest: bytes) -> _Row:

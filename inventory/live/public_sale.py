@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 from django.utils import timezone
@@ -16,6 +16,7 @@ from inventory.common.money import format_amount
 from inventory.live.keys import SaleOperation, SaleScript
 from inventory.models import EntryRule, Sale
 from inventory.redis.batcher import MAX_BATCH, Batcher, Call
+from inventory.slots import Slot, on_sale
 from inventory.states import public_state
 
 SNAPSHOT_LIFETIME_S = 0.2
@@ -30,6 +31,8 @@ class PublicSale(msgspec.Struct):
     entry: str
     seed: str
     variants: list[tuple[int, dict[str, object]]]  # Each variant comes with its number.
+    slots: list[Slot] = []
+    campaign: int | None = None
 
     @classmethod
     def of(cls, sale: Sale) -> "PublicSale":
@@ -65,19 +68,25 @@ class PublicSale(msgspec.Struct):
             (variant.number, variant.describe() | {"price": money(variant.price)})
             for variant in sale.variants.all()
         ]
-        return cls(fields, *times, sale.paused, str(sale.entry), sale.seed, variants)
+        rest = sale.paused, str(sale.entry), sale.seed, variants, sale.slots, sale.campaign_id
+        return cls(fields, *times, *rest)
 
     def document(self, remaining: Mapping[int, int], now: datetime) -> dict[str, object]:
-        """`remaining` is by variant number."""
+        """`remaining` is by variant number, and includes what is withheld for later slots."""
         is_room, total = self.entry == EntryRule.QUEUE, sum(remaining.values())
+        if now < self.closes_at:
+            total = on_sale(self.slots, cast(int, self.fields["stock"]), total, now)
         is_drawn = (
             now >= self.draw_closes_at if is_room else self.fields.get("draw_state") == "drawn"
         )
         return {
             **self.fields,
             "variants": [
-                shown | {"remaining": remaining.get(number, 0)} for number, shown in self.variants
+                shown | {"remaining": min(total, remaining.get(number, 0))}
+                for number, shown in self.variants
             ],
+            "slots": list(map(msgspec.structs.asdict, self.slots)),
+            "campaign": self.campaign,
             "state": public_state(self, total, now),
             "paused": self.paused,
             "remaining": total,

@@ -4,12 +4,15 @@ lib/records.lua describes the format, and is its only writer.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from inventory.database import PAGE_ROWS
 from inventory.journal.backlog import Purchase
 from inventory.live.filters import BloomFilter, filter_for, key_digest
-from inventory.live.keys import sale_client, sale_key
+from inventory.live.keys import SaleScript, campaign_key, locate
+from inventory.models import Sale
+
+_CAMPAIGN_COUNTS = SaleScript("campaign_counts")
 
 
 class Win(NamedTuple):
@@ -41,6 +44,17 @@ def held_units(sale_id: int, buyers: list[str]) -> list[int | None]:
     return [_record(value).held if value else None for value in _read(sale_id, buyers)]
 
 
+def held_in_campaign(sale: Sale, buyers: list[str]) -> list[int]:
+    client, _ = locate(sale.pk)
+    return [int(units or 0) for units in client.hmget(campaign_key(sale.chain, "held"), buyers)]
+
+
+def count_missummed(sale: Sale, buyers: list[str]) -> int:
+    """Counts the buyers whose units in the campaign are not the sum of those in its sales."""
+    sales = Sale.objects.published().filter(campaign=sale.campaign_id).values_list("pk", flat=True)
+    return _CAMPAIGN_COUNTS(sale.pk, sales=list(map(str, sales)), buyers=buyers)
+
+
 def replays(sale_id: int, purchases: Sequence[Purchase]) -> Iterator[Win | None]:
     """For each purchase, what a retry with its key would get."""
     digests = [key_digest(each.key).hex() for each in purchases]
@@ -53,7 +67,8 @@ def replays(sale_id: int, purchases: Sequence[Purchase]) -> Iterator[Win | None]
 
 def read_filter(sale_id: int) -> BloomFilter:
     """The filter that a web process would build now."""
-    digests: Any = sale_client(sale_id).get(sale_key(sale_id, "winners")) or b""
+    client, key = locate(sale_id, "winners")
+    digests = client.get(key) or b""
     winners = filter_for(len(digests))
     winners.add_all(digests)
     return winners
@@ -75,10 +90,11 @@ def _win(text: str) -> Win:
 
 
 def _scan(sale_id: int) -> Iterator[tuple[str, str]]:
-    found = sale_client(sale_id).hscan_iter(sale_key(sale_id, "records"), count=PAGE_ROWS)
+    client, key = locate(sale_id, "records")
+    found = client.hscan_iter(key, count=PAGE_ROWS)
     return ((field.decode(), value.decode()) for field, value in found)
 
 
 def _read(sale_id: int, fields: list[str]) -> list[str | None]:
-    values: Any = sale_client(sale_id).hmget(sale_key(sale_id, "records"), fields)
-    return [value and value.decode() for value in values]
+    client, key = locate(sale_id, "records")
+    return [value and value.decode() for value in client.hmget(key, fields)]

@@ -1,62 +1,61 @@
 #!lua
--- Decides a batch of purchases. The winners' units, keys and link are written in this one call, so no
--- unit is ever gone without its claim. If it runs twice, it replays the first run's winners.
+-- Decides a batch of purchases, for one sale or for several of a campaign. The winners' units, keys and
+-- link are written in this one call, so no unit is ever gone without its claim. If it runs twice, it
+-- replays the first run's winners.
 -- args     For each request, since a table for each would cost more than its decision:
 --            buyers; keys; identities, each "DIGEST ORDER"; and kinds, which index `wanted`.
 --          wanted: each {eligibility, ticket, quantity, sku, reference} that the batch has
+--          sales: for each sale's ID, the numbers of its requests
 --          head, link, rate, max_backlog, and what lib/leases.lua reads
 -- Returns  The fields of reserve.py's _Decisions, and the chain's position
--- include prelude: read_sale, LEASED_UNTIL, args, close_sale, now_ms, closed_reason, eligibility_refusal, on_sale
--- include turns: turns_over_by, read_frontier, has_turn, has_named_none, count_promised,
+-- include prelude: args, now_ms, eligibility_refusal, read_sale, LEASED_UNTIL, close_sale, follow_slots,
+--   closed_reason, on_sale, campaign_prefix, turn_to_sale
+-- include turns: has_turn, has_named_none, count_promised, name_room_keys, turns_over_by, read_frontier,
 --   end_turn_with_a_purchase
 -- include counts: variant_on_sale
--- include attempts: attempts_of
+-- include attempts: counted_as, attempts_of
 -- include leases: grant_leases
+-- include campaign: read_campaign_counts, write_campaign_counts
 -- include winners: record_winners
--- include chain: confirm, position_of
--- include records: records, INTACT, parse_record, wanted_text, is_past_limit, purchase_by_key
-local sale = read_sale('left', 'accepted', 'settled', 'winners_bytes', LEASED_UNTIL, 'ready_ms',
-  'starts_ms', 'ends_ms', 'paused', 'closed_ms', 'closed_as', 'reopened_ms', 'limit', 'max_orders',
-  'entry', 'requirement', 'variants', 'skus')
-if not sale then return 'missing' end
+-- include chain: confirm, close_chain, add_link, position_of
+-- include records: parse_record, wanted_text, is_past_limit, purchase_by_key, INTACT, records, name_records
 local chain = confirm(args.head)
-if not chain then return close_sale() end
-local backlog = sale.accepted - sale.settled
+if not chain then return close_chain() end
 local buyers, identities, kinds, wanted, now = args.buyers, args.identities, args.kinds, args.wanted, now_ms()
-local stored = redis.call('HMGET', records, INTACT, unpack(buyers))
-if not table.remove(stored, 1) then return close_sale() end
-
-local closed = closed_reason(sale, now)
-local skus = sale.skus ~= '' and cjson.decode(sale.skus)
-local turns_over_ms = sale.entry == 'queue' and turns_over_by(sale, read_frontier(), now)
-local attempts = attempts_of('buy', buyers, now)
-local left = {}  -- The units on sale, of each variant that this batch asks for.
-local winners, won = {}, 0
-local turns_used = {}  -- For each variant, the turns of those who named it that this batch has ended.
-local last_win, win_before = {}, {}  -- A buyer's last win in this batch, and each win's predecessor.
+local held = read_campaign_counts(buyers)  -- The units that each buyer holds in the campaign, if there is one.
+if held == false then return close_chain() end
 local NEWCOMER = parse_record()
+local answers, parts, leases = {}, {}, {}
 
--- What is the same for all who want the same thing is worked out once.
-for _, kind in ipairs(wanted) do
+-- These are about the sale whose turn it is.
+local sale, closed, skus, turns_over_ms, attempts
+local left  -- The units on sale, of each variant that this batch asks for.
+local released  -- The units that the sale's slot has still to give.
+local turns_used  -- For each variant, the turns of those who named it that this batch has ended.
+local winners, last_win, win_before  -- Also a buyer's last win in this batch, and each win's predecessor.
+
+-- What is the same for all who want the same thing is worked out once for each sale.
+local function prepare(kind)
   -- The only variant needs no SKU. If it has none itself, whatever was sent is ignored.
   kind.variant = (not skus or (kind.sku == '' and sale.variants == 1)) and 0 or skus[kind.sku]
-  kind.ineligible, kind.taken = eligibility_refusal(sale, kind.eligibility), 0
+  kind.sale, kind.ineligible = sale, eligibility_refusal(sale, kind.eligibility)
   kind.refused = closed or (sale.entry == 'raffle' and 'raffle') or (not kind.variant and 'unknown_sku')
     or (sale.entry ~= 'open' and kind.ticket ~= 'good' and kind.ticket)
-  if kind.variant or kind.sku == '' then  -- A key without a SKU may have won before a second variant.
-    kind.text = wanted_text(kind.quantity, kind.variant or 0, kind.reference)
-  end
+  -- A key without a SKU may have won before a second variant.
+  kind.text = (kind.variant or kind.sku == '') and wanted_text(kind.quantity, kind.variant or 0, kind.reference)
   if not kind.refused and not left[kind.variant] then
-    left[kind.variant] = sale.variants > 1 and variant_on_sale(sale, kind.variant, now)
-      or math.max(0, on_sale(sale, now))
+    left[kind.variant] = sale.variants > 1 and variant_on_sale(sale, kind.variant, now) or released
   end
 end
 
 -- Says why this buyer cannot have the units.
 local function refusal(buyer, record, kind)
   if kind.refused then return kind.refused end
-  local units = left[kind.variant]
+  local units = math.min(left[kind.variant], released)
   if is_past_limit(sale, record, kind.quantity) then return 'limit_reached' end
+  if held and sale.campaign_limit > 0 and held[buyer] + kind.quantity > sale.campaign_limit then
+    return 'campaign_limit_reached'
+  end
   if units == 0 then return 'sold_out' end
   if turns_over_ms and not has_turn(buyer, kind.variant, turns_over_ms) then return 'ticket_invalid' end
   if turns_over_ms and has_named_none(buyer) then  -- Others' turns at this variant keep their units.
@@ -64,12 +63,12 @@ local function refusal(buyer, record, kind)
     if units <= 0 then return 'sold_out' end
   end
   if units < kind.quantity then return 'not_enough_stock' end
-  if backlog + won >= args.max_backlog then return 'unavailable' end
+  if sale.accepted - sale.settled + #winners >= args.max_backlog then return 'unavailable' end
 end
 
 -- A buyer who has won before may be retrying. If not, their earlier wins count against the limit.
-local function answer_again(i, buyer, kind)
-  local record, digest = parse_record(stored[i]), string.match(identities[i], '%S+')
+local function answer_again(i, buyer, kind, stored)
+  local record, digest = parse_record(stored), string.match(identities[i], '%S+')
   local earlier, win = purchase_by_key(buyer, record, digest), last_win[buyer]
   local first_ms = tonumber(string.match(record.first, '(%d+)$')) or (win and now)
   while win do
@@ -92,32 +91,86 @@ local function answer_newcomer(i, buyer, kind)
   if attempts.has_any(i) then return attempts.count(i) end
 end
 
-local verdicts, others, returning = {}, {}, {}
-for i = 1, #buyers do
-  local buyer, kind = buyers[i], wanted[kinds[i]]
-  local is_returning = stored[i] or last_win[buyer]
-  local answer_to = is_returning and answer_again or answer_newcomer
-  local answer = answer_to(i, buyer, kind)
-  if answer then
-    verdicts[i], others[#others + 1] = '-', answer
-  else
-    left[kind.variant], kind.taken = left[kind.variant] - kind.quantity, kind.taken + kind.quantity
-    won = won + 1
-    verdicts[i], winners[won] = 'W', i
-    if is_returning then returning[i], win_before[i] = true, last_win[buyer] end
-    if turns_over_ms and not (last_win[buyer] or has_named_none(buyer)) then
-      turns_used[kind.variant] = (turns_used[kind.variant] or 0) + 1
+local function take(i, buyer, kind)
+  left[kind.variant], released = left[kind.variant] - kind.quantity, released - kind.quantity
+  if held then held[buyer] = held[buyer] + kind.quantity end
+  if turns_over_ms and not (last_win[buyer] or has_named_none(buyer)) then
+    turns_used[kind.variant] = (turns_used[kind.variant] or 0) + 1
+  end
+  winners[#winners + 1], last_win[buyer] = i, i
+end
+
+-- Returns the record of each of these requests' buyers, or nil if the sale cannot sell.
+local function open_sale(rows)
+  sale = read_sale('left', 'accepted', 'settled', 'winners_bytes', LEASED_UNTIL, 'ready_ms', 'starts_ms',
+    'ends_ms', 'slots', 'paused', 'closed_ms', 'closed_as', 'reopened_ms', 'limit', 'campaign_limit',
+    'max_orders', 'entry', 'requirement', 'variants', 'skus')
+  if not sale then return nil end
+  local names = {}
+  for n = 1, #rows do names[n] = buyers[rows[n]] end
+  names[#rows + 1] = INTACT
+  local stored = redis.call('HMGET', records, unpack(names))
+  if not stored[#names] then
+    close_sale()
+    return nil
+  end
+  follow_slots(sale, now)
+  closed, skus = closed_reason(sale, now), sale.skus ~= '' and cjson.decode(sale.skus)
+  if sale.entry == 'queue' then name_room_keys() end
+  turns_over_ms = sale.entry == 'queue' and turns_over_by(sale, read_frontier(), now)
+  left, released, turns_used = {}, on_sale(sale, now), turns_over_ms and {}
+  winners, last_win, win_before = {}, {}, {}
+  return stored
+end
+
+local function decide(sale_id, rows, stored)
+  local returning = {}
+  for n = 1, #rows do
+    local i = rows[n]
+    local buyer, kind = buyers[i], wanted[kinds[i]]
+    if kind.sale ~= sale then prepare(kind) end
+    local is_returning = stored[n] or last_win[buyer]
+    answers[i] = (is_returning and answer_again or answer_newcomer)(i, buyer, kind, stored[n])
+    if not answers[i] then
+      if is_returning then returning[i], win_before[i] = true, last_win[buyer] end
+      take(i, buyer, kind)
     end
-    last_win[buyer] = i
+  end
+  if #winners > 0 then
+    parts[#parts + 1] = record_winners(sale, now, winners, returning)
+    if turns_over_ms then
+      for buyer, i in pairs(last_win) do end_turn_with_a_purchase(buyer, wanted[kinds[i]].variant) end
+    end
+  end
+  leases[#leases + 1] = grant_leases(sale_id, sale, now, closed, skus, left)
+end
+
+local counted = {}  -- The names under which the requests count against the rate.
+for sale_id, rows in pairs(args.sales) do
+  for n = 1, #rows do counted[rows[n]] = counted_as(sale_id, buyers[rows[n]]) end
+end
+attempts = attempts_of('buy', counted, now)
+
+for sale_id, rows in pairs(args.sales) do
+  if campaign_prefix then
+    turn_to_sale(sale_id)
+    name_records()
+  end
+  local stored = open_sale(rows)
+  if stored then
+    decide(sale_id, rows, stored)
+  else
+    for n = 1, #rows do answers[rows[n]] = 'missing' end
   end
 end
 
 attempts.store()
-if won > 0 then
-  record_winners(sale, chain, now, winners, returning, wanted)
-  if turns_over_ms then
-    for buyer, i in pairs(last_win) do end_turn_with_a_purchase(buyer, wanted[kinds[i]].variant) end
-  end
+if #parts > 0 then
+  add_link(chain, 'purchases', parts)
+  if held then write_campaign_counts(held) end
 end
-local lease = grant_leases(sale, now, closed, skus, left)
-return {{table.concat(verdicts), others, lease}, position_of(chain)}
+local verdicts, others = {}, {}
+for i = 1, #buyers do
+  verdicts[i], others[#others + 1] = answers[i] and '-' or 'W', answers[i] or nil
+end
+return {{table.concat(verdicts), others, leases}, position_of(chain)}

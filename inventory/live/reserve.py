@@ -1,26 +1,27 @@
 """This module packs a batch of purchases for reserve.lua, and reads Redis's decisions.
 
-Each request gets its order ID just before its batch leaves. The same call may bring back a lease,
-which becomes a flag.
+A batch is for one chain, so the sales of a campaign share theirs. Each request gets its order ID
+just before its batch leaves. The same call may bring back a lease, which becomes a flag.
 """
 
 import asyncio
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import msgspec
 from django.conf import settings
 
 from idgen import IdError, IdGenerator
-from inventory.common.errors import Code, Problem, invalid
+from inventory.common.errors import Code, LimitReached, Problem, invalid
 from inventory.journal.links import Position
 from inventory.journal.pusher import Pusher
+from inventory.live import SaleMissing
 from inventory.live.chain import ChainedOperation
 from inventory.live.filters import DIGEST_BYTES
 from inventory.live.flags import LEASE_MS, Flag, Flags, Lease
-from inventory.live.keys import SaleScript
+from inventory.live.keys import SaleScript, gate_chains
 from inventory.redis.batcher import Batch, Batcher, Call
 
 # Below this rate a closed sale gets no flag, so that an operator's change needs no wait.
@@ -40,6 +41,7 @@ class Wanted(NamedTuple):
 class Attempt(msgspec.Struct):
     """One request to buy."""
 
+    sale_id: int
     buyer: str
     key: str
     digest: bytes  # The digest of the key.
@@ -67,8 +69,10 @@ class _Kind(msgspec.Struct, frozen=True):
 
 class _Decisions(NamedTuple):
     verdicts: bytes  # One letter for each request, which is W if it has won.
-    others: list[bytes]  # The answer to each of the others: "replayed ORDER", or a refusal.
-    lease: list[Any] | None
+    others: list[
+        bytes
+    ]  # The answer to each of the others: "replayed ORDER", "missing", or a refusal.
+    leases: list[Any]
 
 
 class NotEligible(Problem):
@@ -84,6 +88,8 @@ def refusal(answer: bytes, detail: str = "") -> Problem:
     code, _, more = answer.decode().partition(" ")
     if code == Code.NOT_ELIGIBLE:
         return NotEligible(more)
+    if code.endswith(Code.LIMIT_REACHED):
+        return LimitReached(of_campaign=code.startswith("campaign"))
     if code == "raffle":
         return Problem(Code.FORBIDDEN, "This sale is a raffle. Send PUT to its /entry instead.")
     if code == "unknown_sku":
@@ -93,13 +99,13 @@ def refusal(answer: bytes, detail: str = "") -> Problem:
 
 class Reservations(ChainedOperation):
     script = SaleScript("reserve")
-    on_decided: Callable[[int, list[Any], list[Decision]], None]  # The purchase's route sets it.
+    on_decided: Callable[[list[Any], list[Decision]], None]  # The purchase's route sets it.
 
     def __init__(
         self,
         batcher: Batcher,
         pusher: Pusher,
-        trigger: Callable[[int], None],
+        trigger: Callable[..., None],
         ids: IdGenerator,
     ) -> None:
         super().__init__(batcher, pusher, trigger)
@@ -113,9 +119,13 @@ class Reservations(ChainedOperation):
             "max_backlog": settings.SECKILL_MAX_BACKLOG,
         }
 
-    def reserve(self, sale_id: int, attempts: list[Any]) -> None:
+    def reserve(self, attempts: list[Any]) -> None:
         """Their decisions go to `on_decided`, a batch at a time."""
-        self._batcher.add_all(self, sale_id, attempts)
+        by_chain, chains = defaultdict(list), gate_chains.in_campaigns
+        for each in attempts:
+            by_chain[chains.get(each.sale_id, each.sale_id)].append(each)
+        for chain, together in by_chain.items():
+            self._batcher.add_all(self, chain, together)
 
     def flag(self, sale_id: int, sku: str) -> Flag | None:
         """The flag that is up for this sale or variant, if any."""
@@ -136,8 +146,7 @@ class Reservations(ChainedOperation):
         self.flags.forget_old()
         self._asked.clear()
 
-    def call(self, sale_id: int, requests: list[Any]) -> Call:
-        self.require_postgres(sale_id)
+    def call(self, chain: int, requests: list[Any]) -> Call:
         try:
             order_ids = self._ids.take(len(requests))
         except IdError as error:
@@ -147,7 +156,10 @@ class Reservations(ChainedOperation):
         numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds), 1)}
         numbered = list(map(numbers.__getitem__, kinds))
         wanted: Any = [_Kind(eligibility, ticket, *rest) for eligibility, ticket, rest in numbers]
-        self._asked[sale_id] += len(requests)
+        sales, asked = defaultdict(list), self._asked
+        for number, each in enumerate(requests, 1):
+            sales[each.sale_id].append(number)
+        asked.update([each.sale_id for each in requests])
         columns = {
             "buyers": [each.buyer for each in requests],
             "keys": [each.key for each in requests],
@@ -157,22 +169,29 @@ class Reservations(ChainedOperation):
             "kinds": numbered,
             "wanted": wanted,
             "skus": [kind.sku for kind in wanted],
-            "crowded": self._asked[sale_id] > CROWD_PER_S,
+            "sales": sales,
+            "crowded": {sale_id: True for sale_id in sales if asked[sale_id] > CROWD_PER_S},
         }
         mark = order_ids[0].to_bytes(DIGEST_BYTES)
-        return self.call_with(sale_id, columns, b"".join(digests) + mark, order_ids)
+        return self.call_with(chain, columns, b"".join(digests) + mark, order_ids)
 
     def call_with(
-        self, sale_id: int, columns: dict[str, Any], digests: bytes, memo: list[int]
+        self, target: int, columns: dict[str, Any], digests: bytes, memo: list[int]
     ) -> Call:
-        reading = self.flags.reading(sale_id)
-        named = {**self._options, **columns, "read": reading.read, "seen": reading.seen}
-        return Call(named | self.chain_arguments(sale_id), (digests, reading.mark), memo)
+        readings = self.flags.readings(columns["sales"].keys())
+        # The marks follow the arguments and the digests, so the first is ARGV[3].
+        places = {pk: (its.read, its.seen, n) for n, (pk, its) in enumerate(readings.items(), 3)}
+        named = {**self._options, **columns, "readings": places, **self.chain_arguments(target)}
+        return Call(named, (digests, *(each.mark for each in readings.values())), memo)
 
-    def answers(self, sale_id: int, reply: Any, call: Call) -> list[Any]:
+    def sales_of_the_link(self, batch: Batch, reply: Any) -> Iterable[int]:
+        decided = zip(batch.requests, _Decisions(*reply).verdicts, strict=True)
+        return {each.sale_id for each, verdict in decided if verdict == _WON}
+
+    def answers(self, target: int, reply: Any, call: Call) -> list[Any]:
         decisions = _Decisions(*reply)
-        if decisions.lease:
-            self.flags.grant(sale_id, Lease(*decisions.lease), asked_at=call.sent_at)
+        for lease in decisions.leases:
+            self.flags.grant(Lease(*lease), asked_at=call.sent_at)
         others = map(_other_answer, decisions.others)
         return [
             order_id if verdict == _WON else next(others)
@@ -181,10 +200,12 @@ class Reservations(ChainedOperation):
 
     def hand_out(self, batch: Batch, answers: list[Any]) -> None:
         loop = asyncio.get_running_loop()
-        loop.call_soon(self.on_decided, batch.target, batch.requests, answers)
+        loop.call_soon(self.on_decided, batch.requests, answers)
 
 
-def _other_answer(answer: bytes) -> Replay | Problem:
+def _other_answer(answer: bytes) -> Replay | Exception:
+    if answer == b"missing":
+        return SaleMissing()
     word, _, order_id = answer.partition(b" ")
     return Replay(int(order_id)) if word == b"replayed" else refusal(answer)
 
@@ -198,19 +219,20 @@ class _Renewal(ChainedOperation):
         self,
         batcher: Batcher,
         pusher: Pusher,
-        trigger: Callable[[int], None],
+        trigger: Callable[..., None],
         reservations: Reservations,
     ) -> None:
         super().__init__(batcher, pusher, trigger)
         self._reservations = reservations
 
-    def may_answer_alone(self, sale_id: int, position: Position) -> bool:
+    def may_answer_alone(self, chain: int, position: Position) -> bool:
         """A flag stays up without PostgreSQL, while Redis is where it was last confirmed."""
-        head = self._pusher.heads.get(sale_id)
+        head = self._pusher.heads.get(chain)
         return head is not None and head.id == position.id.decode()
 
     def call(self, sale_id: int, skus: list[Any]) -> Call:
-        columns = {"buyers": [], "wanted": [], "skus": skus, "crowded": True}
+        nobody = {"buyers": [], "wanted": [], "sales": {sale_id: []}}
+        columns = {**nobody, "skus": skus, "crowded": {sale_id: True}}
         return self._reservations.call_with(sale_id, columns, b"", [])
 
     def answers(self, sale_id: int, reply: Any, call: Call) -> list[Any]:

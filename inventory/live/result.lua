@@ -4,9 +4,9 @@
 -- Returns  1 or 0 for each, and the chain's position
 -- include prelude: read_sale, args, close_sale
 -- include chain: confirm, position_of
--- include records: records, INTACT, purchase_by_id, read_record
+-- include records: records_are_intact, purchase_by_id, read_record
 if not read_sale() then return 'missing' end
-local chain = redis.call('HEXISTS', records, INTACT) == 1 and confirm(args.head)
+local chain = records_are_intact() and confirm(args.head)
 if not chain then return close_sale() end
 local found = {}
 for i, request in ipairs(args.requests) do

@@ -13,15 +13,24 @@ from typing import Any
 import msgspec
 from redis import RedisError
 
+from inventory.journal.chains import chain_of
 from inventory.journal.links import KnownHead, Position
 from inventory.live import SaleMissing
 from inventory.live.chain import run_as_a_link
 from inventory.live.flags import LEASE_MS
-from inventory.live.keys import SaleScript, key_pattern, sale_client, sale_key, sales_of
+from inventory.live.keys import (
+    STATE_PATTERN,
+    SaleScript,
+    campaign_key,
+    locate,
+    sale_and_chain_of,
+    sale_key,
+)
 from inventory.live.public_sale import PublicSale
 from inventory.models import Sale, sku_key
 from inventory.presale import Requirement
 from inventory.redis.topology import connect, topology
+from inventory.slots import withheld
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +42,7 @@ _DROP = SaleScript("drop")
 _REVIVE = SaleScript("revive")
 _SETTINGS = SaleScript("settings")
 _SHORTEN_WAITS = SaleScript("shorten_waits")
+_STATUS = SaleScript("status")
 _WITHDRAW = SaleScript("withdraw")
 SCAN_KEYS = 2000
 MOVEMENT_FIELDS = ("number", "variant", "units", "buyer", "allowance", "is_kept")
@@ -65,20 +75,30 @@ def read_counters_and_position(sale_id: int, head: KnownHead | None) -> tuple[Co
 
 
 def is_loaded(sale_id: int) -> bool:
-    return bool(sale_client(sale_id).hexists(sale_key(sale_id), "loaded"))
+    return _STATUS(sale_id) == b"loaded"
+
+
+def is_being_loaded(sale_id: int) -> bool:
+    return _STATUS(sale_id) == b"loading"
 
 
 def encode_settings(sale: Sale) -> dict[str, object]:
     public_sale = PublicSale.of(sale)
     skus = {sku_key(str(shown["sku"])): number for number, shown in public_sale.variants}
     requirement = sale.required_claim and Requirement.of(sale.required_claim)
+    slots = [
+        (_ms(slot.starts_at), _ms(slot.ends_at), units)
+        for slot, units in zip(sale.slots, withheld(sale.slots, sale.stock), strict=True)
+    ]
     fields = {
         "revision": sale.revision,
         "starts_ms": _ms(sale.starts_at),
         "ends_ms": 0 if sale.closed_at else _ms(sale.ends_at),  # Ended is final on any clock.
+        "slots": msgspec.json.encode(slots).decode() if slots else "",
         "draw_closes_ms": _ms(sale.first_opens_at),
         "paused": int(sale.paused),
         "limit": sale.per_buyer_limit,
+        "campaign_limit": sale.campaign_limit or 0,
         "entry": str(sale.entry),
         "admit_rate": sale.admit_per_second,
         "max_orders": sale.max_holds_per_buyer or 0,
@@ -122,18 +142,22 @@ def correct_stock(sale_id: int, drift: list[int]) -> None:
 
 
 def primary_of(sale_id: int) -> str:
-    return topology().locate(sale_key(sale_id))
+    return topology().locate(sale_key(sale_id, chain=chain_of(sale_id)))
 
 
-def scan_sales(primary: str, cursor: int) -> tuple[int, list[int]]:
-    """Takes one step of a walk over the sales on a primary. The cursor 0 starts it, and ends it."""
-    found: Any = connect(primary).scan(cursor, key_pattern(), SCAN_KEYS)
-    return found[0], list(sales_of(found[1]))
+def scan_sales(primary: str, cursor: int) -> tuple[int, list[tuple[int, int]]]:
+    """Takes one step of a walk over a primary's sales, and gives each with the chain that it is on.
+
+    The cursor 0 starts the walk, and ends it.
+    """
+    found: Any = connect(primary).scan(cursor, STATE_PATTERN, SCAN_KEYS)
+    return found[0], list(filter(None, map(sale_and_chain_of, found[1])))
 
 
 def exists(sale_id: int) -> bool:
     """Whether Redis has the sale, open or not."""
-    return bool(sale_client(sale_id).exists(sale_key(sale_id)))
+    client, key = locate(sale_id)
+    return bool(client.exists(key))
 
 
 def close(sale_id: int) -> bool:
@@ -142,6 +166,12 @@ def close(sale_id: int) -> bool:
 
 def drop(sale_id: int) -> None:
     _DROP(sale_id)
+
+
+def drop_campaign(chain: int) -> None:
+    """Removes the keys that a campaign's sales share."""
+    keys = [campaign_key(chain, name) for name in ("chain", "tail", "held")]
+    topology().client(keys[0]).unlink(*keys)
 
 
 @contextlib.contextmanager

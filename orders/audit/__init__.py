@@ -13,7 +13,7 @@ from inventory.live.records import accepted_purchases
 from inventory.locks import SaleBusy
 from inventory.models import Sale
 from orders.audit.rows import check_rows
-from orders.audit.stores import check_allowances, check_counter, check_purchases
+from orders.audit.stores import check_buyers, check_counter
 from orders.reconciliation.rebuild import Repair, Result, rebuild
 from orders.reconciliation.reconcile import reconcile
 from orders.reconciliation.unknown_sales import is_unknown
@@ -43,7 +43,7 @@ def audit_sale(sale_id: int, *, counters_only: bool = False) -> Audit:
         sale, found, findings = check_counter(sale_id)
         broken += findings
         if found and not counters_only:
-            broken += check_allowances(sale_id) + check_purchases(sale_id)
+            broken += check_buyers(sale_id)
     except SaleMissing:
         sale = Sale.objects.get(pk=sale_id)
         if sale.is_in_redis and not sale.finished_at:
@@ -60,6 +60,6 @@ def repair(*, sale_id: int) -> Repair:
     """An operator asks for this. Unlike the sweep, it looks at each buyer and purchase."""
     done = reconcile(sale_id=sale_id)
     was_mended = done.result in (Result.IN_ORDER, Result.MENDED)
-    if was_mended and (check_allowances(sale_id) or check_purchases(sale_id)):
+    if was_mended and check_buyers(sale_id):
         return rebuild(sale_id=sale_id, take_over=True)
     return done

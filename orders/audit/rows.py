@@ -8,7 +8,11 @@ from collections.abc import Mapping
 from django.db import connection
 from django.utils.translation import gettext_lazy as _
 
+from inventory.database import database_now
+from inventory.models import Sale
+from inventory.slots import most_sold
 from orders.models import HELD_UNITS, HOLDS_UNITS
+from orders.reconciliation.sweep import CLOCK_MARGIN
 
 _COUNTERS = f"""
     SELECT sale.stock, sale.sold, sale.paid, sale.returned, sale.settled, sale.ledger_head,
@@ -54,6 +58,20 @@ _BUYERS = f"""
         ) AS both_tables GROUP BY buyer) AS buyers
     WHERE id = %(sale)s"""
 
+# Of the campaign's buyers, this looks at those who have bought in this sale.
+_CAMPAIGN = f"""
+    SELECT count(*) FILTER (WHERE ordered > campaign.per_buyer_limit) AS over_campaign_limit,
+           count(*) FILTER (WHERE ordered <> coalesce(shared.units, 0)) AS wrong_campaign_holding
+    FROM inventory_sale AS sale
+    JOIN inventory_campaign AS campaign ON campaign.id = sale.campaign_id
+    JOIN orders_holding AS own ON own.sale_id = sale.id
+    LEFT JOIN orders_campaignholding AS shared
+        ON shared.campaign_id = campaign.id AND shared.buyer = own.buyer,
+    LATERAL (SELECT coalesce(sum({HELD_UNITS}), 0) AS ordered
+             FROM orders_order JOIN inventory_sale AS its ON its.id = sale_id
+             WHERE buyer = own.buyer AND its.campaign_id = campaign.id) AS orders
+    WHERE sale.id = %(sale)s"""
+
 _VARIANTS = f"""
     SELECT count(*) FILTER (WHERE sold <> ordered) AS variant_sold,
            count(*) FILTER (WHERE stock <> in_ledger) AS variant_stock
@@ -94,6 +112,8 @@ _NONE_OF = {
     "variant_stock": _("variants' stock differs from the ledger"),
     "over_limit": _("buyers hold more than the limit"),
     "wrong_holding": _("buyers' holdings differ from their orders"),
+    "over_campaign_limit": _("buyers hold more than the campaign's limit"),
+    "wrong_campaign_holding": _("buyers' holdings in the campaign differ from their orders"),
     "wrong_paid": _("orders disagree with their payments on being paid"),
     "wrong_refund": _("orders disagree with their payments on a refund"),
 }
@@ -116,7 +136,7 @@ def findings(found: dict[str, int], none_of: Mapping[str, object]) -> list[str]:
 
 
 def check_rows(sale_id: int) -> list[str]:
-    found = read_counts(sale_id, _COUNTERS, _VARIANTS, _BUYERS, _PAYMENTS, _LOSSES)
+    found = read_counts(sale_id, _COUNTERS, _VARIANTS, _BUYERS, _CAMPAIGN, _PAYMENTS, _LOSSES)
     broken = [
         _("%s: the counter is %d, but there are %d %s")
         % (counter, found[counter], found[source], what)
@@ -127,4 +147,10 @@ def check_rows(sale_id: int) -> list[str]:
         broken.append(
             _("oversold: %d units in live orders, of %d") % (found["live"], found["stock"])
         )
+    slots = Sale.objects.values_list("slots", flat=True).get(pk=sale_id)
+    if (most := most_sold(slots, database_now() + CLOCK_MARGIN)) is not None and found[
+        "live"
+    ] > most:
+        finding = _("over_slots: %d units are sold, and the slots have released %d")
+        broken.append(finding % (found["live"], most))
     return broken + findings(found, _NONE_OF)

@@ -23,6 +23,8 @@ from orders.models import Holding
 from orders.reconciliation.rebuild import stored_purchases
 from orders.reconciliation.reconcile import Comparison, compare
 
+SUMS_AT_ONCE = 20  # Each is a sum over all of a campaign's sales, for which Redis stops.
+
 
 def check_counter(sale_id: int) -> tuple[Sale, Comparison | None, list[str]]:
     with locked_sale(sale_id) as sale:
@@ -79,7 +81,7 @@ def check_allowances(sale_id: int) -> list[str]:
         head = read_head(sale_id)
         _counters, after = state.read_counters_and_position(sale_id, None)
         # Whatever has left the tail by now is in the journal, where the lock keeps it.
-        in_tail = {link.number: link for link in after.links_after(head.number)}
+        in_tail = {link.number: link for link in after.links_after(head.number, sale_id)}
         in_journal = {link.number: link for link in backlog.with_claims().filter(sale=sale)}
         for number, link in (in_tail | in_journal).items():
             for claim in backlog.readable_claims(link.content):
@@ -90,6 +92,25 @@ def check_allowances(sale_id: int) -> list[str]:
     wrong -= moving
     finding = _("wrong_allowance: Redis miscounts the units of %d buyers")
     return [finding % len(wrong)] if wrong else []
+
+
+def check_campaign_allowances(sale_id: int) -> list[str]:
+    """Each sale's counts are compared with PostgreSQL's, and here their sums with those."""
+    sale, wrong = Sale.objects.get(pk=sale_id), 0
+    for page in in_pages(records.all_held_units(sale_id) if sale.campaign_id else ()):
+        buyers = [buyer for buyer, _ in page]
+        stored = batch_sql.held_in_campaign(sale, buyers)
+        counted = zip(buyers, records.held_in_campaign(sale, buyers), strict=True)
+        suspects = [buyer for buyer, units in counted if units != stored.get(buyer, 0)]
+        for start in range(0, len(suspects), SUMS_AT_ONCE):
+            wrong += records.count_missummed(sale, suspects[start : start + SUMS_AT_ONCE])
+    finding = _("wrong_campaign_allowance: Redis miscounts the campaign's units of %d buyers")
+    return [finding % wrong] if wrong else []
+
+
+def check_buyers(sale_id: int) -> list[str]:
+    checks = (check_allowances, check_campaign_allowances, check_purchases)
+    return [finding for check in checks for finding in check(sale_id)]
 
 
 def check_purchases(sale_id: int) -> list[str]:

@@ -11,6 +11,7 @@ from orders.models.orders import (
     HELD_UNITS,
     HOLDS_UNITS,
     OVERDUE,
+    CampaignHolding,
     Dispute,
     Failure,
     Holding,

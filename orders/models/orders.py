@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory.common.money import MAX_DECIMALS, AmountField
 from inventory.idempotency import MAX_KEY_LENGTH
-from inventory.models import MAX_BUYER_LENGTH, MAX_NAME_LENGTH, Link, Sale
+from inventory.models import MAX_BUYER_LENGTH, MAX_NAME_LENGTH, Campaign, Link, Sale
 
 
 class Status(models.TextChoices):
@@ -148,6 +148,31 @@ class Holding(models.Model):
 
     def __str__(self) -> str:
         return f"{self.sale_id}/{self.buyer}"
+
+
+class CampaignHolding(models.Model):
+    """This is the sum of one buyer's holdings in a campaign's sales, and enforces its limit."""
+
+    pk = models.CompositePrimaryKey("campaign", "buyer")
+    # The orders' own constraints keep the campaign from being deleted, at no further cost.
+    campaign = models.ForeignKey(
+        Campaign, models.CASCADE, related_name="holdings", db_index=False, db_constraint=False
+    )
+    buyer = models.CharField(max_length=MAX_BUYER_LENGTH, db_collation="C")
+    units = models.IntegerField()
+    max_units = models.IntegerField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.CheckConstraint(
+                name="campaign_holding_within_limit",
+                condition=Q(units__gte=0, units__lte=F("max_units")),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.campaign_id}/{self.buyer}"
 
 
 class Marked(models.Manager["RejectedClaim"]):

@@ -49,6 +49,7 @@ class Payment(models.Model):
         WAITERS = "waiters", _("Other buyers are waiting for the order's units.")
         SOLD = "sold", _("The order's units are no longer on sale.")
         LIMIT = "limit", _("The buyer would pass the limit per buyer.")
+        CAMPAIGN_LIMIT = "campaign", _("The buyer has reached the campaign's limit.")
 
     payment_id = models.CharField(_("payment ID"), max_length=255, db_collation="C")
     # `order_id` is no foreign key, since a payment may come before its order is stored.

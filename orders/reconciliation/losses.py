@@ -13,8 +13,8 @@ from inventory.database import in_pages, next_id, skip_ids
 from inventory.idempotency import forget_http_answers
 from inventory.journal import backlog, links
 from inventory.live import chain, records, state
-from inventory.locks import locked_sale
-from inventory.models import Goods, Link, Sale
+from inventory.locks import locked_chain
+from inventory.models import Campaign, Goods, Link, Sale
 from inventory.saving import save_settings
 from orders import batch_sql
 from orders.models import Event, Loss, Payment
@@ -22,20 +22,21 @@ from orders.models import Event, Loss, Payment
 logger = logging.getLogger(__name__)
 
 # The shop still knows the lost rows by their IDs, so new rows start well past them.
-ID_GAPS = {Goods: 100_000, Sale: 100_000, Payment: 1_000_000_000, Event: 1_000_000_000}
+ID_GAPS = dict.fromkeys((Campaign, Goods, Sale), 10**5) | dict.fromkeys((Payment, Event), 10**9)
 
 
 def notice_loss(*, sale_id: int) -> None:
-    """If the sale has lost commits, this pauses it, and keeps the list of its lost orders."""
-    with locked_sale(sale_id) as sale:
-        if sale.draft or sale.archived_at or not chain.has_lost_commits(sale):
+    """If the sale's chain has lost commits, this pauses its sales, and lists their lost orders."""
+    with locked_chain(sale_id) as (_, sales):
+        if not any(map(chain.has_lost_commits, sales)):
             return
-        state.close(sale_id)
         links.restart(sale_id, after=chain.last_committed(sale_id))
-        keep_lost_orders(sale_id)
-        sale.paused = True
-        save_settings(sale)
-    logger.error("PostgreSQL has lost commits of sale %s, which was paused", sale_id)
+        for sale in sales:
+            state.close(sale.pk)
+            keep_lost_orders(sale.pk)
+            sale.paused = True
+            logger.error("PostgreSQL has lost commits of sale %s, which was paused", sale.pk)
+        save_settings(*sales)
 
 
 def keep_lost_orders(sale_id: int) -> None:

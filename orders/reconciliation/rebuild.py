@@ -1,5 +1,7 @@
 """Builds a sale in Redis anew, from its orders, its journal and its places.
 
+The sales of a campaign share a chain and a limit, so they are all rebuilt together.
+
 The sale's row is locked only for a moment at the start, to close the sale. So its orders can still
 be paid and cancelled during a long rebuild, and the units that came back are copied at the end.
 """
@@ -11,7 +13,7 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from django.db.models import Sum
+from django.db.models import F, Sum
 from django.db.models.expressions import RawSQL
 from django.utils import timezone
 from redis import RedisError
@@ -21,13 +23,14 @@ from inventory import ledger
 from inventory.database import in_pages, pages
 from inventory.journal import backlog, links, places
 from inventory.journal.backlog import Purchase
+from inventory.journal.chains import chains_of, knowing
+from inventory.journal.links import KnownHead
 from inventory.live import state
 from inventory.live.flags import LEASE_MS
 from inventory.live.load import Load, Loaded
-from inventory.locks import locked_sale
-from inventory.models import EntryRule, Link, Sale, StockMovement
+from inventory.locks import SaleBusy, locked_chain
+from inventory.models import EntryRule, Link, Sale, Sales, StockMovement
 from inventory.redis.health import has_room
-from inventory.saving import is_new_to_redis, load_first_time
 from orders.models import HOLDS_UNITS
 from orders.reconciliation.losses import notice_loss
 from orders.settlement import settle
@@ -69,35 +72,62 @@ def rebuild(*, sale_id: int, take_over: bool = False) -> Repair:
 
     With `take_over`, it does so even if the sale is loaded, or is being loaded.
     """
+    if not take_over and state.is_being_loaded(sale_id):
+        raise SaleBusy  # This spares the locks, for which all of a campaign's sales would ask.
     notice_loss(sale_id=sale_id)  # A load wipes the evidence.
-    with locked_sale(sale_id) as sale:
+    with locked_chain(sale_id) as (sale, sales):
         if sale.archived_at or sale.draft:
             return Repair(Result.DRAFT if sale.draft else Result.ARCHIVED)
-        if not take_over and state.is_loaded(sale_id):
+        missing = [each for each in sales if take_over or not state.is_loaded(each.pk)]
+        if not missing:
             return Repair(Result.IN_ORDER)  # Another process got here first.
-        head = links.read_head(sale_id, lock=True)
-        if is_new_to_redis(sale):
-            load_first_time(sale, head)
+        head, rows = links.read_head(sale_id, lock=True), _rows_of(sales)
+        if all(map(_is_new_to_redis, missing)):
+            _load_first_time(missing, head, joins=missing != sales)
             return Repair(Result.LOADED)
-        load, now = Load(sale, links.restart(sale_id), take_over=take_over), timezone.now()
+        load, now = Load(sales, links.restart(sale_id), take_over=take_over), timezone.now()
         # A sale that is over is in Redis only to replay its keys. Live sales need the memory more.
-        is_over = now > sale.closes_at and not load.claims
-        if is_over and not has_room(state.primary_of(sale_id), sale.settled * BYTES_PER_ORDER):
+        is_over = all(now > each.closes_at for each in sales) and not load.claims
+        size = sum(each.settled for each in sales) * BYTES_PER_ORDER
+        if is_over and not has_room(state.primary_of(sale_id), size):
             load.abandon(pause_ms=0)
-            Sale.objects.filter(pk=sale_id, finished_at=None).update(finished_at=now)
+            rows.filter(finished_at=None).update(finished_at=now)
             return Repair(Result.NO_ROOM)
-        sale.rebuilds, sale.awaits_load = sale.rebuilds + 1, False
-        sale.save(update_fields=["rebuilds", "awaits_load"])
+        rows.update(rebuilds=F("rebuilds") + 1, awaits_load=False)
+    with knowing(chains_of(sales)):
+        _fill_or_abandon(load, sales, is_over=is_over)
+        for each in sales:
+            ledger.apply_to_redis(each.pk)
+            logger.warning("Sale %s was rebuilt in Redis", each.pk)
+    return Repair(Result.REBUILT)
+
+
+def _rows_of(sales: list[Sale]) -> Sales:
+    return Sale.objects.filter(pk__in=[sale.pk for sale in sales])
+
+
+def _is_new_to_redis(sale: Sale) -> bool:
+    is_unused = sale.awaits_load and not sale.settled and not state.exists(sale.pk)
+    return is_unused and not (sale.links.exists() or sale.places.exists())
+
+
+def _load_first_time(sales: list[Sale], head: KnownHead, *, joins: bool) -> None:
+    """No flag can exist for sales that have never been in Redis, so there is no wait."""
+    for together in [[sale] for sale in sales] if joins else [sales]:
+        Load(together, head, joins=joins).finish(wait_ms=0)
+    _rows_of(sales).update(awaits_load=False)
+
+
+def _fill_or_abandon(load: Load, sales: list[Sale], *, is_over: bool) -> None:
     try:
-        _fill(load, sale)
+        for sale in sales:
+            _fill(load, sale)
+        load.finish(wait_ms=LEASE_MS)  # Some process may have a lease that Redis has forgotten.
     except BaseException as error:
         pause_ms = PAUSE_WHEN_FULL_AND_OVER_MS if is_over else PAUSE_WHEN_FULL_MS
         with contextlib.suppress(RedisError):  # Then the next load frees its keys.
             load.abandon(pause_ms=pause_ms if isinstance(error, OutOfMemoryError) else 0)
         raise
-    ledger.apply_to_redis(sale_id)
-    logger.warning("Sale %s was rebuilt in Redis", sale_id)
-    return Repair(Result.REBUILT)
 
 
 def stored_purchases(sale: Sale) -> Iterator[Loaded]:
@@ -126,12 +156,12 @@ def _fill(load: Load, sale: Sale) -> None:
     """Workers go on meanwhile. The journal is read first, so they hide no claim from the load."""
     queued: set[tuple[int, str]] = set()
     for claims in in_pages(backlog.claims_of(backlog.with_claims().filter(sale=sale))):
-        load.add(Loaded(claim, claim.quantity) for claim in claims)
+        load.add(sale.pk, [Loaded(claim, claim.quantity) for claim in claims])
         queued.update((claim.order_id, claim.buyer) for claim in claims)
     orders = stored_purchases(sale)
-    load.add(each for each in orders if (each.purchase.order_id, each.purchase.buyer) not in queued)
+    new = (each for each in orders if (each.purchase.order_id, each.purchase.buyer) not in queued)
+    load.add(sale.pk, new)
     if sale.entry == EntryRule.QUEUE:
         settle(sale.pk, seconds=math.inf, kinds=[Link.Kind.PLACES])
         for page in places.in_the_lines_order(sale.pk):
-            load.add_places(page)
-    load.finish(wait_ms=LEASE_MS)  # Some process may have a lease that Redis has forgotten.
+            load.add_places(sale.pk, page)

@@ -34,7 +34,7 @@ def compare(sale: Sale) -> Comparison:
     counters, position = state.read_counters_and_position(sale.pk, head)
     committed = max(head.number, counters.committed)
     in_journal = backlog.with_claims().filter(sale=sale, number__lte=committed)
-    in_tail = position.links_after(committed)
+    in_tail = position.links_after(committed, sale.pk)
     waiting = [
         *in_journal.values_list("size", "units"),
         *((link.size, link.units) for link in in_tail if link.kind == Link.Kind.PURCHASES),

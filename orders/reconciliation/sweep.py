@@ -6,17 +6,18 @@ to succeed.
 """
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 import redis
-from django.db.models import Q
 
 from inventory.journal import backlog, links
 from inventory.journal.backlog import Backlog
+from inventory.journal.chains import chains_of, knowing, one_of_each_chain
 from inventory.journal.links import KnownHead
 from inventory.live import SaleMissing, chain, state
-from inventory.locks import locked_sale, skipping_on_trouble
+from inventory.locks import locked_chain, locked_sale, skipping_on_trouble
 from inventory.models import Sale
 from inventory.redis.topology import topology
 from orders.reconciliation import unknown_sales
@@ -40,6 +41,8 @@ class Sweep:
         self._passes = 0
         self._search = unknown_sales.Search()
         self._unreachable: set[str] = set()
+        self._pushed: set[int] = set()  # These are the chains whose tails this pass has pushed.
+        self._orders: Counter[int] = Counter()  # A rebuild of each chain would load this many.
         self._large: dict[int, Sale] = {}
 
     def __call__(self, *, now: datetime) -> None:
@@ -51,19 +54,23 @@ class Sweep:
         sales = [*sorted(live, key=lambda sale: _urgency(sale, now)), *self._next_finished()]
         heads = links.read_heads([sale.pk for sale in sales])
         backlogs = backlog.backlogs(backlog.unsettled())
+        self._pushed, self._orders = set(), Counter()
         for sale in sales:
-            waiting = backlogs.get(sale.pk)
-            if sale.pk in heads and state.primary_of(sale.pk) not in self._unreachable:
-                with self._skipping_on_trouble(sale):
-                    self._compare(sale, heads[sale.pk], waiting)
-                    if now > sale.closes_at + CLOCK_MARGIN and not sale.finished_at:
-                        _finish(sale, now)
-            if waiting and waiting.age_s > overdue_s:
-                with skipping_on_trouble("sweep", sale.pk):
-                    settle(sale.pk, seconds=SETTLE_SECONDS)
+            self._orders[sale.chain] += sale.settled
+        with knowing(chains_of(sales)):
+            for sale in sales:
+                waiting = backlogs.get(sale.pk)
+                if sale.pk in heads and state.primary_of(sale.pk) not in self._unreachable:
+                    with self._skipping_on_trouble(sale):
+                        self._compare(sale, heads[sale.pk], waiting)
+                        if now > sale.closes_at + CLOCK_MARGIN and not sale.finished_at:
+                            _finish(sale, now)
+                if waiting and waiting.age_s > overdue_s:
+                    with skipping_on_trouble("sweep", sale.pk):
+                        settle(sale.pk, seconds=SETTLE_SECONDS)
         for shard in topology().primaries() - self._unreachable:
-            for sale_id in self._search.step(shard):
-                with skipping_on_trouble("sweep", sale_id):
+            for sale_id, its_chain in self._search.step(shard).items():
+                with skipping_on_trouble("sweep", sale_id), knowing({sale_id: its_chain}):
                     unknown_sales.close(sale_id)
 
     def reconcile_large(self, *, now: datetime) -> None:
@@ -79,7 +86,9 @@ class Sweep:
     def _compare(self, sale: Sale, head: KnownHead, waiting: Backlog | None) -> None:
         try:
             counters, position = state.read_counters_and_position(sale.pk, head)
-            if counters.has_head and position.number > head.number:
+            is_ahead = counters.has_head and position.number > head.number
+            if is_ahead and sale.chain not in self._pushed:
+                self._pushed.add(sale.chain)
                 links.push(sale.pk, position)
             if (head.number, head.settled) > (counters.committed, counters.settled):
                 chain.confirm(sale.pk, head)
@@ -100,7 +109,7 @@ class Sweep:
             self._reconcile(sale)
 
     def _reconcile(self, sale: Sale) -> None:
-        if sale.settled > LARGE_ORDERS:
+        if self._orders[sale.chain] > LARGE_ORDERS:
             self._large[sale.pk] = sale
         else:
             reconcile(sale_id=sale.pk)
@@ -135,19 +144,39 @@ def _urgency(sale: Sale, now: datetime) -> tuple[bool, bool, int]:
 
 
 def archive_sales(*, now: datetime) -> None:
-    """Take sales out of Redis for good, once no retry or payment can still need them."""
-    over = Q(archived_at=None, finished_at__lt=now - REPLAY_PERIOD)
-    for sale_id in Sale.objects.filter(over).values_list("pk", flat=True):
+    """Take sales out of Redis for good, once no retry or payment can still need them.
+
+    A campaign's sales go together, since what a buyer holds in one counts in the others.
+    """
+    long_ago, kept = now - REPLAY_PERIOD, Sale.objects.published().filter(archived_at=None)
+    going_on = kept.exclude(finished_at__lt=long_ago).exclude(campaign=None).values("campaign")
+    for due in one_of_each_chain(
+        kept.filter(finished_at__lt=long_ago).exclude(campaign__in=going_on)
+    ):
         with (
-            skipping_on_trouble("archiving", sale_id),
+            skipping_on_trouble("archiving", due.pk),
             contextlib.suppress(SaleMissing),  # `seckill migrate` has yet to convert it.
-            locked_sale(sale_id) as sale,
+            locked_chain(due.pk) as (_, sales),
         ):
-            links.read_head(sale_id, lock=True)  # No link can arrive from here on.
-            has_links = backlog.unsettled().filter(sale=sale).exists()
-            if sale.finished_at and not sale.unpaid and not has_links:
-                links.end_chain(sale_id)
-                sale.places.all().delete()
-                sale.archived_at = now
-                sale.save(update_fields=["archived_at"])
-                state.drop(sale_id)  # This comes last, since no rollback undoes it.
+            links.read_head(due.pk, lock=True)  # No link can arrive from here on.
+            has_links = backlog.unsettled().filter(sale__in=sales).exists()
+            if (
+                sales
+                and all(sale.finished_at and not sale.unpaid for sale in sales)
+                and not has_links
+            ):
+                _archive(sales, now)
+
+
+def _archive(sales: list[Sale], now: datetime) -> None:
+    its_chain = sales[0].chain
+    links.end_chain(its_chain)
+    for sale in sales:
+        links.end_chain(sale.pk)
+        sale.places.all().delete()
+        sale.archived_at = now
+        sale.save(update_fields=["archived_at"])
+    for sale in sales:
+        state.drop(sale.pk)  # This comes last, since no rollback undoes it.
+    if its_chain < 0:
+        state.drop_campaign(its_chain)

@@ -9,6 +9,7 @@ import logging
 from typing import Any
 
 from inventory.database import skip_ids
+from inventory.journal.chains import knowing
 from inventory.live import records, state
 from inventory.models import Sale
 from inventory.redis.topology import topology
@@ -25,21 +26,27 @@ class Search:
     def __init__(self) -> None:
         self._cursors: dict[str, int] = {}
 
-    def step(self, primary: str) -> list[int]:
+    def step(self, primary: str) -> dict[int, int]:
+        """Gives the chain of each unknown sale, by which its keys are found."""
         self._cursors[primary], found = state.scan_sales(primary, self._cursors.get(primary, 0))
-        known = dict(Sale.objects.published().filter(pk__in=found).values_list("pk", "archived_at"))
-        for sale_id in filter(known.get, known):
-            state.drop(sale_id)  # An older copy of Redis has brought an archived sale back.
-        return list(set(found).difference(known))
+        known = Sale.objects.published().only("campaign", "archived_at").in_bulk(dict(found))
+        for sale_id, chain in found:
+            sale = known.get(sale_id)
+            if sale and (sale.archived_at or sale.chain != chain):
+                with knowing({sale_id: chain}):
+                    state.drop(sale_id)  # An older copy of Redis has brought it back.
+                if sale.archived_at and sale.chain < 0:
+                    state.drop_campaign(sale.chain)
+        return {sale_id: chain for sale_id, chain in found if sale_id not in known}
 
-    def whole_walk(self) -> list[int]:
+    def whole_walk(self) -> dict[int, int]:
         topology().refresh()
-        found = set()
+        found = {}
         for primary in topology().primaries():
             found.update(self.step(primary))
             while self._cursors[primary]:
                 found.update(self.step(primary))
-        return sorted(found)
+        return found
 
 
 def is_unknown(sale_id: int) -> bool:

@@ -60,7 +60,7 @@ def _carry_over(sale: Sale) -> Carried:
         for page in formats.places(sale.pk):
             places.store_changes(sale.pk, page)
             lined_up += len(page)
-        links.start_chains([sale])
+        links.start_chains([sale.pk])
     elif claims:
         links.cut(sale.pk)
     return Carried(claims, sum(not link.size for link in new), lined_up)

@@ -13,12 +13,14 @@ from inventory.models import (
     MAX_NAME_LENGTH,
     MAX_STOCK,
     MAX_VARIANTS,
+    Campaign,
     EntryRule,
     Goods,
     LatePayment,
     Sale,
     Variant,
 )
+from inventory.slots import MAX_SLOTS, Slot
 from inventory.states import STATES, state_of
 from seckill.api.fields import CurrencyField, InstantField, PriceField, StrictSerializer, WordField
 from seckill.operating import sales, validation
@@ -61,6 +63,22 @@ class RequiredClaimSerializer(StrictSerializer):
     value = _Scalar()
 
 
+class SlotSerializer(StrictSerializer):
+    starts_at = InstantField()
+    ends_at = InstantField()
+    units = serializers.IntegerField(
+        default=None,
+        allow_null=True,
+        help_text="Null releases all that later slots do not ask for.",
+    )
+
+    def to_internal_value(self, data: Any) -> Slot:
+        slot = super().to_internal_value(data)
+        if missing := {"starts_at", "ends_at"} - slot.keys():  # A PATCH sends whole slots too.
+            raise serializers.ValidationError({name: ["Each slot needs it."] for name in missing})
+        return Slot(**slot)
+
+
 class SaleSerializer(StrictSerializer, serializers.ModelSerializer):
     """Send `variants`, or `price` and `stock` for a sale of one variant."""
 
@@ -74,8 +92,17 @@ class SaleSerializer(StrictSerializer, serializers.ModelSerializer):
     variants: Any = serializers.ListSerializer(
         child=VariantSerializer(), required=False, max_length=MAX_VARIANTS
     )
-    starts_at = InstantField()
-    ends_at = InstantField()
+    campaign: Any = serializers.PrimaryKeyRelatedField(
+        queryset=Campaign.objects.all(),
+        pk_field=serializers.IntegerField(),
+        required=False,
+        allow_null=True,
+    )
+    starts_at = InstantField(required=False, help_text="Needed unless there are `slots`.")
+    ends_at = InstantField(required=False, help_text="Needed unless there are `slots`.")
+    slots: Any = serializers.ListSerializer(
+        child=SlotSerializer(), required=False, max_length=MAX_SLOTS
+    )
     draw_at = InstantField(required=False, allow_null=True)
     required_claim = RequiredClaimSerializer(required=False, allow_null=True)
     entry = WordField(EntryRule.values, required=False)

@@ -14,6 +14,7 @@ from inventory.live.public_sale import stored_document
 from inventory.models import DrawState, EntryRule, LatePayment, Sale
 from inventory.states import PUBLIC_STATES, in_state
 from seckill.api.filters import IdsFilter, TextFilter, TimeFilter, WordFilter
+from seckill.api.operator_serializers import SlotSerializer
 from seckill.api.pagination import SalePages
 from seckill.api.serializers import ShownAmount
 from seckill.api.views import ApiView
@@ -44,6 +45,8 @@ class PublicSaleSerializer(serializers.Serializer):
     variants = PublicVariantSerializer(many=True)
     starts_at = serializers.DateTimeField()
     ends_at = serializers.DateTimeField()
+    slots = SlotSerializer(many=True)
+    campaign = serializers.IntegerField(allow_null=True)
     per_buyer_limit = serializers.IntegerField()
     max_holds_per_buyer = serializers.IntegerField(allow_null=True)
     presale = serializers.BooleanField(help_text="A buyer's token must have a certain claim.")
@@ -58,7 +61,7 @@ class PublicSaleSerializer(serializers.Serializer):
     offer_window_seconds = serializers.IntegerField()
     state = serializers.ChoiceField(PUBLIC_STATES)
     paused = serializers.BooleanField(help_text="Also before the start, unlike `state`.")
-    remaining = serializers.IntegerField()
+    remaining = serializers.IntegerField(help_text="With slots, of the running or the next one.")
     server_time = serializers.DateTimeField()
     seed_hash = serializers.CharField(allow_null=True)
     seed = serializers.CharField(allow_null=True)

@@ -56,7 +56,7 @@ class SaleForm(forms.ModelForm):
 
     class Meta:
         model = Sale
-        fields = tuple(name for name in validation.SETTINGS if name not in _IN_THE_ROWS)
+        fields = tuple(name for name in validation.SETTINGS if name not in (*_IN_THE_ROWS, "slots"))
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -23,6 +23,7 @@ from inventory.common.money import trimmed
 from inventory.presale import write_requirement
 
 STOCK_CHANGED = _("Stock %(change)s: %(reason)s")
+POSTPONED = _("Postponed by %(seconds)s seconds.")
 DELETED_MARK = " ✝"  # No real username has a space.
 
 

@@ -114,7 +114,7 @@ class Gate:
         except Problem as problem:
             outcome = problem_answer(problem)
         except SaleMissing:
-            outcome = self._explain_missing(route.sale_id)
+            outcome = self._explain_missing(request, route)
         except (Exception, asyncio.CancelledError):
             fields = {"request_id": request.id.decode()}
             logger.exception("The gate failed on %s", request.path, extra={"fields": fields})
@@ -129,8 +129,12 @@ class Gate:
             self._count(route.name, route.sale_id, outcome.outcome, request.started)
         return outcome
 
-    async def _explain_missing(self, sale_id: int) -> Answer:
-        return problem_answer(await self.runtime.missing_sales.explain(sale_id))
+    async def _explain_missing(self, request: Request, route: _Route) -> Outcome:
+        missing = self.runtime.missing_sales
+        if await missing.was_sought_elsewhere(route.sale_id, since=request.started):
+            request.started = time.monotonic()
+            return route.handlers[request.method](request, *route.ids)
+        return problem_answer(missing.explain(route.sale_id))
 
 
 def _routes(runtime: Runtime) -> list[tuple[re.Pattern[str], _Route]]:

@@ -1,5 +1,6 @@
 """Explains why Redis lacks a sale: it never existed, it is archived, or it must be loaded again.
 
+It may also be among its campaign's keys, where this process has not looked yet.
 Only PostgreSQL knows which. A web process keeps a listing of all sales, and reads it again at a
 bounded pace. So the cost to PostgreSQL does not grow with a crowd that asks for made-up sales.
 """
@@ -13,6 +14,7 @@ from django.db.models import Q
 
 from inventory.common.batches import Batches, Thread
 from inventory.common.errors import Code, Problem
+from inventory.live.keys import gate_chains
 from inventory.live.public_sale import PublicSale
 from inventory.models import Sale
 
@@ -26,6 +28,7 @@ class _Listing(NamedTuple):
     archived: dict[int, bool]  # Whether each published sale is archived.
     drafts: set[int]
     newest: int
+    campaign_chains: dict[int, int]
 
     def is_sure_of(self, sale_id: int, asked_at: float) -> bool:
         if self.read_at >= asked_at or self.archived.get(sale_id):
@@ -39,15 +42,23 @@ class MissingSales:
     def __init__(self, thread: Thread, trigger: Callable[[int], None]) -> None:
         """`trigger` sends a worker to a sale. A worker that finds the sale missing loads it."""
         self._trigger = trigger
-        self._listing = _Listing(-MAX_AGE_S, {}, set(), 0)
+        self._listing = self._learnt = _Listing(-MAX_AGE_S, {}, set(), 0, {})
         self._listings = Batches(thread, self._listing_for)
         self._archived = Batches(thread, _public_sales)
 
-    async def explain(self, sale_id: int) -> Problem:
+    async def was_sought_elsewhere(self, sale_id: int, *, since: float) -> bool:
+        """Finds out where the sale is. Says whether that was not yet known at this time."""
         listing, asked_at = self._listing, time.monotonic()
         if not listing.is_sure_of(sale_id, asked_at):
             listing = await self._listings.ask((sale_id, asked_at), WAIT_S)
-        archived = listing.archived.get(sale_id)
+        if listing is not self._learnt:
+            self._learnt = listing
+            gate_chains.learn(listing.campaign_chains)
+        return gate_chains.has_moved(sale_id, since=since)
+
+    def explain(self, sale_id: int) -> Problem:
+        """Goes by what `was_sought_elsewhere` has just found out."""
+        archived = self._listing.archived.get(sale_id)
         if archived is None:
             return Problem(Code.NOT_FOUND, "There is no such sale.")
         if archived:
@@ -70,10 +81,13 @@ class MissingSales:
 def _read_listing() -> _Listing:
     read_at = time.monotonic()
     sales = Sale.objects.annotate(is_archived=Q(archived_at__isnull=False))
-    rows = list(sales.values_list("pk", "is_archived", "draft"))
-    archived = {pk: is_archived for pk, is_archived, draft in rows if not draft}
-    drafts = {pk for pk, _, draft in rows if draft}
-    return _Listing(read_at, archived, drafts, max([0, *archived, *drafts]))
+    rows = list(sales.values_list("pk", "is_archived", "draft", "campaign"))
+    archived = {pk: is_archived for pk, is_archived, draft, _ in rows if not draft}
+    drafts = {pk for pk, _, draft, _ in rows if draft}
+    chains = {
+        pk: -campaign for pk, is_archived, _, campaign in rows if campaign and not is_archived
+    }
+    return _Listing(read_at, archived, drafts, max([0, *archived, *drafts]), chains)
 
 
 def _public_sales(sale_ids: list[int]) -> list[PublicSale | None]:

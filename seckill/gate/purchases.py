@@ -7,7 +7,6 @@ are checked, Redis decides, and they are answered once PostgreSQL has committed 
 
 import asyncio
 import functools
-from collections import defaultdict
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -79,7 +78,9 @@ class PurchaseResult(msgspec.Struct):
     code: str | UnsetType = UNSET
 
 
-_Arrival = tuple[Request, str, bytes, Wanted, Flag | None]  # It has the key and its digest.
+_Arrival = tuple[
+    Request, int, str, bytes, Wanted, Flag | None
+]  # It has the sale, and the key's digest.
 
 
 class _Attempt(Attempt):
@@ -94,7 +95,7 @@ class PurchaseRoutes:
         self._flag, self._resume = self._reservations.flag, runtime.resume
         self._counts = runtime.answer_counts
         self._eligibility = runtime.eligibility
-        self._arrived: defaultdict[int, list[_Arrival]] = defaultdict(list)
+        self._arrived: list[_Arrival] = []
         self._note = BatchedLog().note
         self._results = Results(runtime.batcher, runtime.pusher, runtime.trigger.fire)
         self._find_outcome = Batches(runtime.reading, find_outcomes).ask
@@ -129,7 +130,7 @@ class PurchaseRoutes:
                 return REFUSALS[flag.code]
         if not self._arrived:
             asyncio.get_running_loop().call_soon(self._identify_all)
-        self._arrived[sale_id].append((request, key, digest, wanted, flag))
+        self._arrived.append((request, sale_id, key, digest, wanted, flag))
         return None
 
     @route(
@@ -160,44 +161,38 @@ class PurchaseRoutes:
 
         The benchmark shows a sixth more purchases than with a check between every two reads.
         """
-        arrived, self._arrived = self._arrived, defaultdict(list)
-        for sale_id, arrivals in arrived.items():
-            attempts = []
-            for request, key, digest, wanted, flag in arrivals:
-                try:
-                    authorization = request.headers.get(b"authorization", b"")
-                    buyer = verify_buyer(authorization)
-                    eligibility = self._eligibility.of_buyer(sale_id, buyer, authorization)
-                    ticket = read_ticket(request.target, sale_id, buyer)
-                except Exception as error:
-                    self._resume(request, _raise, error)
-                    continue
-                attempts.append(
-                    _Attempt(buyer, key, digest, eligibility, ticket, wanted, request, flag)
-                )
-            self._reservations.reserve(sale_id, attempts)
+        arrived, self._arrived, attempts = self._arrived, [], []
+        for request, sale_id, key, digest, wanted, flag in arrived:
+            try:
+                authorization = request.headers.get(b"authorization", b"")
+                buyer = verify_buyer(authorization)
+                eligibility = self._eligibility.of_buyer(sale_id, buyer, authorization)
+                ticket = read_ticket(request.target, sale_id, buyer)
+            except Exception as error:
+                self._resume(request, _raise, error)
+                continue
+            attempts.append(
+                _Attempt(sale_id, buyer, key, digest, eligibility, ticket, wanted, request, flag)
+            )
+        self._reservations.reserve(attempts)
 
-    def _answer_batch(
-        self, sale_id: int, attempts: list[_Attempt], decisions: list[Decision]
-    ) -> None:
+    def _answer_batch(self, attempts: list[_Attempt], decisions: list[Decision]) -> None:
         """Winners are answered in one loop. The benchmark shows the cost of a callback for each."""
         winners, order_ids = [], []
         for attempt, decision in zip(attempts, decisions, strict=True):
-            request = attempt.request
+            request, sale_id = attempt.request, attempt.sale_id
             if type(decision) is int:
                 request.reply(Answer(202, _ACCEPTED % (sale_id, decision), _QUEUED % decision))
-                winners.append(request)
+                self._counts.count("purchases", sale_id, "accepted", request.started)
+                winners.append(request.id)
                 order_ids.append(decision)
             else:
-                self._resume(request, self._answer_other, sale_id, attempt, decision)
+                self._resume(request, self._answer_other, attempt, decision)
         if winners:
-            self._counts.count_all("purchases", sale_id, "accepted", winners)
-            self._note("purchase.accepted", order_ids, [request.id for request in winners])
+            self._note("purchase.accepted", order_ids, winners)
 
-    def _answer_other(
-        self, sale_id: int, attempt: _Attempt, decision: Replay | Exception
-    ) -> Outcome:
-        request, flag = attempt.request, attempt.flag
+    def _answer_other(self, attempt: _Attempt, decision: Replay | Exception) -> Outcome:
+        request, sale_id, flag = attempt.request, attempt.sale_id, attempt.flag
         if isinstance(decision, Replay):
             order_id = decision.order_id
             self._note("purchase.replayed", [order_id], [request.id])

@@ -32,9 +32,12 @@ class SaleRoutes:
         return self._show_afresh(sale_id)
 
     async def _show_afresh(self, sale_id: int) -> Answer:
+        asked_at, missing = time.monotonic(), self._runtime.missing_sales
         try:
             snapshot = await self._runtime.snapshots.get(sale_id)
         except SaleMissing:
+            if await missing.was_sought_elsewhere(sale_id, since=asked_at):
+                return await self._show_afresh(sale_id)
             return await self._show_archived(sale_id)
         # nginx may repeat this answer until the end of the second in which Redis was read.
         headers = _HEADERS % (time.time() - snapshot.age_s)
@@ -43,7 +46,7 @@ class SaleRoutes:
         return answer
 
     async def _show_archived(self, sale_id: int) -> Answer:
-        problem = await self._runtime.missing_sales.explain(sale_id)
+        problem = self._runtime.missing_sales.explain(sale_id)
         if problem.code is not Code.ENDED:
             raise problem
         sale = await self._runtime.missing_sales.archived_sale(sale_id)

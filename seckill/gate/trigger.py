@@ -25,11 +25,11 @@ class SettlementTrigger:
         self._sales: set[int] = set()
         self._fired_at = 0.0
 
-    def fire(self, sale_id: int) -> None:
+    def fire(self, *sale_ids: int) -> None:
         with self._lock:
             if not self._sales:
                 self._thread.submit(self._publish)
-            self._sales.add(sale_id)
+            self._sales.update(sale_ids)
             self._fired_at = time.monotonic()
 
     def close(self) -> None:

@@ -20,7 +20,6 @@ from inventory.common.errors import Problem
 from inventory.live.traffic import RecordTraffic
 from inventory.models import Sale
 from inventory.redis.batcher import LATENCY_BUCKETS_S, Batcher
-from seckill.http.messages import Request
 
 FROM_FLAG = "flag:"  # This stands before the outcome of a refusal that came from memory.
 # Charting these would cost a Redis call for each sale ID that a stranger makes up.
@@ -50,10 +49,6 @@ class AnswerCounts:
 
     def count(self, route: str, sale_id: int, outcome: str, started: float) -> None:
         self._answers[route, sale_id, outcome].append(time.monotonic() - started)
-
-    def count_all(self, route: str, sale_id: int, outcome: str, requests: list[Request]) -> None:
-        now = time.monotonic()
-        self._answers[route, sale_id, outcome] += [now - each.started for each in requests]
 
     def count_at_the_edge(self, sale_id: int, code: str, count: int) -> None:
         _EDGE_REFUSALS.inc(count)

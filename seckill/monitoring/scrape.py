@@ -22,6 +22,7 @@ from inventory.common.features import collect
 from inventory.common.supervision import failure_counts
 from inventory.database import database_now
 from inventory.journal import backlog
+from inventory.journal.chains import chains_of, knowing
 from inventory.live import state
 from inventory.models import Sale
 from inventory.redis.health import require_writable
@@ -113,12 +114,13 @@ def _backlogs(reachable: set[str]) -> Iterator[Metric]:
     size = GaugeMetricFamily("seckill_backlog_claims", "Claims not yet settled", labels=["sale"])
     age = GaugeMetricFamily("seckill_backlog_age_seconds", "Of the oldest claim", labels=["sale"])
     missing, backlogs = 0, backlog.backlogs(backlog.with_claims().filter(reason=""))
-    for sale_id in Sale.objects.live().values_list("pk", flat=True):
+    for sale_id, chain in chains_of(Sale.objects.live().only("campaign")).items():
         waiting = backlogs.get(sale_id, backlog.Backlog())
         size.add_metric([str(sale_id)], waiting.claims)
         age.add_metric([str(sale_id)], waiting.age_s)
         try:
-            missing += not (state.primary_of(sale_id) in reachable and state.is_loaded(sale_id))
+            with knowing({sale_id: chain}):
+                missing += not (state.primary_of(sale_id) in reachable and state.is_loaded(sale_id))
         except RedisError:
             missing += 1
     yield from (size, age)

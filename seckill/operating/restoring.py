@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from inventory.database import database_now
 from inventory.idempotency import forget_http_answers
 from inventory.journal import backlog
+from inventory.journal.chains import knowing, one_of_each_chain
 from inventory.models import Sale
 from orders.models import Order, Status
 from orders.reconciliation import unknown_sales
@@ -40,9 +41,10 @@ def pause_sales() -> list[int]:
 
 def reset_redis() -> None:
     """Redis forgets what PostgreSQL lacks, and each lost order is kept before it is forgotten."""
-    for sale_id in unknown_sales.Search().whole_walk():
-        unknown_sales.close(sale_id)
-        unknown_sales.remove(sale_id)
-    for sale_id in Sale.objects.published().filter(archived_at=None).values_list("pk", flat=True):
-        rebuild(sale_id=sale_id, take_over=True)
+    with knowing(unknown := unknown_sales.Search().whole_walk()):
+        for sale_id in unknown:
+            unknown_sales.close(sale_id)
+            unknown_sales.remove(sale_id)
+    for sale in one_of_each_chain(Sale.objects.published().filter(archived_at=None)):
+        rebuild(sale_id=sale.pk, take_over=True)
     forget_http_answers()

@@ -11,10 +11,12 @@ from django.utils.translation import gettext as _
 from inventory import ledger
 from inventory.database import PAGE_ROWS, next_id
 from inventory.journal import links
+from inventory.journal.chains import one_of_each_chain
 from inventory.live import state
-from inventory.locks import SaleBusy, locked_sale
+from inventory.locks import SaleBusy
 from inventory.models import Sale, StockMovement, Variant
-from inventory.saving import is_new_to_redis, load_first_time, next_revision, tell_redis
+from inventory.saving import next_revision, tell_redis
+from orders.reconciliation.rebuild import rebuild
 from seckill.operating.validation import Revision
 
 LOADED_AT_ONCE = 200  # One call loads this many new sales into Redis, and the sweep the rest.
@@ -41,11 +43,10 @@ def save_revisions(revisions: list[Revision], *, idempotency_key: str = "") -> N
     if idempotency_key:
         movements[0].idempotency_key = idempotency_key
     _write(revisions, movements)
-    links.start_chains([revision.sale for revision in revisions if revision.before is None])
-    for before, sale, _variants in revisions:
-        if before and not (before.draft or sale.draft):
-            tell_redis(sale)
-    for sale in sorted(published, key=lambda sale: sale.starts_at)[:LOADED_AT_ONCE]:
+    links.start_chains([revision.sale.pk for revision in revisions if revision.before is None])
+    tell_redis([sale for before, sale, _variants in revisions if before and not before.draft])
+    soonest = sorted(published, key=lambda sale: sale.starts_at)[:LOADED_AT_ONCE]
+    for sale in one_of_each_chain(soonest):
         transaction.on_commit(partial(_load_published, sale.pk))
 
 
@@ -104,7 +105,5 @@ def _load_published(sale_id: int) -> None:
     with (
         contextlib.suppress(SaleBusy, Sale.DoesNotExist),  # The sweep loads a sale that is busy.
         state.or_left_to_the_sweep(sale_id),
-        locked_sale(sale_id) as sale,
     ):
-        if not sale.draft and is_new_to_redis(sale):
-            load_first_time(sale, links.read_head(sale_id, lock=True))
+        rebuild(sale_id=sale_id)

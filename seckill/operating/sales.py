@@ -4,6 +4,7 @@ Redis keeps a copy of the goods' public fields for each sale, so saving goods up
 """
 
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 from django.db.models import ProtectedError
@@ -19,7 +20,7 @@ from inventory.models import Goods, Link, Sale, Sales
 from inventory.saving import save_settings
 from seckill.operating import used_keys
 from seckill.operating.revisions import save_revisions
-from seckill.operating.validation import revised
+from seckill.operating.validation import postponed, revised
 
 
 @bounded_transaction()
@@ -54,7 +55,10 @@ def _unpublish(sale: Sale) -> None:
 
 
 def _stop_pushes(sale: Sale) -> bool:
-    """Return whether the journal has purchases of this locked sale. None can arrive afterwards."""
+    """Return whether the journal has purchases of this locked sale. None can arrive afterwards.
+
+    The other sales of its campaign are rebuilt because of this.
+    """
     links.restart(sale.pk)
     return sale.links.filter(kind=Link.Kind.PURCHASES).exists()
 
@@ -69,11 +73,34 @@ def publish_sales(*, sales: Sales) -> list[Sale]:
 
 def set_paused(*, sale_id: int, paused: bool) -> Sale:
     with locked_sale(sale_id) as sale:
-        if timezone.now() >= sale.closes_at:
+        if not _set_paused([sale], paused):
             raise Problem(Code.INVALID_TRANSITION, _("The sale has ended."))
-        sale.paused = paused
-        save_settings(sale)
     return sale
+
+
+def pause_sales(*, sales: Sales, paused: bool) -> list[Sale]:
+    """Pause or resume, in one transaction, those of the sales that have not ended. Returns them."""
+    with locked_sales(sales) as locked:
+        return _set_paused(locked, paused)
+
+
+def _set_paused(locked: list[Sale], paused: bool) -> list[Sale]:
+    now = timezone.now()
+    unended = [sale for sale in locked if now < sale.closes_at]
+    for sale in unended:
+        sale.paused = paused
+    save_settings(*unended)
+    return unended
+
+
+def postpone_sales(*, sales: Sales, seconds: int) -> list[Sale]:
+    """Move, in one transaction, the sales that have not ended. Returns them."""
+    with locked_sales(sales) as locked:
+        now = timezone.now()
+        unended = [sale for sale in locked if sale.draft or now < sale.closes_at]
+        revisions = [postponed(sale, timedelta(seconds=seconds)) for sale in unended]
+        save_revisions(revisions)
+    return [revision.sale for revision in revisions]
 
 
 def end_sale(*, sale_id: int) -> Sale:
@@ -95,7 +122,7 @@ def delete_sale(*, sale_id: int) -> None:
         if sale.entries.exists():  # Django would load them all, to list them in its error.
             detail = _("A sale with entries cannot be deleted. End it instead.")
             raise Problem(Code.INVALID_TRANSITION, detail)
-        if not sale.archived_at and _stop_pushes(sale):
+        if not (sale.archived_at or sale.draft) and _stop_pushes(sale):
             raise refusal
         links.end_chain(sale_id)
         try:
@@ -105,6 +132,7 @@ def delete_sale(*, sale_id: int) -> None:
         state.drop(sale_id)  # This comes last, since no rollback undoes it.
 
 
+MAX_POSTPONEMENT_S = 366 * 86400
 GOODS_FIELDS = ("name", "description", "picture_url")
 
 
@@ -114,9 +142,8 @@ def save_goods(*, goods: Goods, values: Mapping[str, Any]) -> Goods:
         setattr(goods, name, value)
     goods.full_clean()
     goods.save()
-    for sale_id in goods.sales.filter(archived_at=None).order_by("pk").values_list("pk", flat=True):
-        with locked_sale(sale_id) as sale:
-            save_settings(sale)
+    with locked_sales(Sale.objects.filter(goods=goods, archived_at=None)) as sales:
+        save_settings(*sales)
     return goods
 
 

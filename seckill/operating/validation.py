@@ -5,7 +5,7 @@ The admin, the API and the import all ask here, so none of them accepts what ano
 
 import copy
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -15,10 +15,13 @@ from django.utils.translation import gettext as _
 
 from inventory.models import ERASED, DrawState, EntryRule, Sale, Variant, clean_currency
 from inventory.presale import Requirement
+from inventory.slots import count_ended
+from seckill.operating import schedules
 from seckill.operating.variants import described, price_errors, revised_variants, totals_of
 
 SETTINGS = (
     "goods",
+    "campaign",
     "title",
     "external_id",
     "draft",
@@ -29,6 +32,7 @@ SETTINGS = (
     "variants",
     "starts_at",
     "ends_at",
+    "slots",
     "per_buyer_limit",
     "max_holds_per_buyer",
     "required_claim",
@@ -71,12 +75,28 @@ def settings_of(sale: Sale) -> dict[str, Any]:
     return values | {"variants": described(sale.variants.all())}
 
 
-def revised(before: Sale | None, values: Mapping[str, Any]) -> Revision:
+def postponed(before: Sale, by: timedelta) -> Revision:
+    """Move all of a sale that is not over: a running slot too, but no draw whose list is closed."""
+    values: dict[str, Any] = {"ends_at": before.ends_at + by}
+    if before.draw_state == DrawState.OPEN:
+        values |= {
+            "starts_at": before.starts_at + by,
+            "draw_at": before.draw_at and before.draw_at + by,
+        }
+    ended = 0 if before.draft else count_ended(before.slots, timezone.now())
+    values["slots"] = schedules.moved(before.slots, by, ended=ended)
+    return revised(before, values, may_move_slots=True)
+
+
+def revised(
+    before: Sale | None, values: Mapping[str, Any], *, may_move_slots: bool = False
+) -> Revision:
     """Apply the values to a copy of the sale, or raise a ValidationError that names the fields."""
     sale = copy.copy(before) if before else Sale()
     for name in values.keys() & _OWN_FIELDS:
         setattr(sale, name, values[name])
-    errors = _invalid_fields(sale)
+    errors: dict[str, Any] = schedules.follow_slots(before, sale)
+    errors |= _invalid_fields(sale, {"starts_at", "ends_at"} if errors else set())
     stored_price = (before.list_price, before.currency) if before else None
     if sale.list_price and not errors and (sale.list_price, sale.currency) != stored_price:
         errors = price_errors("list_price", sale.list_price, sale.currency)
@@ -89,8 +109,15 @@ def revised(before: Sale | None, values: Mapping[str, Any]) -> Revision:
     for name, total in totals_of(variants).items():
         setattr(sale, name, total)
     revision, now = Revision(before, sale, variants), timezone.now()
-    if before and (errors := _forbidden_changes(before, sale, revision.changes(), now)):
+    changed = (
+        [name for name in revision.changes() if name != "slots" or not may_move_slots]
+        if before
+        else []
+    )
+    if before and (errors := _forbidden_changes(before, sale, changed, now)):
         raise ValidationError(errors)
+    if _joins_an_archived_campaign(before, sale):
+        raise ValidationError({"campaign": _("This campaign is over, and has been archived.")})
     if before and before.has_opened(now):
         # Moving the start must not unfix the price, or reopen a draw whose seed is public.
         sale.opened_at = before.first_opens_at
@@ -99,7 +126,7 @@ def revised(before: Sale | None, values: Mapping[str, Any]) -> Revision:
     return revision
 
 
-def _invalid_fields(sale: Sale) -> dict[str, Any]:
+def _invalid_fields(sale: Sale, doubtful: set[str]) -> dict[str, Any]:
     errors: dict[str, Any] = {}
     try:
         sale.currency = clean_currency(sale.currency)
@@ -111,10 +138,12 @@ def _invalid_fields(sale: Sale) -> dict[str, Any]:
     except ValidationError as error:
         errors["required_claim"] = error
     try:
-        # The goods are not checked, which saves a query: the caller has found or will save them.
-        sale.clean_fields(exclude={*_UNCHECKED, *errors, "goods"})
+        # The goods and the campaign are not checked: the caller has found or will save them.
+        sale.clean_fields(exclude={*_UNCHECKED, *errors, *doubtful, "goods", "campaign"})
     except ValidationError as error:
         errors |= error.error_dict
+    if doubtful:
+        return errors
     if not errors.keys() & {"starts_at", "ends_at"} and sale.ends_at <= sale.starts_at:
         errors["ends_at"] = _("The end must come after the start.")
     if not errors.keys() & {"starts_at", "ends_at", "draw_at", "entry"}:
@@ -138,11 +167,15 @@ def _forbidden_changes(
     if before.archived_at:
         return dict.fromkeys(changed, _("An archived sale cannot change."))
     errors = {}
+    if "campaign" in changed and not before.draft:
+        errors["campaign"] = _("Only a draft can join or leave a campaign.")
     if before.has_opened(now):
         for name in set(changed).intersection(_FIXED_ONCE_OPEN):
             errors[name] = _("This is fixed once the sale has opened.")
         if after.per_buyer_limit < before.per_buyer_limit:
             errors["per_buyer_limit"] = _("Once the sale has opened, the limit can only rise.")
+        if "slots" in changed and (why := schedules.forbidden_change(before, after, now)):
+            errors["slots"] = why
     if before.draw_state != DrawState.OPEN and "draw_at" in changed:
         errors["draw_at"] = _("The list is closed, so the draw can no longer move.")
     if before.ends_at <= now < after.ends_at and _end_was_relied_on(before):
@@ -151,9 +184,15 @@ def _forbidden_changes(
             "Copy it to sell again."
         )
     if before.closed_at:
-        for name in set(changed).intersection(("starts_at", "ends_at", "draft")):
+        for name in set(changed).intersection(("starts_at", "ends_at", "slots", "draft")):
             errors[name] = _("An operator ended this sale. Copy it to sell again.")
     return errors
+
+
+def _joins_an_archived_campaign(before: Sale | None, sale: Sale) -> bool:
+    if not sale.campaign or sale.draft or (before and not before.draft):
+        return False
+    return sale.campaign.sales.exclude(archived_at=None).exists()
 
 
 def _end_was_relied_on(sale: Sale) -> bool:

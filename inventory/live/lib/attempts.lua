@@ -1,11 +1,15 @@
 -- Limits each buyer's attempts on one route to args.rate, in a window that starts at their first.
 -- Two hashes take turns, each for a window's length, and map a buyer to "END COUNT".
--- keys: rates
--- include prelude: args, prefix
+-- The sales of a campaign share the hashes, so that a batch reads them once, but each counts for itself.
+-- include prelude: campaign_prefix, prefix, args, own_id
+local function rates_of(route) return (campaign_prefix or prefix) .. 'rates:' .. route end
+local function counted_as(sale_id, buyer) return campaign_prefix and sale_id .. ' ' .. buyer or buyer end
+
+-- Each of `buyers` is spelled as `counted_as` spells it.
 local function attempts_of(route, buyers, now)
   local limit, window_ms = args.rate[1], args.rate[2] * 1000
   local period = math.floor(now / window_ms)
-  local name = prefix .. 'rates:' .. route
+  local name = rates_of(route)
   local hash, other = name .. ':0', name .. ':1'
   if period % 2 == 1 then hash, other = other, hash end
   local stored, counted, attempts = {}, {}, {}
@@ -44,6 +48,6 @@ end
 
 local function buyers_of(requests)
   local buyers = {}
-  for i, request in ipairs(requests) do buyers[i] = request.buyer end
+  for i, request in ipairs(requests) do buyers[i] = counted_as(own_id, request.buyer) end
   return buyers
 end

@@ -1,14 +1,13 @@
 -- Redis's end of a sale's chain. inventory/journal/__init__.py explains the chain.
--- The state has the `number` and ID of the last link, and those of the last that is known to be
+-- The hash `chain_key` has the `number` and ID of the last link, and those of the last that is known to be
 -- `committed`. The list `tail` has the links between the two, each as a line for push.sql.
 -- A head is {number, id}. IDs stay text, because Lua's numbers would round them.
--- keys: state, tail
--- include prelude: prefix, state_key, args, now_ms
-local tail = prefix .. 'tail'
-
+-- include prelude: chain_key, tail, campaign_prefix, own_id, args, now_ms
+-- Returns false unless the chain is loaded.
 local function read_chain()
-  local stored = redis.call('HMGET', state_key, 'number', 'link', 'committed', 'committed_link')
-  return {number = tonumber(stored[1]), id = stored[2], committed = tonumber(stored[3]), committed_id = stored[4]}
+  local stored = redis.call('HMGET', chain_key, 'number', 'link', 'committed', 'committed_link', 'loaded')
+  return stored[5] and {loaded = tonumber(stored[5]),
+    number = tonumber(stored[1]), id = stored[2], committed = tonumber(stored[3]), committed_id = stored[4]}
 end
 
 -- Says whether this head of PostgreSQL's is a link of the chain, or is older than its tail.
@@ -24,10 +23,10 @@ end
 -- nil if it lacks that head.
 local function confirm(head)
   local chain = read_chain()
-  if not has_link(chain, head) then return nil end
+  if not (chain and has_link(chain, head)) then return nil end
   if head and head.number > chain.committed then
     redis.call('LTRIM', tail, head.number - chain.committed, -1)
-    redis.call('HSET', state_key, 'committed', head.number, 'committed_link', head.id)
+    redis.call('HSET', chain_key, 'committed', head.number, 'committed_link', head.id)
     chain.committed, chain.committed_id = head.number, head.id
   end
   return chain
@@ -40,21 +39,32 @@ local function chain_at(locked_head)
   return locked_head.number >= chain.committed and has_link(chain, locked_head) and chain or nil
 end
 
--- The new link's ID is args.link. `units` is JSON that gives the units taken of each variant.
-local function add_link(chain, kind, rows, units)
+-- A link has a *part* for each of its sales. `units` is JSON that gives the units taken of each variant.
+local function part_of(rows, units)
+  local part = string.format('%d\t', #rows) .. units .. '\t' .. (#rows > 0 and cjson.encode(rows) or '')
+  return campaign_prefix and part .. '\t' .. own_id or part
+end
+
+-- The new link's ID is args.link.
+local function add_link(chain, kind, parts)
   local number = chain.number + 1
-  local content = #rows > 0 and cjson.encode(rows) or ''
-  local fields = string.format('%d\t%s\t%s\t%s\t%d\t%d\t%s\t', number, args.link, chain.id, kind, now_ms(), #rows, units)
-  redis.call('RPUSH', tail, fields .. content)
-  redis.call('HSET', state_key, 'number', number, 'link', args.link)
+  local fields = string.format('%d\t%s\t%s\t%s\t%d\t', number, args.link, chain.id, kind, now_ms())
+  redis.call('RPUSH', tail, fields .. table.concat(parts, '\t'))
+  redis.call('HSET', chain_key, 'number', number, 'link', args.link)
   chain.number, chain.id = number, args.link
 end
 
 -- This link has no content. The caller's transaction stores the change itself, and pushes the link.
-local function add_locked_link(chain) add_link(chain, 'locked', {}, '{}') end
+local function add_locked_link(chain) add_link(chain, 'locked', {part_of({}, '{}')}) end
+
+-- Nothing on the chain sells until it is rebuilt.
+local function close_chain()
+  redis.call('HDEL', chain_key, 'loaded')
+  return 'missing'
+end
 
 -- Returns the fields of links.py's Position.
 local function position_of(chain)
   local lines = chain.number > chain.committed and redis.call('LRANGE', tail, 0, -1) or {}
-  return {chain.number, chain.id, redis.call('HGET', state_key, 'cursor'), lines}
+  return {chain.number, chain.id, redis.call('HGET', chain_key, 'cursor'), lines}
 end

@@ -1,10 +1,23 @@
 -- This is put before every script that works on one sale. docs/architecture.md lists the keys.
 -- KEYS[1] is the sale's state hash. Its other keys share the prefix, and so the Cluster slot.
 -- ARGV[1] is JSON. Order IDs travel as strings, because Lua's numbers would round them.
--- keys: state, card
+-- keys: state, chain, sale, card
 local state_key = KEYS[1]
 local prefix = string.sub(state_key, 1, -#'state:4' - 1)
 local args = cjson.decode(ARGV[1])
+
+-- The sales of a campaign share a slot of the Cluster, and a chain. Any other keeps its chain in its state.
+local campaign_prefix, own_id = string.match(prefix, '^(.*}:)sale:(%d+):$')
+local chain_key = campaign_prefix and campaign_prefix .. 'chain' or state_key
+local tail = (campaign_prefix or prefix) .. 'tail'
+-- `loaded` is the link at which a load began. A sale from before its campaign's last load is out of date.
+local loaded_since = campaign_prefix and (tonumber(redis.call('HGET', chain_key, 'loaded')) or math.huge) or 0
+
+-- From here on, the script works on this other sale of its campaign.
+local function turn_to_sale(sale_id)
+  own_id, prefix = sale_id, campaign_prefix .. 'sale:' .. sale_id .. ':'
+  state_key = prefix .. 'state:4'
+end
 
 local LEASED_UNTIL = 'leased_until_ms'
 
@@ -16,7 +29,7 @@ end
 -- Returns the named fields of the state, or nil unless the sale is loaded.
 local function read_sale(...)
   local values = redis.call('HMGET', state_key, 'loaded', ...)
-  if not values[1] then return nil end
+  if (tonumber(values[1]) or -1) < loaded_since then return nil end
   local sale, names = {}, {...}
   for i = 1, #names do
     local value = values[i + 1]
@@ -36,6 +49,17 @@ local function write_settings(settings)
   redis.call('SET', prefix .. 'card', settings.public)
 end
 
+-- Gives the sale the times of the slot that is running, or else of the next. The field `slots` has each
+-- one's start, its end, and the units that are withheld until the next begins.
+local function follow_slots(sale, now)
+  if (sale.slots or '') == '' then return end
+  for _, slot in ipairs(cjson.decode(sale.slots)) do
+    if now >= slot[1] then sale.withheld = slot[3] end
+    sale.starts_ms, sale.slot_ends_ms = slot[1], slot[2]
+    if now < slot[2] then return end
+  end
+end
+
 -- Says why nobody may buy now, whatever the stock. It needs ends_ms, starts_ms and paused.
 local function closed_by_settings(sale, now)
   if now >= sale.ends_ms then return 'ended' end
@@ -50,9 +74,11 @@ local function closed_reason(sale, now)
     or (now < sale.ready_ms and 'unavailable')
 end
 
+local function released_units(sale) return math.max(0, sale.left - (sale.withheld or 0)) end
+
 -- Units that came back are not on sale until the last sold-out lease has run out.
 local function on_sale(sale, now)
-  return now >= sale[LEASED_UNTIL] and sale.left or 0
+  return now >= sale[LEASED_UNTIL] and released_units(sale) or 0
 end
 
 -- Says why this buyer may not buy. `eligibility` is 'blocked', or the presale's requirement that the

@@ -8,9 +8,14 @@
 -- Nearly every buyer has one purchase, and so costs one field. No buyer's name has \0 in it.
 -- keys: records
 -- include prelude: prefix
-local records = prefix .. 'records'
+-- include campaign: campaign_is_intact, add_to_campaign
+local records
+local function name_records() records = prefix .. 'records' end
+name_records()
 -- Only a load writes this field. A hash that was lost, and made again by a later write, lacks it.
 local INTACT = ''
+
+local function records_are_intact() return redis.call('HEXISTS', records, INTACT) == 1 and campaign_is_intact() end
 
 local function parse_record(text)
   local held, placed, more, first = string.match(text or '0 0 0 ', '(%S+) (%S+) (%S+) (.*)')
@@ -69,6 +74,7 @@ local function add_to_buyer(buyer, units)
   local record = read_record(buyer)
   record.held = record.held + units
   write_record(buyer, record)
+  add_to_campaign(buyer, units)
 end
 
 -- Says whether one more order of this quantity would be too much. It needs limit and max_orders.

@@ -4,11 +4,11 @@
 -- include prelude: prefix, state_key, LEASED_UNTIL
 local TURN_MS = 10000
 local MAX_POLL_S = 20
-local line, room = prefix .. 'line', prefix .. 'room'
-local gone = room .. ':gone'      -- Places that were given up.
-local leaves = room .. ':leaves'  -- Buyer -> how many places they have given up.
-local wants = room .. ':wants'    -- Buyer -> the variant that they have named.
-local named = room .. ':named'    -- The variants that anyone has named.
+local line, room, UNNAMED
+local gone    -- Places that were given up.
+local leaves  -- Buyer -> how many places they have given up.
+local wants   -- Buyer -> the variant that they have named.
+local named   -- The variants that anyone has named.
 
 -- Those who want the same variant share a *lane*, and so do those who have named none.
 local function lane_of(variant)
@@ -20,7 +20,14 @@ local function lane_of(variant)
     returned = room .. ':returned' .. suffix,  -- Places that the frontier has passed, and that still wait.
   }
 end
-local UNNAMED = lane_of(false)
+
+-- A script that has turned to another sale calls this again.
+local function name_room_keys()
+  line, room = prefix .. 'line', prefix .. 'room'
+  gone, leaves, wants, named = room .. ':gone', room .. ':leaves', room .. ':wants', room .. ':named'
+  UNNAMED = lane_of(false)
+end
+name_room_keys()
 
 local function read_lanes()
   local lanes = {UNNAMED}

@@ -1,9 +1,9 @@
--- Writes down the winners that reserve.lua has chosen. A whole batch costs a few commands: one link
--- for its claims, one HSET for its buyers, one APPEND for its keys, and one for the counters.
+-- Writes down the winners that reserve.lua has chosen. A sale's whole batch costs a few commands:
+-- one HSET for its buyers, one APPEND for its keys, and one for the counters.
 -- keys: state, winners
 -- include prelude: args, state_key, prefix
 -- include counts: add_to_share, left_changed
--- include chain: add_link
+-- include chain: part_of
 -- include records: records, read_record, remember, write_record
 local DIGEST_BYTES = 8
 
@@ -17,18 +17,16 @@ local function digests_of(winners)
   return table.concat(digests) .. string.sub(ARGV[2], -DIGEST_BYTES)
 end
 
-local function write_records(winners, returning, wanted, now)
-  local buyers, identities, kinds, newcomers, size = args.buyers, args.identities, args.kinds, {}, 0
-  for _, kind in ipairs(wanted) do
-    if kind.text then
-      kind.counts = string.format('%d 1 0 ', kind.quantity)
-      kind.ending = string.format(' %s %d', kind.text, now)
-    end
-  end
+local function write_records(winners, returning, now)
+  local buyers, identities, kinds, wanted, newcomers, size = args.buyers, args.identities, args.kinds, args.wanted, {}, 0
   for n = 1, #winners do
     local i = winners[n]
+    local kind = wanted[kinds[i]]
+    if kind.spelled ~= kind.text then
+      kind.spelled, kind.counts = kind.text, string.format('%d 1 0 ', kind.quantity)
+      kind.ending = string.format(' %s %d', kind.text, now)
+    end
     if not returning[i] then
-      local kind = wanted[kinds[i]]
       newcomers[size + 1], newcomers[size + 2] = buyers[i], kind.counts .. identities[i] .. kind.ending
       size = size + 2
     end
@@ -45,34 +43,35 @@ local function write_records(winners, returning, wanted, now)
   end
 end
 
--- Each claim has the fields of inventory/journal/backlog.py's Purchase.
-local function claims_of(winners, wanted)
-  local buyers, identities, keys, kinds, claims = args.buyers, args.identities, args.keys, args.kinds, {}
+-- Returns the claims, each with the fields of backlog.py's Purchase; and the units taken of each variant.
+local function claims_of(winners)
+  local buyers, identities, keys, kinds, wanted = args.buyers, args.identities, args.keys, args.kinds, args.wanted
+  local claims, taken = {}, {}
   for n = 1, #winners do
     local i = winners[n]
     local kind, order_id = wanted[kinds[i]], string.sub(identities[i], 2 * DIGEST_BYTES + 2)
     claims[n] = {order_id, buyers[i], keys[i], kind.quantity, kind.variant, kind.reference}
+    taken[kind.variant] = (taken[kind.variant] or 0) + kind.quantity
   end
-  return claims
+  return claims, taken
 end
 
 -- `winners` has their numbers in the batch, and `returning` marks those who have bought before.
-local function record_winners(sale, chain, now, winners, returning, wanted)
+-- Returns the sale's part of the link.
+local function record_winners(sale, now, winners, returning)
+  local claims, taken = claims_of(winners)
+  local format = string.format  -- Redis would turn each number into text far more slowly.
   local by_variant, units = {}, 0
-  for _, kind in ipairs(wanted) do
-    if kind.taken > 0 then
-      local variant = tostring(kind.variant)
-      by_variant[variant], units = (by_variant[variant] or 0) + kind.taken, units + kind.taken
-      add_to_share(kind.variant, -kind.taken)
-    end
+  for variant, count in pairs(taken) do
+    by_variant[#by_variant + 1], units = format('"%d":%d', variant, count), units + count
+    add_to_share(variant, -count)
   end
-  add_link(chain, 'purchases', claims_of(winners, wanted), cjson.encode(by_variant))
   local digests = digests_of(winners)
   left_changed(sale.left, sale.left - units)
   sale.left, sale.winners_bytes = sale.left - units, sale.winners_bytes + #digests
-  local format = string.format  -- Redis would turn each number into text far more slowly.
   redis.call('HSET', state_key, 'left', format('%d', sale.left),
     'accepted', format('%d', sale.accepted + #winners), 'winners_bytes', format('%d', sale.winners_bytes))
-  write_records(winners, returning, wanted, now)
+  write_records(winners, returning, now)
   redis.call('APPEND', prefix .. 'winners', digests)
+  return part_of(claims, '{' .. table.concat(by_variant, ',') .. '}')
 end

@@ -4,6 +4,7 @@
 -- Returns  1 if the draw is open, so that their place has left no gap; and the chain's position
 -- include prelude: read_sale, args, now_ms
 -- include turns: room_is_whole, line, give_up_place, leaves, note_room_sizes
+-- include campaign: add_to_campaign
 -- include chain: chain_at, add_locked_link, position_of
 -- include records: read_record, parse_win, records, key_field, order_field, add_to_buyer, write_record
 local sale, buyer = read_sale('draw_closes_ms'), args.buyer
@@ -19,6 +20,7 @@ for order_id, digest in pairs(args.digests) do
 end
 if record.held > 0 and args.held > 0 then
   add_to_buyer(args.alias, args.held)
+  add_to_campaign(buyer, -args.held)
   record.held = record.held - args.held
 end
 if record.held > 0 then  -- What is left over belongs to a purchase that was made just now.

@@ -31,6 +31,7 @@ from inventory.locks import locked_sales
 from inventory.models import ERASED, Block, DrawState, Link, Place, Sale, StockMovement
 from orders import batch_sql, outbox
 from orders.models import (
+    CampaignHolding,
     Checkout,
     Entry,
     Event,
@@ -155,11 +156,15 @@ def _require_nothing_open(buyer: str, orders: list[Order], held: dict[int, int])
         raise Problem(
             Code.INVALID_TRANSITION, gettext("A purchase of this buyer is not yet an order.")
         )
-    for sale in _sales_in_redis():
+    for sale in _sales_in_redis().select_related("campaign"):
         units = held.get(sale.pk, 0)
         if sale.pk in held and state.is_loaded(sale.pk):
             ledger.apply_to_redis(sale.pk)
         has_claim = (records.held_units(sale.pk, [buyer])[0] or 0) > units
+        is_limited = sale.campaign_limit and now < sale.closes_at
+        if is_limited and batch_sql.held_in_campaign(sale, [buyer]).get(buyer):
+            detail = _("This buyer holds units in the campaign %s, which is not over.")
+            raise Problem(Code.INVALID_TRANSITION, detail % sale.campaign)
         if has_claim or sale.pk in unpaid or (units and now < sale.closes_at):
             detail = _("This buyer holds units in sale %d, which is not over.") % sale.pk
             raise Problem(Code.INVALID_TRANSITION, detail)
@@ -173,6 +178,7 @@ def _erase_rows(buyer: str, alias: str, traces: Traces, sale_ids: list[int]) -> 
     )
     Checkout.objects.filter(order__in=traces.order_ids).update(address="")
     Holding.objects.filter(sale__in=sale_ids, buyer=buyer).update(buyer=alias)
+    CampaignHolding.objects.filter(campaign__sales__in=sale_ids, buyer=buyer).update(buyer=alias)
     StockMovement.objects.filter(sale__in=sale_ids, buyer=buyer).update(buyer=alias, reason="")
     if traces.block_id:
         Block.objects.filter(pk=traces.block_id).delete()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
 
-from inventory.common.errors import Code, Problem, invalid
+from inventory.common.errors import Code, LimitReached, Problem, invalid
 from inventory.database import database_now
 from inventory.idempotency import fingerprint
 from inventory.live.reserve import Wanted
@@ -21,7 +21,7 @@ from inventory.presale import Requirement, write_requirement
 from inventory.states import public_state
 from orders import batch_sql
 from orders.models import Entry, Order, Status
-from orders.placing import allowances
+from orders.placing import allowances, campaign_allowances
 from seckill.features.raffles.draw import close_list
 from seckill.features.raffles.ranks import Ranks
 from seckill.features.raffles.reading import EntryFacts, find_own_entries
@@ -134,7 +134,8 @@ class _Batch:
         if present and is_same:
             return _changed(present, terms)
         if wanted.quantity > self._allowances[request.buyer]:
-            raise Problem(Code.LIMIT_REACHED)
+            in_campaign = campaign_allowances(self._sale, [request.buyer])[request.buyer]
+            raise LimitReached(of_campaign=wanted.quantity > in_campaign)
         if present and present.state == State.ENTERED and self._is_for_the_draw:
             present.sku = variant.sku
             return _changed(present, terms)

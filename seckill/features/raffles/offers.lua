@@ -8,12 +8,13 @@
 -- keys: state, winners
 -- include prelude: read_sale, args, close_sale, prefix, state_key
 -- include counts: left_of, add_left
+-- include campaign: campaign_allowance, add_to_campaign
 -- include chain: chain_at, add_locked_link, position_of
--- include records: records, INTACT, read_record, is_past_limit, remember, wanted_text, write_record
-local sale = read_sale('cursor', 'limit', 'max_orders')
+-- include records: records_are_intact, read_record, is_past_limit, remember, wanted_text, write_record
+local sale = read_sale('cursor', 'limit', 'campaign_limit', 'max_orders')
 local chain = sale and sale.cursor == args.cursor and chain_at(args.head)
 if not chain then return 'missing' end
-if redis.call('HEXISTS', records, INTACT) == 0 then return close_sale() end
+if not records_are_intact() then return close_sale() end
 local DIGEST_BYTES, variant = 8, args.variant
 local units = args.kept + left_of(variant)
 local shares, digests, taken = {}, {}, 0
@@ -22,12 +23,14 @@ for i, entry in ipairs(args.entries) do
   if taken >= units then break end
   local buyer, digest, order_id, most, reference = unpack(entry)
   local record = read_record(buyer)
-  local quantity = is_past_limit(sale, record, 1) and 0 or math.min(most, units - taken, sale.limit - record.held)
+  local allowed = math.max(0, math.min(sale.limit - record.held, campaign_allowance(sale, buyer)))
+  local quantity = is_past_limit(sale, record, 1) and 0 or math.min(most, units - taken, allowed)
   shares[i], taken = quantity, taken + quantity
   if quantity > 0 then
     record.held, record.placed = record.held + quantity, record.placed + 1
     remember(buyer, record, table.concat({digest, order_id, wanted_text(quantity, variant, reference), 0}, ' '))
     write_record(buyer, record)
+    add_to_campaign(buyer, quantity)
     digests[#digests + 1] = string.sub(ARGV[2], (i - 1) * DIGEST_BYTES + 1, i * DIGEST_BYTES)
   end
 end

@@ -4,12 +4,14 @@
 --          requests: {{buyer, eligibility, challenge, answer}, ...}
 -- Returns  for each, "ok" or a refusal
 -- keys: challenge
--- include prelude: read_sale, LEASED_UNTIL, now_ms, closed_reason, on_sale, args, eligibility_refusal, prefix
+-- include prelude: read_sale, LEASED_UNTIL, now_ms, follow_slots, closed_reason, on_sale, args, eligibility_refusal,
+--   prefix
 -- include attempts: attempts_of, buyers_of
-local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'entry',
+local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'slots', 'paused', 'entry',
   'requirement', 'closed_ms', 'closed_as')
 if not sale then return 'missing' end
 local now = now_ms()
+follow_slots(sale, now)
 local closed = closed_reason(sale, now)
   or (on_sale(sale, now) == 0 and 'sold_out')
 

@@ -35,7 +35,7 @@ class Place(NamedTuple):
 class WaitingRoom(ChainedOperation):
     script = SaleScript("waiting_room", beside=__file__)
 
-    def __init__(self, batcher: Batcher, pusher: Pusher, trigger: Callable[[int], None]) -> None:
+    def __init__(self, batcher: Batcher, pusher: Pusher, trigger: Callable[..., None]) -> None:
         super().__init__(batcher, pusher, trigger)
         self.options = {
             "rate": settings.SECKILL_PURCHASE_RATE,

@@ -14,9 +14,10 @@
 --   note_room_sizes, count_unreached, MAX_POLL_S
 -- include counts: variant_on_sale
 -- include attempts: attempts_of, buyers_of
--- include chain: confirm, add_link, position_of
+-- include campaign: campaign_allowance
+-- include chain: confirm, add_link, part_of, position_of
 -- include records: is_past_limit, read_record
-local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'limit',
+local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'limit', 'campaign_limit',
   'admit_rate', 'draw_closes_ms', 'reopened_ms', 'max_orders', 'requirement', 'closed_ms', 'closed_as')
 if not sale then return 'missing' end
 local chain = room_is_whole() and confirm(args.head)
@@ -71,7 +72,9 @@ local function lane_wanted_by(buyer)
   return lane_for(#lanes > 1 and tonumber(redis.call('HGET', wants, buyer)) or false)
 end
 
-local function is_at_limit(buyer) return is_past_limit(sale, read_record(buyer), 1) end
+local function is_at_limit(buyer)
+  return is_past_limit(sale, read_record(buyer), 1) or campaign_allowance(sale, buyer) < 1
+end
 
 local function join(buyer, number)
   local score = draw_is_open and number or string.format('%.0f', LATE + length)
@@ -91,7 +94,7 @@ end
 
 local function come_back(lane, buyer, place)
   local record = read_record(buyer)
-  if is_past_limit(sale, record, 1) then return give_up_seat(lane, buyer, place) end
+  if is_at_limit(buyer) then return give_up_seat(lane, buyer, place) end
   local seat_is_gone = lane.units == 0 and redis.call('ZREM', lane.offers, place) == 1
   if has_dropped_out(lane, buyer, place) then
     redis.call('ZADD', lane.returned, score_of(place), place)
@@ -228,7 +231,7 @@ end
 local answers, places = {}, {}
 for i, request in ipairs(args.requests) do answers[i], places[i] = receive(i, request) end
 if #changes > 0 then
-  add_link(chain, 'places', changes, '{}')
+  add_link(chain, 'places', {part_of(changes, '{}')})
   note_room_sizes()
 end
 attempts.store()

@@ -20,7 +20,8 @@ class Command(BaseCommand):
         parser.add_argument("--json", action="store_true", dest="as_json")
 
     def handle(self, *args: str, sale: int | None, as_json: bool, **options: Any) -> None:
-        reports = [audit_sale(sale_id) for sale_id in chosen_sales(sale)]
+        with chosen_sales(sale) as chosen:
+            reports = list(map(audit_sale, chosen))
         broken = [str(report.sale) for report in reports if report.broken]
         if as_json:
             sales = [dataclasses.asdict(report) for report in reports]

@@ -24,15 +24,19 @@ class Command(BaseCommand):
         parser.add_argument("sale", nargs="?", type=arguments.sale_id, help="default: all")
 
     def handle(self, *args: str, sale: int | None, **options: Any) -> None:
+        with chosen_sales(sale) as chosen:
+            self._reconcile(chosen, is_named=sale is not None)
+
+    def _reconcile(self, chosen: list[int], *, is_named: bool) -> None:
         busy = []
-        for sale_id in chosen_sales(sale):
+        for sale_id in chosen:
             if not unknown_sales.is_unknown(sale_id):
                 try:
                     done = str(repair(sale_id=sale_id))
                 except SaleBusy:
                     done = "busy: another process holds its row, or is rebuilding it"
                     busy.append(str(sale_id))
-            elif sale is None:
+            elif not is_named:
                 unknown_sales.close(sale_id)
                 done = f"only in Redis, closed. `seckill reconcile {sale_id}` lists and removes it"
             else:

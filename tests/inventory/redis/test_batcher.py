@@ -77,9 +77,9 @@ def test_a_lease_is_timed_from_before_the_call_however_late_its_reply(shop, monk
         on_exchange(monkeypatch, lambda commands: now.append(now[-1] + 0.3))
         pusher = Pusher()
         decided = asyncio.Queue()
-        reservations = Reservations(batcher, pusher, lambda sale_id: None, ids)
-        reservations.on_decided = lambda *batch: decided.put_nowait(batch[2])
-        reservations.reserve(sale, [Attempt("b", "k", bytes(8), "", "good", Wanted())])
+        reservations = Reservations(batcher, pusher, lambda *sale_ids: None, ids)
+        reservations.on_decided = lambda *batch: decided.put_nowait(batch[1])
+        reservations.reserve([Attempt(sale, "b", "k", bytes(8), "", "good", Wanted())])
         assert [each.code for each in await decided.get()] == ["sold_out"]
         await pusher.close()
         return reservations.flags
@@ -144,12 +144,10 @@ def test_a_batch_that_overfills_the_queue_is_refused_only_in_part(shop, monkeypa
 
     async def scenario(batcher):
         pusher, decided = Pusher(), asyncio.Queue()
-        reservations = Reservations(batcher, pusher, lambda sale_id: None, ids)
-        reservations.on_decided = lambda _, *batch: decided.put_nowait(
-            list(zip(*batch, strict=True))
-        )
-        attempts = [Attempt(buyer, "k", bytes(8), "", "good", Wanted()) for buyer in "abc"]
-        reservations.reserve(sale, attempts)
+        reservations = Reservations(batcher, pusher, lambda *sale_ids: None, ids)
+        reservations.on_decided = lambda *batch: decided.put_nowait(list(zip(*batch, strict=True)))
+        attempts = [Attempt(sale, buyer, "k", bytes(8), "", "good", Wanted()) for buyer in "abc"]
+        reservations.reserve(attempts)
         found = await decided.get() + await decided.get()
         await pusher.close()
         return {each.buyer: getattr(decision, "code", decision) for each, decision in found}

@@ -1,0 +1,41 @@
+"""Says which chain a sale is on. That also decides where its keys are in Redis.
+
+A sale has a chain of its own, with the sale's ID. But the sales of a campaign share a limit, and so
+they share one chain, whose ID is the campaign's with a minus sign.
+"""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from inventory.database import run_sql
+
+CHAIN = "coalesce(-campaign_id, id)"  # This is the chain of a row of inventory_sale, in SQL.
+_known: ContextVar[Mapping[int, int]] = ContextVar("known", default={})  # noqa: B039
+
+
+def chain_of(sale_id: int) -> int:
+    """A draft can change its campaign, so nothing is remembered outside `knowing`."""
+    if chain := _known.get().get(sale_id):
+        return chain
+    found = run_sql(f"SELECT {CHAIN} FROM inventory_sale WHERE id = %s", [sale_id])
+    return found[0][0] if found else sale_id
+
+
+def chains_of(sales: Iterable[Any]) -> dict[int, int]:
+    return {sale.pk: sale.chain for sale in sales}
+
+
+def one_of_each_chain(sales: Iterable[Any]) -> list[Any]:
+    return list({sale.chain: sale for sale in sales}.values())
+
+
+@contextlib.contextmanager
+def knowing(chains: Mapping[int, int]) -> Iterator[None]:
+    """Meanwhile, the chains of these sales take no query. They are given by the sales' IDs."""
+    before = _known.set({**_known.get(), **chains})
+    try:
+        yield
+    finally:
+        _known.reset(before)
