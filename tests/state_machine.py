@@ -109,19 +109,21 @@ class History:
         self.stock = {sku: dice.randint(1, 3) for sku in "AB"[: dice.randint(1, 2)]}
         self.max_holds = dice.choice([None, 2, 3])
         self.late_payment = dice.choice(["refund", "accept", "accept"])
-        self.sale = gates[0].create_sale(
-            self.stock,
-            variants=self._variants(self.stock),
-            price=str(min(map(PRICES.get, self.stock))),
-            late_payment=self.late_payment,
-            per_buyer_limit=LIMIT,
-            max_holds_per_buyer=self.max_holds,
-            **terms,
-        )
+        self.sale = self.open_sales(late_payment=self.late_payment, **terms)
         self.wins, self.log = [], []
         self.unanswered = {}  # These purchases, by key, may have won just before their gate died.
         self.redis, self.leased = IN_STEP, set()  # The SKUs whose units wait for a lease to end.
         self.restore = support.backup(self.sale)
+
+    def open_sales(self, **terms):
+        return self.gates[0].create_sale(
+            self.stock,
+            variants=self._variants(self.stock),
+            price=str(min(map(PRICES.get, self.stock))),
+            per_buyer_limit=LIMIT,
+            max_holds_per_buyer=self.max_holds,
+            **terms,
+        )
 
     def weights(self):
         weights = {self.buy: 9, self.retry: 5, self.pay: 4, self.lease_runs_out: 3}
@@ -153,8 +155,9 @@ class History:
     def put_away(self):
         self.recover()
         providers.pass_deadlines()
-        support.assert_sound(self.sale)
-        Sale.objects.filter(pk=self.sale).update(
+        for sale in self.all_sales():
+            support.assert_sound(sale)
+        Sale.objects.filter(pk__in=self.all_sales()).update(
             archived_at=timezone.now(), finished_at=timezone.now()
         )
         support.lose(self.sale)
@@ -168,11 +171,13 @@ class History:
         )
         key = f"key-{len(self.log)}-{buyer}"
         sku = sku or self.dice.choice(list(self.stock))
-        left = 0 if self.leased & {sku, WHOLE_SALE} else self.left(sku)
+        left = 0 if self.leased & {sku, WHOLE_SALE} else self.released(sku)
         placed = sum(win.buyer == buyer for win in self.wins)
         is_over = self.held(buyer) + quantity > LIMIT or placed >= (self.max_holds or math.inf)
         answer = self._ask(buyer, key, quantity, sku)
-        if self.redis != IN_STEP:
+        if self.is_closed(sku):
+            assert answer == "not_started" or (answer != 202 and self.redis != IN_STEP)
+        elif self.redis != IN_STEP:
             assert answer in (
                 202,
                 "unavailable",
@@ -193,7 +198,7 @@ class History:
             answer = self._ask(win.buyer, win.key, win.quantity, win.sku)
             assert answer == 202 or (answer == "unavailable" and self.redis != IN_STEP)
             assert len(self.wins) == known
-            result = self.dice.choice(self.gates).result(self.sale, win.buyer, win.id)
+            result = self.dice.choice(self.gates).result(self.sale_of(win.sku), win.buyer, win.id)
             told = result.json().get("state") or code(result)
             expected = QUEUED if win.status == QUEUED else "ordered"
             assert told == expected or (told == "unavailable" and self.redis != IN_STEP)
@@ -212,7 +217,7 @@ class History:
             assert self.gates[0].pay(order, payment_id=uuid.uuid4().hex).status_code == 200
             win.payments += 1
             if win.status == "expired" and self.late_payment == "accept":
-                fits = win.quantity <= min(self.left(win.sku), LIMIT - self.held(win.buyer))
+                fits = win.quantity <= min(self.released(win.sku), LIMIT - self.held(win.buyer))
                 win.may_revive = self.redis != IN_STEP or self.is_waited_for(win.sku)
                 if fits and not win.may_revive:
                     self._expect([win], {"expired": "paid"}, surely=True)
@@ -249,7 +254,7 @@ class History:
     # The background, where any step may crash
 
     def settle(self):
-        done = self._run(lambda: support.settle(self.sale))
+        done = self._run(lambda: list(map(support.settle, self.all_sales())))
         self._expect_settlement(surely=done)
         self.check()
         done = self._run(lambda: apply_waiting_payments(now=timezone.now()))
@@ -314,7 +319,8 @@ class History:
         delta, was_in_step = self.dice.choice([-1, -1, 1, 2]), self.redis == IN_STEP
         sku = self.dice.choice(list(self.stock))
         fits = self.left(sku) + self.kept(sku) + delta >= 0
-        done = self._run(lambda: adjust_stock(sale_id=self.sale, delta=delta, reason="-", sku=sku))
+        sale = self.sale_of(sku)
+        done = self._run(lambda: adjust_stock(sale_id=sale, delta=delta, reason="-", sku=sku))
         self._expect_stock(self.stock | {sku: self.stock[sku] + delta}, surely=done)
         if was_in_step and self.redis == IN_STEP:
             assert done == fits
@@ -332,14 +338,15 @@ class History:
     # Time and Redis
 
     def lease_runs_out(self):
-        for flags, sku in itertools.product(self.flags, (WHOLE_SALE, "a", "b", "c")):
-            if flag := flags.live(self.sale, sku, time.monotonic()):
+        skus, sales = (WHOLE_SALE, "a", "b", "c"), self.all_sales()
+        for flags, sale, sku in itertools.product(self.flags, sales, skus):
+            if flag := flags.live(sale, sku, time.monotonic()):
                 flag.until = time.monotonic()
-        if sale_client(self.sale).exists(sale_key(self.sale)):
-            leases = {f"leased_until_ms:{number}": 0 for number in range(len(PRICES))}
-            support.tamper(
-                self.sale, leased_until_ms=0, closed_ms=0, ready_ms=0, load_until_ms=0, **leases
-            )
+        ends = ["leased_until_ms", "closed_ms", "ready_ms", "load_until_ms"]
+        ends += [f"leased_until_ms:{number}" for number in range(len(PRICES))]
+        for key in support.keys_of(self.sale):
+            if key.endswith((b":state:4", b":chain")):
+                sale_client(self.sale).hset(key, mapping=dict.fromkeys(ends, 0))
         self.leased = set()
 
     def copy_redis(self):
@@ -364,7 +371,8 @@ class History:
         for _ in range(2):
             self.lease_runs_out()
             support.sweep()
-            support.settle(self.sale)
+            for sale in self.all_sales():
+                support.settle(sale)
         self.lease_runs_out()
         self._expect_settlement(surely=True)
         self.check()
@@ -374,9 +382,28 @@ class History:
         self.check()
         for win in self.wins:
             win.may_revive = False
-        support.assert_sound(self.sale)
+        for sale in self.all_sales():
+            support.assert_sound(sale)
 
-    # The model
+    # The model. See tests/campaign_machine.py for one with several sales, and with slots.
+
+    def sale_of(self, sku):
+        return self.sale
+
+    def all_sales(self):
+        return list(dict.fromkeys(map(self.sale_of, self.stock)))
+
+    def is_closed(self, sku):
+        return False
+
+    def released(self, sku):
+        return self.left(sku)
+
+    def note_leases(self, sku):
+        if not any(self.left(each) > 0 for each in self.stock):
+            self.leased.add(WHOLE_SALE)
+        elif self.left(sku) <= 0:
+            self.leased.add(sku)
 
     def held(self, buyer):
         return sum(win.units for win in self.wins if win.status in HOLDING and win.buyer == buyer)
@@ -393,9 +420,13 @@ class History:
         return False
 
     def check(self):
-        stored = Order.objects.filter(sale=self.sale).values_list("pk", "status", "restocked")
+        stored = Order.objects.filter(sale__in=self.all_sales()).values_list(
+            "pk", "status", "restocked"
+        )
         rows = {pk: "restocked" if restocked else status for pk, status, restocked in stored}
-        claims = {claim.order_id: claim.key for claim in support.claims(self.sale)}
+        claims = {
+            claim.order_id: claim.key for sale in self.all_sales() for claim in support.claims(sale)
+        }
         self._adopt_unanswered(claims)
         for win in self.wins:
             status = QUEUED if claims.pop(int(win.id), None) else rows.pop(int(win.id))
@@ -416,11 +447,14 @@ class History:
         keys = [win.key for win in self.wins]
         assert len(keys) == len(set(keys))
         if self.redis == IN_STEP:
-            assert support.left_by_variant(self.sale) == list(map(self.left, self.stock))
+            left = [units for sale in self.all_sales() for units in support.left_by_variant(sale)]
+            assert left == list(map(self.left, self.stock))
 
     def _adopt_unanswered(self, claims):
         """A purchase that got no answer counts once someone else has pushed its link."""
-        orders = Order.objects.filter(sale=self.sale).values_list("pk", "idempotency_key")
+        orders = Order.objects.filter(sale__in=self.all_sales()).values_list(
+            "pk", "idempotency_key"
+        )
         for order_id, key in [*claims.items(), *orders]:
             if win := self.unanswered.pop(key, None):
                 win.id, win.status = str(order_id), QUEUED if order_id in claims else PENDING
@@ -430,21 +464,18 @@ class History:
         return [{"sku": sku, "price": str(PRICES[sku]), "stock": stock[sku]} for sku in stock]
 
     def _expect_stock(self, changed, *, surely):
-        stock = dict(Variant.objects.filter(sale=self.sale).values_list("sku", "stock"))
+        stock = dict(Variant.objects.filter(sale__in=self.all_sales()).values_list("sku", "stock"))
         assert stock == changed or (stock == self.stock and not surely)
         self.stock = stock
 
     def _ask(self, buyer, key, quantity, sku):
         gate = self.dice.choice(self.gates)
-        response = gate.buy(self.sale, buyer, key, quantity=quantity, sku=sku)
+        response = gate.buy(self.sale_of(sku), buyer, key, quantity=quantity, sku=sku)
         self.log[-1] += f" {buyer} {sku} x{quantity}: {code(response)}"
         order_id = response.json().get("order_id")
         if order_id and order_id not in [win.id for win in self.wins]:
             self.wins.append(Win(order_id, buyer, key, quantity, sku))
-        if not any(self.left(each) > 0 for each in self.stock):
-            self.leased.add(WHOLE_SALE)
-        elif self.left(sku) <= 0:
-            self.leased.add(sku)
+        self.note_leases(sku)
         return code(response)
 
     def _tell_of_payment(self, win, kind, **facts):

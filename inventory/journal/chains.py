@@ -5,6 +5,8 @@ they share one chain, whose ID is the campaign's with a minus sign.
 """
 
 import contextlib
+import math
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any
@@ -39,3 +41,25 @@ def knowing(chains: Mapping[int, int]) -> Iterator[None]:
         yield
     finally:
         _known.reset(before)
+
+
+class GateChains:
+    """The gate cannot wait for PostgreSQL to say which chain a sale is on.
+
+    It takes a sale to be on its own until Redis lacks it there. gate/missing_sales.py then asks.
+    """
+
+    def __init__(self) -> None:
+        self.in_campaigns: dict[int, int] = {}
+        self._moved_at: dict[int, float] = {}
+
+    def learn(self, in_campaigns: dict[int, int]) -> None:
+        moved = {sale_id for sale_id, _ in self.in_campaigns.items() ^ in_campaigns.items()}
+        self._moved_at |= dict.fromkeys(moved, time.monotonic())
+        self.in_campaigns = in_campaigns
+
+    def has_moved(self, sale_id: int, *, since: float) -> bool:
+        return self._moved_at.get(sale_id, -math.inf) >= since
+
+
+gate_chains = GateChains()

@@ -4,9 +4,7 @@ docs/architecture.md lists what is in each key.
 """
 
 import functools
-import math
 import re
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ from typing import Any
 import msgspec
 from redis import Redis
 
-from inventory.journal.chains import chain_of
+from inventory.journal.chains import chain_of, gate_chains
 from inventory.live import SaleMissing
 from inventory.redis.batcher import Operation
 from inventory.redis.scripts import Script
@@ -86,28 +84,6 @@ class SaleScript(Script):
         if reply == _MISSING:
             raise SaleMissing(sale_id)
         return reply
-
-
-class GateChains:
-    """The gate cannot wait for PostgreSQL to say which chain a sale is on.
-
-    It takes a sale to be on its own until Redis lacks it there. gate/missing_sales.py then asks.
-    """
-
-    def __init__(self) -> None:
-        self.in_campaigns: dict[int, int] = {}
-        self._moved_at: dict[int, float] = {}
-
-    def learn(self, in_campaigns: dict[int, int]) -> None:
-        moved = {sale_id for sale_id, _ in self.in_campaigns.items() ^ in_campaigns.items()}
-        self._moved_at |= dict.fromkeys(moved, time.monotonic())
-        self.in_campaigns = in_campaigns
-
-    def has_moved(self, sale_id: int, *, since: float) -> bool:
-        return self._moved_at.get(sale_id, -math.inf) >= since
-
-
-gate_chains = GateChains()
 
 
 class SaleOperation(Operation):

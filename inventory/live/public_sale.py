@@ -68,7 +68,7 @@ class PublicSale(msgspec.Struct):
             (variant.number, variant.describe() | {"price": money(variant.price)})
             for variant in sale.variants.all()
         ]
-        rest = sale.paused, str(sale.entry), sale.seed, variants, sale.slots, sale.campaign_id
+        rest: Any = sale.paused, str(sale.entry), sale.seed, variants, sale.slots, sale.campaign_id
         return cls(fields, *times, *rest)
 
     def document(self, remaining: Mapping[int, int], now: datetime) -> dict[str, object]:

@@ -15,13 +15,14 @@ from django.conf import settings
 
 from idgen import IdError, IdGenerator
 from inventory.common.errors import Code, LimitReached, Problem, invalid
+from inventory.journal.chains import gate_chains
 from inventory.journal.links import Position
 from inventory.journal.pusher import Pusher
 from inventory.live import SaleMissing
 from inventory.live.chain import ChainedOperation
 from inventory.live.filters import DIGEST_BYTES
 from inventory.live.flags import LEASE_MS, Flag, Flags, Lease
-from inventory.live.keys import SaleScript, gate_chains
+from inventory.live.keys import SaleScript
 from inventory.redis.batcher import Batch, Batcher, Call
 
 # Below this rate a closed sale gets no flag, so that an operator's change needs no wait.

@@ -1,8 +1,8 @@
 """Whether anything gets slower or larger with more units, or with more sales."""
 
+import itertools
 import time
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -65,19 +65,31 @@ def peak_mb(pid: int) -> float:
 
 def many_sales(wrk: Wrk, figures: Figures, rounds: int) -> None:
     with contestants.seckill(wrk.secret) as ours:
-        for _ in range(rounds):
-            sales = [ours.open_sale(5000) for _ in range(LIVE_SALES)]
-            for turn, connections in enumerate((128, 4096)):
-                load: dict[str, Any] = {"connections": connections, "seconds": 4}
-                one = accept(wrk, ours, **load).rate(202)
-                tokens = wrk.tokens(2 * ENOUGH)[turn * ENOUGH :][:ENOUGH]
-                before = sum(map(ours.claims, sales))
-                sent = wrk.send(ours.url, requests.purchases(tokens, *sales), **load)
-                require(
-                    sum(map(ours.claims, sales)) == before + sent.answers, "Claims are missing."
-                )
-                measure = "Purchases a second over 200 live sales, to one sale's"
-                figures.add(measure, f"{connections:,} connections", sent.rate(202), beside=one)
+        campaign = ours.shop.create_campaign(1)
+        groups = {
+            name: [ours.open_sale(50_000, campaign=its) for _ in range(LIVE_SALES)]
+            for name, its in (("separate sales", None), ("sales of a campaign", campaign))
+        }
+        for _, connections in itertools.product(range(rounds), (128, 4096)):
+            before = accept(wrk, ours, connections=connections).rate(202)
+            for name, sales in groups.items():
+                rate = _spread(wrk, ours, sales, connections)
+                after = accept(wrk, ours, connections=connections).rate(202)
+                measure = f"Purchases a second over 200 {name}, to one sale's"
+                beside, before = (before + after) / 2, after
+                figures.add(measure, f"{connections:,} connections", rate, beside=beside)
+        for action in ("pause", "resume") * rounds:
+            answer = ours.shop.operate("POST", f"campaigns/{campaign}/{action}").raise_for_status()
+            figures.add("Seconds for 200 sales", action, answer.elapsed.total_seconds())
+
+
+def _spread(wrk: Wrk, ours: contestants.Seckill, sales: list[int], connections: int) -> float:
+    """Each run has new buyers, as one in a new sale has."""
+    before = sum(map(ours.claims, sales))
+    tokens = [requests.new_token(wrk.secret) for _ in range(ENOUGH)]
+    sent = wrk.send(ours.url, requests.purchases(tokens, *sales), connections=connections)
+    require(sum(map(ours.claims, sales)) == before + sent.answers, "Claims are missing.")
+    return sent.rate(202)
 
 
 def finished_sales(wrk: Wrk, figures: Figures, rounds: int) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from loadtests import redis_groups
 from loadtests.faults import (
+    campaigns,
     entries,
     floods,
     older_copies,
@@ -51,6 +52,7 @@ FAULTS = {
     "older-copy-sold-out": Fault(older_copies.bring_back_sold_units),
     "older-copy-retries": Fault(older_copies.forget_the_winners),
     "older-copy-settings": Fault(older_copies.undo_the_operators_changes),
+    "older-copy-campaign": Fault(campaigns.race_across_a_rollback),
     "redis-full": Fault(redis_faults.fill_redis),
     "redis-evicting": Fault(redis_faults.evict_keys),
     "broker-emptied": Fault(redis_faults.empty_broker),

@@ -5,7 +5,6 @@ still until they have met that copy.
 """
 
 import contextlib
-import signal
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -20,12 +19,12 @@ BEAT_STANDS_STILL_S = 5
 
 
 def restore_an_older_copy(scene: Scene) -> str:
-    with _snapshot(scene):
+    with snapshot(scene):
         taken = time.monotonic()
         time.sleep(1)
         wait_for(lambda: scene.bystanders.since(taken, "won"), 5)
         started = time.monotonic()
-        _restart_on_the_snapshot(scene)
+        restart_on_the_snapshot(scene)
     return f"Redis came back without the last wins; {scene.buyers_noticed(started)}"
 
 
@@ -51,7 +50,7 @@ def promote_a_lagging_replica(scene: Scene) -> str:
 
 def bring_back_sold_units(scene: Scene) -> str:
     sales = [scene.open_side_sale(UNITS) for _ in range(2)]
-    with _snapshot(scene):
+    with snapshot(scene):
         _sell_out_around_a_restart_of_web(scene, *sales)
         _meet_the_older_copy(scene, sales, "newcomer")
     return "newcomers met a copy that still had the sold units"
@@ -62,7 +61,7 @@ def forget_the_winners(scene: Scene) -> str:
     sales = [scene.open_side_sale(1) for _ in range(2)]
     for sale in sales:
         sale.buy("first", "key")
-    with _snapshot(scene):
+    with snapshot(scene):
         for sale in sales:
             _operate(scene, "POST", f"sales/{sale.sale_id}/stock", {"delta": UNITS, "reason": "-"})
         _sell_out_around_a_restart_of_web(scene, *sales)
@@ -79,7 +78,7 @@ def undo_the_operators_changes(scene: Scene) -> str:
     sales = {code: scene.open_side_sale(100) for code in changes}
     for sale in sales.values():
         sale.buy("first", "key")
-    with _snapshot(scene):
+    with snapshot(scene):
         for code, (method, action, body) in changes.items():
             _operate(scene, method, f"sales/{sales[code].sale_id}{action}", body)
             sales[code].closing = Closing(time.monotonic(), code)
@@ -88,7 +87,7 @@ def undo_the_operators_changes(scene: Scene) -> str:
 
 
 @contextlib.contextmanager
-def _snapshot(scene: Scene) -> Iterator[None]:
+def snapshot(scene: Scene) -> Iterator[None]:
     """While this lasts, Redis has a snapshot of this moment to start from."""
     scene.redis.save()
     try:
@@ -97,7 +96,7 @@ def _snapshot(scene: Scene) -> Iterator[None]:
         (scene.servers.folder(scene.redis_port()) / "dump.rdb").unlink()
 
 
-def _restart_on_the_snapshot(scene: Scene) -> None:
+def restart_on_the_snapshot(scene: Scene) -> None:
     if not scene.restart_redis():
         raise TimeoutError("Redis has not read its snapshot.")
 
@@ -118,14 +117,13 @@ def _sell_out_around_a_restart_of_web(scene: Scene, before: Crowd, after: Crowd)
             win(sale, f"winner-{number}")
 
     sell_out(before)
-    scene.signal("web", signal.SIGKILL)
-    scene.wait_for_web()
+    scene.restart_web()
     sell_out(after)
 
 
 def _meet_the_older_copy(scene: Scene, sales: list[Crowd], name: str) -> None:
     with ThreadPoolExecutor(UNITS * len(sales)) as buyers, scene.frozen("beat"):
-        _restart_on_the_snapshot(scene)
+        restart_on_the_snapshot(scene)
         if not all(scene.is_behind(scene.redis, sale.sale_id) for sale in sales):
             raise TimeoutError("A sale was rebuilt before its buyers came.")
         asking = [

@@ -129,6 +129,10 @@ class Scene:
 
         wait_for(is_ready, every=0.1)
 
+    def restart_web(self) -> None:
+        self.signal("web", signal.SIGKILL)
+        self.wait_for_web()
+
     def restart_redis(self) -> int:
         """Kills Redis, and returns how many keys its successor has read from the disk."""
         port = self.redis_port()

@@ -19,6 +19,7 @@ _PROBLEM = {
         "code": {"type": "string", "enum": [code.value for code in Code]},
         "title": {"type": "string"},
         "detail": {"type": "string"},
+        "limit": {"enum": ["sale", "campaign"], "description": "Of `limit_reached`: whose it was."},
         "errors": {
             "type": "object",
             "description": "By field, a list of messages. "

@@ -14,7 +14,7 @@ from django.db.models import Q
 
 from inventory.common.batches import Batches, Thread
 from inventory.common.errors import Code, Problem
-from inventory.live.keys import gate_chains
+from inventory.journal.chains import gate_chains
 from inventory.live.public_sale import PublicSale
 from inventory.models import Sale
 

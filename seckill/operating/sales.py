@@ -3,6 +3,7 @@
 Redis keeps a copy of the goods' public fields for each sale, so saving goods updates those too.
 """
 
+import contextlib
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
@@ -142,8 +143,9 @@ def save_goods(*, goods: Goods, values: Mapping[str, Any]) -> Goods:
         setattr(goods, name, value)
     goods.full_clean()
     goods.save()
-    with locked_sales(Sale.objects.filter(goods=goods, archived_at=None)) as sales:
-        save_settings(*sales)
+    kept = goods.sales.filter(archived_at=None).order_by("pk").values_list("pk", flat=True)
+    with contextlib.ExitStack() as locks:  # Sales may share a head, so all are locked before any.
+        save_settings(*(locks.enter_context(locked_sale(sale_id)) for sale_id in kept))
     return goods
 
 

@@ -203,7 +203,9 @@ def test_nobody_wins_under_a_closed_flag_and_the_operator_waits_for_it(shop, cro
     shop.operate("POST", f"sales/{sale}/pause")
     wait_for(lambda: refusal_from_memory(crowded, sale))
     tamper(sale, closed_ms=int(later(minutes=1).timestamp() * 1000))
-    monkeypatch.setattr("inventory.saving.time", SimpleNamespace(sleep=waits.append))
+    monkeypatch.setattr(
+        "inventory.saving.time", SimpleNamespace(sleep=waits.append, monotonic=lambda: 0)
+    )
     shop.operate("POST", f"sales/{sale}/resume")
     assert (code(shop.buy(sale, "a", "k")), 30 < waits[0] <= 60) == ("paused", True)
 

@@ -44,6 +44,7 @@ def test_the_promises_hold_through_faults():
             "bodies-stalled",
             "provider-frozen",
             "offer-killed",
+            "older-copy-campaign",
             "redis-emptied+postgres-killed",
             "web-killed-before-push",
         ):

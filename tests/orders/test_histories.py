@@ -1,17 +1,18 @@
 """Seeded histories of the state machine in tests/state_machine.py."""
 
+import math
 import random
 
 import pytest
 
 from inventory.live.flags import Flags
 from loadtests.stand_ins.stripe import StripeStandIn
-from tests.entry_machine import RaffleHistory, WaitingListHistory
-from tests.state_machine import Crashes, History
+from tests.campaign_machine import CampaignHistory
+from tests.state_machine import Crashes
 
 PER_TEST = 20
 STEPS = 50
-KINDS = (History, WaitingListHistory, History, WaitingListHistory, RaffleHistory)
+KINDS = (History, WaitingListHistory, CampaignHistory, WaitingListHistory, RaffleHistory, History)
 FOR_EVER_MS = 3_600_000
 
 
@@ -30,6 +31,7 @@ def flags(monkeypatch):
         "orders.reconciliation.rebuild",
     ):
         monkeypatch.setattr(f"{module}.LEASE_MS", FOR_EVER_MS)
+    monkeypatch.setattr("inventory.live.reserve.CROWD_PER_S", math.inf)
     made, init = [], Flags.__init__
     monkeypatch.setattr(Flags, "__init__", lambda self: made.append(self) or init(self))
     return made

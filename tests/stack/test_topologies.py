@@ -2,12 +2,13 @@
 
 import re
 import threading
+from functools import partial
 from urllib.parse import urlsplit
 
 import pytest
 from redis.crc import key_slot
 
-from inventory.live.keys import sale_key
+from inventory.live.keys import campaign_key, sale_key
 from inventory.redis import batcher
 from inventory.redis.topology import topology
 from inventory.redis.url import RedisUrl
@@ -150,3 +151,30 @@ def test_a_sale_follows_its_slot(shop_with, monkeypatch, options, endpoints):
         wait_for(lambda: topology().refresh(max_age_s=0) or port_of(sale) == port)
         assert (Order.objects.count(), support.left(sale)) == (2, 3)
         assert_sound(sale)
+
+
+def test_a_campaigns_limit_holds_in_a_cluster_while_a_shard_goes_back_in_time(shop_with):
+    with redis_groups.servers() as group:
+        redis_groups.cluster(group)
+        shop = shop_with(REDIS=RedisUrl.parse(group.settings["REDIS_URL"]))
+        campaign = shop.create_campaign(1)
+        sales = [shop.create_sale(5, campaign=campaign) for _ in range(6)]
+        assert len(set(map(port_of, sales))) > 1  # On their own, they would be on several shards.
+        shard = topology().client(campaign_key(-campaign, "held"))
+        copy = {key: shard.dump(key) for key in shard.keys(campaign_key(-campaign, "*"))}
+
+        def race(key):
+            tries = [partial(shop.buy, sale, buyer, key) for sale in sales for buyer in "ab"]
+            return [code(answer) for answer in support.at_once(*tries)]
+
+        assert race("first").count(202) == 2
+        for key in shard.keys(campaign_key(-campaign, "*")):
+            shard.delete(key)
+        for key, dump in copy.items():
+            shard.restore(key, 0, dump, replace=True)
+        assert 202 not in race("second")
+        support.sweep()
+        wait_for(lambda: set(race("third")) == {"limit_reached"}, every=0.1)
+        for sale in sales:
+            support.settle(sale), assert_sound(sale)
+        assert sorted(Order.objects.values_list("buyer", flat=True)) == ["a", "b"]

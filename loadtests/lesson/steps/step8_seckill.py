@@ -29,9 +29,7 @@ def buy_with_a_fault(routes: PurchaseRoutes, request: Any, sale_id: int) -> Any:
     return buy(routes, request, sale_id)
 
 
-def answer_with_a_fault(
-    routes: PurchaseRoutes, sale_id: int, attempts: list[Any], decisions: list[Any]
-) -> None:
+def answer_with_a_fault(routes: PurchaseRoutes, attempts: list[Any], decisions: list[Any]) -> None:
     """Both stores have the decisions by now, and no buyer has been told."""
 
     async def pass_the_points(attempt: Any, decision: Any) -> None:
@@ -41,14 +39,14 @@ def answer_with_a_fault(
             points.point("answer ready")
         except ConnectionAbortedError:
             attempt.request.client.abort()
-        answer(routes, sale_id, [attempt], [decision])
+        answer(routes, [attempt], [decision])
 
     for attempt, decision in zip(attempts, decisions, strict=True):
         if b"x-fault" in attempt.request.headers:
             ids.system_clock_ms = real_clock_ms
             routes._resume(attempt.request, pass_the_points, attempt, decision)
         else:
-            answer(routes, sale_id, [attempt], [decision])
+            answer(routes, [attempt], [decision])
 
 
 def serve(port: int) -> None:

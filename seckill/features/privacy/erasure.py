@@ -163,8 +163,8 @@ def _require_nothing_open(buyer: str, orders: list[Order], held: dict[int, int])
         has_claim = (records.held_units(sale.pk, [buyer])[0] or 0) > units
         is_limited = sale.campaign_limit and now < sale.closes_at
         if is_limited and batch_sql.held_in_campaign(sale, [buyer]).get(buyer):
-            detail = _("This buyer holds units in the campaign %s, which is not over.")
-            raise Problem(Code.INVALID_TRANSITION, detail % sale.campaign)
+            text = gettext("This buyer holds units in the campaign %s, which is not over.")
+            raise Problem(Code.INVALID_TRANSITION, text % sale.campaign)
         if has_claim or sale.pk in unpaid or (units and now < sale.closes_at):
             detail = _("This buyer holds units in sale %d, which is not over.") % sale.pk
             raise Problem(Code.INVALID_TRANSITION, detail)

@@ -13,6 +13,7 @@ from loadtests.stand_ins.beacon import BeaconStandIn
 from orders.models import Draw, Entry
 from seckill.features.raffles import draw as drawing
 from seckill.features.raffles import formula, urls
+from seckill.features.raffles.jobs import make_offers
 from seckill.features.raffles.tests.checker_from_the_manual import faults
 from seckill.features.raffles.tests.in_a_browser import check_in_a_browser
 from seckill.monitoring.conditions import all_warnings
@@ -226,7 +227,7 @@ def test_a_draw_that_was_ranked_by_a_false_signature_stays_but_is_not_confirmed(
     draw(sale)
     Draw.objects.update(signature="00")
     drawing._rank(Sale.objects.get(pk=sale))
-    draw(sale)
+    drawing.draw_raffles(), make_offers()
     assert (published(shop, sale)["beacon"]["signature"], holders(sale)) == ("00", ["a"])
     with pytest.raises(CommandError, match="not quicknet's"):
         verify(shop, sale)
