@@ -48,19 +48,20 @@ def _producer() -> Iterator[Any]:
 
 
 @shared_task
-def settle_sale(sale_id: int) -> None:
-    with surviving("settlement"):
-        try:
-            _settle_or_reload(sale_id)
-        except (SaleBusy, SaleMissing):
-            pass  # The sweep comes back to the sale.
-        except Sale.DoesNotExist:
-            unknown_sales.close(sale_id)
+def settle_sales(*sale_ids: int) -> None:
+    for sale_id in sale_ids:
+        with surviving("settlement"):
+            try:
+                _settle_or_reload(sale_id)
+            except (SaleBusy, SaleMissing):
+                pass  # The sweep comes back to the sale.
+            except Sale.DoesNotExist:
+                unknown_sales.close(sale_id)
 
 
 def _settle_or_reload(sale_id: int) -> None:
     if not settle(sale_id, seconds=TURN_SECONDS):
-        send(settle_sale, sale_id)
+        send(settle_sales, sale_id)
     try:
         chain.confirm(sale_id, read_head(sale_id))
     except SaleMissing:

@@ -8,7 +8,7 @@
 --          sales: for each sale's ID, the numbers of its requests
 --          head, link, rate, max_backlog, and what lib/leases.lua reads
 -- Returns  The fields of reserve.py's _Decisions, and the chain's position
--- include prelude: args, now_ms, eligibility_refusal, read_sale, LEASED_UNTIL, close_sale, follow_slots,
+-- include prelude: args, now_ms, LEASED_UNTIL, eligibility_refusal, read_sale_into, close_sale, follow_slots,
 --   closed_reason, on_sale, campaign_prefix, turn_to_sale
 -- include turns: has_turn, has_named_none, count_promised, name_room_keys, turns_over_by, read_frontier,
 --   end_turn_with_a_purchase
@@ -25,20 +25,26 @@ local buyers, identities, kinds, wanted, now = args.buyers, args.identities, arg
 local held = read_campaign_counts(buyers)  -- The units that each buyer holds in the campaign, if there is one.
 if held == false then return close_chain() end
 local NEWCOMER = parse_record()
+local FIELDS = {'loaded', 'left', 'accepted', 'settled', 'winners_bytes', LEASED_UNTIL, 'ready_ms', 'starts_ms',
+  'ends_ms', 'slots', 'paused', 'closed_ms', 'closed_as', 'reopened_ms', 'limit', 'campaign_limit', 'max_orders',
+  'entry', 'requirement', 'variants', 'skus'}
 local answers, parts, leases = {}, {}, {}
+local returning, win_before = {}, {}  -- The wins of those who have bought before, and each one's predecessor.
+
+local attempts
 
 -- These are about the sale whose turn it is.
-local sale, closed, skus, turns_over_ms, attempts
+local sale, closed, skus, turns_over_ms = {}
 local left  -- The units on sale, of each variant that this batch asks for.
 local released  -- The units that the sale's slot has still to give.
 local turns_used  -- For each variant, the turns of those who named it that this batch has ended.
-local winners, last_win, win_before  -- Also a buyer's last win in this batch, and each win's predecessor.
+local winners, last_win  -- The second has each buyer's last win in this batch.
 
 -- What is the same for all who want the same thing is worked out once for each sale.
-local function prepare(kind)
+local function prepare(kind, sale_id)
   -- The only variant needs no SKU. If it has none itself, whatever was sent is ignored.
   kind.variant = (not skus or (kind.sku == '' and sale.variants == 1)) and 0 or skus[kind.sku]
-  kind.sale, kind.ineligible = sale, eligibility_refusal(sale, kind.eligibility)
+  kind.sale_id, kind.ineligible = sale_id, eligibility_refusal(sale, kind.eligibility)
   kind.refused = closed or (sale.entry == 'raffle' and 'raffle') or (not kind.variant and 'unknown_sku')
     or (sale.entry ~= 'open' and kind.ticket ~= 'good' and kind.ticket)
   -- A key without a SKU may have won before a second variant.
@@ -102,10 +108,7 @@ end
 
 -- Returns the record of each of these requests' buyers, or nil if the sale cannot sell.
 local function open_sale(rows)
-  sale = read_sale('left', 'accepted', 'settled', 'winners_bytes', LEASED_UNTIL, 'ready_ms', 'starts_ms',
-    'ends_ms', 'slots', 'paused', 'closed_ms', 'closed_as', 'reopened_ms', 'limit', 'campaign_limit',
-    'max_orders', 'entry', 'requirement', 'variants', 'skus')
-  if not sale then return nil end
+  if not read_sale_into(sale, FIELDS) then return nil end
   local names = {}
   for n = 1, #rows do names[n] = buyers[rows[n]] end
   names[#rows + 1] = INTACT
@@ -119,16 +122,15 @@ local function open_sale(rows)
   if sale.entry == 'queue' then name_room_keys() end
   turns_over_ms = sale.entry == 'queue' and turns_over_by(sale, read_frontier(), now)
   left, released, turns_used = {}, on_sale(sale, now), turns_over_ms and {}
-  winners, last_win, win_before = {}, {}, {}
+  winners, last_win = {}, {}
   return stored
 end
 
 local function decide(sale_id, rows, stored)
-  local returning = {}
   for n = 1, #rows do
     local i = rows[n]
     local buyer, kind = buyers[i], wanted[kinds[i]]
-    if kind.sale ~= sale then prepare(kind) end
+    if kind.sale_id ~= sale_id then prepare(kind, sale_id) end
     local is_returning = stored[n] or last_win[buyer]
     answers[i] = (is_returning and answer_again or answer_newcomer)(i, buyer, kind, stored[n])
     if not answers[i] then
@@ -145,8 +147,8 @@ local function decide(sale_id, rows, stored)
   leases[#leases + 1] = grant_leases(sale_id, sale, now, closed, skus, left)
 end
 
-local counted = {}  -- The names under which the requests count against the rate.
-for sale_id, rows in pairs(args.sales) do
+local counted = campaign_prefix and {} or buyers  -- The names under which the requests count against the rate.
+for sale_id, rows in pairs(campaign_prefix and args.sales or {}) do
   for n = 1, #rows do counted[rows[n]] = counted_as(sale_id, buyers[rows[n]]) end
 end
 attempts = attempts_of('buy', counted, now)

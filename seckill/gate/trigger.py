@@ -1,6 +1,6 @@
 """Tells Celery that a sale has links in the journal, from a thread, since publishing blocks.
 
-The message names only the sale. If it is lost, the sweep settles the claims a moment later.
+The message names only sales. If it is lost, the sweep settles the claims a moment later.
 """
 
 import logging
@@ -9,12 +9,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from orders.settlement import gathering_seconds
-from orders.tasks import send_unless_waiting, settle_sale
+from orders.tasks import send_unless_waiting, settle_sales
 
 logger = logging.getLogger(__name__)
 
 QUIET_S = 0.03
 PAUSE_AFTER_FAILURE_S = 1.0
+MESSAGES_AT_ONCE = 16  # Many sales share this many, since the benchmark shows the cost of each.
 MAX_MESSAGES = 1000  # A queue that no worker serves grows no longer than this.
 
 
@@ -39,8 +40,9 @@ class SettlementTrigger:
         with self._lock:
             sales, self._sales = self._sales, set()
         try:
-            calls = [(sale_id,) for sale_id in sales]
-            send_unless_waiting(settle_sale, "settlement", calls, most_waiting=MAX_MESSAGES)
+            count = min(len(sales), MESSAGES_AT_ONCE)
+            calls = [tuple(sales)[first::count] for first in range(count)]
+            send_unless_waiting(settle_sales, "settlement", calls, most_waiting=MAX_MESSAGES)
         except Exception as error:
             logger.error("The broker took no message, so the sweep will settle: %s", error)
             time.sleep(PAUSE_AFTER_FAILURE_S)

@@ -19,7 +19,7 @@ from orders.payments.apply import apply_waiting_payments
 from orders.reconciliation import rebuild as rebuild_module
 from orders.reconciliation import sweep as sweep_module
 from orders.reconciliation.rebuild import rebuild
-from orders.tasks import settle_sale
+from orders.tasks import settle_sales
 from seckill.api.public import SaleList
 from seckill.features.spreadsheets import export
 from seckill.http import bridge
@@ -83,7 +83,7 @@ def test_while_a_sales_row_is_held_only_that_sale_waits(shop, monkeypatch):
         assert (support.expire_all(), status(others_unpaid)) == (1, "expired")
         win(shop, stuck, "queued")
         queued = win(shop, other, "queued")
-        settle_sale(stuck)
+        settle_sales(stuck)
         sweep()
         assert status({"id": queued}) == "pending_payment"
         assert support.audit_sale(stuck).broken[0].startswith("busy")

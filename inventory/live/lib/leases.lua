@@ -10,7 +10,7 @@ local MAX_NEWS_BYTES = 32768  -- A process needs about 10 ms to put these into i
 -- No lease is given while returned units wait, or renewals would keep them off sale for ever.
 local function leases_due(sale_id, sale, now, closed, skus, left)
   local code = closed and closed_by_settings(sale, now)
-  local lease_ms = math.min(args.lease_ms, sale.ends_ms - now, (sale.slot_ends_ms or math.huge) - now - 1)
+  local lease_ms = math.min(args.lease_ms, sale.ends_ms - now, sale.slot_ends_ms - now - 1)
   if code and args.crowded[sale_id] then
     -- The lease ends before the clock changes the answer, so a sale opens on time.
     if code == 'not_started' then lease_ms = math.min(lease_ms, sale.starts_ms - now - 1) end

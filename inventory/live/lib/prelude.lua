@@ -26,17 +26,19 @@ local function now_ms()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
--- Returns the named fields of the state, or nil unless the sale is loaded.
-local function read_sale(...)
-  local values = redis.call('HMGET', state_key, 'loaded', ...)
+-- Puts the fields that are named after the first, which is 'loaded', into the table `sale`.
+-- Returns that, or nil unless the sale is loaded.
+local function read_sale_into(sale, names)
+  local values, tonumber = redis.call('HMGET', state_key, unpack(names)), tonumber
   if (tonumber(values[1]) or -1) < loaded_since then return nil end
-  local sale, names = {}, {...}
-  for i = 1, #names do
-    local value = values[i + 1]
-    if value then sale[names[i]] = tonumber(value) or value end
+  for i = 2, #names do
+    local value = values[i]
+    sale[names[i]] = value and tonumber(value) or value or nil
   end
   return sale
 end
+
+local function read_sale(...) return read_sale_into({}, {'loaded', ...}) end
 
 -- A script that finds the sale damaged or out of date closes it, so that it is rebuilt.
 local function close_sale()
@@ -52,6 +54,7 @@ end
 -- Gives the sale the times of the slot that is running, or else of the next. The field `slots` has each
 -- one's start, its end, and the units that are withheld until the next begins.
 local function follow_slots(sale, now)
+  sale.withheld, sale.slot_ends_ms = 0, math.huge
   if (sale.slots or '') == '' then return end
   for _, slot in ipairs(cjson.decode(sale.slots)) do
     if now >= slot[1] then sale.withheld = slot[3] end

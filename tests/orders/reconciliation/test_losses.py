@@ -8,7 +8,7 @@ from inventory.live.keys import sale_key
 from loadtests.shop import wait_for
 from orders.audit import audit_sale
 from orders.models import Event, Loss, Order
-from orders.tasks import settle_sale
+from orders.tasks import settle_sales
 from seckill.features.privacy.erasure import erase_buyer
 from seckill.operating.sales import set_paused
 from tests import support
@@ -49,7 +49,7 @@ def restored(shop):
 
 def buy_and_work(shop, sale):
     assert code(shop.buy(sale, "lost", "key-of-lost")) == "unavailable"
-    wait_for(lambda: settle_sale(sale) or Loss.objects.exists())
+    wait_for(lambda: settle_sales(sale) or Loss.objects.exists())
 
 
 @pytest.mark.parametrize("notice", [lambda shop, sale: sweep(), buy_and_work])

@@ -12,7 +12,7 @@ from orders.reconciliation import sweep as sweep_module
 from orders.reconciliation.rebuild import rebuild
 from orders.reconciliation.reconcile import reconcile
 from orders.reconciliation.sweep import archive_sales
-from orders.tasks import settle_sale
+from orders.tasks import settle_sales
 from tests import support
 from tests.support import (
     assert_sound,
@@ -33,7 +33,7 @@ def test_after_an_emptied_redis_a_buyer_has_one_order_and_the_next_is_served(sho
     order_id = ordered(shop, sale, "a")["id"]
     lose(sale)
     assert code(shop.buy(sale, "a", "again")) == "unavailable"
-    settle_sale(sale)  # What the gate's trigger sets off.
+    settle_sales(sale)  # What the gate's trigger sets off.
     assert win(shop, sale, "a") == order_id
     win_soon(shop, sale, "b")
     assert code(shop.buy(sale, "a", "again")) in ("limit_reached", "sold_out")

@@ -11,7 +11,7 @@ from inventory.models import Head, Sale
 from loadtests.shop import wait_for
 from orders.models import Loss
 from orders.reconciliation.sweep import Sweep
-from orders.tasks import settle_sale
+from orders.tasks import settle_sales
 from tests.support import code, later, metric, sweep, win
 
 
@@ -28,7 +28,7 @@ def unknown(shop):
 
 
 @pytest.mark.parametrize(
-    "notice", [lambda sale: sweep(), settle_sale, lambda sale: call_command("reconcile")]
+    "notice", [lambda sale: sweep(), settle_sales, lambda sale: call_command("reconcile")]
 )
 def test_whoever_notices_it_makes_it_a_404_and_keeps_its_claims(shop, unknown, notice):
     sale, order_id = unknown

@@ -12,7 +12,7 @@ from inventory.models import Link
 from orders import placing, settlement
 from orders.audit import audit_sale
 from orders.models import Holding, Order, RejectedClaim
-from orders.tasks import settle_sale
+from orders.tasks import settle_sales
 from tests import support
 from tests.support import assert_sound, left, ordered, sale_row, settle, sweep, tamper, win
 
@@ -116,7 +116,7 @@ def test_claims_wait_through_any_error_that_is_not_their_own(shop, monkeypatch, 
     with connection.cursor() as cursor:
         cursor.execute(f"ALTER TABLE orders_order {change}")
     try:
-        settle_sale(sale)
+        settle_sales(sale)
         sweep()
         assert shop.result(sale, "c", order_ids["c"]).json()["state"] == "queued"
     finally:
