@@ -8,7 +8,8 @@ import pytest
 from inventory.live.flags import Flags
 from loadtests.stand_ins.stripe import StripeStandIn
 from tests.campaign_machine import CampaignHistory
-from tests.state_machine import Crashes
+from tests.entry_machine import RaffleHistory, WaitingListHistory
+from tests.state_machine import Crashes, History
 
 PER_TEST = 20
 STEPS = 50
