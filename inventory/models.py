@@ -106,6 +106,21 @@ class Campaign(models.Model):
         return -self.pk
 
 
+class Picture(models.Model):
+    """An uploaded picture, as it is served. Goods refer to it only by an address."""
+
+    digest = models.CharField(primary_key=True, max_length=32)
+    content = models.BinaryField()
+    urls = ArrayField(models.TextField(), default=list)  # Seckill has given out these for it.
+    unused_since = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.digest
+
+
 class EntryRule(models.TextChoices):
     OPEN = "open", _("Open to all")
     TICKET = "ticket", _("Hidden purchase URL")

@@ -173,8 +173,9 @@ def _comparable(value: Any) -> Any:
 
 
 def _sending_of(request: HttpRequest) -> str:
-    """Names one showing of a form and what was typed into it. Each showing has its own token."""
+    """Names one showing of a form and what was put into it. Each showing has its own token."""
     if "csrfmiddlewaretoken" not in request.POST:
         return ""
     typed = {name: request.POST.getlist(name) for name in request.POST if not name.startswith("_")}
-    return salted_hmac("seckill.forms", fingerprint(request.path, typed)).hexdigest()
+    files = [list(file.chunks()) for _name, sent in request.FILES.lists() for file in sent]
+    return salted_hmac("seckill.forms", fingerprint(request.path, typed, *files)).hexdigest()

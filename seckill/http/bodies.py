@@ -3,22 +3,26 @@
 Most routes take a small one, and a few take more.
 """
 
+import re
+
 from inventory.common.errors import Code, Problem
 
 MAX_BODY_BYTES = 16 * 1024
-# The first entry that a path starts with counts. deploy/nginx.conf has the same sizes.
+# The first pattern that a path starts with counts. deploy/nginx.conf has the same sizes.
 _LARGER_BODIES = {
+    "/admin/inventory/goods/(add|[0-9]+/change)/": 16 * 2**20,
     "/admin/inventory/sale/import/": 16 * 2**20,
     "/admin/inventory/sale/": 2**20,
     "/admin/orders/order/block/": 2**20,
     "/api/v1/operator/buyers/block": 2**20,
+    "/api/v1/operator/goods/[0-9]+/picture": 16 * 2**20,
     "/api/v1/operator/sales": 2**20,
     "/api/v1/payments/": 2**20,
 }
 
 
 def max_body_bytes(path: str) -> int:
-    larger = (size for start, size in _LARGER_BODIES.items() if path.startswith(start))
+    larger = (size for start, size in _LARGER_BODIES.items() if re.match(start, path))
     return next(larger, MAX_BODY_BYTES)
 
 

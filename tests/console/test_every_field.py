@@ -94,7 +94,7 @@ def each_field(client, path):
     rows = [inline.forms[0] for inline in opened.context["inline_admin_formsets"]]
     cells = [row[name] for row in rows for name in Variant.FIELDS]
     for bound in [*opened.context["adminform"].form, *cells]:
-        if not bound.field.disabled:
+        if not (bound.field.disabled or isinstance(bound.field, forms.FileField)):
             with transaction.atomic():
                 yield shown, bound, edits_of(bound, shown)
                 transaction.set_rollback(True)
