@@ -24,7 +24,7 @@ def box_of(channel):
 def test_a_phone_shows_the_whole_picture_on_the_page_and_on_a_card(new_page, live_shop, size):
     goods = live_shop.operate("POST", "goods", {"name": "Lamp"}).json()["id"]
     url = upload(live_shop, goods, framed(size)).json()["picture_url"]
-    sale, page = live_shop.create_sale(1, goods=goods, starts_in_s=-3600), new_page(**PHONE)
+    sale, page = live_shop.create_sale(1, goods=goods), new_page(**PHONE)
     for path in ("/", f"/sales/{sale}/"):
         page.goto(path)
         picture = page.locator(f'.picture[src="{url}"]')

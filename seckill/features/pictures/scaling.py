@@ -11,15 +11,18 @@ import threading
 
 from django.utils.translation import gettext as _
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from inventory.common.errors import Code, Problem
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "AVIF")
 MAX_MIB = 15  # This leaves room for the rest of a form in the largest body.
-MAX_MEGAPIXELS = 52  # A phone's "50 megapixels" are a little more than that.
+MAX_MEGAPIXELS = 25
+MAX_JPEG_MEGAPIXELS = 52  # A phone's photo fits. Only a JPEG can be unpacked at a smaller size.
 MAX_SIDE = 20_000
 SCALED_SIDE = 1200  # A phone that is 400 points wide has three pixels for each.
-_DAMAGE = (OSError, RuntimeError, SyntaxError, ValueError, struct.error)  # Pillow raises them all.
+# Pillow has no error of its own for a damaged file.
+_DAMAGE = (ArithmeticError, OSError, RuntimeError, SyntaxError, ValueError, struct.error)
 _UPRIGHT_BY_ORIENTATION = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -61,14 +64,18 @@ def _opened(content: bytes) -> Image.Image:
         raise Problem(Code.INVALID_REQUEST, detail) from error
     except Image.DecompressionBombError as error:
         raise _too_many_pixels() from error
-    if image.width * image.height > MAX_MEGAPIXELS * 10**6 or max(image.size) > MAX_SIDE:
+    most = MAX_JPEG_MEGAPIXELS if isinstance(image, JpegImageFile) else MAX_MEGAPIXELS
+    if image.width * image.height > most * 10**6 or max(image.size) > MAX_SIDE:
         raise _too_many_pixels()
     return image
 
 
 def _too_many_pixels() -> Problem:
-    text = _("A picture may have at most %(area)d megapixels, and %(side)d pixels a side.")
-    return Problem(Code.TOO_LARGE, text % {"area": MAX_MEGAPIXELS, "side": MAX_SIDE})
+    text = _(
+        "A picture may have %(area)d megapixels, or %(jpeg)d as a JPEG, and %(side)d pixels a side."
+    )
+    limits = {"area": MAX_MEGAPIXELS, "jpeg": MAX_JPEG_MEGAPIXELS, "side": MAX_SIDE}
+    return Problem(Code.TOO_LARGE, text % limits)
 
 
 def _shrunk(image: Image.Image) -> Image.Image:

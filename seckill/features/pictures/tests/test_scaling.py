@@ -31,9 +31,14 @@ def claiming(width, height):
     return png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
 
 
+def blank_jpeg(*size):
+    return saved(Image.new("L", size), "JPEG")
+
+
 def test_a_large_picture_shrinks_in_proportion_and_a_small_one_does_not_grow():
     sizes = [shown(plain(size=size)).size for size in ((2400, 600), (1, 5000), (40, 30))]
     assert sizes == [(1200, 300), (1, 1200), (40, 30)]
+    assert shown(blank_jpeg(8192, 6144)).size == (1200, 900)
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "AVIF"])
@@ -102,8 +107,9 @@ REFUSED = {
     "svg": (b'<svg xmlns="http://www.w3.org/2000/svg"/>', 400, "cannot be read as a JPEG"),
     "another format": (flat("RGB", "red", "EPS"), 400, "cannot be read as a JPEG"),
     "bytes": (plain().ljust(15 * 2**20 + 1), 413, "15 MiB"),
-    "pixels": (claiming(8000, 7000), 413, "52 megapixels"),
-    "pixels that Pillow refuses": (claiming(20_000, 20_000), 413, "52 megapixels"),
+    "pixels": (claiming(5001, 5000), 413, "25 megapixels"),
+    "pixels that Pillow refuses": (claiming(20_000, 20_000), 413, "25 megapixels"),
+    "pixels of a jpeg": (blank_jpeg(8000, 6501), 413, "52 as a JPEG"),
     "side": (claiming(1, 20_001), 413, "20000 pixels a side"),
 } | {f"cut {each}": (saved(NOISE, each)[:-2000], 400, "damaged|cannot") for each in FORMATS}
 
