@@ -67,7 +67,7 @@ def forget_unused_pictures(*, now: datetime) -> None:
     """An address counts on any host, since a shop may put its CDN in front."""
     pattern = Value(f"{FOLDER}([0-9a-f]+)")
     digest = Func(F("picture_url"), pattern, function="substring", output_field=TextField())
-    used = Goods.objects.annotate(digest=digest).exclude(digest=None).values("digest")
+    used = Goods.objects.annotate(digest=digest).filter(digest__isnull=False).values("digest")
     Picture.objects.filter(digest__in=used).exclude(unused_since=None).update(unused_since=None)
     unused = Picture.objects.exclude(digest__in=used)
     unused.filter(unused_since=None).update(unused_since=now)
