@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("inventory", "0010_used_keys")]
+    dependencies = [("inventory", "0011_campaigns_and_slots")]
 
     operations = [
         migrations.CreateModel(
