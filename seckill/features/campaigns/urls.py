@@ -14,8 +14,7 @@ from inventory.models import Campaign, Sale
 from seckill.api.fields import StrictSerializer
 from seckill.api.views import OperatorView, urls_of
 from seckill.console.history import POSTPONED, log_action, log_actions, log_changes
-from seckill.features.campaigns import campaigns
-from seckill.operating import sales
+from seckill.operating import campaigns, sales
 
 
 class CampaignSerializer(StrictSerializer, serializers.ModelSerializer):
