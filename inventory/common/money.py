@@ -9,6 +9,7 @@ from iso4217 import Currency
 
 MAX_DECIMALS = 4  # No currency has more decimals than this.
 _ALIASES = {"RMB": "CNY"}
+_CODES = {currency.value for currency in Currency}
 
 
 class AmountField(models.DecimalField):
@@ -20,6 +21,10 @@ class AmountField(models.DecimalField):
 
 def same_currency(one: str, other: str) -> bool:
     return _ALIASES.get(one, one) == _ALIASES.get(other, other)
+
+
+def is_currency(code: str) -> bool:
+    return _ALIASES.get(code, code) in _CODES
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from inventory.database import database_now
 from inventory.redis.topology import topology
 from orders import heartbeats
 from seckill.monitoring.conditions import of_the_work, warnings_among
-from seckill.preflight.findings import Finding, blocker, warning
+from seckill.preflight.findings import Finding, Page, blocker, warning
 
 MAX_SKEW_S = 3  # Order IDs assume this much when Redis has lost their leases.
 
@@ -31,7 +31,9 @@ def check() -> Iterator[Finding]:
             yield blocker("versions", cause % values, _("Run one version on every host."))
     yield from _check_clocks({each.host: each.ahead_s for each in running})
     for text in warnings_among(of_the_work()):
-        yield warning("trouble", text, _("See the admin, and the alerts in the manual."))
+        yield warning(
+            "trouble", text, _("Deal with this warning of the admin's first page."), Page.HOME
+        )
 
 
 def _check_clocks(ahead_s: dict[str, int]) -> Iterator[Finding]:
