@@ -29,7 +29,7 @@ _REWRITES = (
 _NIGHT = ("晚上", "晚间", "晚", "夜里", "深夜", "半夜", "午夜")
 # Each Chinese part of the day lists the hours that it may mean, counted from the date's start. So
 # 晚上12点 is hour 24. A part that lists two hours with one place on the dial has two readings.
-_PARTS_OF_DAY = {
+PARTS_OF_DAY = {
     "凌晨": (*range(7), 24),
     **dict.fromkeys(("早上", "早晨", "上午", "早"), range(13)),
     "中午": range(11, 15),
@@ -37,7 +37,7 @@ _PARTS_OF_DAY = {
     "傍晚": range(16, 21),
     **dict.fromkeys(_NIGHT, (*range(1, 5), *range(17, 29))),
 }
-_HOUR = re.compile(rf"(?:(?P<part>{'|'.join(_PARTS_OF_DAY)})\s*)?(?P<hour>\d+)(?=:)")
+_HOUR = re.compile(rf"(?:(?P<part>{'|'.join(PARTS_OF_DAY)})\s*)?(?P<hour>\d+)(?=:)")
 _CLOCK = re.compile(r"(?<![\d:+-])\d+:\d")  # An offset has a sign, so it does not match.
 _SPAN = re.compile(r"(?P<start>.*\s(?P<first>\d\d?):\d\d)\s*-\s*(?P<end>(?P<last>\d\d?):\d\d)")
 _ONE_GUESS, _ANOTHER_GUESS = map(datetime.fromisoformat, ("0004-01-01", "0008-03-02"))
@@ -90,7 +90,7 @@ def _on_the_24_hour_clock(text: str) -> list[tuple[str, int]]:
     found = _HOUR.search(text)
     if not found or not (found["part"] or found["hour"] == "24"):
         return [(text, 0)]
-    written, possible = int(found["hour"]), _PARTS_OF_DAY.get(found["part"], [24])
+    written, possible = int(found["hour"]), PARTS_OF_DAY.get(found["part"], [24])
     hours = [hour for hour in possible if written in (hour, hour % 12 or 12)]
     if written == 0 and found["part"] in _NIGHT:
         hours = [0, 24]

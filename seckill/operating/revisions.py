@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from inventory import ledger
 from inventory.database import PAGE_ROWS, next_id
 from inventory.journal import links
-from inventory.journal.chains import one_of_each_chain
+from inventory.journal.chains import knowing, one_of_each_chain
 from inventory.live import state
 from inventory.locks import SaleBusy
 from inventory.models import Sale, StockMovement, Variant
@@ -94,7 +94,7 @@ def _unused_id() -> int:
     """Find a sale ID that is free in Redis too, which may have outlived an earlier database."""
     while True:
         sale_id = next_id(Sale)
-        with state.or_left_to_the_sweep(sale_id):
+        with knowing({sale_id: sale_id}), state.or_left_to_the_sweep(sale_id):
             if state.exists(sale_id):
                 continue
             state.drop(sale_id)

@@ -190,9 +190,9 @@ def _forbidden_changes(
 
 
 def _joins_an_archived_campaign(before: Sale | None, sale: Sale) -> bool:
-    if not sale.campaign or sale.draft or (before and not before.draft):
+    if not sale.campaign_id or sale.draft or (before and not before.draft):
         return False
-    return sale.campaign.sales.exclude(archived_at=None).exists()
+    return Sale.objects.filter(campaign=sale.campaign_id).exclude(archived_at=None).exists()
 
 
 def _end_was_relied_on(sale: Sale) -> bool:

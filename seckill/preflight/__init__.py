@@ -1,1 +1,1 @@
-"""Preflight says whether an installation, and a sale or a campaign, are ready. It changes nothing."""
+"""Preflight says whether an installation, and a sale or a campaign, are ready. It only reads."""

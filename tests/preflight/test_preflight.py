@@ -1,10 +1,13 @@
 """Preflight passes a sound installation, and names each thing that is then made wrong."""
 
+import html
 import json
+import re
 import time
 from types import SimpleNamespace
 
 import pytest
+from django.core.management import CommandError, call_command
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
@@ -175,7 +178,7 @@ def test_a_provider_is_asked_without_opening_anything(sale, start_provider, name
 def test_a_sale_in_a_currency_that_no_provider_takes(shop, start_provider):
     start_provider(STAND_INS["alipay"])
     terms = [{"currency": "USD"}, {"currency": "USD", "price": "0"}, {}]
-    assert [found(shop.create_sale(1, **each)) for each in terms] == [
+    assert [found(shop.create_sale({f"{n}": 1}, **each)) for n, each in enumerate(terms)] == [
         {"SALE_PAYMENT"},
         set(),
         set(),
@@ -195,7 +198,7 @@ def test_the_shops_endpoints_the_keys_and_the_beacon_are_reached(sale, settings,
 
 
 def test_the_sale_itself(sale, shop):
-    paused, ended, lost = (shop.create_sale(1) for _ in range(3))
+    paused, ended, lost = (shop.create_sale({sku: 1}) for sku in "ABC")
     shop.operate("POST", f"sales/{paused}/pause")
     shop.operate("POST", f"sales/{ended}/end")
     support.lose(lost)
@@ -203,10 +206,14 @@ def test_the_sale_itself(sale, shop):
         paused: "sale_paused",
         ended: "SALE_TIMES",
         lost: "SALE_LOADED",
-        shop.create_sale(1, draft=True): "SALE_DRAFT",
+        shop.create_sale({"D": 1}, draft=True): "SALE_DRAFT",
         shop.create_sale(0): "SALE_STOCK",
-        shop.create_sale({"S": 0, "L": 1}): "sale_stock",
-        shop.create_sale(1, payment_window_seconds=15): "sale_times",
+        shop.create_sale({"S": 0, "E": 1}): "sale_stock",
+        shop.create_sale({"F": 1}, payment_window_seconds=15): "sale_times",
+        shop.create_sale({"l": 1}): "sku_twice",
+        shop.create_sale({"G": 1}, list_price="1"): "list_price",
+        shop.create_sale({"H": 1}, currency="CYN"): "currency",
+        shop.create_sale({"I": 2}, slots=[support.slot(60, 120, 1)]): "slot_units",
         raffle(shop, 1, offer_window_seconds=86400): "sale_times",
     }
     before = list(Sale.objects.values())
@@ -220,9 +227,62 @@ def test_the_console_shows_the_same(sale, shop, admin_client):
     admin_client.defaults["HTTP_HOST"] = "localhost"
     page = f"/admin/inventory/sale/{sale}/preflight/"
     assert page in admin_client.get(f"/admin/inventory/sale/{sale}/console/").text
-    assert "Nothing stands in the way" in admin_client.get(page).text
+    assert "Nothing was found" in admin_client.get(page).text
+    shop.operate("POST", f"sales/{sale}/pause")
+    text = admin_client.get(page).text
+    assert ("Nothing was found" in text, "Warnings to look at first: 1" in text) == (False, True)
     shop.operate("PATCH", f"sales/{sale}", {"draft": True})
     assert all(text in admin_client.get(page).text for text in ("Not ready.", "Publish it."))
+
+
+def test_each_cure_is_a_link(sale, shop, admin_client, settings):
+    admin_client.defaults["HTTP_HOST"] = "localhost"
+    settings.UNREAD_SETTINGS = {"SECKILL_COLOUR": None}
+    twin, _other = shop.create_sale({"S": 1}), shop.create_sale({"M": 1})
+    shop.operate("PATCH", f"sales/{sale}", {"draft": True, "list_price": "1"})
+    found()
+    table = admin_client.get(f"/admin/inventory/sale/{sale}/preflight/").text.split("<tbody>")[-1]
+    links = re.findall(r'<td><a href="(.*?)"', table)
+    assert len(links) == table.count("<tr>")
+    publish, mail, twice, price = map(html.unescape, links)
+    assert (publish, price) == tuple(
+        f"/admin/inventory/sale/{sale}/{page}/" for page in ("console", "change")
+    )
+    assert re.match("mailto:.*SECKILL_COLOUR.*Remove%20it", mail)
+    assert {each.pk for each in admin_client.get(twice).context["cl"].result_list} == {sale, twin}
+
+
+def test_a_campaign_has_each_finding_once(sale, shop, settings, capsys):
+    def findings():
+        found()
+        listed = preflight(campaign_id=campaign)
+        return [(e.check.upper() if e.is_blocker else e.check, list(e.sales)) for e in listed]
+
+    campaign = shop.create_campaign(1)
+    assert findings() == [("CAMPAIGN_EMPTY", [])]
+    ended = shop.create_sale({"A": 1}, campaign=campaign)
+    assert findings() == []
+    shop.operate("POST", f"sales/{ended}/end")
+    assert findings() == [("SALE_TIMES", [ended])]
+    terms = {"campaign": campaign, "draft": True, "slots": [support.slot(60, 120, 1)]}
+    drafts = [shop.create_sale({f"{number}": 3}, **terms) for number in range(7)]
+    free = shop.create_sale({"B": 2}, campaign=campaign, price="0", per_buyer_limit=2)
+    settings.UNREAD_SETTINGS = {"SECKILL_COLOUR": None}
+    assert findings() == [
+        ("SALE_DRAFT", drafts),
+        ("misspelt_setting", []),
+        ("sale_times", [ended]),
+        ("price_zero", [free]),
+        ("slot_units", drafts),
+        ("campaign_limit", [free]),
+    ]
+    assert "price_zero" in found(free)
+    with pytest.raises(CommandError, match="Blockers: 1"):
+        call_command("preflight", "--campaign", str(campaign))
+    said = capsys.readouterr().out
+    assert f"#{drafts[4]} and 2 more): The slots release less than the stock, so 14 units" in said
+    with pytest.raises(CommandError, match="no campaign 987654"):
+        call_command("preflight", "--campaign", "987654")
 
 
 def test_the_command_passes_a_real_installation_and_fails_a_misspelt_one():

@@ -82,7 +82,7 @@ def upload(request: HttpRequest) -> HttpResponse:
         shown = fingerprint(options)
         is_confirmed = request.POST.get("confirm") == shown
         try:
-            plan = import_sales(**options, dry_run=not is_confirmed)
+            plan = import_sales(**options, dry_run=not is_confirmed, permits=request.user.has_perm)
         except BadFile as refusal:
             context["faults"] = refusal.lines
         except SaleBusy as busy:
@@ -107,6 +107,8 @@ def template(request: HttpRequest) -> StreamingHttpResponse:
 def _done(request: HttpRequest, plan: Plan) -> HttpResponse:
     saved = [step.revision.sale for step in plan.steps if step.action in ("create", "update")]
     log_actions(request.user, saved, _("Imported."))
+    changed = [step.campaign for step in plan.campaigns if step.action != "unchanged"]
+    log_actions(request.user, changed, _("Imported."))
     messages.success(request, plan.summary())
     for warning in plan.warnings:
         messages.warning(request, warning)

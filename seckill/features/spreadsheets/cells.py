@@ -24,6 +24,7 @@ from inventory.models import EntryRule, LatePayment, clean_currency
 from inventory.presale import read_requirement
 from seckill.console.exports import FORMULA
 from seckill.features.spreadsheets.columns import plain
+from seckill.features.spreadsheets.slots import read_slots
 
 Cell = str | int | float | datetime
 
@@ -31,6 +32,7 @@ PRICES = ("price", "list_price")
 COUNTS = (
     "stock",
     "per_buyer_limit",
+    "campaign_limit",
     "max_holds_per_buyer",
     "admit_per_second",
     "payment_window_seconds",
@@ -142,6 +144,8 @@ _READERS: dict[str, Callable[[Cell], object]] = {
     "starts_at": _time,
     "ends_at": _time,
     "draw_at": _time,
+    "slots": lambda cell: read_slots(_visible_text(str(cell))),
+    "campaign": _visible_text,
     "waiting_list": _yes_or_no,
     "entry": partial(_choice, EntryRule),
     "late_payment": partial(_choice, LatePayment),

@@ -18,6 +18,7 @@ from orders.documents import refunded_units
 from orders.models import Order
 from seckill.console.exports import records_csv, table_csv, text_cell
 from seckill.features.spreadsheets.columns import TEMPLATE
+from seckill.features.spreadsheets.slots import write_slots
 from seckill.operating.report import NET_REVENUE
 
 _ORDER_COLUMNS = (
@@ -67,7 +68,8 @@ def sales_csv(sales: Sales) -> Iterator[str]:
 
 
 def _page_of_sales(keys: list[tuple[int]]) -> Iterator[list[object]]:
-    for sale in Sale.objects.filter(pk__in=[pk for (pk,) in keys]).for_display().order_by("pk"):
+    sales = Sale.objects.filter(pk__in=[pk for (pk,) in keys]).for_display()
+    for sale in sales.select_related("campaign").order_by("pk"):
         yield from _rows_of(sale)
 
 
@@ -77,8 +79,10 @@ def _rows_of(sale: Sale) -> Iterator[list[object]]:
         "description": sale.goods.description,
         "picture_url": sale.goods.picture_url,
         "required_claim": write_requirement(sale.required_claim),
-        "starts_at": timezone.localtime(sale.starts_at),
-        "ends_at": timezone.localtime(sale.ends_at),
+        "starts_at": None if sale.slots else timezone.localtime(sale.starts_at),
+        "ends_at": None if sale.slots else timezone.localtime(sale.ends_at),
+        "slots": write_slots(sale.slots),
+        "campaign": sale.campaign and sale.campaign.name,
         "draw_at": sale.draw_at and timezone.localtime(sale.draw_at),
         "waiting_list": "yes" if sale.waiting_list else "no",
         "list_price": sale.list_price and trimmed(sale.list_price),

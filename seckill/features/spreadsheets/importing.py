@@ -7,7 +7,7 @@ does. Only drafts are changed. A published sale is left alone, and its differenc
 
 import copy
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
@@ -20,18 +20,20 @@ from inventory.locks import bounded_transaction, locked_sales
 from inventory.models import Goods, Sale
 from inventory.presale import write_requirement
 from seckill.features.spreadsheets import columns, shopify, woocommerce
+from seckill.features.spreadsheets.campaigns import CampaignPlanner, CampaignStep, save_campaigns
 from seckill.features.spreadsheets.files import read_sheet
 from seckill.features.spreadsheets.listings import Listing, ListingReader
 from seckill.features.spreadsheets.matching import matches, namesakes
 from seckill.features.spreadsheets.remarks import BadFile, Remark, warning_lines
 from seckill.features.spreadsheets.sheet import Sheet
 from seckill.operating import sales
+from seckill.operating.oversights import oversights, some_of
 from seckill.operating.revisions import save_revisions
-from seckill.operating.validation import Revision, revised
+from seckill.operating.validation import SETTINGS, Revision, revised
 from seckill.operating.variants import VariantError
 
 DEFAULTS = ("currency", "starts_at", "ends_at")  # The caller may give these for the whole file.
-_SETTINGS = columns.TEMPLATE.keys() - {*columns.OF_A_VARIANT, *sales.GOODS_FIELDS, "seckill_id"}
+_SETTINGS = (columns.TEMPLATE.keys() & SETTINGS) - {*columns.OF_A_VARIANT, "campaign"}
 _CONVERTERS = {"shopify": shopify.convert, "woocommerce": woocommerce.convert}
 
 
@@ -53,6 +55,7 @@ class Step(NamedTuple):
 
 class Plan(NamedTuple):
     steps: list[Step]
+    campaigns: list[CampaignStep]
     warnings: list[str]
 
     def summary(self) -> str:
@@ -75,6 +78,7 @@ def import_sales(
     defaults: Mapping[str, Any],
     publish: bool = False,
     dry_run: bool = False,
+    permits: Callable[[str], bool] = lambda permission: True,
 ) -> Plan:
     """Return what was done, or raise BadFile with every fault that the file has."""
     sheet = read_sheet(name, content, encoding)
@@ -90,38 +94,48 @@ def import_sales(
             if not cursor.fetchone()[0]:
                 raise BadFile(_("Another import is running. Try again when it is done."))
         stored = namesakes(groups)
-        with locked_sales(stored.filter(draft=True)) as drafts:
-            existing = [*drafts, *stored.published().for_display()]
+        names = [line.values.get("campaign", "") for lines in groups.values() for line in lines]
+        campaigns = CampaignPlanner(sheet, names, permits)
+        with campaigns.locked(), locked_sales(stored.filter(draft=True)) as drafts:
+            existing = [*drafts, *stored.published().for_display().select_related("campaign")]
             listings = [
                 (listing, before)
                 for lines, before in matches(sheet, groups, existing)
                 if (listing := reader.listing(lines, before))
             ]
-            steps = _Planner(sheet, defaults, publish).steps(listings)
+            steps = _Planner(sheet, campaigns, defaults, publish).steps(listings)
             if sheet.faults:
                 raise BadFile(sheet.faults)
+            revisions = [step.revision for step in steps if step.action in ("create", "update")]
+            campaign_steps = campaigns.steps(revision.sale for revision in revisions)
             if not dry_run:
-                _save([step.revision for step in steps if step.action in ("create", "update")])
+                _save(campaign_steps, revisions)
     if ignored := sheet.ignored_columns():
         sheet.warn(0, "", _("Ignored columns: %s") % ", ".join(map(repr, ignored)))
-    return Plan(steps, warning_lines(sheet.warnings))
+    return Plan(steps, campaign_steps, warning_lines(sheet.warnings))
 
 
-def _save(revisions: list[Revision]) -> None:
+def _save(campaigns: list[CampaignStep], revisions: list[Revision]) -> None:
     new_goods = {
         id(each.sale.goods): each.sale.goods for each in revisions if not each.sale.goods.pk
     }
     Goods.objects.bulk_create(new_goods.values(), PAGE_ROWS)
     try:
+        save_campaigns(campaigns)
+        for revision in revisions:
+            revision.sale.campaign = revision.sale.campaign  # This copies a new campaign's ID.
         save_revisions(revisions)
-    except ValidationError as error:  # Someone took an external ID just now.
+    except ValidationError as error:  # Someone took an external ID, or opened a sale, just now.
         raise BadFile(" ".join(error.messages)) from error
 
 
 class _Planner:
     """Decides each sale's step, and leaves the faults and warnings with the sheet."""
 
-    def __init__(self, sheet: Sheet, defaults: Mapping[str, Any], publish: bool) -> None:
+    def __init__(
+        self, sheet: Sheet, campaigns: CampaignPlanner, defaults: Mapping[str, Any], publish: bool
+    ) -> None:
+        self._campaigns = campaigns
         self._sheet, self._defaults, self._publish = sheet, defaults, publish
         self._goods: dict[tuple[str, ...], Goods] = {}
 
@@ -129,7 +143,7 @@ class _Planner:
         names = [listing.values.get("name") for listing, _before in listings]
         for each in Goods.objects.filter(name__in=names).order_by("pk"):
             self._goods[_texts(each)] = each
-        steps = []
+        steps, rows = [], {}
         for listing, before in listings:
             try:
                 steps.append(self._step(listing, before))
@@ -137,7 +151,19 @@ class _Planner:
                 self._locate(listing, error)
             else:
                 self._warn(listing, steps[-1])
+                rows[id(steps[-1].revision.sale)] = listing.first_row
+        self._warn_of_oversights(steps, rows)
         return steps
+
+    def _warn_of_oversights(self, steps: list[Step], rows: dict[int, int]) -> None:
+        """`rows` has the first row of each of the file's sales, by the identity of its object."""
+        for each in oversights((step.revision.sale, step.revision.variants) for step in steps):
+            texts = [each.cause, each.cure]
+            if stored := [f"#{sale.pk}" for sale in each.sales if id(sale) not in rows]:
+                texts.insert(1, _("Sales outside this file are among them: %s.") % some_of(stored))
+            message = " ".join(texts)
+            for row in filter(None, (rows.get(id(sale)) for sale in each.sales)):
+                self._sheet.warn(row, "", message)
 
     def _warn(self, listing: Listing, step: Step) -> None:
         if step.action == "published" and step.changes:
@@ -176,6 +202,9 @@ class _Planner:
         if before:
             values["external_id"] = before.external_id  # The file may space it differently.
         values["goods"] = self._goods_for(given, before)
+        campaign = self._campaigns.campaign_of(listing, before)
+        if "campaign" in self._sheet.headers:
+            values["campaign"] = campaign
         values["draft"] = listing.is_withheld or not self._publish
         return values | {"variants": listing.variants}
 

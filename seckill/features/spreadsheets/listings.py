@@ -8,7 +8,9 @@ Prices are read last, once the sale is known, because its currency decides what 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
@@ -49,18 +51,26 @@ def identity(external_id: str, name: str, starts_at: object) -> Identity:
     return name_key(external_id) or (name_key(name), starts_at)
 
 
+def span_of(values: Mapping[str, Any]) -> dict[str, datetime]:
+    """Return the start and the end that follow from the slots, if there are any."""
+    slots = values.get("slots")
+    return {"starts_at": slots[0].starts_at, "ends_at": slots[-1].ends_at} if slots else {}
+
+
 class ListingReader:
     """Reads one sheet, and leaves the faults and warnings with it."""
 
     def __init__(self, sheet: Sheet, defaults: Mapping[str, Any]) -> None:
-        self._sheet, self._defaults = sheet, defaults
+        self._sheet, self._defaults = sheet, dict(defaults)
         self._faulty_rows: set[int] = set()
-        self._decimal_marks = decimal_marks(
+        marks = decimal_marks(
             cell
             for row in sheet.rows
             for column, cell in row.cells.items()
             if column in PRICES + COUNTS and isinstance(cell, str)
         )
+        # Rows repeat their times and slots, which are slow to read.
+        self._read_cell = lru_cache(1000, typed=True)(partial(read_cell, decimal_marks=marks))
 
     def groups(self) -> dict[Identity, list[ListedVariant]]:
         """Read every cell but the prices, and group the rows by the sale that they name."""
@@ -74,7 +84,7 @@ class ListingReader:
                 self._fault(row.number, "", message)
             units_above += values.get("stock", 0)
             if key is None or not _continues(known[key], values):
-                starts_at = values.get("starts_at", self._defaults.get("starts_at"))
+                starts_at = (self._defaults | values | span_of(values)).get("starts_at")
                 key = identity(values.get("external_id", ""), values.get("name", ""), starts_at)
             groups.setdefault(key, []).append(ListedVariant(row, values))
             known[key] = values | known.get(key, {})
@@ -93,6 +103,10 @@ class ListingReader:
             prices = {name: exported.get(row.cells[name]) for name in PRICES if name in row.cells}
             unknown = [name for name, price in prices.items() if price is None]
             self._add_row(listing, row, values | prices | self._read(row, unknown, currency))
+        for name, time in span_of(listing.values).items():
+            if listing.values.setdefault(name, time) != time:
+                message = _("This follows from the slots, which say otherwise. Leave it blank.")
+                self._fault(listing.row_of[name], name, message)
         return listing if self._faulty_rows.isdisjoint(numbers) else None
 
     def _read(self, row: Row, columns: list[str], currency: str = "") -> dict[str, Any]:
@@ -100,9 +114,7 @@ class ListingReader:
         for column in columns:
             cell = row.cells[column]
             try:
-                values[column] = read_cell(
-                    column, cell, currency=currency, decimal_marks=self._decimal_marks
-                )
+                values[column] = self._read_cell(column, cell, currency=currency)
             except ValidationError as error:
                 self._fault(row.number, column, f"{str(cell)[:40]!r}. {' '.join(error.messages)}")
             if column in _SENT_BY_PROGRAMS and visible(str(cell)) != str(cell).strip():
@@ -126,6 +138,8 @@ class ListingReader:
                 self._sheet.warn(row.number, name, message)
             else:
                 message = _("Row %d of the same sale has another value. Make them agree.")
+                if name in ("starts_at", "slots"):
+                    message += " " + _("For several times, write one row with all of its slots.")
                 self._fault(row.number, name, message % first_row)
 
     def _fault(self, row: int, column: str, message: str) -> None:
@@ -148,7 +162,8 @@ def _continues(last: dict[str, Any], values: dict[str, Any]) -> bool:
     if "external_id" in values:
         return False
     return all(
-        _is_same(values[name], last.get(name)) for name in values.keys() & {"name", "starts_at"}
+        _is_same(values[name], last.get(name))
+        for name in values.keys() & {"name", "starts_at", "slots"}
     )
 
 

@@ -14,6 +14,7 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.utils import timezone
 
 from inventory.locks import SaleBusy
+from seckill.features.spreadsheets.campaigns import CampaignStep
 from seckill.features.spreadsheets.cells import read_cell
 from seckill.features.spreadsheets.files import MAX_BYTES
 from seckill.features.spreadsheets.importing import DEFAULTS, Step, import_sales
@@ -55,6 +56,8 @@ class Command(BaseCommand):
         except (OSError, BadFile, SaleBusy) as error:
             raise CommandError(f"Nothing was imported.\n{error}") from error
         self.stdout.write("\n".join(map(_describe, plan.steps)))
+        for step in plan.campaigns:
+            self.stdout.write(_describe_campaign(step))
         for warning in plan.warnings:
             self.stdout.write(f"Warning: {warning}")
         self.stdout.write(plan.summary())
@@ -66,8 +69,17 @@ def _describe(step: Step) -> str:
     _, sale, variants = step.revision
     number = f"Sale {sale.pk}" if sale.pk else "Sale"
     figures = f"variants {len(variants)}, units {sale.stock}, from {sale.shown_price}"
+    if sale.slots:
+        figures += f", slots {len(sale.slots)}"
     start = f"{timezone.localtime(sale.starts_at):%Y-%m-%d %H:%M %z}"
     return f"{number} {sale.name!r} ({figures}, starts {start}): {step.verdict}"
+
+
+def _describe_campaign(step: CampaignStep) -> str:
+    campaign = step.campaign
+    number = f"Campaign {campaign.pk}" if campaign.pk else "Campaign"
+    limit = f"limit {campaign.per_buyer_limit}" if campaign.per_buyer_limit else "no limit"
+    return f"{number} {campaign.name!r} ({limit}): {step.verdict}"
 
 
 def _as_cell(column: str) -> Callable[[str], object]:
