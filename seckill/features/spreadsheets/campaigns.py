@@ -45,6 +45,7 @@ class CampaignPlanner:
         self._published: set[int] = set()
         self._archived: set[int] = set()
         keys = set(map(_key, names))
+        self.are_named = any(keys)
         for each in Campaign.objects.order_by("pk").annotate(
             published=Count("sales", Q(sales__draft=False)), archived=Count("sales__archived_at")
         ):

@@ -28,6 +28,7 @@ from seckill.features.spreadsheets.remarks import BadFile, Remark, warning_lines
 from seckill.features.spreadsheets.sheet import Sheet
 from seckill.operating import sales
 from seckill.operating.oversights import oversights, some_of
+from seckill.operating.publishing import publishing_warning
 from seckill.operating.revisions import save_revisions
 from seckill.operating.validation import SETTINGS, Revision, revised
 from seckill.operating.variants import VariantError
@@ -169,7 +170,14 @@ class _Planner:
         if step.action == "published" and step.changes:
             message = _("This sale is published, so the file's changes to it are not made.")
             self._sheet.warn(listing.first_row, "", message)
-        if step.revision.sale.ends_at <= timezone.now():
+        sale = step.revision.sale
+        if step.action == "create" and not sale.campaign and self._campaigns.are_named:
+            message = _("This is blank, so the sale is in no campaign and outside its limit.")
+            self._sheet.warn(listing.first_row, "campaign", message)
+        if step.action != "published" and not sale.draft:
+            if message := publishing_warning(sale):
+                self._sheet.warn(listing.first_row, "", message)
+        elif sale.ends_at <= timezone.now():
             message = _("The end of this sale has passed, so nobody can buy in it.")
             self._sheet.warn(listing.first_row, "", message)
 

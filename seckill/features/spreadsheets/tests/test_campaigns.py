@@ -228,3 +228,21 @@ Over,5,,7,,2099-11-11 10:00-11:00 x7; 12:00-13:00 x7"""
         "Warning: Row 7: The slots release more than the stock, so the later ones may have nothing",
     ]
     assert not warnings(run("name,price,stock\nGift,0,1\nSample,0,1", *OPTIONS))
+
+
+def test_a_preview_says_what_publishing_would_do_at_once(run):
+    content = """name,price,stock,starts_at,ends_at,entry,draw_at
+Later,1,1,2098-01-01,,,
+Open,1,1,,,,
+Over,1,1,,2020-02-01,,
+Drawn,1,1,,,raffle,2020-02-01"""
+    assert re.fullmatch(
+        r"Warning: Row 3: .*open at once.\n.*Row 4: Its end has passed.*\n.*Row 5: .*no entries.",
+        warnings(run(content, *OPTIONS, "--publish", "--dry-run")),
+    )
+    assert warnings(run(content, *OPTIONS)).count("Warning") == 1
+
+
+def test_a_campaign_that_is_named_only_on_the_first_row_is_warned_of(run):
+    said = run(TWO.replace("3,Double 11", "3,"), *OPTIONS)
+    assert 'Row 3, column "campaign": This is blank' in warnings(said)
