@@ -200,9 +200,7 @@ def test_clients_that_hang_up_do_not_harm_the_others_in_their_batch(shop_with, m
         await asyncio.to_thread(go_on.wait, 60)
         return await exchange(connection, commands)
 
-    monkeypatch.setattr(
-        Reservations, "reserve", lambda *a, **k: asked.append(1) or reserve(*a, **k)
-    )
+    monkeypatch.setattr(Reservations, "reserve", lambda *a: asked.extend(a[1]) or reserve(*a))
     monkeypatch.setattr(Reservations, "call", lambda *a: batches.append(a[2]) or arguments(*a))
     shop = shop_with()
     sale = shop.create_sale(100)
