@@ -18,7 +18,8 @@ from orders.reconciliation.rebuild import Result
 from seckill.console.figures import is_over
 from seckill.console.forms import StockForm
 from seckill.console.history import STOCK_CHANGED, stock_change
-from seckill.operating import sales, validation
+from seckill.console.questions import publish_if_confirmed
+from seckill.operating import sales, schedules, validation
 from seckill.operating.adjustments import adjust_stock
 
 _REPAIRS = {
@@ -58,7 +59,7 @@ def _resume(sale: Sale, fields: dict[str, str], key: str) -> Done:
 
 
 def _publish(sale: Sale, fields: dict[str, str], key: str) -> Done:
-    if not sales.publish_sales(sales=Sale.objects.filter(pk=sale.pk)):
+    if not publish_if_confirmed(Sale.objects.filter(pk=sale.pk), fields["confirm"]):
         raise ValidationError(_("The sale was already published."))
     return Done(_("Published."))
 
@@ -94,13 +95,14 @@ def _audit(sale: Sale, fields: dict[str, str], key: str) -> Done:
 
 
 def _copy(sale: Sale, fields: dict[str, str], key: str) -> Done:
-    """The copy has the same settings and length. It starts a day later, to surprise nobody."""
-    values = validation.settings_of(sale)
+    """The copy is a draft with the same settings and length. It starts a day later at the least."""
+    values = validation.settings_of(sale) | {"draft": True}
     del values["external_id"]
     tomorrow = timezone.now().replace(minute=0, second=0, microsecond=0) + timedelta(days=1)
-    values["starts_at"] = max(tomorrow, sale.starts_at + timedelta(days=1))
-    values["ends_at"] = values["starts_at"] + (sale.ends_at - sale.starts_at)
-    values["draw_at"] = sale.draw_at and values["starts_at"] + (sale.draw_at - sale.starts_at)
+    by = max(tomorrow - sale.starts_at, timedelta(days=1))
+    for name in ("starts_at", "ends_at", "draw_at"):
+        values[name] = values[name] and values[name] + by
+    values["slots"] = schedules.moved(sale.slots, by)
     copy = sales.create_sale(values=values, idempotency_key=key)
     text = _("Copied to sale %(sale)s. Check its times.")
     return Done(text, {"sale": copy.pk}, next_sale_id=copy.pk)

@@ -1,4 +1,4 @@
-"""Filters the admin's lists by sale or state. Django's own filter would list every sale."""
+"""Filters the admin's lists. Django's own filter would list every sale, or every campaign."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ from django.contrib.admin.options import IncorrectLookupParameters
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from inventory.models import Sale
+from inventory.common.ids import parse_id
+from inventory.models import Campaign, Sale
 from inventory.states import in_state
 from orders.models import OVERDUE, OWED, Order
 from seckill.pages.words import STATE_NAMES
@@ -40,6 +41,25 @@ class SaleOfOrderFilter(SaleFilter):
 
     def of_sale(self, queryset: Any, sale_id: int) -> Any:
         return queryset.filter(order_id__in=Order.objects.filter(sale=sale_id).values("pk"))
+
+
+class CampaignFilter(admin.SimpleListFilter):
+    """Offers the newest campaigns, and takes any campaign's ID."""
+
+    title = _("campaign")
+    parameter_name = "campaign"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [
+            (str(each.pk), each.name) for each in Campaign.objects.order_by("-pk")[:RECENT_SALES]
+        ]
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        if not (text := self.value()):
+            return queryset
+        if (campaign_id := parse_id(text)) is None:
+            raise IncorrectLookupParameters
+        return queryset.filter(campaign=campaign_id)
 
 
 class OverdueFilter(admin.SimpleListFilter):

@@ -1,53 +1,40 @@
-"""Defines a sale's forms, and the fields that read times and prices as operators type them.
+"""Defines a sale's forms, which read times and prices as operators type them.
 
 A form only reads text into values. The rules of a sale are in `operating.validation`, and the
 service that saves the form applies them.
 """
 
 import math
-from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
 from django import forms
-from django.conf import settings
-from django.contrib.admin.widgets import AdminSplitDateTime
 from django.core.exceptions import ValidationError
-from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.money import decimals_of, format_amount
-from inventory.common.spelling import read_number, read_time
+from inventory.common.spelling import read_number
 from inventory.models import MAX_STOCK, Sale, Variant, clean_currency
 from inventory.presale import read_requirement, write_requirement
+from seckill.console.slot_rows import SlotsField
+from seckill.console.times import LocalTimeField
 from seckill.operating import validation
 
 SUGGESTED_MAX_HOLDS = 3
 _IN_THE_ROWS = ("variants", "price", "stock")  # A sale's price and stock follow from its variants.
 
 
-class LocalTimeField(forms.SplitDateTimeField):
-    """Reads a date and a time in SECKILL_TIME_ZONE."""
-
-    def __init__(self, **kwargs: Any) -> None:
-        kwargs.update(widget=AdminSplitDateTime, help_text=settings.TIME_ZONE)
-        super().__init__(**kwargs)
-
-    def prepare_value(self, value: Any) -> Any:
-        """A time is written the same in every language. Chinese formats would drop the seconds."""
-        if isinstance(value, datetime):
-            return f"{timezone.localtime(value):%Y-%m-%d %H:%M:%S}".split()
-        return value or ["", ""]
-
-    def clean(self, value: Any) -> Any:
-        if not (self.required or any(each and each.strip() for each in value)):
-            return None
-        if not all(value):
-            raise ValidationError(self.error_messages["required"])
-        return read_time(" ".join(value))
-
-
 class SaleForm(forms.ModelForm):
+    starts_at = LocalTimeField(label=_("Starts at"), required=False)
+    ends_at = LocalTimeField(label=_("Ends at"), required=False)
+    slots = SlotsField(
+        label=_("Slots"),
+        required=False,
+        help_text=_(
+            "With slots, the sale is open only during them, and they set its start and its end. "
+            "A slot's units may be empty. What it does not sell goes on in the next."
+        ),
+    )
     required_claim = forms.CharField(
         label=_("Required claim"),
         required=False,
@@ -56,12 +43,29 @@ class SaleForm(forms.ModelForm):
 
     class Meta:
         model = Sale
-        fields = tuple(name for name in validation.SETTINGS if name not in (*_IN_THE_ROWS, "slots"))
+        fields = tuple(name for name in validation.SETTINGS if name not in _IN_THE_ROWS)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.instance.pk:
             self.initial["required_claim"] = write_requirement(self.instance.required_claim)
+            self.fields["slots"].stored = self.instance.slots  # type: ignore[attr-defined]
+
+    def clean(self) -> None:
+        """A sale needs either its two times or slots. Only the edited fields are at hand."""
+        slots = self.cleaned_data.get("slots", self.instance.slots)
+        span = {
+            "starts_at": min((slot.starts_at for slot in slots), default=None),
+            "ends_at": max((slot.ends_at for slot in slots), default=None),
+        }
+        for name in span.keys() & self.cleaned_data.keys():
+            typed = self.cleaned_data[name]
+            if slots or "slots" in self.errors:
+                del self.cleaned_data[name]
+                if slots and typed not in (None, span[name]):
+                    self.add_error(name, _("The slots set this. Leave it empty, and change those."))
+            elif not typed:
+                self.add_error(name, self.fields[name].error_messages["required"])
 
     def clean_currency(self) -> str:
         return clean_currency(self.cleaned_data["currency"])

@@ -21,6 +21,7 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory.common.money import trimmed
 from inventory.presale import write_requirement
+from inventory.slots import Slot
 
 STOCK_CHANGED = _("Stock %(change)s: %(reason)s")
 POSTPONED = _("Postponed by %(seconds)s seconds.")
@@ -103,7 +104,7 @@ def _stored(value: Any) -> object:
     match value:
         case None | "":
             return None
-        case bool() | {"time": _}:
+        case bool() | {"time": _} | {"slots": _}:
             return value
         case Decimal():
             return f"{trimmed(value):f}"
@@ -113,6 +114,9 @@ def _stored(value: Any) -> object:
             return ", ".join(str(_stored(each)) for each in value.values() if each != "")
         case {"name": _, "value": _}:
             return write_requirement(value)
+        case [Slot(), *_]:
+            rows = [[_stored(each.starts_at), _stored(each.ends_at), each.units] for each in value]
+            return {"slots": rows}
         case [{"sku": _}, *_]:  # Variants keep their order.
             return "; ".join(str(_stored(each)) for each in value) or None
         case list() | QuerySet():
@@ -129,6 +133,11 @@ def _shown(value: Any) -> str:
         case {"time": seconds}:
             time = datetime.fromtimestamp(seconds, timezone.get_current_timezone())
             return f"{time:%Y-%m-%d %H:%M:%S}"
+        case {"slots": rows}:
+            return "; ".join(
+                f"{_shown(start)} – {_shown(end)}" + ("" if units is None else f" ({units})")
+                for start, end, units in rows
+            )
     return value
 
 

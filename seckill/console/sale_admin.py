@@ -8,31 +8,40 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.db import models
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 from django.urls import path, reverse
 from django.utils.translation import gettext_lazy as _
 
+from inventory.common.ids import parse_id
 from inventory.common.money import with_currency
 from inventory.locks import locked_sale
 from inventory.models import MAX_VARIANTS, Goods, Sale, Variant
-from seckill.console import views
+from seckill.console import together, views
 from seckill.console.base import Extensible, ServiceAdmin, report_counts
 from seckill.console.figures import state_in_words
-from seckill.console.filters import SaleStateFilter
+from seckill.console.filters import CampaignFilter, SaleStateFilter
 from seckill.console.forms import (
     SUGGESTED_MAX_HOLDS,
-    LocalTimeField,
     SaleForm,
     VariantForm,
     VariantRows,
 )
 from seckill.console.history import log_actions
 from seckill.console.links import anchor
+from seckill.console.questions import (
+    Unconfirmed,
+    ask_to_publish,
+    publish_if_confirmed,
+    require_confirmation,
+)
 from seckill.console.refusals import REFUSALS, in_plain_words
 from seckill.console.search import typed_sale_id
+from seckill.console.times import LocalTimeField
 from seckill.operating import sales
 from seckill.operating.sales import GOODS_FIELDS, delete_goods, save_goods
+from seckill.operating.validation import revised
 
 
 @admin.register(Goods)
@@ -86,14 +95,24 @@ class VariantInline(admin.TabularInline):
 
 @admin.register(Sale)
 class SaleAdmin(Extensible, ServiceAdmin):
-    actions = ("publish",)
+    actions = ("publish", "pause", "resume", "postpone")
     form = SaleForm
     fields = SaleForm.Meta.fields
     inlines = [VariantInline]
     formfield_overrides = {models.DateTimeField: {"form_class": LocalTimeField}}
-    list_display = ("__str__", "console", "state", "stock", "sold", "money", "starts_at")
-    list_filter = (SaleStateFilter,)
-    list_select_related = ("goods",)
+    list_display = (
+        "__str__",
+        "console",
+        "state",
+        "stock",
+        "sold",
+        "money",
+        "starts_at",
+        "slot_count",
+        "campaign_name",
+    )
+    list_filter = (SaleStateFilter, CampaignFilter)
+    list_select_related = ("goods", "campaign")
     ordering = ["-pk"]
     search_fields = ("title", "goods__name", "external_id", "variants__sku")
     search_help_text = _("A name, a SKU, an external ID, a sale's number or its link.")
@@ -106,12 +125,13 @@ class SaleAdmin(Extensible, ServiceAdmin):
         return [name for name in self.list_display if may_watch or name != "console"]
 
     def get_fields(self, request: HttpRequest, obj: Sale | None = None) -> Any:
-        """A viewer who may not follow Django's link to the goods sees only their name."""
+        """A viewer who may not follow Django's link to the goods or the campaign sees a name."""
         if not obj or self.has_change_permission(request):
             return self.fields
-        replaced = {"list_price": "list_money"}
-        if not request.user.has_perm("inventory.view_goods"):
-            replaced["goods"] = "goods_name"
+        replaced = {"list_price": "list_money", "slots": "slots_table"}
+        for name in ("goods", "campaign"):
+            if not request.user.has_perm(f"inventory.view_{name}"):
+                replaced[name] = f"{name}_name"
         return [replaced.get(name, name) for name in self.fields]
 
     @admin.display(description=_("list price"))
@@ -121,6 +141,18 @@ class SaleAdmin(Extensible, ServiceAdmin):
     @admin.display(description=_("goods"))
     def goods_name(self, sale: Sale) -> str:
         return sale.goods.name
+
+    @admin.display(description=_("campaign"), ordering="campaign")
+    def campaign_name(self, sale: Sale) -> str:
+        return sale.campaign.name if sale.campaign else "-"
+
+    @admin.display(description=_("slots"))
+    def slot_count(self, sale: Sale) -> int | None:
+        return len(sale.slots) or None
+
+    @admin.display(description=_("slots"))
+    def slots_table(self, sale: Sale) -> str:
+        return render_to_string("seckill/slots_table.html", {"sale": sale}) if sale.slots else "-"
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
         named, _repeats = super().get_search_results(request, queryset, search_term)
@@ -141,19 +173,37 @@ class SaleAdmin(Extensible, ServiceAdmin):
         return sale.shown_price
 
     @admin.action(description=_("Publish"), permissions=["change"])
-    def publish(self, request: HttpRequest, queryset: Any) -> None:
+    def publish(self, request: HttpRequest, queryset: Any) -> HttpResponse | None:
         selected = queryset.count()
         try:
-            published = sales.publish_sales(sales=queryset)
+            published = publish_if_confirmed(queryset, request.POST.get("confirm", ""))
+        except Unconfirmed as question:
+            return ask_to_publish(request, question, back=request.get_full_path())
         except REFUSALS as refusal:
             messages.error(request, in_plain_words(refusal))
-            return
+            return None
         log_actions(request.user, published, _("Published."))
         report_counts(
             request,
             done=(_("Published: %d"), len(published)),
             skipped=(_("Skipped, because they are not drafts: %d"), selected - len(published)),
         )
+        return None
+
+    @admin.action(description=_("Pause"), permissions=["change"])
+    def pause(self, request: HttpRequest, queryset: Any) -> None:
+        together.set_paused(request, queryset, paused=True)
+
+    @admin.action(description=_("Resume"), permissions=["change"])
+    def resume(self, request: HttpRequest, queryset: Any) -> None:
+        together.set_paused(request, queryset, paused=False)
+
+    @admin.action(description=_("Postpone…"), permissions=["change"])
+    def postpone(self, request: HttpRequest, queryset: Any) -> HttpResponse:
+        """It moves the sales that it asked about, though a filter by state may now find others."""
+        if asked_about := request.POST.get("sales"):
+            queryset = Sale.objects.real().filter(pk__in=map(parse_id, asked_about.split()))
+        return together.postpone(request, queryset, back=request.get_full_path())
 
     def get_actions(self, request: HttpRequest) -> Any:
         """Removes Django's bulk deletion, which would bypass the service."""
@@ -167,7 +217,8 @@ class SaleAdmin(Extensible, ServiceAdmin):
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         # Django would hand a date from the query string to a widget that needs two.
-        return {"max_holds_per_buyer": SUGGESTED_MAX_HOLDS}
+        campaign = parse_id(request.GET.get("campaign", ""))
+        return {"draft": True, "campaign": campaign, "max_holds_per_buyer": SUGGESTED_MAX_HOLDS}
 
     def get_urls(self) -> list[Any]:
         protect = self.admin_site.admin_view
@@ -197,6 +248,9 @@ class SaleAdmin(Extensible, ServiceAdmin):
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         values = form.cleaned_data | {"variants": formsets[0].listed()}
+        if values.get("draft") is False:  # An edited form has only the values that differ.
+            before = Sale.objects.get(pk=form.instance.pk) if change else None
+            require_confirmation([revised(before, values).sale], request.POST.get("confirm", ""))
         if change:
             form.instance = sales.update_sale(sale_id=form.instance.pk, values=values)
         else:

@@ -6,12 +6,14 @@ runs one of ACTIONS and leads back to the console with a message.
 
 import secrets
 from datetime import timedelta
+from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import permission_required
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from inventory.common.money import format_amount
@@ -34,6 +36,7 @@ from seckill.console.figures import (
 from seckill.console.forms import StockForm
 from seckill.console.history import log_action
 from seckill.console.links import related_lists
+from seckill.console.questions import Unconfirmed, ask_to_publish
 from seckill.console.refusals import in_plain_words
 from seckill.operating import used_keys
 from seckill.operating.report import demand_by_variant, sale_report
@@ -102,11 +105,14 @@ def report(request: HttpRequest, sale_id: int) -> HttpResponse:
     return admin_page(request, "report.html", {"title": str(sale), "sale": sale} | _report_of(sale))
 
 
-def _report_of(sale: Sale) -> dict[str, object]:
-    report = sale_report(sale)
+def report_context(report: dict[str, Any]) -> dict[str, object]:
     requests = by_series(report["requests"])
     outcomes = [(SERIES[name], count) for name, count in requests.items() if count]
-    return {"report": report, "statuses": Status.labels, "outcomes": outcomes} | _demand_of(sale)
+    return {"report": report, "statuses": Status.labels, "outcomes": outcomes}
+
+
+def _report_of(sale: Sale) -> dict[str, object]:
+    return report_context(sale_report(sale)) | _demand_of(sale)
 
 
 def _demand_of(sale: Sale) -> dict[str, object]:
@@ -125,7 +131,7 @@ def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:
     if request.method != "POST":  # The login page leads here, but has dropped the form.
         messages.warning(request, _("Your sign-in had lapsed, so nothing was done."))
         return redirect("admin:sale_console", sale_id)
-    fields = {name: request.POST.get(name, "") for name in ("delta", "reason", "sku")}
+    fields = {name: request.POST.get(name, "") for name in ("confirm", "delta", "reason", "sku")}
     # Each showing of the page has its own nonce, so a form that is sent twice acts once.
     nonce = request.POST.get("nonce") or secrets.token_hex(16)
     key = fingerprint(request.user.pk, nonce, action, fields)
@@ -138,6 +144,8 @@ def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:
             lifetime=timedelta(hours=1),
             is_safe_to_repeat=ACTIONS[action].is_safe_to_repeat,
         )
+    except Unconfirmed as question:
+        return ask_to_publish(request, question, back=reverse("admin:sale_console", args=[sale_id]))
     except Exception as error:
         level, message = messages.ERROR, in_plain_words(error)
         request.session[f"typed:{sale_id}"] = fields  # The console fills its form with them again.

@@ -14,6 +14,10 @@ def test_an_operator_in_shanghai_creates_a_sale_and_runs_it(page, live_shop, dem
     for name, value in fields.items():
         page.fill(f"#id_{name}", value)
     page.click("[name=_save]")
+    expect(page.locator("#state")).to_have_text("Draft")
+    page.get_by_role("button", name="Publish").click()
+    expect(page.locator("#consequences")).to_contain_text("it would open at once")
+    page.get_by_role("button", name="Publish anyway").click()
     expect(page.locator("[data-figure=left]")).to_have_text("3")
     sale = int(page.url.split("/")[-3])
     assert live_shop.sale(sale)["starts_at"] == "2020-11-11T12:00:00Z"
@@ -114,3 +118,40 @@ def test_a_lapsed_login_is_named_and_does_nothing(page, live_shop, demo_stack):
     page.keyboard.press("Enter")
     expect(page.locator(".messagelist")).to_contain_text("nothing was done")
     assert live_shop.sale(sale)["state"] == "open"
+
+
+def test_an_operator_types_slots_and_runs_their_campaign(page, live_shop, demo_stack):
+    campaign = live_shop.create_campaign(1)
+    running = live_shop.create_sale(5, campaign=campaign)
+    open_console(page, demo_stack, running)
+    page.get_by_role("link", name="Double Eleven").click()
+    page.get_by_role("link", name="Add a sale").click()
+    page.select_option("#id_goods", index=1)
+    fields = {"variants-0-price": "5", "variants-0-stock": "3", "currency": "usd"}
+    for row, hour in enumerate((10, 14, 20)):
+        page.get_by_text("Add a slot").click()
+        fields |= {f"slots-{row}-{name}_0": "2090-11-11" for name in ("starts_at", "ends_at")}
+        fields |= {f"slots-{row}-starts_at_1": f"{hour}点", f"slots-{row}-ends_at_1": f"{hour}:30"}
+    for name, value in fields.items():
+        page.fill(f"[name={name}]", value)
+    page.locator("#slots-1 .inline-deletelink").click()
+    page.uncheck("#id_draft")
+    page.click("[name=_save]")
+    expect(page.locator("#slots td:nth-child(2)")).to_have_text(
+        ["2090-11-11 10:00:00", "2090-11-11 20:00:00"]
+    )
+    slotted = int(page.url.split("/")[-3])
+
+    page.get_by_role("link", name="Double Eleven").click()
+    expect(page.locator("[data-figure=left]")).to_have_text("8")
+    live_shop.buy(running, "ann", "k")
+    expect(page.locator("[data-figure=worth-CNY]")).to_have_text("9.90")
+    live_shop.operate("POST", f"campaigns/{campaign}/pause")
+    page.get_by_role("button", name="Resume all").click()
+    expect(page.locator(f"[data-figure=state-{running}]")).to_have_text("On sale")
+    page.get_by_role("button", name="Postpone").click()
+    page.get_by_label("Postpone by").fill("1 h 15 min")
+    page.keyboard.press("Enter")
+    expect(page.locator(f"[data-figure=time-{slotted}]")).to_have_text(
+        "2090-11-11 11:15 – 11:45 (1/2)"
+    )

@@ -52,3 +52,17 @@ def with_variants(form, *rows):
     }
     counts = {"variants-TOTAL_FORMS": [str(first + len(rows))]}
     return {"variants-INITIAL_FORMS": "0"} | form | added | counts
+
+
+def slot_cells(number, start, end, units=""):
+    """Returns what a browser sends for a row of slots. A time is a date, a space and an hour."""
+    names = ("starts_at_0", "starts_at_1", "ends_at_0", "ends_at_1", "units")
+    cells = (*start.partition(" ")[::2], *end.partition(" ")[::2], units)
+    return {f"slots-{number}-{name}": [cell] for name, cell in zip(names, cells, strict=True)}
+
+
+def confirmed(client, path, form=None):
+    """Sends a form that publishes a sale, and says yes to the question."""
+    asked = client.post(path, form)
+    (confirmation,) = re.findall(r'name="confirm" value="(\w+)"', asked.text)
+    return client.post(path, Page(asked).fields | {"confirm": confirmation}, follow=True)

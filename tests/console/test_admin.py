@@ -17,7 +17,7 @@ from loadtests.shop import wait_for
 from orders import heartbeats
 from orders.models import Order
 from seckill.console import base, order_admin
-from tests.console.browsing import Page, with_variants
+from tests.console.browsing import Page, confirmed, with_variants
 from tests.support import assert_sound, code, left, ordered, sale_row, tamper, win
 
 pytestmark = pytest.mark.usefixtures("stores")
@@ -28,6 +28,7 @@ SALES = "/admin/inventory/sale"
 def form():
     return {
         **{"goods": Goods.objects.create(name="Tea").pk, "currency": "cny", "entry": "open"},
+        "draft": "on",
         **{"per_buyer_limit": 1, "payment_window_seconds": 900, "offer_window_seconds": 900},
         **{"starts_at_0": "2020-01-31", "starts_at_1": "20:00", "admit_per_second": 100},
         **{"ends_at_0": "2099-01-01", "ends_at_1": "00:00", "late_payment": "refund"},
@@ -65,7 +66,7 @@ def test_the_form_refuses_what_the_api_refuses(admin_client, form, change, messa
 
 
 def test_saving_an_old_form_leaves_sold_and_stock_alone(admin_client, shop, form):
-    admin_client.post(f"{SALES}/add/", form)
+    confirmed(admin_client, f"{SALES}/add/", form | {"draft": []})
     sale = Sale.objects.get().pk
     path = f"{SALES}/{sale}/change/"
     opened = admin_client.get(path)
@@ -168,7 +169,7 @@ def test_actions_work_once_and_are_logged_with_who_did_them(admin_client, admin_
         act("stock", delta="５", reason="<b>found</b>", nonce="n")
         act("copy", nonce="n")
     assert (left(sale), Sale.objects.count()) == (15, 2)
-    assert shop.sale(Sale.objects.latest("pk").pk)["state"] == "scheduled"
+    assert Sale.objects.latest("pk").draft
     assert "more than the units left" in act("stock", delta=-99, reason="r")
     assert "whole number" in act("stock", delta="x", reason="r")
     act("end")

@@ -5,7 +5,7 @@ from django.contrib.auth.models import Permission, User
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from inventory.models import Block, Goods, Sale
-from tests.console.browsing import Page, with_variants
+from tests.console.browsing import Page, confirmed, with_variants
 from tests.support import assert_sound, code, left_by_variant, ordered, sale_row, win
 
 pytestmark = pytest.mark.usefixtures("stores")
@@ -82,7 +82,7 @@ def test_drafts_are_previewed_and_published_together(admin_client, shop):
     page = admin_client.get(f"{SALES}/?state=draft")
     assert (len(page.context["cl"].result_list), "delete_selected" in page.text) == (2, False)
     action = {"action": "publish", "select_across": 1, "_selected_action": drafts[0]}
-    assert "Published: 2" in admin_client.post(f"{SALES}/", action, follow=True).text
+    assert "Published: 2" in confirmed(admin_client, f"{SALES}/", action).text
     win(shop, drafts[0], "a")
 
 
@@ -131,7 +131,8 @@ def test_a_raffle_is_made_watched_and_copied(admin_client, shop):
     form = with_variants(form, "S,,1,1", "L,,1,1")
     form |= {"starts_at_1": "8:00", "ends_at_1": "8:00"}
     assert "needs the time of its draw" in admin_client.post(f"{SALES}/add/", form).text
-    admin_client.post(f"{SALES}/add/", form | {"draw_at_0": "2090-01-01", "draw_at_1": "8:00"})
+    form |= {"draw_at_0": "2090-01-01", "draw_at_1": "8:00", "draft": []}
+    confirmed(admin_client, f"{SALES}/add/", form)
     sale = Sale.objects.get()
     entry = shop.entry("PUT", sale.pk, "<ann>", sku="L").json()
     shown = " ".join(Page(admin_client.get(f"{SALES}/{sale.pk}/console/")).texts)

@@ -17,10 +17,12 @@ from django.urls import reverse
 from rest_framework.authtoken.models import TokenProxy
 
 from inventory.locks import SaleBusy
-from inventory.models import Goods, Sale, Variant
+from inventory.models import Campaign, Goods, Sale, Variant
 from seckill.console import registry as _registers_the_models  # noqa: F401
 from seckill.console.editing import CarefulAdmin
-from tests.console.browsing import Page
+from seckill.console.slot_rows import SlotsField
+from seckill.operating.campaigns import create_campaign
+from tests.console.browsing import Page, slot_cells
 
 pytestmark = pytest.mark.usefixtures("stores")
 TEXTS = {
@@ -51,10 +53,12 @@ def rows(shop):
     for name in "abc":
         Goods.objects.create(name=name), Group.objects.create(name=name)
         User.objects.create(username=name)
+    campaigns = [create_campaign(values={"name": name}) for name in "abc"]
     sale = shop.create_sale(
         5, draft=True, starts_at="2090-01-01T08:00Z", ends_at="2099-01-01T08:00Z"
     )
     return {
+        Campaign: campaigns[0],
         Goods: Goods.objects.first(),
         Group: Group.objects.first(),
         Sale: Sale.objects.get(pk=sale),
@@ -72,6 +76,8 @@ def edits_of(bound, shown):
     name, field = bound.html_name, bound.field
     if isinstance(field, forms.BooleanField):
         return [{name: [] if name in shown else ["on"]}]
+    if isinstance(field, SlotsField):
+        return [slot_cells(0, f"2091-02-0{n} 08:00:00", "2098-02-01 08:00:00", "3") for n in (1, 2)]
     if isinstance(field, forms.SplitDateTimeField):
         year = {"starts_at": 2091, "draw_at": 2095}.get(name, 2098)
         needs = {"entry": ["raffle"]} if name == "draw_at" else {}
@@ -156,7 +162,7 @@ def test_an_add_form_keeps_what_was_typed_through_a_refusal(admin_client, rows, 
     for _shown, bound, (edit, *_) in each_field(admin_client, path):
         if isinstance(bound.field.widget, forms.PasswordInput):
             passwords[bound.name] = PASSWORD  # Django sends none back, and asks for it again.
-        else:
+        elif bound.name != "slots":  # The sale is a raffle, which has none.
             typed |= edit
     before, form = model.objects.count(), Page(admin_client.get(path)).fields | typed
     refused = refused_once(admin_client, path, form | passwords, monkeypatch)

@@ -11,7 +11,7 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from inventory.models import Block, Goods, Sale
+from inventory.models import Block, Campaign, Goods, Sale
 from seckill.console.editing import ChangeForm
 from tests.console.browsing import Page, with_variants
 from tests.support import assert_sound, at_once, in_thread, sale_row, wait_until_blocked
@@ -54,7 +54,7 @@ def variants_of(sale):
 @pytest.fixture
 def sizes(admin_client, shop):
     """Returns a draft with two sizes, its address, and its opened form."""
-    sale = shop.create_sale({"S": 1, "L": 1}, draft=True, price="50")
+    sale = shop.create_sale({"S": 1, "L": 1}, draft=True, price="50", starts_in_s=600)
     path = f"{SALES}/{sale}/change/"
     return sale, path, Page(admin_client.get(path)).fields
 
@@ -170,7 +170,7 @@ def test_an_unedited_time_neither_changes_nor_blocks_a_save(admin_client, shop, 
     assert (sale_row(sale).title, sale_row(sale).starts_at) == ("新", datetime.fromisoformat(start))
 
 
-@pytest.mark.parametrize("model", [Sale, Goods, Block, Group, User])
+@pytest.mark.parametrize("model", [Sale, Goods, Campaign, Block, Group, User])
 def test_a_double_click_on_save_adds_one(admin_client, admin_user, model):
     typed = {"goods": Goods.objects.create(name="Tea").pk, "currency": "CNY"}
     typed |= {"starts_at_0": "2020-01-01", "ends_at_0": "2099-01-01"}

@@ -24,7 +24,7 @@ def on_all(client, path, action):
 
 
 def test_publishing_names_the_sales_that_are_not_drafts(admin_client, shop):
-    shop.create_sale(1), shop.create_sale(1, draft=True)
+    shop.create_sale(1), shop.create_sale(1, draft=True, starts_in_s=600)
     assert [on_all(admin_client, f"{SALES}/", "publish") for _ in range(2)] == [
         [("success", "Published: 1"), ("warning", "Skipped, because they are not drafts: 1")],
         [("warning", "Skipped, because they are not drafts: 2")],

@@ -12,9 +12,11 @@ from rest_framework.response import Response
 
 from inventory.models import Campaign, Sale
 from seckill.api.fields import StrictSerializer
+from seckill.api.operator_serializers import ReportSerializer
 from seckill.api.views import OperatorView, urls_of
 from seckill.console.history import POSTPONED, log_action, log_actions, log_changes
 from seckill.operating import campaigns, sales
+from seckill.operating.report import campaign_report
 
 
 class CampaignSerializer(StrictSerializer, serializers.ModelSerializer):
@@ -29,10 +31,32 @@ class PostponementSerializer(StrictSerializer):
     seconds = serializers.IntegerField(min_value=1, max_value=sales.MAX_POSTPONEMENT_S)
 
 
+class CurrencyReportSerializer(serializers.Serializer):
+    currency = serializers.CharField()
+    revenue = serializers.CharField()
+    net_revenue = serializers.CharField()
+    refunds = serializers.CharField()
+    partial_refunds = serializers.CharField()
+
+
+class CampaignReportSerializer(serializers.Serializer):
+    campaign = serializers.IntegerField()
+    stock = serializers.IntegerField()
+    sold = serializers.IntegerField()
+    refunds_due = serializers.IntegerField()
+    requests = serializers.DictField(child=serializers.IntegerField())
+    orders = serializers.DictField(child=serializers.IntegerField())
+    entries = serializers.DictField(child=serializers.IntegerField())
+    conversion = serializers.FloatField(allow_null=True)
+    currencies = CurrencyReportSerializer(many=True)
+    sales = ReportSerializer(many=True)
+
+
 class OperatorCampaigns(OperatorView, viewsets.ModelViewSet):
     queryset = Campaign.objects.prefetch_related("sales")
     serializer_class = CampaignSerializer
     codenames = dict.fromkeys(("pause", "resume", "postpone"), "change_sale")
+    codenames["report"] = "view_sale"
     safe_to_repeat = ("pause", "postpone")
 
     def perform_create(self, serializer: Any) -> None:
@@ -46,6 +70,12 @@ class OperatorCampaigns(OperatorView, viewsets.ModelViewSet):
 
     def perform_destroy(self, instance: Campaign) -> None:
         campaigns.delete_campaign(campaign_id=instance.pk)
+
+    @extend_schema(responses=CampaignReportSerializer)
+    @action(detail=True)
+    def report(self, request: Request, pk: str) -> Response:
+        """The reports of its published sales, and their sums. Money is summed by currency."""
+        return Response(campaign_report(self.get_object()))
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])

@@ -1,5 +1,5 @@
-// Keeps a sale's console current by asking for its figures every second. When the sale itself has changed, it
-// fetches the page again, so that the layout is written only once, in the server's template.
+// Keeps the console of a sale or a campaign current by asking for its figures every second. When a sale itself has
+// changed, it fetches the page again, so that the layout is written only once, in the server's template.
 import { drawChart } from "./chart.js";
 
 const POLL_MS = 1000;
