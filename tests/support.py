@@ -20,6 +20,7 @@ from inventory.live.keys import campaign_key, sale_client, sale_key
 from inventory.live.state import read_counters
 from inventory.locks import locked_sale
 from inventory.models import Sale, Variant
+from inventory.redis.url import RedisUrl
 from inventory.saving import save_settings
 from loadtests.shop import wait_for
 from orders import settlement
@@ -265,3 +266,12 @@ def pass_time(sale_id, seconds):
         sale.slots = moved(sale.slots, timedelta(seconds=-seconds))
         sale.starts_at, sale.ends_at = sale.slots[0].starts_at, sale.slots[-1].ends_at
         save_settings(sale)
+
+
+@contextlib.contextmanager
+def redis_down(settings):
+    working, settings.REDIS = settings.REDIS, RedisUrl.parse(f"redis://127.0.0.1:{free_port()}")
+    try:
+        yield
+    finally:
+        settings.REDIS = working

@@ -18,15 +18,16 @@ _UNITS = {
     604800: "w week weeks 周 星期",
 }
 _SECONDS = {name: seconds for seconds, names in _UNITS.items() for name in names.split()}
-_DIGITS = str.maketrans("一二两三四五六七八九", "1223456789")
+# Each digit gets a space before it, so that 两三天 (two or three days) does not become 23.
+_DIGITS = {ord(word): f" {n}" for word, n in zip("一二两三四五六七八九", "1223456789", strict=True)}
 _REWRITES = (
     (r"^\+|\band\b|,(?!\d)|\.$|零", " "),
     (r"\bhalf an?\b", "0.5"),
     (r"\b(an?|one)\b", "1"),
-    (r"(\d?)十(\d?)", lambda found: f"{found[1] or 1}{found[2] or 0}"),
+    (r"(\d?)十 ?(\d?)", lambda found: f"{found[1] or 1}{found[2] or 0}"),
     (r"(\d)个半", r"\1.5"),
     (r"(?<![\d.,])(\d+)(天|小时|分钟|分)半", r"\1.5\2"),
-    (r"^半", "0.5"),
+    (r"^\s*半", "0.5"),
     (r"个", ""),
 )
 _PART = re.compile(r"\s*(\d+(?:[.,]\d+)?)\s*([^\d\s]+)\s*")

@@ -10,6 +10,7 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.money import decimals_of, format_amount
@@ -25,10 +26,10 @@ _IN_THE_ROWS = ("variants", "price", "stock")  # A sale's price and stock follow
 
 
 class SaleForm(forms.ModelForm):
-    starts_at = LocalTimeField(label=_("Starts at"), required=False)
-    ends_at = LocalTimeField(label=_("Ends at"), required=False)
+    starts_at = LocalTimeField(label=capfirst(_("starts at")), required=False)
+    ends_at = LocalTimeField(label=capfirst(_("ends at")), required=False)
     slots = SlotsField(
-        label=_("Slots"),
+        label=capfirst(_("slots")),
         required=False,
         help_text=_(
             "With slots, the sale is open only during them, and they set its start and its end. "

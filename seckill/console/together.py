@@ -70,7 +70,7 @@ def postpone(
     sale_ids = list(chosen.values_list("pk", flat=True))
     about = _(
         "Sales: %d. Their starts, ends, slots and draws move together, so a sale that is open "
-        "closes until its new start. Those that have ended are left alone."
+        "may close until its new start. Those that have ended are left alone."
     )
     context = {"title": _("Postpone"), "about": about % len(sale_ids), "form": form, "back": back}
     return question_page(request, context, sales=" ".join(map(str, sale_ids)))

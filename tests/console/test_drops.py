@@ -30,7 +30,7 @@ def test_variants_are_typed_and_one_is_added_later(admin_client, shop):
     form = with_variants(form, "S,,9.90,1", "M,,,2") | {"variants-0-name": "Small, red"}
     assert "This field is required" in admin_client.post(f"{SALES}/add/", form).text
     typed = {"variants-1-price": "12,50", "required_claim": "tier=gold"}
-    admin_client.post(f"{SALES}/add/", form | typed)
+    confirmed(admin_client, f"{SALES}/add/", form | typed | {"draft": []})
     sale, shop.claims["a"] = Sale.objects.get().pk, {"tier": "gold"}
     assert ordered(shop, sale, "a", sku="M")["amount"] == "12.50"
     old_form = shown_form(admin_client, f"{SALES}/{sale}/change/")

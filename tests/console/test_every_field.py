@@ -77,7 +77,9 @@ def edits_of(bound, shown):
     if isinstance(field, forms.BooleanField):
         return [{name: [] if name in shown else ["on"]}]
     if isinstance(field, SlotsField):
-        return [slot_cells(0, f"2091-02-0{n} 08:00:00", "2098-02-01 08:00:00", "3") for n in (1, 2)]
+        cells = slot_cells(0, "2091-02-01 08:00:00", "2098-02-01 08:00:00", "3")
+        times = {key.removeprefix("slots-0-"): cells[key] for key in cells if "_at_" in key}
+        return [cells | times]  # The slots set the sale's own times.
     if isinstance(field, forms.SplitDateTimeField):
         year = {"starts_at": 2091, "draw_at": 2095}.get(name, 2098)
         needs = {"entry": ["raffle"]} if name == "draw_at" else {}

@@ -1,6 +1,5 @@
 """Checks that rate limits and idempotency keys keep callers apart, and survive failures."""
 
-import contextlib
 import threading
 from functools import partial
 
@@ -16,7 +15,7 @@ from seckill.api.orders import BuyerOrders
 from seckill.devstack.ports import free_port
 from seckill.middleware import idempotency
 from tests import support
-from tests.support import code, ordered
+from tests.support import code, ordered, redis_down
 
 
 def log_in(shop, forwarded_for, path="/api/v1/sessions"):
@@ -123,15 +122,6 @@ def test_money_and_stock_move_once_while_redis_is_down(shop, settings):
     support.sweep()
     assert support.left(sale) == 6
     support.assert_sound(sale)
-
-
-@contextlib.contextmanager
-def redis_down(settings):
-    working, settings.REDIS = settings.REDIS, RedisUrl.parse(f"redis://127.0.0.1:{free_port()}")
-    try:
-        yield
-    finally:
-        settings.REDIS = working
 
 
 def test_a_key_that_cannot_be_checked_is_refused_until_redis_is_back(create, settings):
