@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory.common.ids import parse_id
 from inventory.models import Campaign, Sale
-from inventory.states import in_state
+from inventory.states import STATES, in_state
 from orders.models import OVERDUE, OWED, Order
 from seckill.pages.words import STATE_NAMES
 
@@ -78,10 +78,10 @@ class SaleStateFilter(admin.SimpleListFilter):
     parameter_name = "state"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return list(STATE_NAMES.items())
+        return [(state, STATE_NAMES[state]) for state in STATES]
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        if self.value() not in (None, *STATE_NAMES):
+        if self.value() not in (None, *STATES):
             raise IncorrectLookupParameters
         return in_state(queryset, str(self.value())) if self.value() else queryset
 
