@@ -96,13 +96,13 @@ def _audit(sale: Sale, fields: dict[str, str], key: str) -> Done:
 
 def _copy(sale: Sale, fields: dict[str, str], key: str) -> Done:
     """The copy is a draft with the same settings and length. It starts a day later at the least."""
-    values = validation.settings_of(sale) | {"draft": True}
+    values = validation.settings_of(sale)
     del values["external_id"]
     tomorrow = timezone.now().replace(minute=0, second=0, microsecond=0) + timedelta(days=1)
     by = max(tomorrow - sale.starts_at, timedelta(days=1))
     for name in ("starts_at", "ends_at", "draw_at"):
         values[name] = values[name] and values[name] + by
-    values["slots"] = schedules.moved(sale.slots, by)
+    values |= {"slots": schedules.moved(sale.slots, by), "draft": True}
     copy = sales.create_sale(values=values, idempotency_key=key)
     text = _("Copied to sale %(sale)s. Check its times.")
     return Done(text, {"sale": copy.pk}, next_sale_id=copy.pk)

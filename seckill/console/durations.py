@@ -36,7 +36,7 @@ _PART = re.compile(r"\s*(\d+(?:[.,]\d+)?)\s*([^\d\s]+)\s*")
 def read_seconds(text: str) -> int:
     plain = unicodedata.normalize("NFKC", text).strip().lower().translate(_DIGITS)
     for pattern, replacement in _REWRITES:
-        plain = re.sub(pattern, replacement, plain)  # type: ignore[call-overload]
+        plain = re.sub(pattern, replacement, plain)
     parts = _PART.findall(plain)
     if not parts or _PART.sub("", plain) or any(unit not in _SECONDS for _number, unit in parts):
         raise ValidationError(_("Write each number with its unit, such as 30 min or 1 h 30 min."))

@@ -20,7 +20,7 @@ class Unconfirmed(ValidationError):
     """Its `confirmation` holds only for these very warnings, so a new cause is asked about too."""
 
     def __init__(self, warnings: list[str]) -> None:
-        super().__init__(warnings)  # type: ignore[arg-type]
+        super().__init__(warnings)
         self.confirmation = fingerprint(warnings)
 
 
