@@ -152,7 +152,7 @@ def test_nobody_is_offered_a_link_that_they_may_not_open(client, order, codename
 
 def test_nothing_is_left_in_english_on_a_chinese_page(admin_client, order):
     names = "Seckill Redis PostgreSQL UTC ID SKU CSV XLSX URL CNY English Shopify UTF GBK Windows"
-    names += " WooCommerce JavaScript Control Command Mac LDAP md"
+    names += " WooCommerce JavaScript Control Command Mac LDAP md JPEG PNG WebP GIF AVIF"
     data = "admin example com operator Mechanical keyboard tier gold"
     pages = crawl(admin_client, **{"Accept-Language": "zh-CN"})
     english = {
