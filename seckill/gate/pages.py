@@ -34,21 +34,21 @@ class PageRoutes:
 
     @route("GET", "/api/v1/sales")
     def list_of_sales(self, request: Request) -> Outcome:
-        return self._answer(request, request.target, _language_of(request), LIST_LASTS_S)
+        return self._answer(request, request.target, language_of(request), LIST_LASTS_S)
 
     @route("GET", "/")
     def first_page(self, request: Request) -> Outcome:
         page = _PAGE_NUMBER.search(request.query)
         target = b"/?" + page[1] if page else b"/"
-        return self._answer(request, target, _language_of(request), LIST_LASTS_S)
+        return self._answer(request, target, language_of(request), LIST_LASTS_S)
 
     @route("GET", "/sales/[0-9]{1,9}/|/orders/")
     def sale_page(self, request: Request) -> Outcome:
         target = request.target.partition(b"?")[0]
-        return self._answer(request, target, _language_of(request), PAGE_LASTS_S)
+        return self._answer(request, target, language_of(request), PAGE_LASTS_S)
 
 
-def _language_of(request: Request) -> str:
+def language_of(request: Request) -> str:
     chosen = _LANGUAGE_COOKIE.search(request.headers.get(b"cookie", b""))
     return _language(
         chosen[1] if chosen else b"", request.headers.get(b"accept-language", b"")[:200]

@@ -10,6 +10,8 @@ import hashlib
 from pathlib import Path
 from urllib.parse import quote
 
+from inventory.common.features import collect
+
 FOLDER = Path(__file__).parents[1] / "static/seckill"
 _OF_ALL = ("account", "attempt", "client", "dom", "entries", "facts", "format", "session")
 _OF_THE_LISTS = ("holdings", "overview")
@@ -19,16 +21,18 @@ IMPORTS = {
     "sales.js": [f"{name}.js" for name in _OF_ALL + _OF_THE_LISTS],
     "orders.js": [f"{name}.js" for name in _OF_ALL + _OF_THE_LISTS],
     "sale.js": [f"{name}.js" for name in _OF_ALL + _OF_THE_SALE],
+    **dict(collect("assets", "SCRIPTS")),
 }
+_OF_FEATURES = {path.name: path for path in collect("assets", "FILES")}
 TYPES = {
-    **dict.fromkeys([*IMPORTS, *IMPORTS["sales.js"], *IMPORTS["sale.js"]], "text/javascript"),
-    "shop.css": "text/css",
+    name: "text/css" if name.endswith(".css") else "text/javascript"
+    for name in (*IMPORTS, *IMPORTS["sales.js"], *IMPORTS["sale.js"], "shop.css", *_OF_FEATURES)
 }
 
 
 @functools.cache
 def content_of(name: str) -> str:
-    return Path(f"{FOLDER}/{name}").read_text(encoding="utf-8")
+    return _OF_FEATURES.get(name, FOLDER / name).read_text(encoding="utf-8")
 
 
 @functools.cache

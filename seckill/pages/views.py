@@ -13,7 +13,7 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
 from inventory.live.public_sale import stored_document
-from inventory.models import Sale
+from inventory.models import Campaign, Sale
 from orders.payments.senders import checkout_providers
 from seckill.middleware.ratelimit import rate_limit
 from seckill.pages import assets
@@ -22,27 +22,27 @@ from seckill.pages.words import WORDS
 
 RATE = "200/s"
 # A browser asks each time, by the ETag. nginx or a CDN may keep it for a second.
-_briefly_shared = cache_control(public=True, max_age=0, s_maxage=1)
+briefly_shared = cache_control(public=True, max_age=0, s_maxage=1)
 
 
 @rate_limit(RATE)
 @require_safe
-@_briefly_shared
+@briefly_shared
 def sales(request: HttpRequest) -> HttpResponse:
-    context = page_of_sales(request.GET.get("page")) | {"page_data": _page_data()}
+    context = page_of_sales(request.GET.get("page")) | {"page_data": common_page_data()}
     return render(request, "seckill/sales.html", context)
 
 
 @rate_limit(RATE)
 @require_safe
-@_briefly_shared
+@briefly_shared
 def own_orders(request: HttpRequest) -> HttpResponse:
-    return render(request, "seckill/orders.html", {"page_data": _page_data()})
+    return render(request, "seckill/orders.html", {"page_data": common_page_data()})
 
 
 @rate_limit(RATE)
 @require_safe
-@_briefly_shared
+@briefly_shared
 def sale(request: HttpRequest, sale_id: int) -> HttpResponse:
     published = Sale.objects.published().for_display()
     return sale_page(request, stored_document(get_object_or_404(published, pk=sale_id)))
@@ -63,7 +63,7 @@ def asset(request: HttpRequest, version: str, name: str) -> HttpResponse:
 
 def sale_page(request: HttpRequest, document: Any, *, is_preview: bool = False) -> HttpResponse:
     providers = checkout_providers(document["currency"])
-    page_data = _page_data() | {
+    page_data = common_page_data() | {
         "saleId": document["id"],
         "hasGuests": settings.SECKILL_DEMO and not settings.SECKILL_SIGN_IN_URL,
         "hasSandbox": settings.SECKILL_DEMO,
@@ -73,10 +73,13 @@ def sale_page(request: HttpRequest, document: Any, *, is_preview: bool = False) 
     }
     context = {"sale": document, "page_data": page_data, "providers": providers}
     context["fails_inside_wechat"] = not all(each.works_inside_wechat for each in providers)
+    context["campaign"] = (
+        Campaign.objects.filter(pk=document["campaign"]).first() if document["campaign"] else None
+    )
     return render(request, "seckill/sale.html", context)
 
 
-def _page_data() -> dict[str, Any]:
+def common_page_data() -> dict[str, Any]:
     return {
         "signInUrl": settings.SECKILL_SIGN_IN_URL,
         "buyerClaim": settings.SECKILL_JWT_BUYER_CLAIM,

@@ -24,6 +24,9 @@ _REFUSALS = {
     "paused": _("The sale is paused. Try again in a moment."),
     "ended": _("The sale has ended."),
     "limit_reached": _("That is more than one buyer may have in this sale."),
+    "by_campaign": _(
+        "Your last try was refused: it was more than one buyer may have in the whole campaign."
+    ),
     "too_many_places": _("You have left this waiting room too often to join it again."),
     "not_eligible": _("Your last try was refused: this account was not allowed to buy here."),
     "rate_limited": _("That was too many tries. Wait a moment, then try again."),
@@ -64,6 +67,15 @@ WORDS = {
     "starts_in": _("Starts in"),
     "ends_in": _("Ends in"),
     "draw_in": _("Draw in"),
+    "next_slot_in": _("Next slot in"),
+    "slot_ends_in": _("This slot ends in"),
+    "left_in_slot": _("{remaining} left in this slot"),
+    "left_for_next_slot": _("{remaining} for the coming slot"),
+    "slot_sold_out": _("This slot is sold out. More units come in a later one."),
+    "between_slots": _("The sale goes on in the next slot."),
+    "sold_out_between_slots": _(
+        "Sold out. Units that are not paid for come back in the next slot."
+    ),
     "days": _("{days} d {time}"),
     "from_price": _("From {price}"),
     "remaining": _("{remaining} of {stock} left"),

@@ -22,6 +22,39 @@ function waitForOneAndBuyAnother(world, [device], pass) {
 
 export const SCENES = [
   {
+    terms: { ...SIZES, entry: "queue" },
+    shows: ["refused_by_campaign"],
+    play(world, [device], pass) {
+      world.campaignRoom = 0;
+      pass(4);
+      order(device, "S");
+      pass(4);
+    },
+  },
+  {
+    terms: { ...SIZES, entry: "open", skus: [""], gapMs: 0 },
+    shows: ["slot_sold_out", "refused_by_campaign", "won"],
+    play(world, [device], pass) {
+      world.left.set("", 0);
+      pass(94.5); // The second slot began 1.5 s ago, and the page must have its units before the next poll.
+      world.campaignRoom = 0;
+      device.press();
+      pass(3);
+      world.campaignRoom = 1;
+      device.press();
+      pass(6);
+    },
+  },
+  {
+    terms: { ...SIZES, entry: "ticket", skus: [""], gapMs: 40_000 },
+    shows: ["between_slots", "refused_sold_out", "sold_out_between_slots"],
+    play(world, devices, pass) {
+      pass(8 * 140);
+      world.left.set("", 0);
+      pass(140);
+    },
+  },
+  {
     terms: { ...SIZES, entry: "captcha" },
     shows: ["audio_wrong", "variant_gone"],
     play(world, [device], pass) {

@@ -25,7 +25,7 @@ def test_random_walks_find_no_false_sentence_and_no_purchase_without_a_click():
     assert result.returncode == 0, result.stderr
     shown = set(json.loads(result.stdout))
     assert shown <= WORDS.keys()
-    assert len(shown) >= 64
+    assert len(shown) >= 68
 
 
 @pytest.mark.parametrize(
@@ -47,6 +47,9 @@ def test_random_walks_find_no_false_sentence_and_no_purchase_without_a_click():
         ("entries", "!mustStay && ", "", "both to stay and to go"),
         ("entries", "unitsHeld(state) || isBuying(state)", "false", "both won and lost"),
         ("entries", '"postponed" : "closed"', '"open" : "closed"', "false"),
+        ("facts", "if (isBeforeTheSlot)", "if (false)", "with its slots|false"),
+        ("calls", "isUrgent ? NEW_SLOT_MS", "false ? NEW_SLOT_MS", "lacks its words"),
+        ("state", "isSpent }, code, limit)", "isSpent }, code)", "limit_reached, which is false"),
         ("button", "obstacle || ", "", "stale label"),
     ],
 )

@@ -145,10 +145,14 @@ function assertions(device, ever) {
   const hasLost = () => entryWas("lost") || saleWas("ended");
   const isDrawnAndWaits = () => entryWas("waiting") && drawWas("drawn");
   return {
-    refused_sold_out: () => saleWas("sold_out") && !world.hasList,
+    refused_sold_out: () => ever((then) => then.states.includes("sold_out") && !then.hasMoreToCome, SALE_LAG_MS) && !world.hasList,
+    slot_sold_out: () => saleWas("sold_out") && world.hasMoreToCome,
+    between_slots: () => ever((then) => then.isBetweenSlots, SALE_LAG_MS),
+    sold_out_between_slots: () => ever((then) => then.isBetweenSlots && !then.hasMoreToCome && !then.remaining, SALE_LAG_MS),
+    refused_by_campaign: () => world.refusingLimits.has("campaign"),
     refused_paused: () => saleWas("paused"),
     refused_ended: () => saleWas("ended"),
-    refused_not_started: () => saleWas("scheduled"),
+    refused_not_started: () => saleWas("scheduled") && !world.isBetweenSlots,
     refused_not_enough_stock: () => leftWas((units) => units < state.choice.quantity),
     variant_gone: () => leftWas((units) => units === 0),
     refused_limit_reached: () => atLimit(state.choice.quantity),
@@ -276,6 +280,17 @@ function judgeOverview(state, view) {
   if (hasWon) assert.equal(badgeOf(holdings, 1).word, "has_won", "The front page hides a win.");
 }
 
+/** Slots open and close by the clock, so the page has no excuse of old news. */
+function judgeSlots(world, view, ever) {
+  const { slot, now } = world;
+  if (!slot || ever((then) => then.states.includes("ended") || then.endsAt !== world.endsAt, SALE_LAG_MS)) return;
+  assert.equal(view.phase === "scheduled", now < slot.start, "It does not open and close with its slots.");
+  const next = world.slots[world.slots.indexOf(slot) + 1];
+  const isAwaited = view.phase === "sold_out" && world.hasMoreToCome;
+  const until = now < slot.start ? slot.start : isAwaited ? next.start : Math.min(slot.end, world.endsAt);
+  assert.equal(Date.parse(view.countdown.until), until, "It counts down to the wrong time.");
+}
+
 function judge(device, past) {
   const { world, state } = device;
   const view = viewOf(state);
@@ -297,6 +312,7 @@ function judge(device, past) {
     assert(truths[word]?.(), `It says ${word}, which is false.`);
     shown.add(word);
   }
+  judgeSlots(world, view, ever);
   assert(!view.trouble, "It says that it is out of touch.");
   assert(ever((then) => then.states.includes(view.phase), SALE_LAG_MS), `The sale is not ${view.phase}.`);
   const isClosed = /^refused_(sold_out|paused|ended|not_started)/.test(view.message?.word);
@@ -347,8 +363,9 @@ function eventsFor(world, devices, pick) {
     () => anew({ type: pick(["woke", "woke", "slept"]) }),
     () => world.left.set(sku, pick([0, 0, 1, 3, 3])),
     () => (world.isPaused = pick([true, false, false])),
-    () => (world.startsAt = world.now + pick([-1, -1, 20_000])),
+    () => world.slots.length || (world.startsAt = world.now + pick([-1, -1, 20_000])),
     () => world.moveEnd(world.now + pick([0, 1e6, 1e6, 1e6])),
+    () => (world.campaignRoom = world.slots.length ? pick([0, 1, Infinity, Infinity]) : Infinity),
     () => (world.limit += pick([0, 0, 0, 1])),
     () => unpaid && pick([() => world.end(unpaid, "paid"), () => world.debit(unpaid), () => (unpaid.linkLapsesAt = world.now + 30_000)])(),
   ];
@@ -357,11 +374,11 @@ function eventsFor(world, devices, pick) {
 function factsOf(world) {
   const held = { ann: world.heldBy("ann"), bob: world.heldBy("bob") };
   const awaitsPayment = world.orders.filter(({ status }) => status === "pending_payment").map(({ buyer }) => buyer);
-  const { now: at, limit, hasOpened, drawState, isPaused } = world;
+  const { now: at, limit, hasOpened, drawState, isPaused, hasMoreToCome, isBetweenSlots, remaining, endsAt } = world;
   const entries = Object.fromEntries([...world.entries].map(([buyer, { state }]) => [buyer, state]));
   // What a page reads just before the start is all that it knows just after it.
   const states = [world.state, world.state === "scheduled" && world.stateOnceStarted];
-  return { at, states, entries, drawState, isPaused, limit, hasOpened, held, awaitsPayment, left: new Map(world.left), inRoom: [...world.rooms.keys()] };
+  return { at, states, hasMoreToCome, isBetweenSlots, remaining, endsAt, entries, drawState, isPaused, limit, hasOpened, held, awaitsPayment, left: new Map(world.left), inRoom: [...world.rooms.keys()] };
 }
 
 /** Returns two devices of one buyer, and a function that lets ticks pass and judges both at each. */
@@ -399,7 +416,9 @@ function walk(seed) {
   const random = seeded(seed * 7919);
   const pick = (list) => list[Math.floor(random() * list.length)];
   const entry = ["open", "ticket", "captcha", "queue", "queue", "raffle"][seed % 6];
-  const world = new World({ entry, hasList: pick([true, false]), limit: pick([1, 3]), skus: pick([[""], ["S", "L"]]) });
+  const hasSlots = seed % 6 < 3 && seed % 12 < 6;
+  const timing = hasSlots ? { gapMs: pick([0, 40_000]) } : { hasList: pick([true, false]) };
+  const world = new World({ entry, ...timing, limit: pick([1, 3]), skus: pick([[""], ["S", "L"]]) });
   const [devices, passTicks] = setUp(world, random, { seed, areTabs: entry === "queue" && pick([true, false]) });
   for (let step = 0; step < 120; step++) {
     pick(eventsFor(world, devices, pick))();

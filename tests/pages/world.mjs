@@ -18,9 +18,32 @@ export class World {
   drawAt = this.now + 120_000;
   #drawingMs = null; // The list has been closed for this long, while the sale had not ended.
   #lastEntryId = 0;
+  slots = []; // Each but the first adds one unit of every variant, as soon as the slot before it ends.
+  #slotsEnded = 0;
+  campaignRoom = Infinity; // The buyers' orders in the campaign's other sales leave each this many units.
+  refusingLimits = new Set();
 
-  constructor({ entry, limit, skus, hasList }) {
+  /** With `gapMs`, the sale has slots of 100 s, with that much time between them. */
+  constructor({ entry, limit, skus, hasList, gapMs }) {
     Object.assign(this, { entry, limit, hasList, left: new Map(skus.map((sku) => [sku, 3])) });
+    if (gapMs === undefined) return;
+    this.slots = Array.from({ length: 12 }, (_, index) => {
+      const start = this.startsAt + index * (100_000 + gapMs);
+      return { start, end: start + 100_000, units: index > 8 ? null : skus.length * (index ? 1 : 3) };
+    });
+    this.endsAt = this.slots.at(-1).end;
+  }
+
+  get slot() {
+    return this.slots[this.#slotsEnded];
+  }
+
+  get hasMoreToCome() {
+    return this.slots.slice(this.#slotsEnded + 1).some(({ units }) => units);
+  }
+
+  get isBetweenSlots() {
+    return this.#slotsEnded > 0 && this.state === "scheduled";
   }
 
   get remaining() {
@@ -29,7 +52,7 @@ export class World {
 
   get state() {
     if (this.now >= this.endsAt) return "ended";
-    return this.now < this.startsAt ? "scheduled" : this.stateOnceStarted;
+    return this.now < (this.slot?.start ?? this.startsAt) ? "scheduled" : this.stateOnceStarted;
   }
 
   get stateOnceStarted() {
@@ -47,6 +70,9 @@ export class World {
 
   advance(ms) {
     this.now += ms;
+    if (this.now >= this.slot?.end && this.slots[++this.#slotsEnded]?.units) {
+      for (const [sku, units] of this.left) this.left.set(sku, units + 1);
+    }
     this.hasOpened ||= this.now >= this.startsAt;
     for (const order of this.orders) {
       if (order.status === "pending_payment" && this.now > Date.parse(order.pay_by) + 2000) this.end(order, "expired");
@@ -58,6 +84,7 @@ export class World {
 
   /** An end that has passed stays, once an entry has lost. */
   moveEnd(endsAt) {
+    if (this.slots.length) endsAt = Math.min(endsAt, this.slots.at(-1).end);
     if (this.state !== "ended" || ![...this.entries.values()].some(({ state }) => state === "lost")) this.endsAt = endsAt;
   }
 
@@ -132,6 +159,9 @@ export class World {
     const rules = { entry: this.entry, per_buyer_limit: this.limit, seed: this.hasOpened ? "seed" : null };
     Object.assign(rules, { waiting_list: this.hasList, draw_state: this.drawState, draw_at: this.drawState && iso(this.drawAt) });
     if (this.drawState && this.drawState !== "drawn") rules.seed = null;
+    times.slots = this.slots.map(({ start, end, units }) => ({ starts_at: iso(start), ends_at: iso(end), units }));
+    rules.campaign = this.campaignRoom < Infinity ? 1 : null;
+    rules.stock = this.slots.reduce((sum, { units }) => sum + units, 0);
     return { id: 1, state: this.state, paused: this.isPaused, remaining: this.remaining, variants, ...times, ...rules };
   }
 
@@ -146,7 +176,9 @@ export class World {
     if (this.#closed()) return this.#closed();
     if (this.entry !== "open" && !ticket) return { code: "ticket_required" };
     if (this.named.has(buyer) && this.named.get(buyer) !== sku) return { code: "ticket_required" };
-    if (this.heldBy(buyer) + quantity > this.limit) return { code: "limit_reached" };
+    const units = this.heldBy(buyer) + quantity;
+    const limit = units > this.limit ? "sale" : units > this.campaignRoom && "campaign";
+    if (limit) return this.refusingLimits.add(limit), { code: "limit_reached", limit };
     if (this.left.get(sku) < quantity) return { code: this.left.get(sku) ? "not_enough_stock" : "sold_out" };
     const [id, entry] = [this.#place(buyer, key, { sku, quantity, source: "purchase" }), this.entries.get(buyer)];
     if (entry?.state === "waiting" && this.heldBy(buyer) >= this.limit) entry.state = "lost";
@@ -170,7 +202,8 @@ export class World {
     const waitS = Math.max(0, Math.ceil((this.rooms.get(buyer) - this.now) / 1000));
     const place = { position: this.state === "scheduled" ? null : 7, ahead: waitS, estimated_wait_seconds: 5 * waitS };
     Object.assign(place, { sku: this.named.get(buyer) ?? null, missed_turn: this.now > this.rooms.get(buyer) + 30_000 });
-    if (this.heldBy(buyer) >= this.limit) return { body: { ...place, ahead: 0, state: "limit_reached", poll_after_seconds: 20 } };
+    if (!this.campaignRoom) this.refusingLimits.add("campaign");
+    if (this.heldBy(buyer) >= this.limit || !this.campaignRoom) return { body: { ...place, ahead: 0, state: "limit_reached", poll_after_seconds: 20 } };
     if (this.state !== "open" || waitS || isPeeking) {
       return { body: { ...place, state: this.remaining ? "waiting" : "sold_out", poll_after_seconds: waitS ? 8 : 1 } };
     }

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.db import transaction
+from django.urls import path
 from django.utils.translation import gettext_lazy as _
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers, viewsets
@@ -15,6 +16,7 @@ from seckill.api.fields import StrictSerializer
 from seckill.api.operator_serializers import ReportSerializer
 from seckill.api.views import OperatorView, urls_of
 from seckill.console.history import POSTPONED, log_action, log_actions, log_changes
+from seckill.features.campaigns.public import PublicCampaign
 from seckill.operating import campaigns, sales
 from seckill.operating.report import campaign_report
 
@@ -112,3 +114,4 @@ class OperatorCampaigns(OperatorView, viewsets.ModelViewSet):
 
 
 urlpatterns = urls_of({"operator/campaigns": OperatorCampaigns})
+urlpatterns.append(path("campaigns/<int:id>", PublicCampaign.as_view()))

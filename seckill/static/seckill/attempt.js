@@ -107,6 +107,6 @@ function afterRefusal(attempt, answer, sale) {
   return { ...attempt, step, url: null, waitMs: attempt.url || step === "buy" ? AGAIN_MS : 0 };
 }
 
-function refused(attempt, { code, detail, isSpent = false }) {
-  return { ...attempt, step: "refused", refusal: { code, detail, isSpent } };
+function refused(attempt, { code, detail, limit, isSpent = false }) {
+  return { ...attempt, step: "refused", refusal: { code, detail, limit, isSpent } };
 }

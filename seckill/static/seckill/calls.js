@@ -2,9 +2,10 @@
 // named channels, and each channel has only one open at a time.
 import { requestOf } from "./attempt.js";
 import { isRaffle, mayStillWin } from "./entries.js";
-import { chosenVariant, isLeavingToRenew, isShort, markOf, phaseOf, standingRefusal, timetableOf } from "./facts.js";
+import { chosenVariant, isLeavingToRenew, isOfAnEarlierSlot, isShort, markOf, phaseOf, standingRefusal, timetableOf } from "./facts.js";
 
 const SALE_EVERY_MS = 2000;
+const NEW_SLOT_MS = 200;
 const ORDERS_SOON_MS = 4000;
 const ORDERS_SETTLED_MS = 10_000;
 const ORDERS_UNLIKELY_MS = 30_000;
@@ -22,7 +23,9 @@ export function dueCalls(state) {
 const CHANNELS = {
   sale(state) {
     const request = { method: "GET", path: `/api/v1/sales/${state.saleId}`, anonymous: true };
-    const afterMs = SALE_EVERY_MS * (0.75 + (state.calls.sale?.jitter ?? 0) / 2);
+    // A slot may begin as the last one ends, and only the server knows what it has of each variant.
+    const isUrgent = isOfAnEarlierSlot(state) && phaseOf(state) !== "ended" && !state.isGone && !state.calls.sale?.hasFailed;
+    const afterMs = isUrgent ? NEW_SLOT_MS : SALE_EVERY_MS * (0.75 + (state.calls.sale?.jitter ?? 0) / 2);
     return (state.isVisible || state.attempt) && { request, afterMs };
   },
 

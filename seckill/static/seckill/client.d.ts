@@ -9,6 +9,13 @@ export interface Variant {
   remaining: number;
 }
 
+export interface Slot {
+  starts_at: string;
+  ends_at: string;
+  /** With null, it releases all that later slots do not ask for. */
+  units: number | null;
+}
+
 export interface Sale {
   id: number;
   external_id: string;
@@ -20,11 +27,15 @@ export interface Sale {
   list_price: string | null;
   currency: string;
   stock: number;
+  /** With slots, this is what the running one can give, or else the next. */
   remaining: number;
   variants: Variant[];
   starts_at: string;
   ends_at: string;
+  slots: Slot[];
+  campaign: number | null;
   server_time: string;
+  /** Between slots it is "scheduled", and "sold_out" may last only until the next. */
   state: "scheduled" | "open" | "sold_out" | "paused" | "ended";
   paused: boolean;
   per_buyer_limit: number;
@@ -41,6 +52,17 @@ export interface Sale {
   offer_window_seconds: number;
   seed_hash: string | null;
   seed: string | null;
+}
+
+type OnACard = "id" | "name" | "picture_url" | "price" | "list_price" | "currency" | "presale" | "entry" | "paused" | "draw_at" | "draw_state";
+
+export interface Campaign {
+  id: number;
+  name: string;
+  per_buyer_limit: number | null;
+  /** Each slot says how its sales stand in it. */
+  slots: { starts_at: string; ends_at: string; sales: Pick<Sale, "id" | "state" | "remaining" | "stock">[] }[];
+  sales: (Pick<Sale, OnACard> & { prices_differ: boolean })[];
 }
 
 export interface Order {
@@ -157,6 +179,8 @@ export interface ClientOptions {
 export class Refusal extends Error {
   constructor(code: string, detail?: string);
   code: string;
+  /** With the code "limit_reached", this says whose limit refused. */
+  limit?: "sale" | "campaign";
 }
 
 export class SeckillClient {
@@ -167,6 +191,7 @@ export class SeckillClient {
   /** Returns the server's time in ms, once `sale` has answered. */
   now(): number;
   sale(id: number): Promise<Sale>;
+  campaign(id: number): Promise<Campaign>;
   sales(filters?: SaleFilters): Promise<{ results: Sale[]; next: string | null }>;
   /** In a waiting room, it rejects with the code "changed_elsewhere" once a later call names another variant. */
   buy(sale: Sale, options?: BuyOptions): Promise<Order>;

@@ -53,6 +53,10 @@ export class SeckillClient {
     return this.request("GET", `/api/v1/sales/${id}`, { anonymous: true });
   }
 
+  campaign(id) {
+    return this.request("GET", `/api/v1/campaigns/${id}`, { anonymous: true });
+  }
+
   async orders(saleId) {
     return (await this.request("GET", `/api/v1/orders?sale=${saleId}`)).results;
   }
@@ -189,7 +193,7 @@ export class SeckillClient {
       if (content?.server_time) this.#setClock(Date.parse(content.server_time), sentAt);
       if (response.ok) return { body: content, jitter };
       if (response.status < 500 && response.status !== 429 && content.code) {
-        return { code: content.code, detail: content.detail, retryAfterMs: retryAfterMs(response), jitter };
+        return { code: content.code, detail: content.detail, limit: content.limit, retryAfterMs: retryAfterMs(response), jitter };
       }
     } catch {
       // No answer came, or a proxy sent its own page.
@@ -261,6 +265,6 @@ function usualStorage() {
   };
 }
 
-function asRefusal({ code, detail, isSpent }) {
-  return Object.assign(new Refusal(code, detail), { spent: Boolean(isSpent) });
+function asRefusal({ code, detail, limit, isSpent }) {
+  return Object.assign(new Refusal(code, detail), { limit, spent: Boolean(isSpent) });
 }

@@ -6,6 +6,12 @@ export function setText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
+/** A picture that has proved broken keeps its placeholder, until its address changes. */
+export function showPicture(image, url) {
+  if (image.dataset.url !== url) image.src = url || document.body.dataset.noPicture;
+  image.dataset.url = url;
+}
+
 /** Shows those of the sentences that there are, in the tone of the last. */
 export function say(target, ...sentences) {
   const said = sentences.filter(Boolean);

@@ -22,11 +22,11 @@ export function stageOfDraw(state) {
   return sale.paused ? "postponed" : "closed";
 }
 
-/** A raffle is "on sale" only if its draw has left units over. */
+/** A raffle is never "on sale", since only entries get its units. */
 export function shownPhaseOf(state) {
   const [phase, stage] = [phaseOf(state), stageOfDraw(state)];
   if (!stage || !isUnderWay(state)) return phase;
-  if (stage === "drawn") return phase === "open" ? "open" : "drawn";
+  if (stage === "drawn") return "drawn";
   return stage === "open" ? "entering" : "drawing";
 }
 

@@ -5,15 +5,39 @@ const SALE_REFUSALS = [...Object.keys(CLOSED), "not_enough_stock"];
 const STALE_AFTER_MS = 8000;
 const RENEW_BEFORE_MS = 15_000;
 
-/** Returns the sale's state at this moment. A sale opens and ends on the second, even between two polls. */
+/** Returns the sale's state at this moment. A sale, and each slot, opens and ends on the second, even between two polls. */
 export function phaseOf(state) {
   const { sale, now } = state;
   if (!sale) return null;
   if (now >= Date.parse(sale.ends_at)) return "ended";
+  const slot = slotOf(state);
+  const isBeforeTheSlot = slot && Math.max(now, Date.parse(sale.server_time)) < Date.parse(slot.starts_at);
+  if (isBeforeTheSlot) return "scheduled";
   const code = standingRefusal(state)?.code;
   if (CLOSED[code] && !(code === "sold_out" && sale.variants.length > 1)) return CLOSED[code];
   if (sale.state !== "scheduled" || now < Date.parse(sale.starts_at)) return sale.state;
   return sale.paused ? "paused" : sale.remaining ? "open" : "sold_out";
+}
+
+const slotAt = (sale, time) => sale?.slots?.find(({ ends_at }) => time < Date.parse(ends_at));
+
+/** Returns the slot that is running, or else the next. A sale without slots has none. */
+export function slotOf({ sale, now }) {
+  return slotAt(sale, Math.max(now, Date.parse(sale?.server_time)));
+}
+
+/** Tells whether a slot has ended since the sale was read, so that its `remaining` is of the wrong one. */
+export function isOfAnEarlierSlot(state) {
+  return slotOf(state) !== slotAt(state.sale, Date.parse(state.sale?.server_time));
+}
+
+/** Returns the slot after this one, if units are withheld for later slots. The rule is that of inventory/slots.py. */
+export function slotWithMore(state) {
+  const { slots = [], stock } = state.sale;
+  const next = slots.indexOf(slotOf(state)) + 1;
+  const askedFrom = (index) => slots.slice(index).reduce((sum, { units }) => sum + (units ?? 0), 0);
+  const afterSlot = (held, { units }, index) => (units === null ? Math.min(held, askedFrom(index + 1)) : held - units);
+  return next && slots.slice(0, next).reduce(afterSlot, stock) > 0 ? slots[next] : undefined;
 }
 
 /** Returns the last refusal, for as long as nothing that it rested on has been read again or changed. */
@@ -22,6 +46,7 @@ export function standingRefusal(state) {
   if (["unauthenticated", "bad_token"].includes(refusal?.code)) return refusal; // Signing in removes it.
   if (!refusal || refusal.grounds !== groundsOf(state)) return null;
   if (refusal.code === "no_choice" && chosenVariant(state)) return null; // An entry or a place may bring a choice.
+  if (SALE_REFUSALS.includes(refusal.code) && slotAt(sale, refusal.at) !== slotOf(state)) return null;
   return SALE_REFUSALS.includes(refusal.code) && Date.parse(sale.server_time) > refusal.at ? null : refusal;
 }
 

@@ -9,7 +9,7 @@ export const page = JSON.parse(element("page-data").textContent);
 const readersLocale = new Intl.DateTimeFormat().resolvedOptions().locale; // navigator.language may be no valid tag.
 const [pageLanguage, readersLanguage] = [document.documentElement.lang, readersLocale].map((tag) => tag.split("-")[0]);
 const fitsThePage = pageLanguage === "en" ? readersLanguage !== "zh" : readersLanguage === pageLanguage;
-const locale = fitsThePage ? readersLocale : document.documentElement.lang;
+export const locale = fitsThePage ? readersLocale : document.documentElement.lang;
 
 export function words(word, values = {}) {
   const text = page.words[word] ?? page.words.unknown;

@@ -1,7 +1,7 @@
 // Writes a view into the sale page.
 import { showAccount } from "./account.js";
 import { thisDevice } from "./client.js";
-import { childrenFor, say, setText } from "./dom.js";
+import { childrenFor, say, setText, showPicture } from "./dom.js";
 import { isRaffle } from "./entries.js";
 import { chosenVariant, hasValidQuantity, mostUnits } from "./facts.js";
 import { clock, describeDeadline, describeEntry, describeOrder, element, formatMoney, formatTime, page, words } from "./format.js";
@@ -76,15 +76,16 @@ function ask(question, isAsked) {
 function renderSale(state, view) {
   const { sale, now, choice } = state;
   if (sale !== shownSale) renderSettings((shownSale = sale));
-  const countdowns = { scheduled: ["starts_in", sale.starts_at], entering: ["draw_in", sale.draw_at] };
-  const [label, until] = countdowns[view.shownPhase] ?? ["ends_in", sale.ends_at];
+  const { word: label, until } = view.countdown;
   const msLeft = Date.parse(until) - now;
-  element("state").dataset.state = view.phase;
+  element("state").dataset.state = view.shownPhase;
   setText(element("state"), words(`state_${view.shownPhase}`));
   element("timing").hidden = view.phase === "ended" || msLeft <= 0;
   setText(element("countdown-label"), words(label));
   setText(element("countdown"), clock(msLeft));
   setText(element("moment"), formatTime(until));
+  setText(element("remaining"), words(view.stock.word, view.stock));
+  Object.assign(element("stock"), { max: Math.max(1, view.stock.stock), value: view.stock.remaining });
 
   const variant = chosenVariant(state);
   const price = formatMoney((variant ?? sale).price, sale.currency);
@@ -131,16 +132,12 @@ function renderSettings(sale) {
     name: sale.name,
     description: sale.description,
     "list-price": sale.list_price ? formatMoney(sale.list_price, sale.currency) : "",
-    remaining: words("remaining", sale),
     limit: words("limit", sale),
     "seed-hash": sale.seed_hash ?? "",
     seed: sale.seed ?? "–",
   };
   for (const [id, text] of Object.entries(texts)) setText(element(id), text);
-  const picture = document.querySelector(".picture");
-  if (picture.dataset.url !== sale.picture_url) picture.src = sale.picture_url || document.body.dataset.noPicture;
-  picture.dataset.url = sale.picture_url;
-  Object.assign(element("stock"), { max: Math.max(1, sale.stock), value: sale.remaining });
+  showPicture(document.querySelector(".picture"), sale.picture_url);
   element("presale").hidden = !sale.presale;
   element("draw").hidden = !sale.seed_hash;
   element("no-beacon").hidden = sale.entry !== "raffle" || sale.beacon;

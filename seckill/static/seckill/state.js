@@ -157,16 +157,16 @@ const ANSWERS = {
       return askAgain({ ...withOrders(state, [attempt.order]), attempt: null, place: null, refreshed }, "sale");
     }
     if (!attempt.refusal) return state;
-    const { code, isSpent } = attempt.refusal;
+    const { code, limit, isSpent } = attempt.refusal;
     if (code === "changed_elsewhere") return withChoiceFromElsewhere(state, { ...state.choice, sku: state.place.sku });
     const place = ["sold_out", "not_enough_stock"].includes(code) ? state.place : null;
-    return withRefusal({ ...state, attempt: null, place, spentKeys: state.spentKeys + isSpent }, code);
+    return withRefusal({ ...state, attempt: null, place, spentKeys: state.spentKeys + isSpent }, code, limit);
   },
-  command(state, { body, code, buyer, retryAfterMs }) {
+  command(state, { body, code, limit, buyer, retryAfterMs }) {
     const { command, attempt } = state;
     if (code === "checkout_still_open") return { ...state, command: { ...command, stage: "wait", until: state.now + retryAfterMs } };
     if (!command.orderId && ["not_started", "paused", "ended", "limit_reached"].includes(code)) {
-      return withRefusal(askAgain({ ...state, command: null }, "orders", "sale"), code);
+      return withRefusal(askAgain({ ...state, command: null }, "orders", "sale"), code, limit);
     }
     if (code) {
       return askAgain({ ...state, command: { ...command, stage: code }, attempt: state.buyer && attempt }, "orders", "entry", "sale");
@@ -225,8 +225,8 @@ function withEntry(before, entry) {
   return entry?.order_id && !state.orders?.some(({ id }) => id === entry.order_id) ? askAgain(state, "orders") : state;
 }
 
-function withRefusal(state, code) {
-  return { ...state, refusal: { code, at: state.now, grounds: groundsOf(state) } };
+function withRefusal(state, code, limit) {
+  return { ...state, refusal: { code, limit, at: state.now, grounds: groundsOf(state) } };
 }
 
 function withCaptcha(state, change) {

@@ -19,6 +19,7 @@ import {
   chosenVariant,
   hasValidQuantity,
   isBuying,
+  isOfAnEarlierSlot,
   isOutOfTouch,
   isPayable,
   isRoomsDrawOpen,
@@ -28,6 +29,8 @@ import {
   phaseOf,
   secondsOfTurn,
   shownStatusOf,
+  slotOf,
+  slotWithMore,
   standingRefusal,
   timetableOf,
   variantOf,
@@ -50,6 +53,8 @@ export function viewOf(state) {
   return {
     phase,
     shownPhase: shownPhaseOf(state),
+    countdown: sale && countdownOf(state, phase),
+    stock: sale && stockOf(state, phase),
     message: messageOf(state, phase),
     trouble: troubleOf(state),
     limitNote: limit && plain(`at_limit_of_${limit}`),
@@ -72,6 +77,32 @@ export function viewOf(state) {
     verdictOnDraw: verdictOnDraw(state),
     orders: (state.orders ?? []).map((order) => cardOf(state, order)),
   };
+}
+
+function countdownOf(state, phase) {
+  const [{ sale }, slot] = [state, slotOf(state)];
+  if (phase === "scheduled") return { word: isBetweenSlots(state) ? "next_slot_in" : "starts_in", until: (slot ?? sale).starts_at };
+  if (shownPhaseOf(state) === "entering") return { word: "draw_in", until: sale.draw_at };
+  if (phase === "sold_out" && slotWithMore(state)) return { word: "next_slot_in", until: slotWithMore(state).starts_at };
+  const isFollowed = slot && Date.parse(slot.ends_at) < Date.parse(sale.ends_at);
+  return isFollowed ? { word: "slot_ends_in", until: slot.ends_at } : { word: "ends_in", until: sale.ends_at };
+}
+
+/** What a slot can give says nothing of the sale's whole stock, so its bar is measured by the slot. */
+function stockOf(state, phase) {
+  const [{ remaining, stock }, slot] = [state.sale, slotOf(state)];
+  if (!slot || phase === "ended") return { word: "remaining", remaining, stock };
+  const word = phase === "scheduled" ? "left_for_next_slot" : "left_in_slot";
+  return { word, remaining, stock: Math.max(remaining, slot.units || stock) };
+}
+
+const isBetweenSlots = (state) => phaseOf(state) === "scheduled" && state.sale.slots?.indexOf(slotOf(state)) > 0;
+
+/** Says whether it is worth coming back for another slot. */
+function outlookOf(state, phase) {
+  if (phase === "sold_out") return slotWithMore(state) && "slot_sold_out";
+  if (!isBetweenSlots(state)) return null;
+  return state.sale.remaining || slotWithMore(state) || isOfAnEarlierSlot(state) ? "between_slots" : "sold_out_between_slots";
 }
 
 /** Once the list should have closed, an entry's own sentence tells of the draw. */
@@ -108,13 +139,22 @@ function messageOf(state, phase) {
   if (attempt?.step === "solve") return attempt.lastChallenge ? bad(`${captchaOf(attempt).kind}_${attempt.lastChallenge}`) : null;
   if (state.place) return (!attempt && shortage) || placeOf(state, phase);
   if (attempt) return plain({ join: "joining", wait: "finding_place" }[attempt.step] ?? "buying");
+  if (outlookOf(state, phase)) return plain(outlookOf(state, phase));
   return ["sold_out", "paused"].includes(phase) ? plain(`refused_${phase}`) : shortage || null;
 }
 
 function refusalOf(state, code, phase) {
+  if (["sold_out", "not_started"].includes(code) && outlookOf(state, phase)) return bad(outlookOf(state, phase));
+  if (code === "limit_reached" && isByTheCampaign(state)) return bad("refused_by_campaign");
   if (code !== "sold_out") return bad(`refused_${code}`);
   if (phase !== "sold_out") return bad("variant_gone");
   return bad(state.sale.waiting_list ? "sold_out_with_list" : "refused_sold_out");
+}
+
+/** A waiting room does not name the limit that turns a buyer away. It is the campaign's, if their orders here leave room. */
+function isByTheCampaign(state) {
+  const { refusal, sale } = state;
+  return refusal.limit ? refusal.limit === "campaign" : Boolean(sale.campaign) && !limitReached(state);
 }
 
 /** A place in the waiting room counts on the list until its buyer has had an order. */

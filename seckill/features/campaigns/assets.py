@@ -1,0 +1,7 @@
+"""Names the page's files, which are served and versioned beside the core's."""
+
+from pathlib import Path
+
+FILES = sorted((Path(__file__).parent / "static/seckill").iterdir())
+_MODULES = ("account", "attempt", "client", "dom", "entries", "facts", "format", "session", "tabs")
+SCRIPTS = [("channel.js", [f"{name}.js" for name in _MODULES])]
