@@ -32,7 +32,7 @@ TYPES = {
 
 @functools.cache
 def content_of(name: str) -> str:
-    return _OF_FEATURES.get(name, FOLDER / name).read_text(encoding="utf-8")
+    return _OF_FEATURES.get(name, Path(f"{FOLDER}/{name}")).read_text(encoding="utf-8")
 
 
 @functools.cache

@@ -33,7 +33,9 @@ for (const name of readdirSync(folder).filter((each) => each.endsWith(".js") && 
 
 const rule = { browserslist, allow: { features: [], flagged: false, partialImplementation: true, prefix: false } };
 const config = { plugins: ["stylelint-browser-compat"], rules: { "plugin/browser-compat": [true, rule] } };
-const code = readFileSync(`${folder}/shop.css`, "utf8");
-for (const [call, name] of code.matchAll(/([a-z-]+)\(/g)) report("shop.css", call, mdn.css.types[name] ?? mdn.css.types.color[name]);
-const { results } = await stylelint.lint({ code, config });
-for (const { text } of results[0].warnings) console.log(`shop.css: ${text}`);
+for (const file of readdirSync(folder).filter((each) => each.endsWith(".css") && each !== "admin.css")) {
+  const code = readFileSync(`${folder}/${file}`, "utf8");
+  for (const [call, name] of code.matchAll(/([a-z-]+)\(/g)) report(file, call, mdn.css.types[name] ?? mdn.css.types.color[name]);
+  const { results } = await stylelint.lint({ code, config });
+  for (const { text } of results[0].warnings) console.log(`${file}: ${text}`);
+}

@@ -62,7 +62,8 @@ def test_the_types_name_each_method_of_the_client():
 
 
 def test_the_pages_use_nothing_that_the_oldest_browsers_lack(node_project):
-    assert run(node_project, "node", "old_browsers.js", FOLDER) == ""
+    for folder in (FOLDER, FOLDER.parents[1] / "features/campaigns/static/seckill"):
+        assert run(node_project, "node", "old_browsers.js", folder) == ""
     oldest = json.loads((HERE / "package.json").read_text())["browserslist"]
     manual = (HERE.parents[1] / "docs/storefront.md").read_text()
     assert [each for each in oldest if each.replace(" >=", "") not in manual] == []
