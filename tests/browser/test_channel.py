@@ -45,6 +45,7 @@ def test_the_pages_follow_the_slots_and_the_stock_without_a_reload(page, live_sh
     expect(card).to_contain_text("1 left")
     assert shop.buy(other, "ann", "k").status_code == 202
     expect(card.locator(".state").first).to_have_text("Sold out")
+    expect(card.locator(".track div")).to_have_css("width", "0px")
     card.click()
     expect(page.locator("#message")).to_contain_text("More units come in a later one")
     expect(page.locator("#countdown-label")).to_have_text("Next slot in")

@@ -126,8 +126,8 @@ def test_a_reminder_keeps_a_name_as_text_and_follows_a_postponement(shop):
     assert any(re.fullmatch(rf"URL:http://.+/sales/{sale}/", line) for line in lines)
     assert lines.count("END:VEVENT") == 1
     shop.operate("POST", f"campaigns/{campaign}/postpone", {"seconds": 600}).raise_for_status()
-    changed = {line.partition(":")[0] for line in set(read()) - set(lines)}
-    assert changed - {"DTSTAMP"} == {"DTSTART", "DTEND", "SEQUENCE"}
+    changed = lambda: {line.split(":")[0] for line in set(read()) - set(lines)} - {"DTSTAMP"}  # noqa: E731
+    assert wait_for(changed) == {"DTSTART", "DTEND", "SEQUENCE"}
     assert shop.get(f"/campaigns/{campaign + 1}/{sale}-0.ics").status_code == 404
     shop.operate("POST", f"sales/{sale}/end")
-    assert shop.get(path).status_code == 404
+    wait_for(lambda: shop.get(path).status_code == 404)

@@ -96,9 +96,8 @@ function renderCard(item, card) {
   setText(part(".price"), sale.prices_differ ? words("from_price", { price }) : price);
   setText(part("s"), Number(sale.list_price) > Number(sale.price) ? formatMoney(sale.list_price, sale.currency) : "");
   setText(part(".left"), describeStock(card));
-  const hasBar = sale.entry !== "raffle" && state !== "ended";
-  Object.assign(part("progress"), { hidden: !hasBar, max: Math.max(1, sale.stock), value: sale.remaining });
-  part("progress").setAttribute("aria-label", describeStock(card));
+  part(".track").hidden = sale.entry === "raffle" || state === "ended";
+  part(".track div").style.width = `${Math.ceil((100 * sale.remaining) / Math.max(1, sale.stock))}%`;
   setText(part(".button"), words(action));
   part(".button").href = action === "remind" ? `${sale.id}-${Math.floor(Date.parse(sale.starts_at) / 1000)}.ics` : address;
   part(".button").dataset.action = action;
