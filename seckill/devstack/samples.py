@@ -38,7 +38,7 @@ _SAMPLES = (
 # Each has its price, its list price, the units of one slot, and the numbers of its slots.
 _IN_THE_CAMPAIGN = (
     ("watch", 499, 899, 10, range(6)),
-    ("camera", 1299, 2199, 2, (0, 2, 4)),
+    ("camera", 599, 999, 2, (0, 2, 4)),
     ("speaker", 129, 259, 20, range(6)),
     ("kettle", 59, 139, 30, range(6)),
     ("backpack", 89, 199, 15, (0, 1, 3, 5)),

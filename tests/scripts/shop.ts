@@ -1,6 +1,6 @@
 // A shop's program. tsc checks it against client.d.ts and the OpenAPI document, and Node then runs it.
 import { Refusal, SeckillClient } from "seckill-client";
-import type { Checkout, Entry, Order, Place, Sale } from "seckill-client";
+import type { Campaign, Checkout, Entry, Order, Place, Sale } from "seckill-client";
 import type { components } from "./api.js";
 
 type Api = components["schemas"];
@@ -8,11 +8,12 @@ type Same<Ours, Theirs> = [Ours, Theirs, keyof Ours, keyof Theirs] extends [Thei
 type Plain<T> = { -readonly [Name in keyof T]: T[Name] };
 export const agree: [
   Same<Sale, Plain<Api["PublicSale"]>>,
+  Same<Campaign, Plain<Api["PublicCampaign"]>>,
   Same<Order, Plain<Api["Order"]>>,
   Same<Entry, Plain<Api["Entry"]>>,
   Same<Place, Plain<Api["Place"]>>,
   Same<Checkout, Plain<Api["Checkout"]>>,
-] = [true, true, true, true, true];
+] = [true, true, true, true, true, true];
 export const withoutQuantity: Api["PurchaseRequest"] = {};
 export const errors: Api["Problem"]["errors"] = { sku: ["Give one."], variants: [{}, { stock: ["Too many."] }] };
 

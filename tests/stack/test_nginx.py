@@ -154,6 +154,13 @@ def test_it_keeps_a_pages_files_and_each_language_apart(nginx, shop):
     assert [proxy.get(script).headers["x-cache"] for _ in range(2)] == ["MISS", "HIT"]
 
 
+def test_it_keeps_a_campaigns_page_and_programme(nginx, shop):
+    proxy, campaign = nginx(str(shop.base_url)), shop.create_campaign(None)
+    shop.create_sale(1, campaign=campaign)
+    for path in (f"/campaigns/{campaign}/", f"/api/v1/campaigns/{campaign}"):
+        wait_for(lambda path=path: proxy.get(path).raise_for_status().headers["x-cache"] == "HIT")
+
+
 def test_a_token_of_16_kib_and_a_long_list_of_buyers_pass(nginx, gate_urls):
     front = nginx(*gate_urls)
     front.claims["ann"] = {"groups": "x" * 12_150}

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
-FILES = sorted((Path(__file__).parent / "static/seckill").iterdir())
+_FOLDER = Path(__file__).parent / "static/seckill"
+FILES = [_FOLDER / name for name in ("channel.css", "channel.js", "tabs.js")]
 _MODULES = ("account", "attempt", "client", "dom", "entries", "facts", "format", "session", "tabs")
 SCRIPTS = [("channel.js", [f"{name}.js" for name in _MODULES])]

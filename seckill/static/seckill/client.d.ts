@@ -13,7 +13,7 @@ export interface Slot {
   starts_at: string;
   ends_at: string;
   /** With null, it releases all that later slots do not ask for. */
-  units: number | null;
+  units?: number | null;
 }
 
 export interface Sale {

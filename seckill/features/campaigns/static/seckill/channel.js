@@ -61,13 +61,18 @@ function renderTabs(tabs, shown, now) {
     button.setAttribute("aria-selected", isShown);
     button.dataset.stage = stage;
     setText(button.querySelector("b"), hour.format(startsAt));
-    setText(button.querySelector(".day"), day.format(startsAt) === day.format(now) ? "" : day.format(startsAt));
-    setText(button.querySelector(".stage"), words(stage === "running" ? "tab_running" : `state_${stage}`));
+    setText(button.querySelector("small"), describeStage(stage, startsAt, now));
   });
   if (!shown || shown.startsAt === shownStart) return;
   const button = element(`tab-${(shownStart = shown.startsAt)}`);
   element("slot").setAttribute("aria-labelledby", button.id);
   list.scrollLeft = button.offsetLeft - (list.clientWidth - button.clientWidth) / 2;
+}
+
+function describeStage(stage, startsAt, now) {
+  const date = new Date(startsAt).toDateString() === new Date(now).toDateString() ? "" : day.format(startsAt);
+  if (stage === "scheduled") return date || words("state_scheduled");
+  return [date, words(stage === "running" ? "tab_running" : "state_ended")].filter(Boolean).join(" · ");
 }
 
 function renderCountdown(tab, now) {
