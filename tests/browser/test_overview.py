@@ -37,10 +37,10 @@ def test_both_pages_show_a_win_its_deadline_and_an_entry(page, live_shop, link):
 
 def test_a_visitor_who_is_not_signed_in_asks_the_api_for_nothing(page):
     asked = []
-    page.on("request", lambda request: "/api/" in request.url and asked.append(request.url))
+    page.on("request", lambda call: call.resource_type == "image" or asked.append(call.url))
     page.clock.install()
     for path in ("/", "/orders/"):
         page.goto(path)
         page.clock.run_for(16_000)
     expect(page.locator("#notice")).to_have_text("Sign in to see your orders.")
-    assert asked == []
+    assert [url for url in asked if "/api/" in url] == []

@@ -24,7 +24,7 @@ function show(state) {
     const badge = badgeOf(state, Number(card.dataset.sale));
     say(card.querySelector(".own"), badge);
     // "Sold out" would read as bad news to one who has a unit.
-    card.querySelector("[data-state=sold_out]")?.toggleAttribute("hidden", badge?.tone === "good");
+    card.querySelector("[data-state=sold_out], [data-state=drawn]")?.toggleAttribute("hidden", badge?.tone === "good");
   }
 }
 
