@@ -93,6 +93,7 @@ export const SCENES = [
       pass(40);
     },
   },
+  { terms: { ...SIZES, entry: "queue", hasList: true }, shows: ["entry_waiting", "is_in_room"], play: waitForOneAndBuyAnother },
   { terms: { ...SIZES, entry: "open", hasList: true }, shows: ["entry_at_limit", "won"], play: waitForOneAndBuyAnother },
   { terms: { ...SIZES, entry: "open", hasList: true, limit: 3 }, shows: ["entry_waiting", "won"], play: waitForOneAndBuyAnother },
   {
