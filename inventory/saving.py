@@ -3,17 +3,20 @@
 New settings are a link of the sale's chain, so Redis sells by them exactly if they are committed.
 """
 
-import contextlib
 import time
+from collections import defaultdict
 
 from django.db import transaction
 from django.utils import timezone
 from redis import RedisError
 
+from inventory.database import PAGE_ROWS
 from inventory.journal import links
 from inventory.live import SaleMissing, state
 from inventory.locks import require_locked
 from inventory.models import Sale
+
+_FIELDS = [field.name for field in Sale._meta.fields if field.name not in ("id", "created_at")]
 
 
 def save_settings(*sales: Sale) -> None:
@@ -22,8 +25,15 @@ def save_settings(*sales: Sale) -> None:
     for sale in current:
         require_locked(sale.pk)
         next_revision(sale)
-        sale.save()
+    write_rows(current)
     tell_redis(current)
+
+
+def write_rows(sales: list[Sale]) -> None:
+    """Insert or update whole rows, in far less time than `save` takes for each."""
+    Sale.objects.bulk_create(
+        sales, PAGE_ROWS, update_conflicts=True, unique_fields=["id"], update_fields=_FIELDS
+    )
 
 
 def next_revision(sale: Sale) -> None:
@@ -33,16 +43,20 @@ def next_revision(sale: Sale) -> None:
 
 
 def tell_redis(sales: list[Sale]) -> None:
-    untold = sorted((sale for sale in sales if not sale.draft), key=lambda sale: -sale.chain)
-    flags_end_at = 0.0
-    with contextlib.suppress(RedisError):  # Each further sale would wait for the same timeout.
-        while untold:
-            try:
-                flags_end_at = max(flags_end_at, state.push_settings(untold[-1]) + time.monotonic())
-            except SaleMissing:
-                links.cut(untold[-1].pk)
-            untold.pop()
-    for sale in untold:
-        links.cut(sale.pk)  # Whichever Redis comes back, it cannot sell by the old settings.
+    by_chain = defaultdict(list)
+    for sale in sales:
+        if not sale.draft:
+            by_chain[sale.chain].append(sale)
+    flags_end_at, is_reachable = 0.0, True
+    for _, together in sorted(by_chain.items()):
+        try:
+            if is_reachable:
+                flags_end_at = max(flags_end_at, state.push_settings(together) + time.monotonic())
+                continue
+        except RedisError:
+            is_reachable = False  # Each further chain would wait for the same timeout.
+        except SaleMissing:
+            pass
+        links.cut(together[0].pk)  # Whichever Redis comes back, it cannot sell by the old settings.
     # The sleep outlasts every flag, so an operator who is told "resumed" can buy at once.
     transaction.on_commit(lambda: time.sleep(max(0, flags_end_at - time.monotonic())))

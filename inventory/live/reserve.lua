@@ -38,7 +38,8 @@ local sale, closed, skus, turns_over_ms = {}
 local left  -- The units on sale, of each variant that this batch asks for.
 local released  -- The units that the sale's slot has still to give.
 local turns_used  -- For each variant, the turns of those who named it that this batch has ended.
-local winners, last_win  -- The second has each buyer's last win in this batch.
+local winners, won, last_win  -- The last has each buyer's last win in this batch.
+local room_in_the_journal
 
 -- What is the same for all who want the same thing is worked out once for each sale.
 local function prepare(kind, sale_id)
@@ -57,7 +58,8 @@ end
 -- Says why this buyer cannot have the units.
 local function refusal(buyer, record, kind)
   if kind.refused then return kind.refused end
-  local units = math.min(left[kind.variant], released)
+  local units = left[kind.variant]
+  if units > released then units = released end
   if is_past_limit(sale, record, kind.quantity) then return 'limit_reached' end
   if held and sale.campaign_limit > 0 and held[buyer] + kind.quantity > sale.campaign_limit then
     return 'campaign_limit_reached'
@@ -69,7 +71,7 @@ local function refusal(buyer, record, kind)
     if units <= 0 then return 'sold_out' end
   end
   if units < kind.quantity then return 'not_enough_stock' end
-  if sale.accepted - sale.settled + #winners >= args.max_backlog then return 'unavailable' end
+  if won >= room_in_the_journal then return 'unavailable' end
 end
 
 -- A buyer who has won before may be retrying. If not, their earlier wins count against the limit.
@@ -103,7 +105,8 @@ local function take(i, buyer, kind)
   if turns_over_ms and not (last_win[buyer] or has_named_none(buyer)) then
     turns_used[kind.variant] = (turns_used[kind.variant] or 0) + 1
   end
-  winners[#winners + 1], last_win[buyer] = i, i
+  won = won + 1
+  winners[won], last_win[buyer] = i, i
 end
 
 -- Returns the record of each of these requests' buyers, or nil if the sale cannot sell.
@@ -122,7 +125,8 @@ local function open_sale(rows)
   if sale.entry == 'queue' then name_room_keys() end
   turns_over_ms = sale.entry == 'queue' and turns_over_by(sale, read_frontier(), now)
   left, released, turns_used = {}, on_sale(sale, now), turns_over_ms and {}
-  winners, last_win = {}, {}
+  winners, won, last_win = {}, 0, {}
+  room_in_the_journal = args.max_backlog - sale.accepted + sale.settled
   return stored
 end
 
@@ -138,7 +142,7 @@ local function decide(sale_id, rows, stored)
       take(i, buyer, kind)
     end
   end
-  if #winners > 0 then
+  if won > 0 then
     parts[#parts + 1] = record_winners(sale, now, winners, returning)
     if turns_over_ms then
       for buyer, i in pairs(last_win) do end_turn_with_a_purchase(buyer, wanted[kinds[i]].variant) end
@@ -154,10 +158,8 @@ end
 attempts = attempts_of('buy', counted, now)
 
 for sale_id, rows in pairs(args.sales) do
-  if campaign_prefix then
-    turn_to_sale(sale_id)
-    name_records()
-  end
+  turn_to_sale(sale_id)
+  name_records()
   local stored = open_sale(rows)
   if stored then
     decide(sale_id, rows, stored)
@@ -173,6 +175,7 @@ if #parts > 0 then
 end
 local verdicts, others = {}, {}
 for i = 1, #buyers do
-  verdicts[i], others[#others + 1] = answers[i] and '-' or 'W', answers[i] or nil
+  verdicts[i] = answers[i] and '-' or 'W'
+  if answers[i] then others[#others + 1] = answers[i] end
 end
 return {{table.concat(verdicts), others, leases}, position_of(chain)}

@@ -109,9 +109,10 @@ def encode_settings(sale: Sale) -> dict[str, object]:
     return {"fields": fields, "public": msgspec.json.encode(public_sale).decode()}
 
 
-def push_settings(sale: Sale) -> float:
-    """Returns the seconds until every web process answers by this locked sale's settings."""
-    return run_as_a_link(_SETTINGS, sale.pk, settings=encode_settings(sale)) / 1000
+def push_settings(sales: list[Sale]) -> float:
+    """Takes locked sales of one chain. Returns the seconds until every web process goes by them."""
+    settings = {sale.pk: encode_settings(sale) for sale in sales}
+    return run_as_a_link(_SETTINGS, sales[0].pk, settings=settings) / 1000
 
 
 def shorten_waits(sale_id: int) -> None:

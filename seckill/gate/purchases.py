@@ -183,13 +183,14 @@ class PurchaseRoutes:
             request, sale_id = attempt.request, attempt.sale_id
             if type(decision) is int:
                 request.reply(Answer(202, _ACCEPTED % (sale_id, decision), _QUEUED % decision))
-                self._counts.count("purchases", sale_id, "accepted", request.started)
-                winners.append(request.id)
+                winners.append(attempt)
                 order_ids.append(decision)
             else:
                 self._resume(request, self._answer_other, attempt, decision)
         if winners:
-            self._note("purchase.accepted", order_ids, winners)
+            times = [(each.sale_id, each.request.started) for each in winners]
+            self._counts.count_all("purchases", "accepted", times)
+            self._note("purchase.accepted", order_ids, [each.request.id for each in winners])
 
     def _answer_other(self, attempt: _Attempt, decision: Replay | Exception) -> Outcome:
         request, sale_id, flag = attempt.request, attempt.sale_id, attempt.flag

@@ -50,6 +50,12 @@ class AnswerCounts:
     def count(self, route: str, sale_id: int, outcome: str, started: float) -> None:
         self._answers[route, sale_id, outcome].append(time.monotonic() - started)
 
+    def count_all(self, route: str, outcome: str, times: list[tuple[int, float]]) -> None:
+        """Each request comes as its sale's ID, and the time at which it started."""
+        now, answers = time.monotonic(), self._answers
+        for sale_id, started in times:
+            answers[route, sale_id, outcome].append(now - started)
+
     def count_at_the_edge(self, sale_id: int, code: str, count: int) -> None:
         _EDGE_REFUSALS.inc(count)
         self._answers["purchases", sale_id, FROM_FLAG + code] += [0] * count

@@ -15,12 +15,11 @@ from inventory.journal.chains import knowing, one_of_each_chain
 from inventory.live import state
 from inventory.locks import SaleBusy
 from inventory.models import Sale, StockMovement, Variant
-from inventory.saving import next_revision, tell_redis
+from inventory.saving import next_revision, tell_redis, write_rows
 from orders.reconciliation.rebuild import rebuild
 from seckill.operating.validation import Revision
 
 LOADED_AT_ONCE = 200  # One call loads this many new sales into Redis, and the sweep the rest.
-_SALE_FIELDS = [field.name for field in Sale._meta.fields if field.name not in ("id", "created_at")]
 
 
 def save_revisions(revisions: list[Revision], *, idempotency_key: str = "") -> None:
@@ -69,13 +68,7 @@ def _movements(revision: Revision) -> list[StockMovement]:
 
 def _write(revisions: list[Revision], movements: list[StockMovement]) -> None:
     try:
-        Sale.objects.bulk_create(
-            [revision.sale for revision in revisions],
-            PAGE_ROWS,
-            update_conflicts=True,
-            unique_fields=["id"],
-            update_fields=_SALE_FIELDS,
-        )
+        write_rows([revision.sale for revision in revisions])
     except IntegrityError as error:
         if "sale_external_id" not in str(error):
             raise

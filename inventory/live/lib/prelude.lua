@@ -13,8 +13,9 @@ local tail = (campaign_prefix or prefix) .. 'tail'
 -- `loaded` is the link at which a load began. A sale from before its campaign's last load is out of date.
 local loaded_since = campaign_prefix and (tonumber(redis.call('HGET', chain_key, 'loaded')) or math.huge) or 0
 
--- From here on, the script works on this other sale of its campaign.
+-- From here on, the script works on this sale, which is on its chain.
 local function turn_to_sale(sale_id)
+  if not campaign_prefix then return end
   own_id, prefix = sale_id, campaign_prefix .. 'sale:' .. sale_id .. ':'
   state_key = prefix .. 'state:4'
 end
