@@ -141,6 +141,10 @@ class LatePayment(models.TextChoices):
     ACCEPT = "accept", _("Accept it, if a unit is free")
 
 
+# The shop has yet to hear that such a sale is settled, or units have moved since it did.
+UNSETTLED = Q(finished_at__isnull=False, settled_at_movement__lt=F("ledger_head"))
+
+
 class Sales(models.QuerySet["Sale"]):
     def published(self) -> "Sales":
         return self.filter(draft=False)
@@ -239,6 +243,11 @@ class Sale(models.Model):
         validators=_between(1, 30 * 86400),
         help_text=_("For an order that comes from a raffle or a waiting list."),
     )
+    needs_address = models.BooleanField(
+        _("needs an address"),
+        default=False,
+        help_text=_("A winner gives a delivery address before paying."),
+    )
 
     # The fields below are written only under the row lock. `sold` counts the units that orders
     # hold, and `refunded` those of them whose order was refunded. `settled` counts order rows,
@@ -263,6 +272,8 @@ class Sale(models.Model):
     is_rehearsal = models.BooleanField(default=False, editable=False)
     # `announced` is the last of "started" and "ended" that orders/outbox.py has seen.
     announced = models.CharField(max_length=7, default="", editable=False)
+    # `settled_at_movement` is the `ledger_head` at the last `sale.settled`, or 0 if one is yet due.
+    settled_at_movement = models.BigIntegerField(default=0, editable=False)
     # `awaits_load` is set from the sale's publication until its first load into Redis.
     awaits_load = models.BooleanField(default=False, editable=False)
     # `opened_at` keeps the first opening when a sale is rescheduled, and `sold_out_at` the first
@@ -295,6 +306,7 @@ class Sale(models.Model):
             models.Index(name="sale_live", fields=["id"], condition=Q(finished_at=None)),
             models.Index(name="sale_kept", fields=["finished_at"], condition=Q(archived_at=None)),
             models.Index(name="sale_unannounced", fields=["id"], condition=~Q(announced="ended")),
+            models.Index(name="sale_unsettled", fields=["id"], condition=UNSETTLED),
             models.Index(name="sale_rehearsal", fields=["id"], condition=Q(is_rehearsal=True)),
         ]
 
@@ -416,6 +428,7 @@ class StockMovement(models.Model):
         FAILED = "failed", _("Order failed")
         REFUNDED = "refunded", _("Order refunded")
         REVIVED = "revived", _("Order revived")
+        HANDED_BACK = "handed_back", _("Handed back to the shop")
         PASSED_ON = "passed_on", _("Wanted by no entry")
 
     sale = models.ForeignKey(
@@ -423,7 +436,7 @@ class StockMovement(models.Model):
     )
     number = models.BigIntegerField(_("number"))
     variant = models.IntegerField(default=0)  # This is the variant's `number`.
-    kind = models.CharField(_("kind"), max_length=10, choices=Kind)
+    kind = models.CharField(_("kind"), max_length=11, choices=Kind)
     stock_delta = models.IntegerField(_("change of stock"), default=0)
     # Redis applies only positive units. Negative ones were taken from it before they were recorded.
     units = models.IntegerField(_("units put on sale"), default=0)

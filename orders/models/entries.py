@@ -49,6 +49,9 @@ class Entry(models.Model):
     reference = models.CharField(_("reference"), max_length=MAX_NAME_LENGTH, blank=True)
     # The buyer's token met this requirement of a presale. No token is at hand when the entry wins.
     requirement = models.TextField(blank=True)
+    # Mail about the entry goes to this address, in this language.
+    email = models.CharField(max_length=254, blank=True, db_default="")
+    language = models.CharField(max_length=15, blank=True, db_default="")
     state = models.CharField(max_length=9, choices=State, db_collation="C")
     # Ranks from a draw end at 0, and those by arrival start at 1. A variant's have no gaps, except
     # in a sale with a waiting room. See seckill/features/raffles/ranks.py.

@@ -64,6 +64,10 @@ class Order(models.Model):
     # `variant` is the variant's `number` within the sale.
     variant = models.IntegerField(default=0, db_default=0, editable=False)
     sku = models.CharField(_("SKU"), max_length=MAX_NAME_LENGTH, blank=True, db_default="")
+    # These two are as the buyer saw them, whatever becomes of the sale and its goods.
+    name = models.CharField(_("name"), max_length=200, blank=True, db_default="")
+    variant_name = models.CharField(_("variant"), max_length=200, blank=True, db_default="")
+    address = models.JSONField(_("address"), null=True, blank=True)
     reference = models.CharField(
         _("reference"), max_length=MAX_NAME_LENGTH, blank=True, db_default="", db_collation="C"
     )

@@ -43,6 +43,7 @@ SETTINGS = (
     "draw_at",
     "waiting_list",
     "offer_window_seconds",
+    "needs_address",
 )
 _OWN_FIELDS = tuple(name for name in SETTINGS if name not in ("price", "stock", "variants"))
 _UNCHECKED = {field.name for field in Sale._meta.fields}.difference(_OWN_FIELDS)
