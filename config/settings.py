@@ -155,6 +155,7 @@ FEATURES = [
     "seckill.features.campaigns",
     "seckill.features.checkouts",
     "seckill.features.edge",
+    "seckill.features.hand_back",
     "seckill.features.pictures",
     "seckill.features.privacy",
     "seckill.features.raffles",

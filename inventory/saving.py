@@ -39,7 +39,7 @@ def write_rows(sales: list[Sale]) -> None:
 def next_revision(sale: Sale) -> None:
     sale.revision += 1
     if timezone.now() < sale.closes_at:
-        sale.finished_at = None
+        sale.finished_at, sale.settled_at_movement = None, 0
 
 
 def tell_redis(sales: list[Sale]) -> None:

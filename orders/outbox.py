@@ -46,6 +46,7 @@ SALE_TYPES = {
     "sale.started": "The sale has started.",
     "sale.drawn": "The raffle has been drawn. Its winners' orders follow.",
     "sale.ended": "The sale has ended.",
+    "sale.settled": "Nothing of the sale is open any more, so its unsold units can be handed back.",
 }
 KEEP = timedelta(days=7)
 

@@ -12,6 +12,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from inventory.common.features import collect
 from inventory.models import Sale
 from orders.audit import audit_sale, repair
 from orders.reconciliation.rebuild import Result
@@ -46,6 +47,24 @@ class Action(NamedTuple):
     run: Callable[[Sale, dict[str, str], str], Done]
     permission: str = "inventory.change_sale"
     is_safe_to_repeat: bool = False  # Only such an action runs while Redis is down.
+
+
+class Button(NamedTuple):
+    """A feature lists its own actions in CONSOLE_BUTTONS."""
+
+    name: str
+    action: Action
+    label: Any
+    confirm: Any
+    is_offered: Callable[[Sale], bool]
+
+
+def feature_buttons() -> list[Button]:
+    return collect("admin", "CONSOLE_BUTTONS")
+
+
+def all_actions() -> dict[str, Action]:
+    return _ACTIONS | {button.name: button.action for button in feature_buttons()}
 
 
 def _pause(sale: Sale, fields: dict[str, str], key: str) -> Done:
@@ -108,7 +127,7 @@ def _copy(sale: Sale, fields: dict[str, str], key: str) -> Done:
     return Done(text, {"sale": copy.pk}, next_sale_id=copy.pk)
 
 
-ACTIONS = {
+_ACTIONS = {
     "publish": Action(_publish),
     "pause": Action(_pause, is_safe_to_repeat=True),
     "resume": Action(_resume),

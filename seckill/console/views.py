@@ -1,7 +1,7 @@
 """Serves a sale's console, its report and its preview.
 
 The console is one page that asks `live` for its figures. Each of its buttons posts to `act`, which
-runs one of ACTIONS and leads back to the console with a message.
+runs one of its actions and leads back to the console with a message.
 """
 
 import secrets
@@ -22,7 +22,7 @@ from inventory.live.public_sale import stored_document
 from inventory.live.traffic import HISTORY_SECONDS
 from inventory.models import Sale, StockMovement
 from orders.models import Entry, Event, Order, Payment, Status
-from seckill.console.actions import ACTIONS
+from seckill.console.actions import all_actions, feature_buttons
 from seckill.console.base import admin_page
 from seckill.console.figures import (
     SERIES,
@@ -64,6 +64,11 @@ def console(request: HttpRequest, sale_id: int) -> HttpResponse:
             (each, format_amount(each.price, sale.currency)) for each in sale.variants.all()
         ],
         "stock_form": StockForm(sale, initial=request.session.pop(f"typed:{sale.pk}", None)),
+        "buttons": [
+            button
+            for button in feature_buttons()
+            if request.user.has_perm(button.action.permission) and button.is_offered(sale)
+        ],
         "series": SERIES,
         "chart_minutes": HISTORY_SECONDS // 60,
         "tiles": {
@@ -124,9 +129,9 @@ def _demand_of(sale: Sale) -> dict[str, object]:
 
 
 def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:
-    if action not in ACTIONS:
+    if action not in all_actions():
         raise Http404
-    if not request.user.has_perm(ACTIONS[action].permission):
+    if not request.user.has_perm(all_actions()[action].permission):
         raise PermissionDenied
     if request.method != "POST":  # The login page leads here, but has dropped the form.
         messages.warning(request, _("Your sign-in had lapsed, so nothing was done."))
@@ -142,7 +147,7 @@ def act(request: HttpRequest, sale_id: int, action: str) -> HttpResponse:
             key=key,
             request=fingerprint(sale_id),
             lifetime=timedelta(hours=1),
-            is_safe_to_repeat=ACTIONS[action].is_safe_to_repeat,
+            is_safe_to_repeat=all_actions()[action].is_safe_to_repeat,
         )
     except Unconfirmed as question:
         return ask_to_publish(request, question, back=reverse("admin:sale_console", args=[sale_id]))
@@ -159,7 +164,7 @@ def _perform(
     """Returns the message's level and text, and the sale whose console to show next."""
     sale = Sale.objects.real().get(pk=sale_id)
     is_repeat = used_keys.is_used(key)
-    done = ACTIONS[action].run(sale, fields, key)
+    done = all_actions()[action].run(sale, fields, key)
     if not is_repeat:
         log_action(request.user, sale, done.text, **done.values)
     message = f"{done.text % done.values} {'; '.join(done.findings)}".strip()

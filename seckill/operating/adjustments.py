@@ -30,7 +30,7 @@ def adjust_stock(
             raise Problem(Code.INVALID_REQUEST, detail)
         variant = find_variant(sale, sku)
         if delta < 0:
-            _withdraw(sale, variant, -delta)
+            withdraw(sale, variant, -delta)
         variant.stock += delta
         variant.save(update_fields=["stock", "kept"])
         sale.stock += delta
@@ -48,7 +48,7 @@ def adjust_stock(
     return sale
 
 
-def _withdraw(sale: Sale, variant: Variant, units: int) -> None:
+def withdraw(sale: Sale, variant: Variant, units: int) -> None:
     """Take units from Redis first, where only those that no buyer has won can be taken."""
     kept = min(variant.kept, units)  # Redis has never heard of these.
     free, units = variant.free, units - kept

@@ -78,27 +78,27 @@ def test_postgres_remembers_a_key_that_redis_forgot(shop, redis):
 
 
 def test_reconciliation_waits_while_units_are_being_removed(shop, monkeypatch):
-    sale, withdraw, rival = shop.create_sale(10), adjustments._withdraw, []
+    sale, withdraw, rival = shop.create_sale(10), adjustments.withdraw, []
 
     def withdraw_then_reconcile(*args):
         withdraw(*args)
         rival.append(support.in_thread(partial(reconcile, sale_id=sale)))
         support.wait_until_blocked()
 
-    monkeypatch.setattr(adjustments, "_withdraw", withdraw_then_reconcile)
+    monkeypatch.setattr(adjustments, "withdraw", withdraw_then_reconcile)
     adjust_stock(sale_id=sale, delta=-4, reason="damaged")
     assert (str(rival[0].result()), left(sale)) == ("in order", 6)
 
 
 def test_control_without_the_row_lock_a_removal_looks_like_a_fork(shop, monkeypatch):
-    sale, withdraw, seen = shop.create_sale(10), adjustments._withdraw, []
+    sale, withdraw, seen = shop.create_sale(10), adjustments.withdraw, []
 
     def withdraw_then_compare(*args):
         withdraw(*args)
         seen.append(support.in_thread(lambda: compare(sale_row(sale))).result())
 
     monkeypatch.setattr("orders.reconciliation.reconcile.require_locked", lambda sale_id: None)
-    monkeypatch.setattr(adjustments, "_withdraw", withdraw_then_compare)
+    monkeypatch.setattr(adjustments, "withdraw", withdraw_then_compare)
     adjust_stock(sale_id=sale, delta=-4, reason="damaged")
     assert (seen[0].is_forked, compare(sale_row(sale)).is_forked) == (True, False)
 
