@@ -22,7 +22,7 @@ from loadtests.shop import Shop, wait_for
 from seckill.features.edge import routes
 from seckill.gate.app import Gate
 from tests.deployment import debian_program
-from tests.support import code, later, metric, ordered, win, win_soon
+from tests.support import code, later, metric, ordered, pass_time, slot, win, win_soon
 
 ONE_WORKER = [("worker_processes auto", "worker_processes 1")]
 
@@ -115,6 +115,17 @@ def test_it_refuses_for_a_closed_sale_and_passes_a_winner_on(start, shop, reason
     shop.operate(method, f"sales/{sale}{path}", body).raise_for_status()
     assert code(raise_flag(front, sale)) == reason
     assert win(front, sale, "a", "k") == order_id
+
+
+def test_it_refuses_between_the_slots_of_a_campaigns_sale_and_not_in_the_next(start, shop):
+    slots = [slot(-60, 600), slot(1200, 1800)]
+    front, sale = start(), shop.create_sale(5, slots=slots, campaign=shop.create_campaign(1))
+    order_id = win(front, sale, "a", "k")
+    pass_time(sale, 900)
+    assert code(raise_flag(front, sale)) == "not_started"
+    assert win(front, sale, "a", "k") == order_id
+    pass_time(sale, 600)
+    win(front, sale, "b")
 
 
 @pytest.mark.parametrize("guarded", [True, False], ids=["guarded", "control"])
