@@ -19,12 +19,16 @@ class AmountField(models.DecimalField):
         return "numeric"
 
 
+def iso_code(currency: str) -> str:
+    return _ALIASES.get(currency, currency)
+
+
 def same_currency(one: str, other: str) -> bool:
-    return _ALIASES.get(one, one) == _ALIASES.get(other, other)
+    return iso_code(one) == iso_code(other)
 
 
 def is_currency(code: str) -> bool:
-    return _ALIASES.get(code, code) in _CODES
+    return iso_code(code) in _CODES
 
 
 @functools.cache

@@ -69,8 +69,13 @@ class AlipayStandIn(StandIn):
 
     def notification(self, trade: Trade) -> tuple[str, dict[str, str]]:
         form = _facts(trade) | {"app_id": APP_ID, "gmt_payment": _write_time(trade.paid_at)}
+        if trade.refunds:
+            form["refund_fee"] = f"{Decimal(sum(trade.refunds.values())) / 100:.2f}"
         signature = {"sign": keys_of("alipay").sign(_message(form)), "sign_type": "RSA2"}
         return urlencode(form | signature), {"Content-Type": "application/x-www-form-urlencoded"}
+
+    def refund_notifications(self, trade: Trade, name: str) -> list[tuple[str, dict[str, str]]]:
+        return [self.notification(trade)]
 
     def way_back(self, trade: Trade, call: Call) -> str:
         joint = "&" if "?" in trade.return_url else "?"

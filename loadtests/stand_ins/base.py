@@ -59,6 +59,8 @@ class Trade:
     terms: dict[str, Any] = field(default_factory=dict)  # As the request that opened it gave them.
     status: str = "open"  # Or processing, paid or closed.
     paid_at: float = 0
+    refunds: dict[str, int] = field(default_factory=dict)  # By ID. One that has failed is 0.
+    lost: int = 0  # A dispute took this much.
 
     @property
     def state(self) -> str:
@@ -107,6 +109,15 @@ class StandIn(ThreadingHTTPServer):
 
     def notification(self, trade: Trade) -> tuple[str, dict[str, str]]:
         """The body and the headers that tell of a trade's payment."""
+        raise NotImplementedError
+
+    def refund(self, trade: Trade, minor_units: int) -> list[tuple[str, dict[str, str]]]:
+        """Gives money back, and returns the notifications of that, which the caller sends."""
+        name = f"{self.name}_refund_{trade.name}_{len(trade.refunds) + 1}"
+        trade.refunds[name] = minor_units
+        return self.refund_notifications(trade, name)
+
+    def refund_notifications(self, trade: Trade, name: str) -> list[tuple[str, dict[str, str]]]:
         raise NotImplementedError
 
     def visit(self, url: str) -> Trade | None:

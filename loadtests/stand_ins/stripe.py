@@ -78,10 +78,33 @@ class StripeStandIn(StandIn):
     def notification(self, trade: Trade) -> tuple[str, dict[str, str]]:
         later = "async_payment_succeeded" if trade.status == "paid" else "async_payment_failed"
         what = later if trade.terms.get("was_debited") else "completed"
-        event = {"type": f"checkout.session.{what}", "created": int(time.time())}
-        body = json.dumps(event | {"livemode": False, "data": {"object": self.session(trade)}})
-        signature = stripe.WebhookSignature.generate_signature_header(body, WEBHOOK_SECRET)
-        return body, {"Stripe-Signature": signature}
+        return _event(f"checkout.session.{what}", self.session(trade))
+
+    def refund_notifications(self, trade: Trade, name: str) -> list[tuple[str, dict[str, str]]]:
+        """Stripe tells of each refund twice: on its own, and in its charge's total."""
+        refund = {"amount": trade.refunds[name], "status": "succeeded", "created": int(time.time())}
+        charge = {"amount": trade.minor_units, "amount_refunded": sum(trade.refunds.values())}
+        return [
+            _event("refund.created", _about(trade, name) | refund),
+            _event("charge.refunded", _about(trade, f"ch_{trade.name}") | charge),
+        ]
+
+    def fail_refund(self, trade: Trade) -> list[tuple[str, dict[str, str]]]:
+        """The buyer's bank sends the latest refund back."""
+        name, minor_units = trade.refunds.popitem()
+        trade.refunds[name] = 0
+        refund = _about(trade, name) | {"amount": minor_units, "status": "failed"}
+        return [_event("refund.failed", refund)]
+
+    def dispute(self, trade: Trade, *, is_lost: bool) -> list[tuple[str, dict[str, str]]]:
+        """The buyer disputes all that was not refunded, and their bank decides."""
+        rest = trade.minor_units - sum(trade.refunds.values())
+        trade.lost = rest if is_lost else 0
+        dispute = _about(trade, f"dp_{trade.name}") | {"amount": rest}
+        return [
+            _event("charge.dispute.created", dispute | {"status": "needs_response"}),
+            _event("charge.dispute.closed", dispute | {"status": "lost" if is_lost else "won"}),
+        ]
 
     def session(self, trade: Trade, *, expands_intent: bool = False) -> dict[str, Any]:
         discount = trade.terms.get("discount", 0)  # A test types the promotion code in this way.
@@ -145,6 +168,18 @@ class StripeStandIn(StandIn):
         facts = sent["client_reference_id"], total, int(sent["expires_at"]), back, endpoint, sent
         self.trades[name] = Trade(name, *facts)
         return self.trades[name]
+
+
+def _event(event_type: str, content: dict[str, Any]) -> tuple[str, dict[str, str]]:
+    event = {"type": event_type, "created": int(time.time()), "livemode": False}
+    body = json.dumps(event | {"data": {"object": content}})
+    signature = stripe.WebhookSignature.generate_signature_header(body, WEBHOOK_SECRET)
+    return body, {"Stripe-Signature": signature}
+
+
+def _about(trade: Trade, name: str) -> dict[str, Any]:
+    currency = trade.terms["line_items"]["0"]["price_data"]["currency"]
+    return {"id": name, "payment_intent": f"pi_{trade.name}", "currency": currency}
 
 
 def check(sent: Any, wanted: Any, path: str = "") -> None:

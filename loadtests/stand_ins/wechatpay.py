@@ -46,16 +46,12 @@ class WeChatPayStandIn(StandIn):
         return answer._replace(headers=answer.headers | signature)
 
     def notification(self, trade: Trade) -> tuple[str, dict[str, str]]:
-        nonce, content = "n" * 12, json.dumps(_facts(trade)).encode()
-        sealed = AESGCM(APIV3_KEY.encode()).encrypt(nonce.encode(), content, b"transaction")
-        resource = {
-            "algorithm": "AEAD_AES_256_GCM",
-            "nonce": nonce,
-            "associated_data": "transaction",
-        }
-        resource["ciphertext"] = base64.b64encode(sealed).decode()
-        body = json.dumps({"resource_type": "encrypt-resource", "resource": resource})
-        return body, _signature_of(body)
+        return _sealed(_facts(trade))
+
+    def refund_notifications(self, trade: Trade, name: str) -> list[tuple[str, dict[str, str]]]:
+        facts = {"mchid": MCHID, "out_trade_no": trade.name, "transaction_id": f"wx{trade.name}"}
+        amount = {"total": trade.minor_units, "refund": trade.refunds[name]}
+        return [_sealed(facts | {"refund_id": name, "refund_status": "SUCCESS", "amount": amount})]
 
     def refusal_of_a_visit(self, trade: Trade, call: Call) -> str:
         if not (scene := trade.terms.get("scene_info")):
@@ -99,6 +95,19 @@ class WeChatPayStandIn(StandIn):
             return _error(403, "OUT_TRADE_NO_USED")
         link = f"{self.url}/pay/{name}?prepay_id={len(self.calls)}"
         return as_json(200, {"h5_url" if way == "h5" else "code_url": link})
+
+
+def _sealed(facts: dict[str, Any]) -> tuple[str, dict[str, str]]:
+    nonce, content = "n" * 12, json.dumps(facts).encode()
+    sealed = AESGCM(APIV3_KEY.encode()).encrypt(nonce.encode(), content, b"transaction")
+    resource = {
+        "algorithm": "AEAD_AES_256_GCM",
+        "nonce": nonce,
+        "associated_data": "transaction",
+    }
+    resource["ciphertext"] = base64.b64encode(sealed).decode()
+    body = json.dumps({"resource_type": "encrypt-resource", "resource": resource})
+    return body, _signature_of(body)
 
 
 def _facts(trade: Trade) -> dict[str, Any]:

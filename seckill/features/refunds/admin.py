@@ -16,6 +16,7 @@ from seckill.console.order_admin import Act
 from seckill.console.refusals import REFUSALS, in_plain_words
 from seckill.console.timeline import Moment, url_of
 from seckill.features.refunds import support
+from seckill.features.refunds.books import export
 from seckill.features.refunds.by_operators import UNPAID, mark_refunded
 from seckill.features.refunds.forms import (
     REFUND_NEWS,
@@ -92,4 +93,5 @@ ORDER_BUTTONS = [
     Act("settle", _("Settle the refund due"), SettlementForm, support.settle, _is_owed, "refund"),
 ]
 PAYMENT_ACTIONS = [(refunded, ["orders.change_payment"])]
+PAYMENT_PAGES = [export.PAGE]
 TIMELINE = [_notices]

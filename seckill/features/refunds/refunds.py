@@ -14,7 +14,7 @@ from orders.models import Notice, NoticeKind, Payment
 from orders.outbox import announce_payment
 from orders.payments import transitions
 from orders.payments.transitions import amend, move
-from seckill.features.refunds.tally import tally
+from seckill.features.refunds.tally import refunded_at_least, tally
 
 State, Reason = Payment.State, Payment.Reason
 
@@ -31,11 +31,9 @@ def take_stock(sale: Sale | None, payment: Payment, why: Why, *, is_final: bool 
     notices = notices_of(payment)
     sums, kinds = tally(payment, notices), {notice.kind for notice in notices}
     was_owed, before = payment.is_owed, Payment.objects.get(pk=payment.pk)
-    # Only a failure lowers what was refunded. Earlier releases kept no notice of an operator's.
-    at_least = 0 if NoticeKind.REFUND_FAILED in kinds else payment.refunded_amount
     amend(
         payment,
-        refunded_amount=max(sums.money.refunded, at_least),
+        refunded_amount=max(sums.money.refunded, refunded_at_least(payment, notices)),
         refunded_extra_amount=sums.extra.refunded,
         failed_refund_amount=sums.money.failed,
         lost_amount=sums.lost,

@@ -74,6 +74,12 @@ def tally(payment: Payment, notices: list[Notice]) -> Tally:
     return Tally(money, extras, min(payment.amount, lost), dispute)
 
 
+def refunded_at_least(payment: Payment, notices: list[Notice]) -> Decimal:
+    """Only a failure lowers what was refunded. Earlier releases kept no notice of an operator's."""
+    has_failure = any(notice.kind == NoticeKind.REFUND_FAILED for notice in notices)
+    return ZERO if has_failure else payment.refunded_amount
+
+
 def worth(notice: Notice, payment: Payment, notices: list[Notice]) -> Decimal | None:
     """Return a notice's amount in the payment's currency, or None if no rate is known.
 

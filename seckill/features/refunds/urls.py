@@ -1,4 +1,4 @@
-"""Serves the operators' routes that record a payment or a refund."""
+"""Serves the operators' routes that record a payment or a refund, and that list them."""
 
 from decimal import Decimal
 from typing import Any
@@ -20,6 +20,7 @@ from seckill.api.serializers import PaymentSerializer
 from seckill.api.views import OperatorView, urls_of
 from seckill.console.history import log_action
 from seckill.features.refunds import support
+from seckill.features.refunds.books.api import OperatorTransactions
 from seckill.features.refunds.by_operators import mark_refunded, why_not_paid
 
 
@@ -97,4 +98,10 @@ class OwedPayments(OperatorView):
         return Response(self.get_serializer(self.get_object()).data)
 
 
-urlpatterns = urls_of({"operator/orders": OrderMoney, "operator/payments": OwedPayments})
+urlpatterns = urls_of(
+    {
+        "operator/orders": OrderMoney,
+        "operator/payments": OwedPayments,
+        "operator/transactions": OperatorTransactions,
+    }
+)
