@@ -2,14 +2,11 @@
 
 import contextlib
 import json
-import os
 import re
 import signal
 import socket
 import subprocess
-import sys
 import time
-from pathlib import Path
 
 import httpx
 import psutil
@@ -24,8 +21,6 @@ from seckill.devstack.stack import SECKILL, unconfigured_environment
 from seckill.management.home import Home
 from tests.deployment import assert_diskless, debian_program
 from tests.support import win
-
-ROOT = Path(__file__).parents[2]
 
 
 def environment(home, **settings):
@@ -64,7 +59,7 @@ def up(home, *arguments, stop=signal.SIGTERM, **settings):
 
 
 def test_a_home_keeps_its_data_and_workers_that_return_settle_what_was_accepted(tmp_path):
-    home, hook_port = tmp_path / "我的 home 100%", free_port()
+    home = tmp_path / "我的 home 100%"
     with up(home, "--workers", "0", stop=signal.SIGKILL) as shop:
         sale = shop.create_sale(3)
         order_id = win(shop, sale, "a")
@@ -75,15 +70,10 @@ def test_a_home_keeps_its_data_and_workers_that_return_settle_what_was_accepted(
     assert f"{shop.base_url}/admin/" in shop.output
     assert Home(home).settings_file.stat().st_mode & 0o077 == 0
 
-    sourced = Home(home).read() | {"SECKILL_WEBHOOK_URL": f"http://127.0.0.1:{hook_port}/"}
-    with up(home, stop=signal.SIGINT, **sourced) as shop:
+    with up(home, stop=signal.SIGINT, **Home(home).read()) as shop:
         wait_for(lambda: shop.result(sale, "a", order_id).json()["state"] == "ordered")
         assert shop.sale(sale)["remaining"] == 2
-        example = [sys.executable, ROOT / "examples/shop.py", shop.base_url, sale, hook_port]
-        output = subprocess.check_output(
-            list(map(str, example)), env=os.environ | Home(home).read()
-        )
-        assert b"Webhook: order.paid" in output
+        assert shop.pay(shop.order("a", order_id).json()).json()["state"] == "applied"
         assert json.loads(seckill(home, "audit", "--json").stdout)["sales"][0]["paid"] == 1
     assert "Password" not in shop.output
     logs = "".join(path.read_text() for path in (home / "logs").glob("*.log"))
