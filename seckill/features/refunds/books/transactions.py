@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
+from django.db.models.functions import Collate
 
 from inventory.common.money import format_amount, iso_code
 from orders.models import Notice, Order, Payment
@@ -57,7 +58,8 @@ def with_news_in(payments: QuerySet[Payment], period: Period) -> QuerySet[Paymen
     if not any(period):
         return payments
     news = _dated(Notice.objects.all(), "occurred_at").filter(period.of("at"))
-    has_news = Q(payment_id__in=news.values("payment_id"))
+    # The notices' index is used only under their own collation.
+    has_news = Exists(news.filter(payment_id=Collate(OuterRef("payment_id"), "default")))
     # The refunds of earlier releases have no notice, and only one of the payment's own times.
     return payments.filter(
         period.of("at") | has_news | period.of("refunded_at") | period.of("received_at")
