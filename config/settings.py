@@ -51,6 +51,7 @@ SECKILL_PROCESSING_SECONDS = setting(
 SECKILL_BLOOM_ERROR_RATE = setting("SECKILL_BLOOM_ERROR_RATE", env.between(1e-6, 0.5), "0.001")
 SECKILL_WEBHOOK_URL = setting("SECKILL_WEBHOOK_URL", env.web_url)
 SECKILL_SALE_EVENTS = setting("SECKILL_SALE_EVENTS", env.boolean, "false")
+SECKILL_RETENTION_DAYS = setting("SECKILL_RETENTION_DAYS", env.between(1, 36500))
 SECKILL_BEACON_URL = setting("SECKILL_BEACON_URL", env.base_url)
 SECKILL_CHECKOUT_URL = setting("SECKILL_CHECKOUT_URL", env.url_with("order_id"))
 SECKILL_SIGN_IN_URL = setting("SECKILL_SIGN_IN_URL", env.url_with("return_to"))

@@ -116,7 +116,7 @@ def everything_stored(redis):
 
 
 def erase(shop, buyer=NAME):
-    return shop.operate("POST", "buyers/erase", {"buyer": buyer})
+    return shop.operate("POST", "buyers/erase", {"buyer": buyer, "lift_block": True})
 
 
 def test_erasing_removes_the_name_and_keeps_the_counts_and_the_money(shop, redis):

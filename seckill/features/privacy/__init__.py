@@ -1,1 +1,1 @@
-"""An operator can erase a buyer's name."""
+"""An operator can export or erase what is stored of a buyer, and old sales lose their names."""

@@ -1,7 +1,8 @@
 """Removes a buyer's name from both stores. Their orders stay, under an alias, with their money.
 
 `find_traces` says what an erasure would remove, and `erase_buyer` what it did remove. Both refuse
-while the buyer holds units that count against a limit. A block goes too, since it holds the name.
+while the buyer holds units that count against a limit. A block holds the name too, so a
+blocked buyer is erased only if the caller agrees to lift it.
 """
 
 import contextlib
@@ -13,8 +14,7 @@ import msgspec
 from django.contrib.admin.models import LogEntry
 from django.contrib.contenttypes.models import ContentType
 from django.db import transaction
-from django.db.models import CharField, Q, QuerySet, Value
-from django.db.models.functions import Cast, Concat
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -28,26 +28,24 @@ from inventory.live.chain import run_as_a_link
 from inventory.live.filters import key_digest
 from inventory.live.keys import SaleScript
 from inventory.locks import locked_sales
-from inventory.models import ERASED, Block, DrawState, Link, Place, Sale, StockMovement
-from orders import batch_sql, outbox
+from inventory.models import ERASED, Block, DrawState, Link, Place, Sale
+from orders import batch_sql
 from orders.models import (
-    CampaignHolding,
-    Checkout,
     Entry,
-    Event,
     EventBatch,
-    Holding,
     Loss,
     Order,
     RejectedClaim,
     Status,
 )
 from orders.settlement import settle
-from seckill.console.history import forget_reasons, log_action, log_actions
+from seckill.console.history import log_action, log_actions
+from seckill.features.privacy import callbacks
+from seckill.features.privacy.anonymising import aliases_of, anonymise_entries, anonymise_orders
 
 _ERASE = SaleScript("erase", beside=__file__)
 _FORGET_ATTEMPTS = SaleScript("forget_attempts", beside=__file__)
-_EXACT = msgspec.json.Decoder(float_hook=str)  # Amounts keep all their digits.
+_IS_BLOCKED = _("This buyer is blocked, and could buy again once erased. Send lift_block to agree.")
 
 
 class Traces(NamedTuple):
@@ -59,6 +57,7 @@ class Traces(NamedTuple):
     entries: int = 0  # These are in raffles and on waiting lists.
     places: int = 0  # These are in waiting rooms.
     lost_orders: int = 0
+    refused_callbacks: int = 0
     block_entries: int = 0  # Entries of the History, which outlast the block that they are about.
 
     @property
@@ -73,31 +72,35 @@ def find_traces(*, buyer: str) -> Traces:
         return _traces(buyer, orders)
 
 
-def erase_buyer(*, buyer: str) -> Traces:
+def erase_buyer(*, buyer: str, lift_block: bool = False) -> Traces:
     """If it fails halfway, running it again completes it."""
     if buyer.startswith(ERASED):
         return Traces()
     with _erasable(buyer) as (sales, orders, held):
         traces = _traces(buyer, orders)
-        alias = f"{ERASED}{orders[0].pk if orders else 0}"
-        _erase_rows(buyer, alias, traces, list(held))
+        if traces.block_id and not lift_block:
+            raise Problem(Code.INVALID_TRANSITION, _IS_BLOCKED)
+        alias = aliases_of(orders).get(buyer, ERASED)
+        callbacks.cut_down(callbacks.callbacks_of(traces.order_ids, buyer), [buyer])
+        _erase_records(buyer, alias, traces)
         _erase_entries(buyer)
-        _erase_events(buyer, alias)
+        anonymise_orders(
+            orders, batches=EventBatch.objects.filter(orders__contains=as_field(buyer))
+        )
         for sale in sales:
             keys = {order.pk: order.idempotency_key for order in orders if order.sale_id == sale.pk}
             if not (sale.draft or sale.archived_at):
                 _erase_in_redis(sale, buyer, alias, held.get(sale.pk, 0), keys)
         for sale in _sales_in_redis():
             _FORGET_ATTEMPTS(sale.pk, buyer=buyer)
-    forget_http_answers(containing=_as_field(buyer).encode())
+    forget_http_answers(containing=as_field(buyer).encode())
     return traces
 
 
 @contextlib.contextmanager
 def _erasable(buyer: str) -> Iterator[tuple[list[Sale], list[Order], dict[int, int]]]:
     """Locks the sales that have a buyer's name. Gives those, the orders, and the units held."""
-    for sale_id in set(_links_naming(buyer, Link.Kind.PLACES).values_list("sale", flat=True)):
-        _store_places(sale_id)
+    store_places_of(buyer)
     theirs = Order.objects.filter(buyer=buyer)
     sale_ids = theirs.values("sale").union(
         *(model.objects.filter(buyer=buyer).values("sale") for model in (Entry, Place))
@@ -114,19 +117,20 @@ def _traces(buyer: str, orders: list[Order]) -> Traces:
     return Traces(
         order_ids=tuple(order.pk for order in orders),
         block_id=Block.objects.filter(buyer=buyer).values_list("pk", flat=True).first(),
-        rejected_claims=_rejected_claims(buyer).count(),
+        rejected_claims=rejected_claims(buyer).count(),
         entries=Entry.objects.filter(buyer=buyer).count(),
         places=Place.objects.filter(buyer=buyer).count(),
-        lost_orders=_losses(buyer).count(),
-        block_entries=_block_entries(buyer).count(),
+        refused_callbacks=len(callbacks.callbacks_of({order.pk for order in orders}, buyer)),
+        lost_orders=losses(buyer).count(),
+        block_entries=block_entries(buyer).count(),
     )
 
 
-def _links_naming(buyer: str, kind: str) -> QuerySet[Link]:
+def links_naming(buyer: str, kind: str) -> QuerySet[Link]:
     return backlog.unsettled().filter(kind=kind, content__contains=backlog.as_in_a_link(buyer))
 
 
-def _rejected_claims(buyer: str) -> QuerySet[RejectedClaim]:
+def rejected_claims(buyer: str) -> QuerySet[RejectedClaim]:
     """What could not be read may spell the name as JSON does, or as Python does."""
     naming = Q()
     for spelling in (backlog.as_in_a_link(buyer), repr(buyer), repr(buyer.encode())):
@@ -134,11 +138,11 @@ def _rejected_claims(buyer: str) -> QuerySet[RejectedClaim]:
     return RejectedClaim.objects.filter(naming)
 
 
-def _losses(buyer: str) -> QuerySet[Loss]:
+def losses(buyer: str) -> QuerySet[Loss]:
     return Loss.objects.filter(orders__contains=[{"buyer": buyer}])
 
 
-def _block_entries(buyer: str) -> QuerySet[LogEntry]:
+def block_entries(buyer: str) -> QuerySet[LogEntry]:
     kind = ContentType.objects.get_for_model(Block)
     return LogEntry.objects.filter(content_type=kind, object_repr=buyer[:200])
 
@@ -151,7 +155,7 @@ def _require_nothing_open(buyer: str, orders: list[Order], held: dict[int, int])
     """Under an alias, the buyer's units would no longer count against their limit."""
     now = timezone.now()
     unpaid = {order.sale_id for order in orders if order.status == Status.PENDING}
-    claims = backlog.claims_of(_links_naming(buyer, Link.Kind.PURCHASES))
+    claims = backlog.claims_of(links_naming(buyer, Link.Kind.PURCHASES))
     if any(claim.buyer == buyer for claim in claims):
         raise Problem(
             Code.INVALID_TRANSITION, gettext("A purchase of this buyer is not yet an order.")
@@ -170,24 +174,15 @@ def _require_nothing_open(buyer: str, orders: list[Order], held: dict[int, int])
             raise Problem(Code.INVALID_TRANSITION, detail)
 
 
-def _erase_rows(buyer: str, alias: str, traces: Traces, sale_ids: list[int]) -> None:
-    # A key or a reference often has the name in it.
-    new_key = Concat(Value("erased:"), Cast("pk", CharField()))
-    Order.objects.filter(pk__in=traces.order_ids).update(
-        buyer=alias, idempotency_key=new_key, reference=""
-    )
-    Checkout.objects.filter(order__in=traces.order_ids).update(address="")
-    Holding.objects.filter(sale__in=sale_ids, buyer=buyer).update(buyer=alias)
-    CampaignHolding.objects.filter(campaign__sales__in=sale_ids, buyer=buyer).update(buyer=alias)
-    StockMovement.objects.filter(sale__in=sale_ids, buyer=buyer).update(buyer=alias, reason="")
+def _erase_records(buyer: str, alias: str, traces: Traces) -> None:
     if traces.block_id:
         Block.objects.filter(pk=traces.block_id).delete()
-    _block_entries(buyer).update(object_repr="")
-    for link in _rejected_claims(buyer):
+    block_entries(buyer).update(object_repr="")
+    for link in rejected_claims(buyer):
         others = [claim for claim in backlog.readable_claims(link.content) if claim.buyer != buyer]
         link.content = backlog.set_claims(link, others).content if others else alias
         link.save()
-    for loss in _losses(buyer):
+    for loss in losses(buyer):
         loss.orders = [
             order | {"buyer": alias} if order["buyer"] == buyer else order for order in loss.orders
         ]
@@ -211,6 +206,11 @@ def _erase_in_redis(sale: Sale, buyer: str, alias: str, held: int, keys: dict[in
     places.update(buyer=ERASED, variant=None, state=Place.State.ERASED)
 
 
+def store_places_of(buyer: str) -> None:
+    for sale_id in set(links_naming(buyer, Link.Kind.PLACES).values_list("sale", flat=True)):
+        _store_places(sale_id)
+
+
 def _store_places(sale_id: int) -> None:
     settle(sale_id, seconds=math.inf, kinds=[Link.Kind.PLACES])
 
@@ -220,38 +220,16 @@ def _erase_entries(buyer: str) -> None:
     theirs = Entry.objects.filter(buyer=buyer)
     theirs.filter(state=Entry.State.ENTERED, sale__draw_state=DrawState.OPEN).delete()
     theirs.filter(state=Entry.State.WAITING).update(state=Entry.State.WITHDRAWN)
-    alias = Concat(Value(f"{ERASED}entry:"), Cast("pk", CharField()))
-    theirs.update(buyer=alias, reference="", requirement="")
+    anonymise_entries(theirs)
 
 
-def _erase_events(buyer: str, alias: str) -> None:
-    def erased(data: dict[str, Any]) -> dict[str, Any]:
-        return data | {"buyer": alias, "reference": ""} if data["buyer"] == buyer else data
-
-    outbox.lock_unpacking()
-    for event in Event.objects.filter(body__contains=_as_field(buyer)):
-        body = msgspec.json.decode(event.body)
-        body["data"] = erased(body["data"])
-        body["data"].pop("reason", None)
-        Event.objects.filter(pk=event.pk).update(body=msgspec.json.encode(body).decode())
-    for batch in EventBatch.objects.filter(orders__contains=_as_field(buyer)):
-        more = msgspec.json.decode(batch.more)
-        more.pop("reason", None)
-        orders = [erased(order) for order in _EXACT.decode(batch.orders)]
-        batch.orders, batch.more = (msgspec.json.encode(each).decode() for each in (orders, more))
-        batch.save()
-
-
-def _as_field(buyer: str) -> str:
+def as_field(buyer: str) -> str:
     return '"buyer":' + msgspec.json.encode(buyer).decode()
 
 
 @transaction.atomic
-def erase_and_log(user: Any, *, buyer: str) -> Traces:
-    """The reasons in the History of the buyer's orders go too, since they may name the buyer."""
-    traces = erase_buyer(buyer=buyer)
-    entries = LogEntry.objects.filter(content_type=ContentType.objects.get_for_model(Order))
-    forget_reasons(entries.filter(object_id__in=map(str, traces.order_ids)))
+def erase_and_log(user: Any, *, buyer: str, lift_block: bool = False) -> Traces:
+    traces = erase_buyer(buyer=buyer, lift_block=lift_block)
     text = _("Its buyer was erased.")
     if traces.block_id:
         text = _("Its buyer was erased, which lifted their block.")

@@ -23,8 +23,8 @@ def preview(client, buyer=NAME):
     return Page(client.post(ERASE, {"buyer": buyer}))
 
 
-def confirm(client, page):
-    return Page(client.post(ERASE, page.fields, follow=True))
+def confirm(client, page, **more):
+    return Page(client.post(ERASE, page.fields | more, follow=True))
 
 
 def test_what_will_go_is_shown_first_and_goes_when_confirmed(admin_client, order):
@@ -60,8 +60,10 @@ def test_a_block_is_lifted_only_by_one_who_was_told_and_stays_on_record(admin_cl
     page = confirm(admin_client, before_the_block)
     assert "Nothing was erased, because this list has changed since you saw it." in page.texts
     assert "Their block. They will be able to buy again." in page.texts
+    assert "Yes, lift their block." in confirm(admin_client, page).texts
     assert Block.objects.exists()
-    assert "Their block was lifted, so they can buy again." in confirm(admin_client, page).texts
+    agreed = confirm(admin_client, page, lift_block="on")
+    assert "Their block was lifted, so they can buy again." in agreed.texts
     assert not Block.objects.exists()
     history = admin_client.get(f"/admin/orders/order/{order['id']}/history/").text
     assert "which lifted their block" in history
