@@ -18,6 +18,7 @@ _FACTS = re.compile(
         ["']?\s*[:=]\s*["']?([\w.:-]+)(?=["',&)}\n]|$)""",
     re.VERBOSE | re.ASCII,
 )
+_PAYMENT_NAMES = ("id", "payment_id", "payment_intent", "trade_no", "transaction_id")
 _ORDER_ID = re.compile(r"(?<!\d)\d{15,19}(?!\d)", re.ASCII)
 
 
@@ -28,9 +29,13 @@ def callbacks_of(order_ids: Collection[int], buyer: str = "") -> list[RefusedCal
     for page in pages(RefusedCallback.objects.values_list("pk", "content"), "pk"):
         for pk, content in page:
             named = set(map(int, _ORDER_ID.findall(content)))
-            facts = {value for name, value in _FACTS.findall(content) if name != "id"}
-            is_named = buyer and buyer not in facts and any(s in content for s in _quoted(buyer))
-            is_of_an_order = named.intersection(order_ids) or facts & payment_ids
+            facts = _FACTS.findall(content)
+            is_of_an_order = named.intersection(order_ids) or any(
+                name in _PAYMENT_NAMES and value in payment_ids for name, value in facts
+            )
+            # A buyer who is called "100" has nothing to do with an amount of "100".
+            is_a_fact = any(value == buyer for name, value in facts if name != "id")
+            is_named = buyer and not is_a_fact and any(each in content for each in _quoted(buyer))
             if is_of_an_order or (is_named and not Order.objects.filter(pk__in=named).exists()):
                 found.append(pk)
     return list(RefusedCallback.objects.filter(pk__any=found).order_by("pk"))

@@ -174,6 +174,14 @@ def test_the_export_has_all_of_a_buyer_and_erasure_leaves_none_of_it(
     assert "No record had this name." in unknown.text
 
 
+def test_a_refused_callback_is_found_by_its_payment_but_never_by_an_amount(shop):
+    shop.pay(ordered(shop, shop.create_sale(1), "100"), payment_id="200")
+    contents = ['{"amount": "100"}', '{"amount": "200"}', "trade_no=200&buyer_logon_id=z"]
+    for content in contents:
+        RefusedCallback.objects.create(digest=content, content=content)
+    assert [each["content"] for each in export(shop, "100")["refused_callbacks"]] == contents[2:]
+
+
 def test_the_export_needs_both_of_its_permissions(shop, client):
     user = User.objects.create_user("clerk", is_staff=True)
     clerk = {"Authorization": f"Token {Token.objects.create(user=user).key}"}
