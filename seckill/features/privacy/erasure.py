@@ -79,7 +79,7 @@ def erase_buyer(*, buyer: str, lift_block: bool = False) -> Traces:
     with _erasable(buyer) as (sales, orders, held):
         traces = _traces(buyer, orders)
         if traces.block_id and not lift_block:
-            raise Problem(Code.INVALID_TRANSITION, _IS_BLOCKED)
+            raise Problem(Code.INVALID_TRANSITION, str(_IS_BLOCKED))
         alias = aliases_of(orders).get(buyer, ERASED)
         callbacks.cut_down(callbacks.callbacks_of(traces.order_ids, buyer), [buyer])
         _erase_records(buyer, alias, traces)

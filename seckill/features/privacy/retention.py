@@ -77,7 +77,8 @@ def _sales(sales: Sales, now: datetime) -> Iterator[None]:
     # Only an unpacked event can be found by its order.
     last = EventBatch.objects.filter(of_these).aggregate(pk=Max("pk", default=0))["pk"]
     while EventBatch.objects.filter(pk__lte=last).exists():
-        yield outbox.unpack()
+        outbox.unpack()
+        yield
     since_then = EventBatch.objects.filter(of_these, created_at__gt=Now() - timedelta(hours=1))
     named = Order.objects.filter(_NAMED, sale__in=sale_ids)
     finished = named.exclude(buyer__in=named.filter(_UNFINISHED).values("buyer"))
@@ -98,7 +99,8 @@ def _sales(sales: Sales, now: datetime) -> Iterator[None]:
 def _entries(entries: QuerySet[Entry]) -> Iterator[None]:
     keys = entries.filter(_NAMED).values_list("pk", flat=True)
     for page in in_pages(keys[: BATCHES_PER_TURN * PAGE_ROWS]):
-        yield anonymise_entries(Entry.objects.filter(pk__any=page))
+        anonymise_entries(Entry.objects.filter(pk__any=page))
+        yield
 
 
 def _anonymise_records(long_ago: datetime) -> None:
