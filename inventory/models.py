@@ -136,14 +136,6 @@ class DrawState(models.TextChoices):
     DRAWN = "drawn", _("Drawn")
 
 
-class Names(models.TextChoices):
-    """These are the buyers whose names a sale may still have. See seckill/features/privacy/."""
-
-    ALL = "all"
-    WINNERS = "winners"
-    NONE = "none"
-
-
 class LatePayment(models.TextChoices):
     REFUND = "refund", _("Refund it")
     ACCEPT = "accept", _("Accept it, if a unit is free")
@@ -292,8 +284,12 @@ class Sale(models.Model):
     closed_at = models.DateTimeField(null=True, editable=False)
     finished_at = models.DateTimeField(null=True, editable=False)
     archived_at = models.DateTimeField(null=True, editable=False)
-    names = models.CharField(max_length=7, choices=Names, default=Names.ALL, editable=False)
-    names_checked_at = models.DateTimeField(null=True, editable=False)  # Retention last finished.
+    # The next four are retention's. See seckill/features/privacy/. `forgotten_entries` counts the
+    # entries that it has deleted, as rows of a variant's number, a state, entries and units.
+    is_anonymous = models.BooleanField(default=False, editable=False)
+    names_checked_at = models.DateTimeField(null=True, editable=False)
+    has_only_winners = models.BooleanField(default=False, editable=False)
+    forgotten_entries = models.JSONField(default=list, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     objects = Sales.as_manager()

@@ -171,7 +171,7 @@ def _demand(sale: Sale, counted: Rows) -> dict[int, dict[str, Any]]:
     """Count each variant's entries by state, and the units that they want or wanted."""
     entries: defaultdict[int, Counter[str]] = defaultdict(Counter)
     wanted: Counter[int] = Counter()
-    for variant, state, count, units in counted:
+    for variant, state, count, units in [*counted, *sale.forgotten_entries]:
         entries[variant][state] += count
         wanted[variant] += 0 if state == Entry.State.WITHDRAWN else units
     return {

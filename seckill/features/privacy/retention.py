@@ -18,13 +18,12 @@ from django.db.models.functions import Coalesce, Now
 from inventory.database import PAGE_ROWS, in_pages
 from inventory.idempotency import forget_http_answers
 from inventory.locks import locked_sales, skipping_on_trouble
-from inventory.models import ERASED, Block, Names, Sale, Sales
+from inventory.models import ERASED, Block, Sale, Sales
 from orders import outbox
 from orders.models import Dispute, Entry, EventBatch, Loss, Order, RefusedCallback, RejectedClaim
 from seckill.features.privacy import callbacks
 from seckill.features.privacy.anonymising import anonymise_entries, anonymise_orders
 
-KEEP_LOSERS = timedelta(days=90)
 LOOK_AGAIN = timedelta(days=1)  # A sale that still owes somebody is gone through this often.
 # No query fetches more than one turn's work, so a turn ends before it runs out of a cut list.
 BATCHES_PER_TURN = 50
@@ -36,35 +35,20 @@ def anonymise_old_sales(*, now: datetime) -> None:
     if settings.SECKILL_RETENTION_DAYS:
         long_ago = now - timedelta(days=settings.SECKILL_RETENTION_DAYS)
         _anonymise_records(long_ago)
-        _take_a_turn(_chains(long_ago, now))
+        for _ in itertools.islice(_chains(long_ago, now), BATCHES_PER_TURN):
+            pass
 
 
-def anonymise_lost_entries(*, now: datetime) -> None:
-    _take_a_turn(_losers(now - KEEP_LOSERS))
-
-
-def _take_a_turn(batches: Iterator[None]) -> None:
-    for _ in itertools.islice(batches, BATCHES_PER_TURN):
-        pass
-
-
-def _ended_before(time: datetime) -> Sales:
+def ended_before(time: datetime) -> Sales:
     archived = Sale.objects.exclude(archived_at=None)
     return archived.alias(end=Coalesce("closed_at", "ends_at")).filter(end__lt=time)
 
 
-def _losers(long_ago: datetime) -> Iterator[None]:
-    for sale in _ended_before(long_ago).filter(names=Names.ALL).order_by("pk"):
-        with skipping_on_trouble("retention", sale.pk):
-            yield from _entries(sale.entries.exclude(state=Entry.State.WON))
-            Sale.objects.filter(pk=sale.pk).update(names=Names.WINNERS)
-
-
 def _chains(long_ago: datetime, now: datetime) -> Iterator[None]:
     """A campaign's sales go together, since a buyer needs one alias in all of them."""
-    old, published = _ended_before(long_ago), Sale.objects.published()
+    old, published = ended_before(long_ago), Sale.objects.published()
     too_young = published.exclude(campaign=None).exclude(pk__in=old).values("campaign")
-    due = old.exclude(names=Names.NONE).exclude(names_checked_at__gt=now - LOOK_AGAIN)
+    due = old.filter(is_anonymous=False).exclude(names_checked_at__gt=now - LOOK_AGAIN)
     for sale in {each.chain: each for each in due.exclude(campaign__in=too_young)}.values():
         its_chain = Q(campaign=sale.campaign_id) if sale.campaign_id else Q(pk=sale.pk)
         with skipping_on_trouble("retention", sale.pk):
@@ -93,7 +77,7 @@ def _sales(sales: Sales, now: datetime) -> Iterator[None]:
     RejectedClaim.objects.filter(sale__in=sale_ids).update(content=ERASED)
     for sale_id in sale_ids:
         forget_http_answers(containing=b'"sale":%d,' % sale_id)
-    sales.update(names=Names.WINNERS if named.exists() else Names.NONE, names_checked_at=now)
+    sales.update(is_anonymous=not named.exists(), names_checked_at=now)
 
 
 def _entries(entries: QuerySet[Entry]) -> Iterator[None]:

@@ -91,6 +91,9 @@ class SaleDraw(ApiView):
         public = Draw.objects.exclude(beacon_round=None, drawn_at=None).select_related("sale")
         if not (draw := public.filter(pk=id).first()):
             raise Problem(Code.NOT_FOUND, "This sale has no draw yet.")
+        if draw.sale.forgotten_entries:
+            detail = f"This draw's list is no longer kept. Its hash was {draw.list_hash}."
+            raise Problem(Code.NOT_FOUND, detail)
         page = first_page(DjangoFilterBackend().filter_queryset(request, list_of(draw), self))
         url = request.build_absolute_uri()
         following = replace_query_param(url, "after", page[-1][0]) if len(page) == PAGE else None

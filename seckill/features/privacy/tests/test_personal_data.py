@@ -10,12 +10,12 @@ from django.db import connection, models
 from rest_framework.authtoken.models import Token
 
 from inventory.journal import backlog
-from inventory.models import ERASED, Block, Link, Names, Sale, StockMovement
+from inventory.models import ERASED, Block, Link, Sale, StockMovement
 from orders.models import Checkout, Entry, Event, Loss, Order, Payment, RefusedCallback
 from orders.reconciliation.sweep import archive_sales
 from seckill.features.checkouts.jobs import forget_ended_checkouts
-from seckill.features.privacy import retention
-from seckill.features.privacy.retention import anonymise_lost_entries, anonymise_old_sales
+from seckill.features.privacy import lost_entries, retention
+from seckill.features.privacy.retention import anonymise_old_sales
 from seckill.features.privacy.tests.searching import columns_with, keys_with
 from seckill.features.webhooks.jobs import forget_failed_webhooks
 from tests.entries import draw, enter, published, raffle
@@ -128,11 +128,15 @@ def history(shop):
     return first, second, room, drawn
 
 
-def totals(shop, sales):
+def reports_of(shop, sales):
     for sale in sales:
         assert_sound(sale)
     reports = [shop.operate("GET", f"sales/{sale}/report").json() for sale in sales]
-    return [each | {"requests": None} for each in reports], published(shop, sales[-1])
+    return [each | {"requests": None} for each in reports]
+
+
+def totals(shop, sales):
+    return reports_of(shop, sales), published(shop, sales[-1])
 
 
 def export(shop, buyer=NAME):
@@ -215,7 +219,7 @@ def test_retention_leaves_no_name_and_every_total_however_it_is_interrupted(
     monkeypatch.setattr(retention, "BATCHES_PER_TURN", 1)
     monkeypatch.setattr(retention, "PAGE_ROWS", 1)
     turns = 0
-    while Sale.objects.exclude(names=Names.NONE).exists():
+    while Sale.objects.filter(is_anonymous=False).exists():
         assert (turns := turns + 1) < 20
         assert_sound(history[0])
         anonymise_old_sales(now=later(days=31))
@@ -249,9 +253,10 @@ def test_retention_waits_for_redis_unpaid_orders_a_campaign_and_what_is_owed(sho
     assert not any(event["data"]["buyer"] == "owed" for event in events(shop))
 
 
-def test_by_default_checkouts_losers_names_and_failed_webhooks_go_after_90_days(shop):
+def test_by_default_checkouts_lost_entries_and_failed_webhooks_go_after_90_days(shop, monkeypatch):
+    monkeypatch.setattr(lost_entries, "BATCH", 1)
     drawn, sale, live = raffle(shop, 1), shop.create_sale(5), shop.create_sale(1)
-    enter(shop, drawn, "a"), enter(shop, drawn, "b")
+    enter(shop, drawn, "a"), enter(shop, drawn, "b"), enter(shop, drawn, "z")
     draw(drawn)
     shop.pay(won := shop.orders(drawn)[0])
     old, unended, young = (ordered(shop, sale, buyer) for buyer in "cde")
@@ -269,15 +274,20 @@ def test_by_default_checkouts_losers_names_and_failed_webhooks_go_after_90_days(
     before, all_events = totals(shop, [sale, live, drawn]), set(Event.objects.all())
 
     def left(days):
-        for chore in (forget_ended_checkouts, anonymise_lost_entries, forget_failed_webhooks):
+        for chore in (
+            forget_ended_checkouts,
+            lost_entries.forget_lost_entries,
+            forget_failed_webhooks,
+        ):
             chore(now=later(days=days))
         return (
             {str(each.order_id) for each in Checkout.objects.all()},
-            {each.buyer for each in Entry.objects.exclude(buyer__startswith=ERASED)},
+            {each.buyer for each in Entry.objects.all()},
             set(Event.objects.all()),
         )
 
     kept = {order["id"] for order in (unended, unpaid, young)}
-    assert left(89) == (kept | {old["id"]}, {"a", "b"}, all_events)
+    assert left(89) == (kept | {old["id"]}, {"a", "b", "z"}, all_events)
     assert left(91) == (kept, {won["buyer"]}, all_events - {failed})
-    assert totals(shop, [sale, live, drawn]) == before
+    assert reports_of(shop, [sale, live, drawn]) == before[0]
+    assert before[1]["list_hash"] in shop.get(f"/api/v1/sales/{drawn}/draw").json()["detail"]
