@@ -13,6 +13,7 @@ ORIGIN = "https://shop.example"
 SLOW = (
     "seckill/features/campaigns/tests/test_admin.py::test_two_hundred_sales",
     "seckill/features/checkouts/tests/test_checkout_crashes.py",
+    "seckill/features/mail/tests/test_mail.py::test_beat_",
     "seckill/features/raffles/tests/test_draw.py::test_a_death_at_any_statement",
     "seckill/features/raffles/tests/test_waiting_list.py::test_a_death_at_any_statement",
     "seckill/features/refunds/tests/test_books.py::test_each_currency",

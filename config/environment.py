@@ -8,13 +8,16 @@ import os
 import re
 from collections.abc import Callable
 from datetime import datetime
+from email.utils import getaddresses
 from typing import Any
 from urllib.parse import urlsplit
 
+import environ
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from django.core.exceptions import ImproperlyConfigured
 
 from idgen import Layout
+from inventory.common.hosts import is_loopback
 from inventory.common.keyring import public_keys, signers_of, signing_secrets
 from inventory.common.names import meant
 from seckill.management.home import Home
@@ -119,6 +122,44 @@ def url_with(blank: str) -> Callable[[str], str]:
         return web_url(text)
 
     return parse
+
+
+def smtp_server(text: str) -> dict[str, Any]:
+    """Returns the arguments of Django's SMTP backend. No error quotes the URL, or its password."""
+    ports = {"smtp": 25, "smtp+tls": 587, "smtps": 587, "smtp+ssl": 465}
+    form = ValueError(
+        "Write it as smtp+tls://user:password@host:587, or with smtp+ssl:// or smtp://. "
+        "Percent-encode any / ? # [ or ] in the user or the password, which must be ASCII."
+    )
+    try:
+        parts, read = urlsplit(text), environ.Env.email_url_config(text)
+    except (ValueError, ImproperlyConfigured):
+        raise form from None
+    host, user, password = (read[f"EMAIL_HOST{each}"] or "" for each in ("", "_USER", "_PASSWORD"))
+    has_more = parts.path.strip("/") or parts.query or parts.fragment
+    if parts.scheme not in ports or not host or has_more or not (user + password).isascii():
+        raise form
+    if bool(user) != bool(password):
+        raise ValueError("Give both a user and a password, or neither.")
+    if password and parts.scheme == "smtp" and not is_loopback(host):
+        raise ValueError("smtp:// would send the password unencrypted. Use smtp+tls://.")
+    if parts.port == ports["smtp+ssl"] and parts.scheme != "smtp+ssl":
+        raise ValueError("Port 465 needs smtp+ssl://.")
+    return {
+        "host": host,
+        "port": read["EMAIL_PORT"] or ports[parts.scheme],
+        "username": user,
+        "password": password,
+        "use_tls": "EMAIL_USE_TLS" in read,
+        "use_ssl": "EMAIL_USE_SSL" in read,
+    }
+
+
+def mail_sender(text: str) -> str:
+    addresses = " ".join(address for _, address in getaddresses([text]))
+    if not (text.isprintable() and re.fullmatch(r"[\w.+'=-]+@[\w.-]+", addresses, re.ASCII)):
+        raise ValueError('Write it as sales@shop.example, or as "Shop" <sales@shop.example>.')
+    return text
 
 
 def webhook_secret(text: str) -> str:

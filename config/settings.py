@@ -38,6 +38,10 @@ SECKILL_BRAND_LOGO_URL = setting("SECKILL_BRAND_LOGO_URL", env.url_or_path)
 SECKILL_BRAND_CSS_URL = setting("SECKILL_BRAND_CSS_URL", env.url_or_path)
 _translations = setting("SECKILL_LOCALE_PATH", Translations)
 
+# Mail to buyers
+EMAIL_URL = setting("EMAIL_URL", env.smtp_server)
+SECKILL_MAIL_FROM = setting("SECKILL_MAIL_FROM", env.mail_sender)
+
 # Selling
 SECKILL_PURCHASE_RATE = setting("SECKILL_PURCHASE_RATE", Rate.parse, "5/s")
 SECKILL_LOGIN_RATE = setting("SECKILL_LOGIN_RATE", Rate.parse, "20/m")
@@ -156,6 +160,7 @@ FEATURES = [
     "seckill.features.checkouts",
     "seckill.features.edge",
     "seckill.features.hand_back",
+    "seckill.features.mail",
     "seckill.features.pictures",
     "seckill.features.privacy",
     "seckill.features.raffles",

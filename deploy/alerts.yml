@@ -87,6 +87,16 @@ groups:
         expr: max(seckill_webhooks_failed) > 0
         labels: {severity: ticket}
         annotations: {summary: "The shop has missed webhooks."}
+      - alert: SeckillMailLate
+        expr: max(seckill_mail_lag_seconds) > 120
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "Mail to buyers is due, and is not being sent."}
+      - alert: SeckillMailRefused
+        expr: max(seckill_mail_refused) > 0
+        for: 2m
+        labels: {severity: ticket}
+        annotations: {summary: "The mail server keeps refusing mail to buyers."}
       - alert: SeckillRefundsDue
         expr: max(seckill_refunds_due) > 0
         for: 1h

@@ -7,6 +7,7 @@ limit, and one applied payment for an order.
 from orders.models.checkouts import Checkout, ClosingLease
 from orders.models.entries import SHOWN_STATE, Draw, Entry
 from orders.models.events import EVENT_ORDER, Event, EventBatch, WebhookSender
+from orders.models.mail import Mail, ResultMailing
 from orders.models.orders import (
     HELD_UNITS,
     HOLDS_UNITS,

@@ -29,7 +29,14 @@ from seckill.management.home import Home
 
 PYTHON = (sys.executable, "-Pm")
 SECKILL = (*PYTHON, "seckill.management.cli")
-_SETTINGS = ("SECKILL_", "CELERY_", "DATABASE_URL", "REDIS_URL", "DJANGO_SETTINGS_MODULE")
+_SETTINGS = (
+    "SECKILL_",
+    "CELERY_",
+    "DATABASE_URL",
+    "EMAIL_URL",
+    "REDIS_URL",
+    "DJANGO_SETTINGS_MODULE",
+)
 CELERY = (*PYTHON, "celery", "-A", "config", "--quiet")
 
 

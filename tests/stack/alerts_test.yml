@@ -228,3 +228,16 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertname="SeckillDrawLate", alertstate="firing", severity="page"}'
             value: 1
+  - interval: 15s
+    input_series:
+      - {series: 'seckill_mail_lag_seconds', values: 0 20 0+0x7 130+15x9}
+      - {series: 'seckill_mail_refused', values: 0 1 1 0+0x6 2+0x9}
+    promql_expr_test:
+      - *quiet
+      - expr: ALERTS
+        eval_time: 285s
+        exp_samples:
+          - labels: 'ALERTS{alertname="SeckillMailLate", alertstate="firing", severity="page"}'
+            value: 1
+          - labels: 'ALERTS{alertname="SeckillMailRefused", alertstate="firing", severity="ticket"}'
+            value: 1

@@ -32,10 +32,10 @@ State = Entry.State
 _CLOSED = {"ended": Code.ENDED, "scheduled": Code.NOT_STARTED, "paused": Code.PAUSED}
 _INSERT = """
     INSERT INTO orders_entry (public_id, buyer, number, variant, quantity, reference, requirement,
-                              state, rank, sale_id, created_at)
+                              email, language, state, rank, sale_id, created_at)
     SELECT *, %(sale)s, %(now)s FROM json_to_recordset(%(rows)s::json) AS new(
         public_id uuid, buyer text, number int, variant int, quantity int, reference text,
-        requirement text, state text, rank bigint)"""
+        requirement text, email text, language text, state text, rank bigint)"""
 
 
 class EntryRequest(NamedTuple):
@@ -45,6 +45,7 @@ class EntryRequest(NamedTuple):
     token_fields: Callable[[], dict[str, Any]]
     on_sale: Mapping[int, int]  # Redis has these units of each variant on sale.
     key: str = ""  # This is any idempotency key, bound to the buyer and the sale.
+    contact: Mapping[str, str] = {}  # See contact.py.
 
 
 EntryOrRefusal = EntryFacts | Problem | None
@@ -127,10 +128,11 @@ class _Batch:
         terms = {"variant": variant.number, "quantity": wanted.quantity}
         is_same = present and all(getattr(present, name) == terms[name] for name in terms)
         if present and is_same and present.state not in (State.ENTERED, State.WAITING):
-            return present
+            return _changed(present, request.contact)
         if not (is_same and present and present.reference == wanted.reference):
             self._require_open()
         terms |= {"reference": wanted.reference, "requirement": self._requirement_met(request)}
+        terms |= request.contact
         if present and is_same:
             return _changed(present, terms)
         if wanted.quantity > self._allowances[request.buyer]:
@@ -178,7 +180,7 @@ class _Batch:
                 state=state,
                 sku=sku,
                 position=None,
-                **terms,
+                **{"email": "", "language": ""} | terms,
             )
         )
         return self._new[-1]

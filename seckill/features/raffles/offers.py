@@ -30,7 +30,7 @@ from inventory.locks import locked_sale, skipping_on_trouble
 from inventory.models import ERASED, Block, DrawState, EntryRule, Sale, StockMovement, Variant
 from inventory.presale import write_requirement
 from orders import batch_sql
-from orders.models import Entry, Source
+from orders.models import Entry, Mail, Source
 from orders.placing import allowances, place_orders
 
 SPARE = 100  # This many more entries are read than there are units, since some may not win.
@@ -40,9 +40,13 @@ _OFFERS = SaleScript("offers", beside=__file__)
 _IS_OVER = Q(sale__closed_at__isnull=False) | Q(sale__ends_at__lte=Now())
 _IS_DRAWN = ~Q(sale__entry=EntryRule.RAFFLE) | Q(sale__draw_state=DrawState.DRAWN)
 _IS_SERVING = Q(_IS_DRAWN, ~_IS_OVER, sale__paused=False, sale__starts_at__lte=Now())
-_MARK_WON = """
-    UPDATE orders_entry SET state = 'won', order_id = (win->>1)::bigint
-    FROM jsonb_array_elements(%(rows)s::jsonb) AS win WHERE id = (win->>0)::bigint"""
+_MARK_WON = f"""
+    WITH won AS (
+        UPDATE orders_entry SET state = 'won', order_id = (win->>1)::bigint
+        FROM jsonb_array_elements(%(rows)s::jsonb) AS win WHERE id = (win->>0)::bigint
+        RETURNING id, email)
+    INSERT INTO orders_mail (entry_id, kind) SELECT id, {Mail.Kind.WIN} FROM won WHERE email <> ''
+"""
 
 
 def wanted_variants() -> QuerySet[Variant]:

@@ -20,6 +20,8 @@ class EntryFacts(msgspec.Struct):
     quantity: int
     reference: str
     requirement: str
+    email: str
+    language: str
     rank: int | None
     order_id: int | None
     created_at: datetime

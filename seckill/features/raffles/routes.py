@@ -14,6 +14,7 @@ from inventory.idempotency import fingerprint, parse_key
 from inventory.models import EntryRule
 from orders.models import Entry
 from seckill.auth.tokens import fields_of, verify_buyer
+from seckill.features.raffles.contact import contact_of
 from seckill.features.raffles.entering import EntryOrRefusal, EntryRequest, change_entries
 from seckill.features.raffles.listing import list_own_entries
 from seckill.features.raffles.reading import entry_document, find_own_entries
@@ -84,7 +85,9 @@ class OwnEntryRoutes:
             snapshot = await self._snapshots.read(sale_id)
         fields = partial(fields_of, request.authorization)
         key = await self._key_of(request, sale_id, buyer)
-        entering = EntryRequest(sale_id, buyer, wanted, fields, snapshot.remaining, key)
+        entering = EntryRequest(
+            sale_id, buyer, wanted, fields, snapshot.remaining, key, contact_of(request)
+        )
         return _answer(await self._change(entering))
 
     @route("DELETE", _ENTRY, "entry", operation_id="entry_withdraw", responses={204: None})

@@ -92,7 +92,8 @@ export class SeckillClient {
 
   /** Enters a raffle or joins a waiting list, or changes the buyer's entry there. Resolves with the entry. */
   enter(saleId, { quantity = 1, sku, reference } = {}) {
-    return this.request("PUT", `/api/v1/sales/${saleId}/entry`, { body: { quantity, sku, reference } });
+    const language = globalThis.document?.documentElement?.lang; // Mail about the entry is in the page's language.
+    return this.request("PUT", `/api/v1/sales/${saleId}/entry`, { body: { quantity, sku, reference }, language });
   }
 
   /** Resolves with the buyer's entry, or with null if they have none. */
@@ -154,9 +155,9 @@ export class SeckillClient {
   }
 
   /** Makes one call, and repeats it under jittered backoff after a 429, a 5xx or a dropped connection. */
-  async request(method, path, { body, key, anonymous, onRetry, onWait, tries = MAX_TRIES } = {}) {
+  async request(method, path, { body, key, anonymous, language, onRetry, onWait, tries = MAX_TRIES } = {}) {
     for (let tried = 1; ; tried++) {
-      const answer = await this.send({ method, path, body, key, anonymous });
+      const answer = await this.send({ method, path, body, key, anonymous, language });
       if (!answer.code) return answer.body;
       if (answer.code === "checkout_still_open" && tried < MAX_TRIES) {
         onWait?.(answer.retryAfterMs / 1000);
@@ -170,7 +171,7 @@ export class SeckillClient {
   }
 
   /** Makes one call and never rejects. The answer has a `code` unless it succeeded. This method is internal. */
-  async send({ method, path, body, key, anonymous }) {
+  async send({ method, path, body, key, anonymous, language }) {
     const headers = {};
     try {
       // A token that is text is read at once, so that a request is sent for the buyer for whom it was made.
@@ -180,6 +181,7 @@ export class SeckillClient {
       return { code: "unauthenticated", detail: `No token could be had: ${error?.message ?? error}` };
     }
     if (key) headers["Idempotency-Key"] = key;
+    if (language) headers["Accept-Language"] = language;
     if (body) headers["Content-Type"] = "application/json";
     const [sentAt, jitter] = [Date.now(), Math.random()];
     const deadline = new AbortController();
