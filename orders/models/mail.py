@@ -19,6 +19,7 @@ class Mail(models.Model):
     entry_id = models.BigIntegerField()
     kind = models.SmallIntegerField(choices=Kind)
     due_at = models.DateTimeField(db_default=Now())
+    taken_until = models.DateTimeField(null=True)  # A sender is at work on it, or has died.
     refusals = models.IntegerField(db_default=0)
     error = models.CharField(max_length=200, blank=True, db_default="")
 

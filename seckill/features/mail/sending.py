@@ -1,8 +1,8 @@
 """This module sends the mail that is due, the most urgent first, over one connection.
 
-No transaction is open while the server is awaited. A mail is taken by putting it off, so after a
-crash it comes due again. The server's answer to a mail may quote the address, so only its codes are
-kept or logged.
+No transaction is open while the server is awaited. A mail is taken only for a while, so after a crash
+it is sent again. The server's answer to a mail may quote the address, so only its codes are kept or
+logged.
 """
 
 import contextlib
@@ -16,7 +16,6 @@ from django.conf import settings
 from django.core.mail import EmailMessage
 from django.core.mail.backends.smtp import EmailBackend
 from django.db import transaction
-from django.db.models import QuerySet
 
 from inventory.database import database_now
 from inventory.models import ERASED
@@ -68,14 +67,16 @@ def send_due_mail() -> None:
 
 @transaction.atomic
 def _take(now: datetime) -> Mail | None:
-    due = Mail.objects.filter(due_at__lte=now).order_by("kind", "due_at")
+    due = (
+        Mail.objects.filter(due_at__lte=now).exclude(taken_until__gt=now).order_by("kind", "due_at")
+    )
     if mail := due.select_for_update(skip_locked=True).first():
-        _row(mail).update(due_at=now + TAKEN_FOR)
+        Mail.objects.filter(pk=mail.pk).update(taken_until=now + TAKEN_FOR)
     return mail
 
 
-def _row(mail: Mail) -> QuerySet[Mail]:
-    return Mail.objects.filter(pk=mail.pk)
+def _put_back(mail: Mail, **changes: object) -> None:
+    Mail.objects.filter(pk=mail.pk).update(taken_until=None, **changes)
 
 
 def _deal_with(mail: Mail, server: EmailBackend, now: datetime) -> None:
@@ -95,7 +96,7 @@ def _deal_with(mail: Mail, server: EmailBackend, now: datetime) -> None:
         # A reminder that would come too soon waits at the deadline, in case that is extended.
         is_too_soon = _reminder_time(unpaid) < now + BETWEEN_MAILS
         return _remind_at(mail, unpaid.pay_by if is_too_soon else _reminder_time(unpaid))
-    _row(mail).delete()
+    mail.delete()
     return None
 
 
@@ -104,7 +105,7 @@ def _reminder_time(order: Order) -> datetime:
 
 
 def _remind_at(mail: Mail, due_at: datetime) -> None:
-    _row(mail).update(kind=Mail.Kind.REMINDER, due_at=due_at, refusals=0, error="")
+    _put_back(mail, kind=Mail.Kind.REMINDER, due_at=due_at, refusals=0, error="")
 
 
 def _send(mail: Mail, message: EmailMessage, server: EmailBackend) -> bool:
@@ -112,7 +113,7 @@ def _send(mail: Mail, message: EmailMessage, server: EmailBackend) -> bool:
     try:
         _hand_over(message, server)
     except ServerFailure as failure:  # This mail is not at fault, so it keeps its turn.
-        _row(mail).update(due_at=mail.due_at, error=str(failure))
+        _put_back(mail, error=str(failure))
         raise
     except (OSError, ValueError) as error:  # Django raises the second for an address.
         disconnect(server)
@@ -133,10 +134,10 @@ def _note_refusal(mail: Mail, error: str) -> None:
     """Even a final refusal may be of all mail, as from a relay that is set up wrongly."""
     if _NO_SUCH_MAILBOX.fullmatch(error) or mail.refusals + 1 >= MAX_REFUSALS:
         logger.warning("The mail for entry %d was given up: %s", mail.entry_id, error)
-        _row(mail).delete()
+        mail.delete()
     else:
         due_at = database_now() + min(FIRST_RETRY * 2**mail.refusals, LONGEST_RETRY)
-        _row(mail).update(due_at=due_at, refusals=mail.refusals + 1, error=error)
+        _put_back(mail, due_at=due_at, refusals=mail.refusals + 1, error=error)
 
 
 def _codes_of(error: Exception) -> str:

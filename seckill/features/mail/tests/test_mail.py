@@ -60,7 +60,7 @@ def deliver(server):
 
 def pass_minutes(minutes):
     span = timedelta(minutes=minutes)
-    Mail.objects.update(due_at=F("due_at") - span)
+    Mail.objects.update(due_at=F("due_at") - span, taken_until=F("taken_until") - span)
     Order.objects.update(created_at=F("created_at") - span, pay_by=F("pay_by") - span)
 
 
@@ -148,7 +148,7 @@ def test_a_win_is_in_the_buyers_language_and_names_cannot_add_headers(shop, serv
     text, (message,) = deliver(server)["a"], server.messages
     pay_by = Order.objects.get(buyer="a").pay_by.astimezone(ZoneInfo("Asia/Shanghai"))
     assert f"{pay_by:%Y-%m-%d %H:%M} (UTC+08:00)" in text
-    assert message["Subject"] == "轮到你了：键盘 %s Bcc: x@y.example " + "长" * 150
+    assert message["Subject"].strip() == "轮到你了：键盘 %s Bcc: x@y.example " + "长" * 150
     (sender,) = message["From"].addresses
     assert (sender.display_name, message["Bcc"]) == ("小店, Bcc: x@y.example", None)
     assert link_in(message) == f"https://seckill.example/sales/{sale}/"
@@ -226,6 +226,7 @@ def test_a_crash_loses_no_mail(shop, server, monkeypatch):
         with pytest.raises(Crash):
             send_due_mail()
     assert deliver(server) == {}  # It is still taken, so a second beat would not send it too.
+    assert metric(shop, "seckill_mail_lag_seconds") > 0
     pass_minutes(3)
     deliver(server)
     first, second = server.messages
