@@ -1,8 +1,8 @@
 """This module sends the mail that is due, the most urgent first, over one connection.
 
-No transaction is open while the server is awaited. A mail is taken only for a while, so after a crash
-it is sent again. The server's answer to a mail may quote the address, so only its codes are kept or
-logged.
+No transaction is open while the server is awaited. A mail is taken only for a while, so after a
+crash it is sent again. The server's answer to a mail may quote the address, so only its codes are
+kept or logged.
 """
 
 import contextlib

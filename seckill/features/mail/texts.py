@@ -87,7 +87,8 @@ def _result(entry: Entry, now: datetime) -> Text | None:
 
 def _blanks(entry: Entry, order: Order | None) -> dict[str, object]:
     sale, variant = _one_line(entry.sale.name), entry.sale.variants.get(number=entry.variant)
-    goods = f"{sale} ({_one_line(variant.name)})" if variant.name else sale
+    choice = _one_line(variant.name or variant.sku)
+    goods = f"{sale} ({choice})" if choice else sale
     blanks: dict[str, object] = {"sale": sale, "goods": goods}
     if order:
         local = timezone.localtime(order.pay_by).isoformat(" ", "minutes")

@@ -92,7 +92,7 @@ def test_an_entry_keeps_only_a_usable_address_and_shows_it_nowhere(shop, server,
 
 
 def test_each_entrant_hears_the_truth_once_and_the_winner_first(shop, server):
-    sale = raffle(shop, 1)
+    sale = raffle(shop, {"RED": 1})
     enter_all(shop, sale, "abcdef")
     assert deliver(server) == {}
     make_due(sale)
@@ -109,7 +109,7 @@ def test_each_entrant_hears_the_truth_once_and_the_winner_first(shop, server):
     erase_buyer(buyer=erased)
     heard = deliver(server)
     assert (next(iter(heard)), len(heard), {gone, erased} & heard.keys()) == (winner, 4, set())
-    assert "You won 1 × Mechanical keyboard" in heard[winner]
+    assert "You won 1 × Mechanical keyboard (RED)" in heard[winner]
     assert "passed over" in heard[barred]
     assert "still on the list" in heard[waiting]
     assert deliver(server) == {}
