@@ -167,6 +167,7 @@ class _Batch:
     def _add(self, buyer: str, number: int, sku: str, terms: dict[str, Any]) -> EntryFacts:
         rank = None if self._is_for_the_draw else self._ranks.next(buyer, terms["variant"])
         state = State.ENTERED.value if rank is None else State.WAITING.value
+        terms = {"email": "", "language": "", **terms}
         self._new.append(
             EntryFacts(
                 id=0,
@@ -180,7 +181,7 @@ class _Batch:
                 state=state,
                 sku=sku,
                 position=None,
-                **{"email": "", "language": ""} | terms,
+                **terms,
             )
         )
         return self._new[-1]

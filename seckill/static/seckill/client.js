@@ -93,7 +93,7 @@ export class SeckillClient {
   /** Enters a raffle or joins a waiting list, or changes the buyer's entry there. Resolves with the entry. */
   enter(saleId, { quantity = 1, sku, reference } = {}) {
     // Mail about the entry is in the page's language. CORS allows only some characters in that header.
-    const language = globalThis.document?.documentElement?.lang.replace(/[^a-z0-9]/gi, "-");
+    const language = globalThis.document?.documentElement?.lang?.replace(/[^a-z0-9]/gi, "-");
     return this.request("PUT", `/api/v1/sales/${saleId}/entry`, { body: { quantity, sku, reference }, language });
   }
 
