@@ -19,7 +19,18 @@ from seckill.features.privacy.retention import anonymise_old_sales
 from seckill.features.privacy.tests.searching import columns_with, keys_with
 from seckill.features.webhooks.jobs import forget_failed_webhooks
 from tests.entries import draw, enter, published, raffle
-from tests.support import Crash, assert_sound, code, crash, events, later, ordered, place, sweep
+from tests.support import (
+    Crash,
+    assert_sound,
+    code,
+    crash,
+    events,
+    later,
+    ordered,
+    place,
+    settle,
+    sweep,
+)
 
 MARK, NAME = "Quokka", 'Zoë "Z" Quokka/1'
 PERSONAL = {
@@ -45,6 +56,7 @@ IMPERSONAL = {
     "orders_checkout": "provider remote_id title",
     "orders_event": "last_error type",
     "orders_eventbatch": "type",
+    "orders_mail": "error",
     "orders_notice": "currency payment_id refund_id",
     "orders_order": "currency name sku variant_name",
     "orders_payment": "currency payment_id provider",
@@ -104,7 +116,7 @@ def history(shop):
     path = f"/api/v1/operator/orders/{cancelled['id']}/cancel"
     shop.post(path, json={"reason": f"{MARK} asked"}, headers=headers).raise_for_status()
     StockMovement.objects.filter(order_id=cancelled["id"]).update(reason=MARK)
-    place(shop, room, NAME)
+    place(shop, room, NAME), settle(room)
     enter(shop, drawn, NAME, reference=MARK), enter(shop, drawn, "Wombat")
     draw(drawn)
     shop.pay(shop.orders(drawn)[0])
