@@ -156,6 +156,7 @@ CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 
 # Each feature is a Django app without models. Seckill sells without any of them.
 FEATURES = [
+    "seckill.features.addresses",
     "seckill.features.blocking",
     "seckill.features.campaigns",
     "seckill.features.checkouts",

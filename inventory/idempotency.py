@@ -76,6 +76,7 @@ def run_once(
     request: str,
     lifetime: timedelta = LIFETIME,
     is_safe_to_repeat: bool = False,
+    may_keep: Callable[[Any], bool] = lambda result: True,
 ) -> Any:
     """Run the work, or replay its result. Without Redis, only work that is safe to repeat runs."""
     call = functools.partial(_SCRIPT.run, [f"{KEY_PREFIX}{scope}:{key}"])
@@ -94,7 +95,7 @@ def run_once(
     frozen = None
     try:
         result = work()
-        frozen = _freeze(result)
+        frozen = _freeze(result) if may_keep(result) else None
         return result
     finally:
         with contextlib.suppress(RedisError):

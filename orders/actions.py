@@ -65,6 +65,12 @@ def require_no_waiting_payment(order: Order) -> None:
         raise SaleBusy
 
 
+def require_address(order: Order) -> None:
+    """Call this before offering a way to pay. Money that comes all the same is never refused."""
+    if order.needs_address and not order.address:
+        raise Problem(Code.ADDRESS_REQUIRED)
+
+
 def being_processed() -> Problem:
     return Problem(Code.INVALID_TRANSITION, _("A payment for this order is under way."))
 

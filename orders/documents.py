@@ -32,13 +32,24 @@ class OrderFacts(msgspec.Struct):
     dispute: str = ""
     source: str = "purchase"
     payment_processing: bool = False
+    name: str = ""
+    variant_name: str = ""
+    address: dict[str, str] | None = None
     sale_external_id: str = ""
+    needs_address: bool = False
+
+
+_OF_THE_SALE = {"sale_external_id": "external_id", "needs_address": "needs_address"}
 
 
 def order_columns(sale_id: str = "orders_order.sale_id") -> str:
     """Return what a query of orders_order selects to make an OrderFacts. `sale_id` is SQL."""
-    own = ", ".join(OrderFacts.__struct_fields__[:-1])
-    return f"{own}, (SELECT external_id FROM inventory_sale WHERE id = {sale_id}) sale_external_id"
+    return ", ".join(
+        f"(SELECT {_OF_THE_SALE[name]} FROM inventory_sale WHERE id = {sale_id}) {name}"
+        if name in _OF_THE_SALE
+        else name
+        for name in OrderFacts.__struct_fields__
+    )
 
 
 class PaymentFacts(msgspec.Struct):
@@ -74,6 +85,10 @@ def order_document(order: Order | OrderFacts) -> dict[str, Any]:
         "sale_external_id": order.sale_external_id,
         "buyer": order.buyer,
         "sku": order.sku,
+        "name": order.name,
+        "variant_name": order.variant_name,
+        "needs_address": order.needs_address,
+        "address": order.address,
         "reference": order.reference,
         "quantity": order.quantity,
         "amount": format_amount(order.amount, order.currency),

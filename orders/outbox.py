@@ -37,6 +37,7 @@ TYPES = {
     "order.cancelled": "Its buyer or an operator cancelled it.",
     "order.expired": "It was not paid in time.",
     "order.extended": "It has a later pay_by.",
+    "order.address_changed": "Its address was given or corrected, perhaps after its payment.",
     "order.refunded": "Its money was given back.",
     "order.partly_refunded": "A part of its money or its units was given back. It is still paid.",
     "order.refund_due": "A payment could not be applied, or its refund failed. It is owed back.",

@@ -24,11 +24,14 @@ from orders.models import Entry, Failure, Source, Status
 
 _INSERT = """
     INSERT INTO orders_order (id, buyer, idempotency_key, quantity, variant, reference, failure,
-                              status, sku, amount, sale_id, currency, source, created_at, pay_by)
+                              status, sku, amount, sale_id, currency, source, created_at, pay_by,
+                              name, variant_name)
     SELECT order_id, buyer, key, quantity, variant, reference, failure,
            CASE failure WHEN '' THEN 'pending_payment' ELSE 'failed' END,
            sku, quantity * price, sale_id, %(currency)s, %(source)s,
-           statement_timestamp(), statement_timestamp() + %(window)s
+           statement_timestamp(), statement_timestamp() + %(window)s,
+           coalesce(nullif(%(title)s, ''), (SELECT name FROM inventory_goods WHERE id = %(goods)s)),
+           inventory_variant.name
     FROM ROWS FROM (
         json_to_recordset(%(rows)s::json) AS (
             order_id bigint, buyer text, key text, quantity int, variant int, reference text),
@@ -54,6 +57,8 @@ def place_orders(
         purchases,
         failures=batch_sql.as_json(failures),
         sale=sale.pk,
+        title=sale.title,
+        goods=sale.goods_id,
         currency=sale.currency,
         source=source.value,
         window=timedelta(seconds=window_s),

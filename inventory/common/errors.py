@@ -32,6 +32,7 @@ class Code(StrEnum):
     LIMIT_REACHED = "limit_reached", 409, "That would pass the limit per buyer."
     TOO_MANY_PLACES = "too_many_places", 409, "You have left this waiting room too often."
     INVALID_TRANSITION = "invalid_transition", 409, "The present state does not allow this."
+    ADDRESS_REQUIRED = "address_required", 409, "Give the order's address before paying."
     CHECKOUT_REFUSED = "checkout_refused", 409, "This checkout cannot be opened."
     CHECKOUT_STILL_OPEN = "checkout_still_open", 409, "An earlier checkout can still be paid."
     IN_PROGRESS = "in_progress", 409, "A request with this key is still running."

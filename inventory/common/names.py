@@ -16,10 +16,12 @@ _MISTAKEN = {"status": "state", "state": "status", "qty": "quantity"}
 
 def meant(name: str, real: Iterable[str]) -> str | None:
     """Return the real name that this one is a misspelling of, if there is one."""
-    plain = _plain(name)
+    plain = plain_name(name)
     spellings = {plain, plain.removesuffix("id"), _MISTAKEN.get(plain, plain)}
     distances = {
-        each: min(OSA.distance(spelling, _plain(each), score_cutoff=2) for spelling in spellings)
+        each: min(
+            OSA.distance(spelling, plain_name(each), score_cutoff=2) for spelling in spellings
+        )
         for each in real
     }
     near = [each for each, distance in distances.items() if distance <= (2 if len(each) > 8 else 1)]
@@ -35,5 +37,5 @@ def unknown_names(sent: Iterable[str], real: Collection[str]) -> dict[str, list[
     return errors
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name[:100]).casefold())

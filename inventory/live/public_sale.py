@@ -62,6 +62,7 @@ class PublicSale(msgspec.Struct):
             "beacon": sale.has_beacon,
             "waiting_list": sale.waiting_list,
             "offer_window_seconds": sale.offer_window_seconds,
+            "needs_address": sale.needs_address,
         }
         times = (sale.starts_at, sale.closes_at, sale.first_opens_at)
         variants = [
@@ -100,8 +101,11 @@ class PublicSale(msgspec.Struct):
 
 def stored_document(sale: Sale) -> dict[str, object]:
     """Describe a sale from PostgreSQL, so `remaining` still includes the units of claims."""
-    free = {variant.number: variant.free for variant in sale.variants.all()}
-    return PublicSale.of(sale).document(free, timezone.now())
+    return PublicSale.of(sale).document(stored_remaining(sale), timezone.now())
+
+
+def stored_remaining(sale: Sale) -> dict[int, int]:
+    return {variant.number: variant.free for variant in sale.variants.all()}
 
 
 def seed_hash(seed: str) -> str:

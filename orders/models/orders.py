@@ -52,6 +52,19 @@ def dispute_field() -> Any:
     return models.CharField(_("dispute"), max_length=4, choices=Dispute, blank=True, db_default="")
 
 
+# An order's `address` has a text for each of these.
+ADDRESS_PARTS = {
+    "name": _("Recipient"),
+    "phone": _("Phone"),
+    "country": _("Country or region"),
+    "region": _("State or province"),
+    "city": _("City"),
+    "postal_code": _("Postal code"),
+    "line1": _("Street address"),
+    "line2": _("Apartment, floor or company"),
+}
+
+
 class Order(models.Model):
     id = models.BigIntegerField("ID", primary_key=True)
     sale = models.ForeignKey(
@@ -106,6 +119,7 @@ class Order(models.Model):
             ("pay_order", "Can record the payment of an order"),
             ("refund_order", "Can record the refund of an order"),
             ("release_order", "Can release an order that may still be paid"),
+            ("readdress_order", "Can change the address of an order"),
             ("erase_buyer", "Can erase buyer"),
         ]
         constraints = [
@@ -132,6 +146,10 @@ class Order(models.Model):
     @property
     def sale_external_id(self) -> str:
         return self.sale.external_id
+
+    @property
+    def needs_address(self) -> bool:
+        return self.sale.needs_address
 
 
 class Holding(models.Model):

@@ -22,17 +22,20 @@ from seckill.middleware.ratelimit import rate_limit
 ORDER_ID = OpenApiParameter("id", str, OpenApiParameter.PATH, pattern=f"^{ID_PATTERN}$")
 
 
-@rate_limit("30/s")
-class BuyerOrders(ApiView, viewsets.GenericViewSet):
+class OwnOrderView(ApiView, viewsets.GenericViewSet):
     authentication_classes = [BuyerAuthentication]
     filter_backends = ()
     queryset = Order.objects.none()
     serializer_class = OrderSerializer
     lookup_value_regex = ID_PATTERN
-    safe_to_repeat = ("cancel",)
 
     def get_queryset(self) -> Any:
         return Order.objects.filter(buyer=str(self.request.auth))
+
+
+@rate_limit("30/s")
+class BuyerOrders(OwnOrderView):
+    safe_to_repeat = ("cancel",)
 
     @extend_schema(parameters=[ORDER_ID], request=None)
     @action(detail=True, methods=["post"])

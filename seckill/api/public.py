@@ -59,6 +59,7 @@ class PublicSaleSerializer(serializers.Serializer):
     beacon = serializers.BooleanField(help_text="The raffle's draw will use a round of drand.")
     waiting_list = serializers.BooleanField()
     offer_window_seconds = serializers.IntegerField()
+    needs_address = serializers.BooleanField()
     state = serializers.ChoiceField(PUBLIC_STATES)
     paused = serializers.BooleanField(help_text="Also before the start, unlike `state`.")
     remaining = serializers.IntegerField(help_text="With slots, of the running or the next one.")

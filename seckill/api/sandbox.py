@@ -6,6 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from inventory.database import database_now
+from orders.actions import require_address
 from orders.models import Order, Payment
 from orders.payments.apply import apply_payments
 from orders.payments.facts import SUCCEEDED, Callback
@@ -26,6 +27,7 @@ class SandboxPayment(ApiView):
         require_local_caller(request)
         self.require_no_fields()
         order = get_object_or_404(Order.objects, pk=order_id, buyer=request.auth)
+        require_address(order)
         callback = Callback(
             SUCCEEDED, f"sandbox-{order.pk}", order.pk, order.amount, order.currency
         )

@@ -11,6 +11,7 @@ from rest_framework import serializers
 
 from orders.documents import OrderFacts, PaymentFacts, order_document, payment_document
 from orders.models import Order, Payment
+from orders.models.orders import ADDRESS_PARTS
 from orders.payments.senders import KINDS
 
 
@@ -19,11 +20,22 @@ class ShownAmount(serializers.CharField):
     pass
 
 
+class AddressSerializer(serializers.Serializer):
+    """A part that was not given is empty. `country` is a code of two letters."""
+
+    def get_fields(self) -> dict[str, Any]:
+        return {part: serializers.CharField() for part in ADDRESS_PARTS}
+
+
 class OrderSerializer(serializers.ModelSerializer):
     id = serializers.CharField()
     sale = serializers.IntegerField(source="sale_id")
     sale_external_id = serializers.CharField()
     sku = serializers.CharField()
+    name = serializers.CharField(help_text="The sale's name when the order was placed.")
+    variant_name = serializers.CharField()
+    needs_address = serializers.BooleanField()
+    address = AddressSerializer(allow_null=True)
     reference = serializers.CharField()
     amount = ShownAmount()
     payment_processing = serializers.BooleanField(help_text="Money is on its way. Ask for no more.")

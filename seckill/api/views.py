@@ -38,6 +38,11 @@ class ApiView(APIView):
     def require_no_fields(self) -> None:
         self.valid(StrictSerializer)
 
+    def once(self, work: Callable[[], object]) -> None:
+        """Does work that must not be repeated, unless PostgreSQL knows the request's key."""
+        key = scoped_key(self.request)
+        used_keys.once(key, key and request_fingerprint(self.request), work)
+
 
 @rate_limit("200/s")
 class OperatorView(ApiView, viewsets.GenericViewSet):
@@ -65,11 +70,6 @@ class OperatorView(ApiView, viewsets.GenericViewSet):
                 raise invalid(name, "Give it a value, or leave it out.")
         if request.method in ("GET", "DELETE"):
             self.require_no_fields()
-
-    def once(self, work: Callable[[], object]) -> None:
-        """Does work that moves money or stock, unless PostgreSQL knows the request's key."""
-        key = scoped_key(self.request)
-        used_keys.once(key, key and request_fingerprint(self.request), work)
 
     def done(self, changed: Any, text: Any, **values: object) -> Response:
         log_action(self.request.user, changed, text, **values)

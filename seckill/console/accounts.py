@@ -28,6 +28,7 @@ _VERBS = {
     "pay": _("Record a payment"),
     "refund": _("Record a refund"),
     "release": _("Release the units"),
+    "readdress": _("Change the address"),
     "withdraw": _("Withdraw"),
     "erase": _("Erase a buyer"),
 }

@@ -12,7 +12,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.features import collect
@@ -20,6 +20,7 @@ from inventory.common.money import with_currency
 from inventory.models import OF_A_REHEARSAL, StockMovement
 from orders.documents import refunded_units
 from orders.models import Event, Order, Payment, Status
+from orders.models.orders import ADDRESS_PARTS
 from seckill.console import support
 from seckill.console.acting import carry_out
 from seckill.console.base import Extensible, RecordAdmin, admin_page
@@ -76,6 +77,9 @@ class OrderAdmin(OrderSearch, Linked, Extensible, RecordAdmin):
     )
     fields = (
         *list_display[1:-1],
+        "name",
+        "variant_name",
+        "delivery_address",
         "source",
         "quantity",
         "units_refunded",
@@ -113,6 +117,13 @@ class OrderAdmin(OrderSearch, Linked, Extensible, RecordAdmin):
     @admin.display(description=_("amount"))
     def money(self, order: Order) -> str:
         return with_currency(order.amount, order.currency)
+
+    @admin.display(description=_("address"))
+    def delivery_address(self, order: Order) -> str:
+        if not order.address:
+            return str(_("Not given yet")) if order.needs_address else "–"
+        parts = ((label, order.address.get(part)) for part, label in ADDRESS_PARTS.items())
+        return format_html_join("", "<div>{}: {}</div>", (each for each in parts if each[1]))
 
     @admin.display(description=_("units refunded"))
     def units_refunded(self, order: Order) -> int:

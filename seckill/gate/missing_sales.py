@@ -15,12 +15,17 @@ from django.db.models import Q
 from inventory.common.batches import Batches, Thread
 from inventory.common.errors import Code, Problem
 from inventory.journal.chains import gate_chains
-from inventory.live.public_sale import PublicSale
+from inventory.live.public_sale import PublicSale, stored_remaining
 from inventory.models import Sale
 
 MIN_INTERVAL_S = 0.1
 MAX_AGE_S = 1.0
 WAIT_S = 1.0
+
+
+class ArchivedSale(NamedTuple):
+    sale: PublicSale
+    remaining: dict[int, int]
 
 
 class _Listing(NamedTuple):
@@ -44,7 +49,7 @@ class MissingSales:
         self._trigger = trigger
         self._listing = self._learnt = _Listing(-MAX_AGE_S, {}, set(), 0, {})
         self._listings = Batches(thread, self._listing_for)
-        self._archived = Batches(thread, _public_sales)
+        self._archived = Batches(thread, _archived_sales)
 
     async def was_sought_elsewhere(self, sale_id: int, *, since: float) -> bool:
         """Finds out where the sale is. Says whether that was not yet known at this time."""
@@ -66,7 +71,7 @@ class MissingSales:
         self._trigger(sale_id)
         return Problem(Code.UNAVAILABLE)
 
-    async def archived_sale(self, sale_id: int) -> PublicSale:
+    async def archived_sale(self, sale_id: int) -> ArchivedSale:
         if sale := await self._archived.ask(sale_id, WAIT_S):
             return sale
         raise Problem(Code.NOT_FOUND)
@@ -90,11 +95,15 @@ def _read_listing() -> _Listing:
     return _Listing(read_at, archived, drafts, max([0, *archived, *drafts]), chains)
 
 
-def _public_sales(sale_ids: list[int]) -> list[PublicSale | None]:
-    return list(map(_public_sale, sale_ids))
+def _archived_sales(sale_ids: list[int]) -> list[ArchivedSale | None]:
+    period = time.monotonic() // MAX_AGE_S
+    return [_archived_sale(sale_id, period) for sale_id in sale_ids]
 
 
-@functools.lru_cache(1024)  # An archived sale never changes.
-def _public_sale(sale_id: int) -> PublicSale | None:
-    sale = Sale.objects.filter(pk=sale_id).first()
-    return PublicSale.of(sale) if sale else None
+@functools.lru_cache(1024)
+def _archived_sale(sale_id: int, period: float) -> ArchivedSale | None:
+    """An archived sale's units can still change, so it is read again in each period."""
+    sale = (
+        Sale.objects.select_related("goods").prefetch_related("variants").filter(pk=sale_id).first()
+    )
+    return ArchivedSale(PublicSale.of(sale), stored_remaining(sale)) if sale else None

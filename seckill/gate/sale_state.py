@@ -49,5 +49,5 @@ class SaleRoutes:
         problem = self._runtime.missing_sales.explain(sale_id)
         if problem.code is not Code.ENDED:
             raise problem
-        sale = await self._runtime.missing_sales.archived_sale(sale_id)
-        return json_answer(200, sale.document({}, timezone.now()))
+        sale, remaining = await self._runtime.missing_sales.archived_sale(sale_id)
+        return json_answer(200, sale.document(remaining, timezone.now()))

@@ -39,6 +39,11 @@ def _is_safe_to_repeat(route: ResolverMatch, method: str) -> bool:
     return action in getattr(view, "safe_to_repeat", ())
 
 
+def _has_no_address(response: HttpResponse) -> bool:
+    """Redis keeps no buyer's address. The routes that answer with one are safe to run again."""
+    return b'"address":{' not in getattr(response, "content", b"")
+
+
 class IdempotencyMiddleware:
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self._get_response = get_response
@@ -55,6 +60,7 @@ class IdempotencyMiddleware:
                 key=key,
                 request=request_fingerprint(request),
                 is_safe_to_repeat=_is_safe_to_repeat(route, str(request.method)),
+                may_keep=_has_no_address,
             )
         except Exception as error:
             if problem := as_problem(error):

@@ -12,6 +12,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
+from inventory.common.features import collect
 from inventory.live.public_sale import stored_document
 from inventory.models import Campaign, Sale
 from orders.payments.senders import checkout_providers
@@ -70,6 +71,7 @@ def sale_page(request: HttpRequest, document: Any, *, is_preview: bool = False) 
         "hasCheckouts": bool(providers),
         "checkoutUrl": settings.SECKILL_CHECKOUT_URL,
         "preview": document if is_preview else None,
+        **dict(collect("pages", "SALE_PAGE_DATA")),
     }
     context = {"sale": document, "page_data": page_data, "providers": providers}
     context["fails_inside_wechat"] = not all(each.works_inside_wechat for each in providers)

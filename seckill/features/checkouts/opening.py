@@ -153,6 +153,7 @@ def _require_payable(order: Order, now: datetime) -> None:
         raise Problem(Code.INVALID_TRANSITION, "The time to pay is over.")
     if Payment.objects.filter(order_id=order.pk, state=Payment.State.WAITING).exists():
         raise Problem(Code.INVALID_TRANSITION, "A payment for this order has arrived.")
+    actions.require_address(order)
 
 
 def _fits(checkout: Checkout, provider: Provider, terms: Terms, now: datetime) -> bool:
@@ -180,7 +181,6 @@ def _create(order: Order, provider: Provider, terms: Terms, now: datetime) -> Ch
     Order.objects.filter(pk=order.pk).update(checkouts=F("checkouts") + 1)
     shortest, longest = provider.lifetimes
     expires_at = min(max(order.pay_by, now + shortest), now + longest)
-    variant = order.sale.variants.get(number=order.variant)
     return_url = terms.return_url.replace("{sale}", str(order.sale_id))
     return Checkout.objects.create(
         order=order,
@@ -188,7 +188,7 @@ def _create(order: Order, provider: Provider, terms: Terms, now: datetime) -> Ch
         provider=provider.name,
         state=State.OPEN,
         device=terms.device,
-        title=" · ".join(filter(None, [order.sale.name, variant.name or variant.sku]))[:120],
+        title=" · ".join(filter(None, [order.name, order.variant_name or order.sku]))[:120],
         return_url=return_url.replace("{order_id}", str(order.pk)),
         address=terms.address,
         expires_at=expires_at.replace(microsecond=0) + timedelta(seconds=1),

@@ -147,6 +147,7 @@ _READERS: dict[str, Callable[[Cell], object]] = {
     "slots": lambda cell: read_slots(_visible_text(str(cell))),
     "campaign": _visible_text,
     "waiting_list": _yes_or_no,
+    "needs_address": _yes_or_no,
     "entry": partial(_choice, EntryRule),
     "late_payment": partial(_choice, LatePayment),
     "required_claim": lambda cell: read_requirement(_visible_text(cell)),

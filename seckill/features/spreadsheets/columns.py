@@ -31,6 +31,7 @@ TEMPLATE = {
     "offer_window_seconds": ("seconds to pay for a win", "中签支付时限", "中签支付时限（秒）"),
     "payment_window_seconds": ("seconds to pay", "支付时限", "支付时限（秒）"),
     "late_payment": ("逾期付款",),
+    "needs_address": ("needs an address", "需要收货地址", "需要地址"),
     "required_claim": ("必需声明",),
     "list_price": ("原价", "划线价"),
     "title": ("标题",),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet
 from django.utils import timezone
 
 from inventory.common.money import format_amount, trimmed
@@ -15,7 +15,9 @@ from inventory.database import pages
 from inventory.models import Sale, Sales
 from inventory.presale import write_requirement
 from orders.documents import refunded_units
-from orders.models import Order
+from orders.models import Order, Payment
+from orders.models.orders import ADDRESS_PARTS
+from orders.models.payments import PAID_ITS_ORDER
 from seckill.console.exports import records_csv, table_csv, text_cell
 from seckill.features.spreadsheets.columns import TEMPLATE
 from seckill.features.spreadsheets.slots import write_slots
@@ -40,21 +42,30 @@ _ORDER_COLUMNS = (
     "dispute",
     "net_revenue",
     "source",
+    "name",
+    "variant_name",
+    "payment_id",
 )
+_ADDRESS_COLUMNS = tuple(f"address_{part}" for part in ADDRESS_PARTS)
 
 
 def orders_csv(orders: QuerySet[Order]) -> Iterator[str]:
-    rows = orders.annotate(net_revenue=NET_REVENUE).values_list(*_ORDER_COLUMNS)
+    paid_by = Payment.objects.filter(PAID_ITS_ORDER, order_id=OuterRef("pk")).order_by("-pk")
+    orders = orders.annotate(net_revenue=NET_REVENUE, payment_id=paid_by.values("payment_id")[:1])
+    rows = orders.values_list(*_ORDER_COLUMNS, "address")
+    names = ("buyer", "sku", "reference", "name", "variant_name")
     return records_csv(
         (map(_order_record, batch) for batch in pages(rows, "-id")),
-        columns=_ORDER_COLUMNS,
-        texts=("id", "buyer", "sku", "reference"),
+        columns=_ORDER_COLUMNS + _ADDRESS_COLUMNS,
+        texts=("id", "payment_id", *names, *_ADDRESS_COLUMNS),
         times=("created_at", "pay_by", "paid_at", "updated_at"),
     )
 
 
 def _order_record(values: tuple[Any, ...]) -> dict[str, Any]:
-    cells = dict(zip(_ORDER_COLUMNS, values, strict=True))
+    *own, address = values
+    cells = dict(zip(_ORDER_COLUMNS, own, strict=True))
+    cells |= {f"address_{part}": address and address.get(part) for part in ADDRESS_PARTS}
     cells["refunded_quantity"] = refunded_units(SimpleNamespace(**cells))
     for name in ("amount", "net_revenue"):
         cells[name] = format_amount(cells[name], cells["currency"])
@@ -85,6 +96,7 @@ def _rows_of(sale: Sale) -> Iterator[list[object]]:
         "campaign": sale.campaign and sale.campaign.name,
         "draw_at": sale.draw_at and timezone.localtime(sale.draw_at),
         "waiting_list": "yes" if sale.waiting_list else "no",
+        "needs_address": "yes" if sale.needs_address else "no",
         "list_price": sale.list_price and trimmed(sale.list_price),
         "seckill_id": sale.pk,
     }

@@ -1,0 +1,50 @@
+"""What was bought stays known after the sale has changed, or has been archived."""
+
+import importlib
+from types import SimpleNamespace
+
+from django.db import connection
+
+from inventory.models import Goods, Variant
+from loadtests.shop import wait_for
+from orders.models import Order
+from tests.support import events, ordered, sale_row, sweep
+
+VARIANTS = [{"sku": "LJ-250", "name": "250 g", "price": "9.90", "stock": 10}]
+
+
+def test_an_archived_sale_tells_its_true_units_and_its_orders_keep_their_names(shop):
+    sale = shop.create_sale(None, variants=VARIANTS)
+    name = shop.sale(sale)["name"]
+    orders = [ordered(shop, sale, buyer, sku="LJ-250") for buyer in "ab"]
+    Goods.objects.update(name="Renamed")
+    for order in orders:
+        shop.pay(order)
+    shop.operate("POST", f"sales/{sale}/end")
+    sweep(hours=3), sweep(days=3)
+    assert sale_row(sale).archived_at
+    documents = [shop.order("a", orders[0]["id"]).json(), *(each["data"] for each in events(shop))]
+    assert {(each["name"], each["variant_name"]) for each in documents} == {(name, "250 g")}
+    wait_for(lambda: shop.sale(sale)["name"] == "Renamed")
+    assert shop.sale(sale)["remaining"] == 8
+    Variant.objects.update(stock=5)
+    wait_for(lambda: shop.sale(sale)["remaining"] == 3)
+
+
+def test_the_migration_names_stored_orders_without_stamping_them(shop, monkeypatch):
+    migration = importlib.import_module("orders.migrations.0018_names_and_addresses")
+    monkeypatch.setattr(migration, "BATCH", 2)
+    for terms in ({"title": "Spring tea"}, {}, {}):
+        ordered(shop, shop.create_sale(None, variants=VARIANTS, **terms), "a", sku="LJ-250")
+    orders = Order.objects.order_by("pk")
+    names = list(orders.values_list("name", "variant_name"))
+    orders.update(name="", variant_name="")
+    stamps = list(orders.values_list("updated_at"))
+    with connection.cursor() as cursor:
+        cursor.execute(migration.ADD_COLUMNS)  # An interrupted run has added them already.
+    migration.name_orders(None, SimpleNamespace(connection=connection))
+    assert names[0] == ("Spring tea", "250 g")
+    assert list(orders.values_list("name", "variant_name")) == names
+    assert list(orders.values_list("updated_at")) == stamps
+    orders.update(reference="The trigger is on again.")
+    assert list(orders.values_list("updated_at")) != stamps
