@@ -103,7 +103,5 @@ def _archived_sales(sale_ids: list[int]) -> list[ArchivedSale | None]:
 @functools.lru_cache(1024)
 def _archived_sale(sale_id: int, period: float) -> ArchivedSale | None:
     """An archived sale's units can still change, so it is read again in each period."""
-    sale = (
-        Sale.objects.select_related("goods").prefetch_related("variants").filter(pk=sale_id).first()
-    )
+    sale = Sale.objects.prefetch_related("variants").filter(pk=sale_id).first()
     return ArchivedSale(PublicSale.of(sale), stored_remaining(sale)) if sale else None

@@ -15,7 +15,7 @@ from inventory.common.features import collect
 FOLDER = Path(__file__).parents[1] / "static/seckill"
 _OF_ALL = ("account", "attempt", "client", "dom", "entries", "facts", "format", "session")
 _OF_THE_LISTS = ("holdings", "overview")
-_OF_THE_SALE = ("button", "calls", "draw", "render", "state", "view")
+_OF_THE_SALE = ("address", "button", "calls", "draw", "render", "state", "view")
 # Each page's script is listed with every module that it imports, directly or not.
 IMPORTS = {
     "sales.js": [f"{name}.js" for name in _OF_ALL + _OF_THE_LISTS],

@@ -231,6 +231,16 @@ WORDS = {
     "outlasts_checkout": _(
         "Your earlier payment link works until your time to pay is over. Pay that way."
     ),
+    "deliver_to": _("Deliver to: {address}"),
+    "address_before_paying": _("Give your delivery address, then pay."),
+    "refused_address_required": _("Give your delivery address, then pay."),
+    "address_after_paying": _(
+        "Give your delivery address. Once it is saved, only the shop can change it."
+    ),
+    "address_is_wrong": _("The address was not saved. Check the marked fields."),
+    "address_is_final": _("The address was not saved. Only the shop can change it now."),
+    "address_is_too_late": _("The address was not saved, since this order has ended."),
+    "unanswered_address": _("No answer came, so the address may not be saved. Try again."),
     "paid": _("Paid"),
     "cancelled": _("Cancelled"),
     "expired": _("Expired: it was not paid in time."),

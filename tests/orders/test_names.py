@@ -14,7 +14,7 @@ VARIANTS = [{"sku": "LJ-250", "name": "250 g", "price": "9.90", "stock": 10}]
 
 
 def test_an_archived_sale_tells_its_true_units_and_its_orders_keep_their_names(shop):
-    sale = shop.create_sale(None, variants=VARIANTS)
+    sale = shop.create_sale({}, variants=VARIANTS)
     name = shop.sale(sale)["name"]
     orders = [ordered(shop, sale, buyer, sku="LJ-250") for buyer in "ab"]
     Goods.objects.update(name="Renamed")
@@ -35,7 +35,7 @@ def test_the_migration_names_stored_orders_without_stamping_them(shop, monkeypat
     migration = importlib.import_module("orders.migrations.0018_names_and_addresses")
     monkeypatch.setattr(migration, "BATCH", 2)
     for terms in ({"title": "Spring tea"}, {}, {}):
-        ordered(shop, shop.create_sale(None, variants=VARIANTS, **terms), "a", sku="LJ-250")
+        ordered(shop, shop.create_sale({}, variants=VARIANTS, **terms), "a", sku="LJ-250")
     orders = Order.objects.order_by("pk")
     names = list(orders.values_list("name", "variant_name"))
     orders.update(name="", variant_name="")

@@ -81,6 +81,7 @@ const CHANNELS = {
       withdraw: { method: "DELETE", path: `/api/v1/sales/${saleId}/entry` },
       cancel: { method: "POST", path: `/api/v1/orders/${command.orderId}/cancel` },
       checkout: { method: "POST", path: `/api/v1/orders/${command.orderId}/checkout`, body: command.wish },
+      address: { method: "PUT", path: `/api/v1/orders/${command.orderId}/address`, body: command.wish },
       pay: { method: "POST", path: `/api/v1/sandbox/orders/${command.orderId}/pay` },
     }[command.name];
     return { request, afterMs: 0 };

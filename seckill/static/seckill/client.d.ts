@@ -50,6 +50,7 @@ export interface Sale {
   beacon: boolean;
   waiting_list: boolean;
   offer_window_seconds: number;
+  needs_address: boolean;
   seed_hash: string | null;
   seed: string | null;
 }
@@ -65,12 +66,33 @@ export interface Campaign {
   sales: (Pick<Sale, OnACard> & { prices_differ: boolean })[];
 }
 
+/** A part that was not given is empty. */
+export interface Address {
+  name: string;
+  phone: string;
+  /** This is a code of two letters, such as "CN". */
+  country: string;
+  region: string;
+  city: string;
+  postal_code: string;
+  line1: string;
+  line2: string;
+}
+
+/** The country decides which of `region`, `city` and `postal_code` are needed too. */
+export type NewAddress = Pick<Address, "name" | "phone" | "country" | "line1"> & Partial<Address>;
+
 export interface Order {
   id: string;
   sale: number;
   sale_external_id: string;
   buyer: string;
   sku: string;
+  /** These two are as they were when the order was placed. */
+  name: string;
+  variant_name: string;
+  needs_address: boolean;
+  address: Address | null;
   reference: string;
   quantity: number;
   amount: string;
@@ -181,6 +203,8 @@ export class Refusal extends Error {
   code: string;
   /** With the code "limit_reached", this says whose limit refused. */
   limit?: "sale" | "campaign";
+  /** With the code "invalid_request", this has the messages for each wrong field. */
+  errors?: Record<string, string[]>;
 }
 
 export class SeckillClient {
@@ -204,6 +228,8 @@ export class SeckillClient {
   entries(): Promise<Entry[]>;
   withdraw(saleId: number): Promise<null>;
   orders(saleId: number): Promise<Order[]>;
+  /** Once the order is paid, only a missing address can be given. */
+  setAddress(orderId: string, address: NewAddress): Promise<Order>;
   /** This and `checkout` may wait minutes for an earlier checkout to lapse. `onWait` hears how long. */
   cancel(orderId: string, options?: { onWait?: (seconds: number) => void }): Promise<Order>;
   checkout(orderId: string, options?: { provider?: string; returnUrl?: string; onWait?: (seconds: number) => void }): Promise<Checkout>;

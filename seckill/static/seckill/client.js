@@ -61,6 +61,11 @@ export class SeckillClient {
     return (await this.request("GET", `/api/v1/orders?sale=${saleId}`)).results;
   }
 
+  /** Gives or corrects the order's delivery address, and resolves with the order. A Refusal's `errors` name wrong parts. */
+  setAddress(orderId, address) {
+    return this.request("PUT", `/api/v1/orders/${orderId}/address`, { body: address });
+  }
+
   /** This and `checkout` may wait minutes for an earlier checkout to lapse. `onWait(seconds)` hears how long. */
   cancel(orderId, { onWait } = {}) {
     return this.request("POST", `/api/v1/orders/${orderId}/cancel`, { onWait });
@@ -196,7 +201,8 @@ export class SeckillClient {
       if (content?.server_time) this.#setClock(Date.parse(content.server_time), sentAt);
       if (response.ok) return { body: content, jitter };
       if (response.status < 500 && response.status !== 429 && content.code) {
-        return { code: content.code, detail: content.detail, limit: content.limit, retryAfterMs: retryAfterMs(response), jitter };
+        const { code, detail, limit, errors } = content;
+        return { code, detail, limit, errors, retryAfterMs: retryAfterMs(response), jitter };
       }
     } catch {
       // No answer came, or a proxy sent its own page.
@@ -268,6 +274,6 @@ function usualStorage() {
   };
 }
 
-function asRefusal({ code, detail, limit, isSpent }) {
-  return Object.assign(new Refusal(code, detail), { limit, spent: Boolean(isSpent) });
+function asRefusal({ code, detail, limit, errors, isSpent }) {
+  return Object.assign(new Refusal(code, detail), { limit, errors, spent: Boolean(isSpent) });
 }

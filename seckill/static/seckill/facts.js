@@ -72,6 +72,11 @@ export function isPayable(order, now) {
   return order.status === "pending_payment" && !order.payment_processing && now < Date.parse(order.pay_by);
 }
 
+/** An order may be paid without an address: it may be free, or the shop may have taken the money. */
+export function lacksAddress(order) {
+  return Boolean(order.needs_address) && !order.address && ["pending_payment", "paid"].includes(order.status);
+}
+
 export function shownStatusOf(order, now) {
   return order.status === "pending_payment" && !order.payment_processing && !isPayable(order, now) ? "overdue" : order.status;
 }

@@ -31,13 +31,23 @@ export function describeEntry(entry, sale) {
   return [nameOfVariant(sale, entry.sku), words(entry.quantity > 1 ? "up_to" : "quantity", entry)].filter(Boolean).join(" · ");
 }
 
-export function describeOrder(order, status, sale) {
+export function describeOrder(order, status) {
   const total = words("total", { quantity: order.quantity, amount: formatMoney(order.amount, order.currency) });
   const remarks = [status === "paid" && order.refunded_quantity && "partly_refunded", order.refund_due && "refund_due"];
   return {
-    total: [nameOfVariant(sale, order.sku), total].filter(Boolean).join(" · "),
+    total: [order.variant_name || order.sku, total].filter(Boolean).join(" · "),
     status: [order.payment_processing ? "processing" : status, ...remarks].filter(Boolean).map((word) => words(word)).join(" "),
   };
+}
+
+/** A Chinese address goes from the province down to the door, and a Western one the other way. */
+export function describeAddress({ address }) {
+  if (!address) return "";
+  const { name, phone, region, city, postal_code: postalCode, line1, line2 } = address;
+  const country = new Intl.DisplayNames(locale, { type: "region" }).of(address.country);
+  const isChinese = /\p{Script=Han}/u.test(line1);
+  const parts = isChinese ? [country, region, city, line1, line2, postalCode] : [line1, line2, city, region, postalCode, country];
+  return words("deliver_to", { address: [name, phone, parts.filter(Boolean).join(isChinese ? " " : ", ")].join(" · ") });
 }
 
 const dateAndTime = new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "short" });

@@ -1,7 +1,7 @@
 // Decides what the front page and "Your orders" show of a buyer's orders and entries in all sales. These are pure
 // functions of what overview.js has read: `orders`, `entries`, a map of `sales` by ID, and the server's time `now`.
 import { mayStillWin, sentenceOfEntry } from "./entries.js";
-import { isPayable, shownStatusOf, unitsHeld } from "./facts.js";
+import { isPayable, lacksAddress, shownStatusOf, unitsHeld } from "./facts.js";
 
 const isUnpaid = (order) => order.status === "pending_payment";
 const ofSale = (saleId, list) => list.filter(({ sale }) => sale === saleId);
@@ -21,11 +21,12 @@ export function cardsOf(holdings) {
 }
 
 function cardOfOrder({ sales, now }, order) {
-  const shown = { status: shownStatusOf(order, now), mayPay: isPayable(order, now), isPending: isUnpaid(order) };
+  const needsAddress = lacksAddress(order);
+  const shown = { status: shownStatusOf(order, now), mayPay: isPayable(order, now), needsAddress, isPending: isUnpaid(order) || needsAddress };
   return { key: order.id, saleId: order.sale, sale: sales.get(order.sale), since: order.created_at, order, ...shown };
 }
 
-/** A sale that cannot be read has been archived, so its entries have lost. */
+/** A sale that was not read is over, so its entries have lost. */
 function cardOfEntry({ orders, sales, now }, entry) {
   const sale = sales.get(entry.sale);
   const sentence = sale ? sentenceOfEntry({ sale, entry, orders: ofSale(entry.sale, orders), now }) : { word: "entry_lost" };

@@ -3,7 +3,7 @@
 import { followAccount } from "./account.js";
 import { SeckillClient } from "./client.js";
 import { childrenFor, say, setText } from "./dom.js";
-import { describeDeadline, describeEntry, describeOrder, words } from "./format.js";
+import { describeAddress, describeDeadline, describeEntry, describeOrder, words } from "./format.js";
 import { pendingSaleIds } from "./holdings.js";
 
 const READ_EVERY_MS = 15_000;
@@ -65,12 +65,13 @@ export class Overview {
   async #readSales(client, found) {
     const [pending, settled] = [pendingSaleIds(found), this.#settledSales];
     for (const id of pending) settled.delete(id);
-    const named = new Set(this.#namesEverySale ? [...found.orders, ...found.entries].map(({ sale }) => sale) : []);
+    const named = new Set(this.#namesEverySale ? found.entries.filter((entry) => !entry.order_id).map(({ sale }) => sale) : []);
     const unread = [...named].filter((id) => !pending.has(id) && !settled.has(id));
     while (unread.length) {
       const ids = unread.splice(0, SALES_IN_A_PAGE);
       const { results } = await client.request("GET", `/api/v1/sales?ids=${ids}`, { anonymous: true, tries: TRIES });
-      for (const id of ids) settled.set(id, results.find((sale) => sale.id === id));
+      // The list has no archived sales.
+      for (const id of ids) settled.set(id, results.find((sale) => sale.id === id) ?? (await readSale(client, id)));
     }
     const current = await Promise.all([...pending].map(async (id) => [id, await readSale(client, id)]));
     return new Map([...settled, ...current]);
@@ -95,19 +96,21 @@ async function readPages(client, path, pages) {
   return found;
 }
 
-/** Each card leads to its sale's page, where an order is paid or cancelled. An archived sale is named by its number. */
+/** Each card leads to its sale's page, where an order gets its address, and is paid or cancelled. */
 export function showCards(list, cards, now) {
   childrenFor(list, "own-card", cards.map(({ key }) => key)).forEach((panel, index) => {
-    const { saleId, sale, order, status, mayPay, entry, sentence } = cards[index];
+    const { saleId, sale, order, status, mayPay, needsAddress, entry, sentence } = cards[index];
     const part = (selector) => panel.querySelector(selector);
-    const described = order && describeOrder(order, status, sale);
-    setText(part("a"), sale?.name ?? words("sale_number", { sale: saleId }));
+    const described = order && describeOrder(order, status);
+    setText(part("a"), order?.name || sale?.name || words("sale_number", { sale: saleId }));
     part("a").href = `/sales/${saleId}/${order ? `?order=${order.id}` : ""}`;
     say(part(".source"), order && order.source !== "purchase" && { word: `from_${order.source}`, tone: mayPay ? "good" : "plain" });
     setText(part(".total"), order ? described.total : describeEntry(entry, sale));
     if (order) setText(part(".status"), described.status);
     else say(part(".status"), sentence);
     setText(part(".deadline"), mayPay ? describeDeadline(order, now) : "");
+    setText(part(".address"), order ? describeAddress(order) : "");
+    childrenFor(part(".address-editor"), "address-link", needsAddress ? [order.id] : []).forEach((link) => (link.href = part("a").href));
     setText(part(".order-id"), order?.id ?? "");
     part(".order-id").parentElement.hidden = !order;
     panel.dataset.status = status ?? entry.state;

@@ -1,5 +1,6 @@
 // Writes a view into the sale page.
 import { showAccount } from "./account.js";
+import { renderAddress } from "./address.js";
 import { thisDevice } from "./client.js";
 import { childrenFor, say, setText, showPicture } from "./dom.js";
 import { isRaffle } from "./entries.js";
@@ -173,15 +174,16 @@ function renderOrders({ now, sale }, views) {
   views.forEach(({ order, status, ...view }, index) => {
     const card = cards[index];
     const part = (name) => card.querySelector(`.${name}`);
-    const isNews = !card.dataset.status && (view.mayCancel || order.id === ORDER_COME_BACK_TO);
-    const texts = { "order-id": order.id, ...describeOrder(order, status, sale) };
+    const isNews = !card.dataset.status && (view.mayCancel || view.address.form || order.id === ORDER_COME_BACK_TO);
+    const texts = { "order-id": order.id, ...describeOrder(order, status) };
     card.dataset.status = status;
     for (const [name, text] of Object.entries(texts)) setText(part(name), text);
     setText(part("deadline"), view.mayPay && sale ? describeDeadline(order, now) : "");
     part("checkout")?.setAttribute("href", page.checkoutUrl.replaceAll("{order_id}", order.id));
-    for (const control of card.querySelectorAll(".checkout, .provider, .sandbox, .where")) control.hidden = !view.mayPay;
+    for (const control of card.querySelectorAll(".checkout, .provider, .sandbox, .where")) control.hidden = !view.offersPayment;
     for (const button of card.querySelectorAll(".not-in-wechat")) button.hidden = button.hidden || IS_INSIDE_WECHAT;
-    part("inside-wechat")?.toggleAttribute("hidden", !(IS_INSIDE_WECHAT && view.mayPay));
+    part("inside-wechat")?.toggleAttribute("hidden", !(IS_INSIDE_WECHAT && view.offersPayment));
+    renderAddress(card, order, view.address);
     for (const button of card.querySelectorAll("button")) button.disabled = view.isBusy;
     part("cancel").hidden = !view.mayCancel;
     renderQrCode(part("qr"), view.qrCode);

@@ -133,7 +133,8 @@ const CLICKS = {
   ".provider": (orderId, { provider }) => command("checkout", "send", { orderId, wish: { provider, device: thisDevice() } }),
   ".sandbox": (orderId) => command("pay", "send", { orderId }),
   ".cancel": (orderId) => command("cancel", "confirm", { orderId }),
-  ".keep": () => dispatch({ type: "commanded", command: null }),
+  ".change-address": (orderId) => command("address", "confirm", { orderId }),
+  ".keep, .keep-address": () => dispatch({ type: "commanded", command: null }),
   ".give-up": (orderId) => command("cancel", "send", { orderId }),
 };
 
@@ -141,6 +142,7 @@ const SUBMITS = {
   purchase: () => asBuyer(isRaffle(current) ? "entered" : "bought"),
   captcha: ({ answer }) => dispatch({ type: "solved", answer }),
   login: (login) => command("signIn", "send", { login }),
+  address: (wish, orderId) => command("address", "send", { orderId, wish }),
 };
 
 function listen() {
@@ -150,7 +152,8 @@ function listen() {
   });
   document.querySelector("main").addEventListener("submit", (event) => {
     event.preventDefault();
-    SUBMITS[event.target.id](Object.fromEntries(new FormData(event.target)));
+    const form = event.target;
+    SUBMITS[form.dataset.submits ?? form.id](Object.fromEntries(new FormData(form)), form.dataset.key);
   });
   element("choice").addEventListener("input", () => {
     const sku = element("variants").querySelector(":checked")?.value;

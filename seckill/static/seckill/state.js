@@ -162,14 +162,14 @@ const ANSWERS = {
     const place = ["sold_out", "not_enough_stock"].includes(code) ? state.place : null;
     return withRefusal({ ...state, attempt: null, place, spentKeys: state.spentKeys + isSpent }, code, limit);
   },
-  command(state, { body, code, limit, buyer, retryAfterMs }) {
+  command(state, { body, code, limit, errors, buyer, retryAfterMs }) {
     const { command, attempt } = state;
     if (code === "checkout_still_open") return { ...state, command: { ...command, stage: "wait", until: state.now + retryAfterMs } };
     if (!command.orderId && ["not_started", "paused", "ended", "limit_reached"].includes(code)) {
       return withRefusal(askAgain({ ...state, command: null }, "orders", "sale"), code, limit);
     }
     if (code) {
-      return askAgain({ ...state, command: { ...command, stage: code }, attempt: state.buyer && attempt }, "orders", "entry", "sale");
+      return askAgain({ ...state, command: { ...command, stage: code, errors }, attempt: state.buyer && attempt }, "orders", "entry", "sale");
     }
     if (command.name === "signIn") {
       return { ...withBuyer(state, buyer), attempt, command: command.next ?? null, orders: command.login ? null : [] };

@@ -23,6 +23,7 @@ import {
   isOutOfTouch,
   isPayable,
   isRoomsDrawOpen,
+  lacksAddress,
   limitReached,
   mostUnits,
   mustAskForMore,
@@ -230,21 +231,47 @@ function failureOf({ name, stage }) {
   return bad(stage === "unauthenticated" ? "wrong_password" : `refused_${stage}`);
 }
 
-function cardOf({ command, checkout, now }, order) {
+function cardOf(state, order) {
+  const { command, checkout, now } = state;
   const mayPay = isPayable(order, now);
   const mayCancel = mayPay || (order.status === "paid" && Number(order.amount) === 0);
-  const stage = mayCancel && command?.orderId === order.id ? command.stage : null;
+  const isCommanded = command?.orderId === order.id;
+  const stage = mayCancel && isCommanded && command.name !== "address" ? command.stage : null;
+  const address = addressOf(state, order, isCommanded && command.name === "address" ? command : null);
   return {
     order,
     status: shownStatusOf(order, now),
     mayPay,
+    offersPayment: mayPay && !address.form,
+    address,
     mayCancel,
-    qrCode: (mayPay && checkout?.orderId === order.id && now < Date.parse(checkout.expires_at) && checkout.qr_code) || null,
+    qrCode: (mayPay && !address.form && checkout?.orderId === order.id && now < Date.parse(checkout.expires_at) && checkout.qr_code) || null,
     isConfirming: stage === "confirm",
-    isBusy: stage === "send",
+    isBusy: stage === "send" || address.isBusy,
     wait: stage === "wait" ? waitOf(command, order, now) : null,
-    failure: stage && !["confirm", "send", "wait"].includes(stage) ? failureOf(command) : null,
+    failure: stage && !["confirm", "send", "wait"].includes(stage) ? failureOf(command) : address.failure,
   };
+}
+
+/** The form is open while the address is missing, or while the buyer corrects it. It starts from their latest one. */
+function addressOf({ orders }, order, command) {
+  const isUnpaid = order.status === "pending_payment";
+  const isOpen = lacksAddress(order) || (isUnpaid && command);
+  const start = order.address ?? orders.find((each) => each.address)?.address ?? { country: order.currency === "CNY" ? "CN" : "" };
+  const prompt = order.address || order.payment_processing ? null : plain(isUnpaid ? "address_before_paying" : "address_after_paying");
+  return {
+    form: isOpen ? { start, prompt, errors: command?.errors ?? {} } : null,
+    mayChange: isUnpaid && Boolean(order.address) && !isOpen,
+    isBusy: command?.stage === "send",
+    failure: command && command.stage !== "send" ? failureOfAddress(order, command, isOpen) : null,
+  };
+}
+
+function failureOfAddress(order, command, isOpen) {
+  if (command.stage === "unavailable") return failureOf(command);
+  if (!isOpen) return bad(order.status === "paid" ? "address_is_final" : "address_is_too_late");
+  if (command.stage === "confirm") return null;
+  return command.errors ? bad("address_is_wrong") : failureOf(command);
 }
 
 function waitOf({ name, until }, order, now) {

@@ -131,9 +131,9 @@ def test_a_paid_order_takes_a_missing_address_once_and_other_orders_take_none(sh
 
 def test_the_admin_corrects_it_with_a_permission_and_exports_a_parcel(shop, client):
     variants = [{"sku": "LJ-250", "name": "250 g", "price": "9.90", "stock": 2}]
-    sale = shop.create_sale(None, needs_address=True, title="龙井", variants=variants)
+    sale = shop.create_sale({}, needs_address=True, title="龙井", variants=variants)
     order = ordered(shop, sale, "a", sku="LJ-250")
-    shop.pay(order, "pay-1")
+    shop.pay(order, payment_id="pay-1")
     assert shop.operate("PATCH", f"sales/{sale}", {"title": "Renamed"}).status_code == 200
     clerk = User.objects.create_user("clerk", is_staff=True)
     clerk.user_permissions.add(Permission.objects.get(codename="view_order"))
@@ -150,3 +150,7 @@ def test_the_admin_corrects_it_with_a_permission_and_exports_a_parcel(shop, clie
     (row,) = csv.DictReader(io.StringIO(export.getvalue().decode("utf-8-sig")))
     assert (row["name"], row["variant_name"], row["payment_id"]) == ("龙井", "250 g", "pay-1")
     assert (row["address_line1"], row["address_postal_code"]) == ("'=1+1 Canal Street", "010000\t")
+
+    assert shop.operate("POST", f"orders/{order['id']}/refund", {"reason": "Lost"}).is_success
+    export = client.post(orders, {"action": "export", "_selected_action": order["id"]})
+    assert b'"pay-1"' in export.getvalue()
