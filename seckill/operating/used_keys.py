@@ -1,4 +1,4 @@
-"""PostgreSQL keeps the idempotency key of each request that moves money or stock, or sets an address.
+"""PostgreSQL keeps the idempotency key of each request that changes money, stock or an address.
 
 Redis replays a request's answer, but may forget it at any moment. These keys are kept for good, so
 a repeat still changes nothing, and another request with the same key is still refused.

@@ -1,13 +1,6 @@
-import os
 from playwright.sync_api import expect
 
 PARTS = {"name": "张伟", "phone": "１３８ ００１３ ８０００", "region": "浙江省", "city": "杭州市"}
-
-
-def shot(page, name):
-    for w in (390, 1280):
-        page.set_viewport_size({"width": w, "height": 900})
-        page.screenshot(path=f"/tmp/address-{name}-{w}.png", full_page=True)
 
 
 def fill(page, **parts):
@@ -28,7 +21,6 @@ def test_a_winner_gives_an_address_corrects_it_and_only_then_pays(page, visit, l
     page.click(".save-address")
     expect(page.locator("[aria-invalid=true]")).to_be_focused()
     expect(page.get_by_label("Street address")).to_have_attribute("aria-invalid", "true")
-    shot(page, "en")
     fill(page, line1="文三路 90 号")
     page.click(".save-address")
     expect(page.locator(".order .address")).to_contain_text("13800138000 · China 浙江省 杭州市")
@@ -41,7 +33,6 @@ def test_a_winner_gives_an_address_corrects_it_and_only_then_pays(page, visit, l
     expect(page.locator(".order .address")).to_contain_text(
         "<b>1</b> High Street, London, SW1A 2AA"
     )
-    shot(page, "saved")
     page.click(".order .sandbox")
     expect(page.locator(".order .status")).to_have_text("Paid")
     expect(page.locator(".change-address")).to_be_hidden()
@@ -57,12 +48,10 @@ def test_your_orders_asks_for_the_address_of_a_free_order(new_page, live_shop, l
     live_shop.operate("PATCH", f"sales/{sale}", {"title": "Renamed"}).raise_for_status()
     page.goto("/orders/")
     expect(page.locator("#orders h2")).to_have_text("龙井")
-    shot(page, "orders")
     page.click(".give-address")
     fill(page, **PARTS)
     page.click(".save-address")
     expect(page.locator(".address-form")).to_contain_text("寄送包裹需要这一项。")
-    shot(page, "zh")
     fill(page, line1="文三路 90 号")
     page.click(".save-address")
     expect(page.locator(".address-form")).to_have_count(0)

@@ -20,7 +20,7 @@ export class Overview {
   #show;
   #namesEverySale;
 
-  /** Calls `show(state)` at each change, and each second. Unless it `namesEverySale`, only pending sales are read. */
+  /** Calls `show(state)` at each change, and each second. Pending sales are read, and with `namesEverySale` those of all entries. */
   constructor({ show, namesEverySale }) {
     [this.#show, this.#namesEverySale] = [show, namesEverySale];
     followAccount((buyer, isTokenBad) => {
