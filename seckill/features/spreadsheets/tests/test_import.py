@@ -337,3 +337,12 @@ def test_raffles_and_waiting_lists_are_imported_and_exported(run):
     assert "2 unchanged" in run("".join(sales_csv(Sale.objects.all())))
     with pytest.raises(CommandError, match="yes or no"):
         run(text.replace("是", "perhaps"), *times)
+
+
+def test_the_need_for_an_address_is_imported_and_exported(run):
+    run("name,price,stock,需要收货地址\nA,1,1,是\nB,1,1,\n", *OPTIONS)
+    assert list(Sale.objects.order_by("pk").values_list("needs_address", flat=True)) == [
+        True,
+        False,
+    ]
+    assert "2 unchanged" in run("".join(sales_csv(Sale.objects.all())))
