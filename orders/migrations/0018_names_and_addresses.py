@@ -1,5 +1,7 @@
 """Each batch of orders is named in a short transaction, so every step must be safe to run again."""
 
+from typing import Any
+
 from django.db import migrations, models, transaction
 
 BATCH = 10_000
@@ -28,7 +30,7 @@ NAME_ORDERS = """
     WHERE id > %s AND id <= %s AND name = ''"""
 
 
-def name_orders(apps, schema_editor):
+def name_orders(apps: Any, schema_editor: Any) -> None:
     """The trigger is off meanwhile, or a shop that reads `updated_since` would get every order."""
     connection, done = schema_editor.connection, -1
     while True:

@@ -45,7 +45,7 @@ export function describeAddress({ address }) {
   if (!address) return "";
   const { name, phone, region, city, postal_code: postalCode, line1, line2 } = address;
   const country = new Intl.DisplayNames(locale, { type: "region" }).of(address.country);
-  const isChinese = /\p{Script=Han}/u.test(line1);
+  const isChinese = /[\u4e00-\u9fff]/.test(line1);
   const parts = isChinese ? [country, region, city, line1, line2, postalCode] : [line1, line2, city, region, postalCode, country];
   return words("deliver_to", { address: [name, phone, parts.filter(Boolean).join(isChinese ? " " : ", ")].join(" · ") });
 }
