@@ -19,6 +19,7 @@ SLOW = (
     "seckill/features/raffles/tests/test_waiting_list.py::test_a_death_at_any_statement",
     "seckill/features/refunds/tests/test_books.py::test_each_currency",
     "tests/api/test_schema.py::test_schemathesis",
+    "tests/browser/test_parcel.py",
     "tests/browser/test_webkit.py",
     "tests/inventory/journal/test_faults_of_postgres.py",
     "tests/loadtests/",

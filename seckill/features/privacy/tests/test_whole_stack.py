@@ -1,6 +1,5 @@
 """The whole product runs in processes of its own, so that their logs can be searched too."""
 
-import json
 import re
 from urllib.parse import urlsplit
 
@@ -44,15 +43,19 @@ def test_after_erasure_and_after_retention_no_table_key_or_log_has_a_name_or_an_
             order = stored(shop, buyer, win_soon(shop, sale, buyer))
             address = {"name": buyer, "phone": "13800138000", "country": "CN", "region": "上海"}
             address |= {"city": "上海", "postal_code": "200000", "line1": f"1 {street} Road"}
-            sql = "UPDATE orders_order SET address = %s WHERE id = %s"
-            database.execute(sql, [json.dumps(address), order["id"]])
+            path = f"/api/v1/orders/{order['id']}/address"
+            headers = shop.as_buyer(buyer) | {"Idempotency-Key": "k"}
+            shop.put(path, json=address, headers=headers).raise_for_status()
             shop.pay(order).raise_for_status()
             assert shop.pay(order, amount="much", shipping=address).status_code == 400
             shop.operate("GET", "events?after=0").raise_for_status()
+            corrected = address | {"line2": f"{street} House"}
+            shop.operate("PUT", f"orders/{order['id']}/address", corrected).raise_for_status()
         shop.operate("POST", f"sales/{sale}/end").raise_for_status()
         wait_for(lambda: database.execute("SELECT finished_at FROM inventory_sale").fetchone()[0])
         erased, outlived = ("|".join(each) for each in PEOPLE.items())
         expected = {"Redis", "orders_order.address", "orders_refusedcallback.content"}
+        expected.add("orders_event.body")
         assert places_with(erased) >= expected
 
         shop.operate("POST", "buyers/erase", {"buyer": "Quokka"}).raise_for_status()
