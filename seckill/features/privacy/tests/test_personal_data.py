@@ -11,6 +11,7 @@ from rest_framework.authtoken.models import Token
 
 from inventory.journal import backlog
 from inventory.models import ERASED, Block, Link, Sale, StockMovement
+from loadtests.shop import wait_for
 from orders.models import Checkout, Entry, Event, Loss, Order, Payment, RefusedCallback
 from orders.reconciliation.sweep import archive_sales
 from seckill.features.checkouts.jobs import forget_ended_checkouts
@@ -236,7 +237,8 @@ def test_retention_leaves_no_name_and_every_total_however_it_is_interrupted(
         assert_sound(history[0])
         anonymise_old_sales(now=later(days=31))
     assert turns > 3
-    assert (marked(), keys_with(redis, MARK), totals(shop, history)) == (set(), [], before)
+    wait_for(lambda: not keys_with(redis, MARK), 5)  # A rate counter lasts for two seconds.
+    assert (marked(), totals(shop, history)) == (set(), before)
     assert not export(shop, "Wombat")["found"]
 
 
