@@ -67,7 +67,7 @@ def test_the_console_follows_a_colleague(new_page, live_shop, demo_stack):
     expect(page.get_by_label("Reason")).to_have_value("Half typed")
     live_shop.operate("POST", f"sales/{sale}/end")
     expect(page.locator("#report")).to_contain_text("Revenue")
-    expect(page.locator("#switches button")).to_have_count(0)
+    expect(page.locator("#switches button")).to_have_text(["Hand unsold units back"])
 
 
 def test_a_stale_form_shows_a_colleagues_change_and_keeps_a_new_row(page, live_shop, demo_stack):
