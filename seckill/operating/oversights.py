@@ -31,9 +31,8 @@ class Listed(NamedTuple):
 
 class Oversight(NamedTuple):
     check: str  # This is its name in `preflight`.
-    sales: list[
-        Sale
-    ]  # For a SKU that is on sale twice, they include the stored sales that have it.
+    # For a SKU that is on sale twice, these include the stored sales that have it.
+    sales: list[Sale]
     cause: str
     cure: str
 

@@ -17,6 +17,7 @@ from django.db.models.functions import Coalesce, Now
 
 from inventory.database import PAGE_ROWS, in_pages
 from inventory.idempotency import forget_http_answers
+from inventory.journal.chains import one_of_each_chain
 from inventory.locks import locked_sales, skipping_on_trouble
 from inventory.models import ERASED, Block, Sale, Sales
 from orders import outbox
@@ -49,7 +50,7 @@ def _chains(long_ago: datetime, now: datetime) -> Iterator[None]:
     old, published = ended_before(long_ago), Sale.objects.published()
     too_young = published.exclude(campaign=None).exclude(pk__in=old).values("campaign")
     due = old.filter(is_anonymous=False).exclude(names_checked_at__gt=now - LOOK_AGAIN)
-    for sale in {each.chain: each for each in due.exclude(campaign__in=too_young)}.values():
+    for sale in one_of_each_chain(due.exclude(campaign__in=too_young)):
         its_chain = Q(campaign=sale.campaign_id) if sale.campaign_id else Q(pk=sale.pk)
         with skipping_on_trouble("retention", sale.pk):
             yield from _sales(published.filter(its_chain), now)

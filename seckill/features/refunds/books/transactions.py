@@ -13,9 +13,8 @@ from orders.models import Notice, Order, Payment
 from seckill.features.refunds.books.movements import movements
 
 KINDS = ("payment", "refund", "dispute")
-SHOP = (
-    "shop"  # The books give this name to the shop's own callback, so that a filter can ask for it.
-)
+# The books give this name to the shop's own callback, so that a filter can ask for it.
+SHOP = "shop"
 
 
 class Transaction(NamedTuple):
