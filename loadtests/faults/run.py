@@ -35,6 +35,11 @@ PAYMENT_RETRY_S = SHOP_WAITS_S + 1
 RESTOCK_EVERY_S = 0.7
 TRIES = 3
 SIZES = {"S": 5, "M": 2, "L": 1}
+WHY_OVERDUE = """
+    SELECT format('sale %%s by %%s, with %%s checkouts and %%s losses; the horizon is %%s old',
+        sale_id, now() - min(pay_by), sum(checkouts), (SELECT count(*) FROM orders_loss),
+        (SELECT now() - min(recorded_until) FROM orders_callbackreceiver))
+    FROM orders_order WHERE status = 'pending_payment' AND pay_by < now() GROUP BY sale_id"""
 
 
 class Site(NamedTuple):
@@ -180,7 +185,7 @@ def _restocking(shop: Shop, units: dict[int, int]) -> Iterator[None]:
 
 
 def wait_for_recovery(scene: Scene, since: float) -> None:
-    """Until each sale has a later order, expiry keeps up, and nobody is being turned away."""
+    """Until each sale has a later order, expiry has caught up, and nobody is being turned away."""
 
     def what_is_missing() -> str:
         if any(each.outcome == "unknown" for each in scene.crowd.history[-10:]):
@@ -191,7 +196,10 @@ def wait_for_recovery(scene: Scene, since: float) -> None:
                     return f"sale {crowd.sale_id} has no new order: {crowd.history[-1:]}"
             if scene.sql(MARKED):
                 return "rows of the journal are still marked"
-            return "orders are overdue" if scene.sql(OVERDUE, timedelta(seconds=3)) else ""
+            # However slow the machine is, expiry must get as far as the moment of `since`.
+            if scene.sql(OVERDUE, timedelta(seconds=max(3, time.monotonic() - since))):
+                return f"orders are overdue: {scene.sql(WHY_OVERDUE)}"
+            return ""
         except psycopg.OperationalError:
             return "PostgreSQL does not answer"
 

@@ -12,6 +12,8 @@ from loadtests.faults.run import run_once, running_site
 from seckill.devstack.stack import PYTHON, unconfigured_environment
 from tests.deployment import debian_program
 
+# These run one after another, since twelve hosts leave too little processor time for another site.
+pytestmark = pytest.mark.xdist_group("fault runs")
 ROOT = Path(__file__).parents[2]
 BREAKS = {
     "accepted purchases lost": (
@@ -48,6 +50,7 @@ def test_the_promises_hold_through_faults():
             "redis-emptied+postgres-killed",
             "web-killed-before-push",
         ):
+            print(name)  # A failure then shows which one it was.
             result = run_once(site, FAULTS[name], seed=1)
             assert (name, result.violations) == (name, [])
             assert all(verdict.stored for verdict in result.verdicts)

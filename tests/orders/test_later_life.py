@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 from django.contrib.auth.models import Permission, User
+from django.db import transaction
 from rest_framework.authtoken.models import Token
 
 from inventory.live import state
@@ -280,6 +281,24 @@ def test_a_revival_that_crashes_after_redis_waits_and_takes_its_unit_once(
     sweep()
     apply_waiting_payments(now=later(seconds=0))
     assert (status(shop, order), left(sale)) == ("paid", 1)
+    assert_sound(sale)
+
+
+@pytest.mark.parametrize("commits", [True, False], ids=["committed", "rolled back"])
+def test_two_revivals_in_one_transaction_never_look_like_lost_commits(shop, monkeypatch, commits):
+    sale = shop.create_sale(3, late_payment="accept")
+    orders = [ordered(shop, sale, buyer) for buyer in "ab"]
+    expire_all()
+    with monkeypatch.context() as patch:
+        patch.setattr(state, "take_for_revival", support.crash)
+        assert [shop.pay(order).json()["state"] for order in orders] == ["waiting"] * 2
+    with transaction.atomic():
+        apply_waiting_payments(now=later(seconds=0))
+        assert Order.objects.filter(status="paid").count() == 2
+        transaction.set_rollback(not commits)
+    sweep()
+    apply_waiting_payments(now=later(seconds=0))
+    assert (sale_row(sale).paused, sale_row(sale).paid, left(sale)) == (False, 2, 1)
     assert_sound(sale)
 
 
