@@ -193,14 +193,15 @@ def test_a_story_ends_the_same_in_every_order_and_after_repeats(shop, name):
     expected, tellings = PAID | changes, list(itertools.permutations(story))
     net = Decimal(expected.pop("net"))
     sale = shop.create_sale(len(tellings), price="100", currency="USD")
+    last_told = 0
     for number, telling in enumerate(tellings):
         order = ordered(shop, sale, f"buyer-{number}")
         for _ in range(2):
-            told = len(events(shop))
+            last_told = [{"id": last_told}, *events(shop, last_told)][-1]["id"]
             assert [code(send(shop, order)) for send in telling] == [200] * len(story)
             sweep_orders()
             assert ending_of(shop, order) == expected, [story.index(each) for each in telling]
-        assert len(events(shop)) == told  # The repeats were no news.
+        assert events(shop, last_told) == []  # The repeats were no news.
     report = shop.operate("GET", f"sales/{sale}/report").json()
     assert Decimal(report["net_revenue"]) == net * len(tellings)
     assert not (RefusedCallback.objects.exists())
