@@ -33,7 +33,9 @@ END $$;
 -- transaction makes while it holds the head. Only that transaction may push it, as its `own_link`.
 CREATE OR REPLACE FUNCTION seckill_push(pushes text, own_link bigint DEFAULT NULL)
 RETURNS TABLE (outcome text, head_number bigint, head_id bigint)
-LANGUAGE plpgsql AS $$
+-- Planning each statement anew would take longer than running it. A plan that is kept must suit a
+-- table of any size, so each uses its index.
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
     push text;
     lines text[];

@@ -6,10 +6,11 @@ closed from the first step to the last.
 
 import itertools
 import secrets
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
-from inventory.database import in_pages
+from msgspec import structs
+
 from inventory.journal import backlog
 from inventory.journal.backlog import Purchase
 from inventory.journal.links import KnownHead
@@ -17,6 +18,7 @@ from inventory.journal.places import Change
 from inventory.live import state
 from inventory.live.filters import DIGEST_BYTES, key_digest
 from inventory.live.keys import SaleScript
+from inventory.live.records import identities_of, number_kinds
 from inventory.locks import SaleBusy, require_locked
 from inventory.models import Sale
 
@@ -27,20 +29,27 @@ _ABANDON = SaleScript("abandon_load")
 
 
 class Loaded(NamedTuple):
-    purchase: Purchase
-    held: int  # The units that count against its buyer's limit.
-    failure: str = ""
+    """A page of purchases, by the column. An object for each would take most of a load's time."""
 
+    order_ids: Sequence[int]
+    buyers: Sequence[str]
+    keys: Sequence[str]
+    quantities: Sequence[int]
+    variants: Sequence[int]
+    references: Sequence[str]
+    held: Sequence[int]  # The units that count against the buyer's limit.
+    failed: Sequence[bool]
 
-class _Row(NamedTuple):
-    buyer: str
-    digest: str
-    order_id: str
-    quantity: int
-    variant: int
-    reference: str
-    is_failed: bool
-    held: int
+    @classmethod
+    def of_claims(cls, claims: list[Purchase]) -> Self:
+        rows = [(*structs.astuple(claim), claim.quantity, False) for claim in claims]
+        return cls(*zip(*rows, strict=True))
+
+    def purchases(self) -> list[Purchase]:
+        return list(map(Purchase, *self[:6]))
+
+    def only(self, is_kept: list[bool]) -> Self:
+        return self._make(list(itertools.compress(column, is_kept)) for column in self)
 
 
 class Load:
@@ -62,11 +71,12 @@ class Load:
             if not _BEGIN(sale.pk, step=next(self._steps), take_over=take_over, **self._common):
                 raise SaleBusy
 
-    def add(self, sale_id: int, purchases: Iterable[Loaded]) -> None:
+    def add(self, sale_id: int, page: Loaded) -> None:
         """Where purchases share a key, it points to the last one added that did not fail."""
-        for page in in_pages(purchases):
-            digests = [key_digest(each.purchase.key) for each in page]
-            self._step(sale_id, b"".join(digests), rows=list(map(_row, page, digests)))
+        digests = list(map(key_digest, page.keys))
+        kinds, wanted = number_kinds(list(zip(*page[3:], strict=True)))
+        columns = {"buyers": page.buyers, "identities": identities_of(digests, page.order_ids)}
+        self._step(sale_id, b"".join(digests), kinds=kinds, wanted=wanted, **columns)
 
     def add_places(self, sale_id: int, places: list[Change]) -> None:
         """The places come in the line's order, and after all the purchases."""
@@ -99,17 +109,3 @@ class Load:
 
     def _step(self, sale_id: int, digests: bytes, **args: object) -> None:
         _STEP(sale_id, digests, step=next(self._steps), **self._common, **args)
-
-
-def _row(loaded: Loaded, digest: bytes) -> _Row:
-    purchase = loaded.purchase
-    return _Row(
-        purchase.buyer,
-        digest.hex(),
-        str(purchase.order_id),
-        purchase.quantity,
-        purchase.variant,
-        purchase.reference,
-        bool(loaded.failure),
-        loaded.held,
-    )

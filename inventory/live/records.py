@@ -4,7 +4,7 @@ lib/records.lua describes the format, and is its only writer.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from inventory.database import PAGE_ROWS
 from inventory.journal.backlog import Purchase
@@ -12,6 +12,7 @@ from inventory.live.filters import BloomFilter, filter_for, key_digest
 from inventory.live.keys import SaleScript, campaign_key, locate
 from inventory.models import Sale
 
+T = TypeVar("T")
 _CAMPAIGN_COUNTS = SaleScript("campaign_counts")
 
 
@@ -25,6 +26,17 @@ class Win(NamedTuple):
 class _Record(NamedTuple):
     held: int
     first: Win | None
+
+
+def identities_of(digests: Sequence[bytes], order_ids: Sequence[int]) -> list[str]:
+    """Spells the first half of each purchase's WIN, which Lua would take longer over."""
+    return [f"{digest.hex()} {pk}" for digest, pk in zip(digests, order_ids, strict=True)]
+
+
+def number_kinds(kinds: list[T]) -> tuple[list[int], list[T]]:
+    """Most purchases of a batch are alike. Returns their indexes, from 1, and what those index."""
+    numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds), 1)}
+    return list(map(numbers.__getitem__, kinds)), list(numbers)
 
 
 def accepted_purchases(sale_id: int) -> Iterator[tuple[str, Win]]:

@@ -23,6 +23,7 @@ from inventory.live.chain import ChainedOperation
 from inventory.live.filters import DIGEST_BYTES
 from inventory.live.flags import LEASE_MS, Flag, Flags, Lease
 from inventory.live.keys import SaleScript
+from inventory.live.records import identities_of, number_kinds
 from inventory.redis.batcher import Batch, Batcher, Call
 
 # Below this rate a closed sale gets no flag, so that an operator's change needs no wait.
@@ -153,20 +154,18 @@ class Reservations(ChainedOperation):
         except IdError as error:
             raise Problem(Code.UNAVAILABLE) from error
         digests = [each.digest for each in requests]
-        kinds = [(each.eligibility, each.ticket, each.wanted) for each in requests]
-        numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds), 1)}
-        numbered = list(map(numbers.__getitem__, kinds))
-        wanted: Any = [_Kind(eligibility, ticket, *rest) for eligibility, ticket, rest in numbers]
+        kinds, alike = number_kinds(
+            [(each.eligibility, each.ticket, each.wanted) for each in requests]
+        )
+        wanted: Any = [_Kind(eligibility, ticket, *rest) for eligibility, ticket, rest in alike]
         sales, asked = _numbers_by_sale(chain, requests), self._asked
         for sale_id, its in sales.items():
             asked[sale_id] += len(its)
         columns = {
             "buyers": [each.buyer for each in requests],
             "keys": [each.key for each in requests],
-            "identities": [
-                f"{digest.hex()} {pk}" for digest, pk in zip(digests, order_ids, strict=True)
-            ],
-            "kinds": numbered,
+            "identities": identities_of(digests, order_ids),
+            "kinds": kinds,
             "wanted": wanted,
             "skus": [kind.sku for kind in wanted],
             "sales": sales,

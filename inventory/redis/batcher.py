@@ -124,19 +124,15 @@ class Batcher:
     def submit(self, operation: Operation, target: int, request: object) -> asyncio.Future[Any]:
         """The request's answer. Fails with the operation's error, or a Problem if Redis is down."""
         future = asyncio.get_running_loop().create_future()
-        self._queue(operation, target).add(operation, target, request).futures.append(future)
+        self._queue(operation, target).add(operation, target, [request]).futures.append(future)
         return future
 
     def add_all(self, operation: Operation, target: int, requests: list[Any]) -> None:
         """Adds requests without futures, for an operation that has its own `hand_out`."""
-        added = 0
         try:
-            queue = self._queue(operation, target)
-            for request in requests:
-                queue.add(operation, target, request)
-                added += 1
+            self._queue(operation, target).add(operation, target, requests)
         except Problem:
-            Batch(operation, target, requests[added:]).fail()
+            Batch(operation, target, requests).fail()
 
     def notify(self, operation: Operation, target: int, request: object) -> None:
         """Send a request whose answer, or failure, concerns nobody."""
@@ -204,16 +200,20 @@ class _Queue:
         self._sender: asyncio.Task[None] | None = None
         self._loop = asyncio.get_running_loop()
 
-    def add(self, operation: Operation, target: int, request: object) -> Batch:
+    def add(self, operation: Operation, target: int, requests: list[Any]) -> Batch:
+        """Returns the batch that has the last of them."""
         if self._connection.broken or self._waiting >= MAX_WAITING:
             raise Problem(Code.UNAVAILABLE)
+        self._waiting += len(requests)
         batch = self._filling.get((operation, target))
-        if batch is None or len(batch.requests) == MAX_BATCH:
-            batch = self._filling[operation, target] = Batch(operation, target)
-            self._append(batch)
-        batch.requests.append(request)
-        self._waiting += 1
-        return batch
+        while True:
+            if batch is None or len(batch.requests) == MAX_BATCH:
+                batch = self._filling[operation, target] = Batch(operation, target)
+                self._append(batch)
+            room = MAX_BATCH - len(batch.requests)
+            batch.requests += requests[:room]
+            if not (requests := requests[room:]):
+                return batch
 
     def resubmit(self, batch: Batch) -> None:
         self._append(batch)

@@ -11,7 +11,7 @@ from loadtests.benchmark.crowds import expiry, repeats, stampede, waiting_room
 from loadtests.benchmark.drops import imports
 from loadtests.benchmark.entries import draw, entries
 from loadtests.benchmark.figures import Figures
-from loadtests.benchmark.head_to_head import closed, head_to_head
+from loadtests.benchmark.head_to_head import head_to_head, signed_tokens
 from loadtests.benchmark.ids import ids
 from loadtests.benchmark.journey import paid, visitors
 from loadtests.benchmark.recovery import emptied
@@ -28,7 +28,7 @@ SCENARIOS = {
     for scenario in (
         head_to_head,
         servers,
-        closed,
+        signed_tokens,
         pages,
         orders,
         committed,

@@ -139,6 +139,35 @@ class PostgresAlone(Textbook):
     route = "direct"
 
 
+class SkipLocked:
+    route = "purchases"
+    _sale_ids = itertools.count(1)
+
+    def __init__(self, seckill: Seckill, url: str) -> None:
+        self._seckill, self.url = seckill, url
+
+    def open_sale(self, stock: int) -> int:
+        """It starts from fresh tables with good statistics, which is its best case."""
+        sale_id, execute = next(self._sale_ids), self._seckill.postgres.execute
+        execute("TRUNCATE rival_unit")
+        execute("INSERT INTO rival_unit SELECT %s, generate_series(1, %s)", (sale_id, stock))
+        execute("VACUUM ANALYZE rival_unit")
+        return sale_id
+
+    def stored(self, sale_id: int) -> int:
+        return self._seckill.count("SELECT count(*) FROM rival_order WHERE sale = %s", sale_id)
+
+    def is_drained(self, sale_id: int) -> bool:
+        return True
+
+
+@contextlib.contextmanager
+def skip_locked(ours: Seckill, server: str) -> Iterator[SkipLocked]:
+    """On Seckill's PostgreSQL."""
+    with _asgi_server(ours, server, "loadtests.benchmark.skip_locked:application") as url:
+        yield SkipLocked(ours, url)
+
+
 @contextlib.contextmanager
 def seckill(secret: str, *, web: int = 1, **settings: str) -> Iterator[Seckill]:
     """On its defaults. Its workers run only within `working`."""
@@ -155,12 +184,18 @@ def seckill(secret: str, *, web: int = 1, **settings: str) -> Iterator[Seckill]:
 @contextlib.contextmanager
 def on_asgi_server(ours: Seckill, name: str) -> Iterator[str]:
     """Yields the URL of the same application and stores, served by another HTTP server."""
-    port, logs = free_port(), ours.stack.home.directory("logs")
-    command = [*PYTHON, *ASGI_SERVERS[name], f"--port={port}", "config.asgi:application"]
-    url = f"http://{LOOPBACK}:{port}"
-    with Supervisor(logs, [Program(name, command, lambda: listens(port))], ours.stack.env):
+    with _asgi_server(ours, name, "config.asgi:application") as url:
         wait_for(lambda: ours.shop.get(f"{url}/readyz").is_success, 60, every=0.2)
         yield url
+
+
+@contextlib.contextmanager
+def _asgi_server(ours: Seckill, name: str, application: str) -> Iterator[str]:
+    port, logs = free_port(), ours.stack.home.directory("logs")
+    command = [*PYTHON, *ASGI_SERVERS[name], f"--port={port}", application]
+    env = ours.stack.settings
+    with Supervisor(logs, [Program(name, command, lambda: listens(port))], env):
+        yield f"http://{LOOPBACK}:{port}"
 
 
 class Peer:
@@ -184,15 +219,23 @@ class Peer:
 
 
 @contextlib.contextmanager
-def peer(wrk: Wrk) -> Iterator[Peer]:
-    """nginx with Lua, on a Redis of its own that syncs to its disk before each answer."""
+def peer(wrk: Wrk, *, pool: int = 256) -> Iterator[Peer]:
+    """nginx with Lua, on a Redis of its own that syncs to its disk before each answer.
+
+    It keeps `pool` connections to Redis, which must be at least as many as the load has.
+    """
     if not Path("/usr/lib/nginx/modules/ngx_http_lua_module.so").exists():
         raise SystemExit(f"The peer needs these Debian packages: {PEER_NEEDS}")
     port, text = free_port(), Path(__file__).with_name("peer.conf").read_text()
     with servers() as group, tempfile.TemporaryDirectory(prefix="seckill-") as folder:
         (redis_port,) = group.start(["appendonly yes", "appendfsync always", 'save ""'])
         secrets = {"secret": wrk.secret, "password": group.password}
-        for name, value in {"redis_port": redis_port, "port": port, **secrets}.items():
+        for name, value in {
+            "redis_port": redis_port,
+            "port": port,
+            "pool": pool,
+            **secrets,
+        }.items():
             text = text.replace(f"@{name}", str(value))
         Path(folder, "peer.conf").write_text(text)
         command = ["/usr/sbin/nginx", "-p", folder, "-e", "stderr", "-c", "peer.conf"]

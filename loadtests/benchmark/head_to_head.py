@@ -19,15 +19,15 @@ from loadtests.nginx import shipped_nginx
 Run = Callable[[], float]  # It sends one load, and returns the answers a second.
 
 PLENTY = 1_000_000
+MANY = 1024  # Connections.
 PEER = "nginx with Lua"
 ACCEPTED = "Purchases accepted a second"
-IN_SIZES = "Seckill, 12 variants"
+AS_DEPLOYED = "Seckill as deployed"
+IN_SIZES = "As deployed, 12 variants"
 SOLD_OUT = "Sold-out answers a second"
-CLOSED = "Refusals of a closed sale a second"
 P99 = "p99 of an accepted purchase, ms"
 SIZES = [f"EU-{size}" for size in range(36, 48)]
-# Each algorithm with a private key gets this many, so that no buyer is sent faster than their rate.
-SIGNED_TOKENS = 18_000
+TOKENS_PER_RUN = 6000  # Signing with RSA takes far longer than the run does.
 # One address sends the whole load, which the shipped limits are there to stop.
 NO_FLOOD_LIMITS = [("rate=1000r/s", "rate=1000000r/s"), ("rate=30000r/s", "rate=1000000r/s")]
 NGINX_ADDRESS = "127.0.0.2"  # As in production, Seckill trusts nginx and not the crowd.
@@ -86,32 +86,34 @@ def head_to_head(wrk: Wrk, figures: Figures, rounds: int) -> None:
     with (
         contestants.seckill(wrk.secret, SECKILL_TRUSTED_PROXIES=NGINX_ADDRESS) as ours,
         contestants.peer(wrk) as peer,
+        contestants.peer(wrk, pool=MANY) as larger_peer,
         _behind_nginx(wrk, ours, "edge") as edge,
         _behind_nginx(wrk, ours, "plain") as plain,
     ):
-        gone = {each.url: sell_out(wrk, each) for each in (peer, ours)}
-        gone[edge] = gone[plain] = gone[ours.url]
-        tokens = wrk.tokens(20_000)
+        peers_gone, gone, tokens = sell_out(wrk, peer), sell_out(wrk, ours), wrk.tokens(50_000)
+        partly_gone = ours.open_sale({"gone": 1000, "left": 1000})
+        sent = wrk.send(edge, requests.purchases(tokens[:2000], partly_gone, skus=["gone"]))
+        require(sent.statuses == {202: 1000, 409: 1000}, str(sent))
 
         def accepting(name: str, *whom: Any, **how: Any) -> float:
             sent = accept(wrk, *whom, **how)
-            figures.add(P99, name, sent.p99_ms)
+            figures.add(f"{P99}, {how.get('connections', 128):,} connections", name, sent.p99_ms)
             return sent.rate(202)
 
-        def refusing(url: str) -> float:
-            return _refuse(wrk, tokens, url, gone[url])
-
-        urls = {
-            "Seckill": ours.url,
-            "Seckill behind its edge": edge,
-            "Seckill behind plain nginx": plain,
-        }
+        urls = {AS_DEPLOYED: edge, "Seckill without nginx": ours.url, "Behind plain nginx": plain}
         for _ in range(rounds):
             runs = {name: partial(accepting, name, ours, url=url) for name, url in urls.items()}
-            runs[IN_SIZES] = partial(accepting, IN_SIZES, ours, [_in_sizes(ours)], skus=SIZES)
+            runs[IN_SIZES] = partial(
+                accepting, IN_SIZES, ours, [_in_sizes(ours)], skus=SIZES, url=edge
+            )
             compare(figures, ACCEPTED, PEER, partial(accepting, PEER, peer), runs)
-            runs = {name: partial(refusing, url) for name, url in urls.items()}
-            compare(figures, SOLD_OUT, PEER, partial(refusing, peer.url), runs)
+            run = partial(accepting, AS_DEPLOYED, ours, url=edge, connections=MANY)
+            run_rival = partial(accepting, PEER, larger_peer, connections=MANY)
+            compare(figures, f"{ACCEPTED}, 1,024 connections", PEER, run_rival, {AS_DEPLOYED: run})
+            refuse = partial(_refuse, wrk, tokens)
+            runs = {name: partial(refuse, url, gone) for name, url in urls.items()}
+            runs["As deployed, only one size gone"] = partial(refuse, edge, partly_gone, "gone")
+            compare(figures, SOLD_OUT, PEER, partial(refuse, peer.url, peers_gone), runs)
 
 
 def _behind_nginx(wrk: Wrk, ours: Seckill, kind: str) -> AbstractContextManager[str]:
@@ -122,49 +124,45 @@ def _behind_nginx(wrk: Wrk, ours: Seckill, kind: str) -> AbstractContextManager[
     return shipped_nginx(folder, ours.url, changes=changes, edge_secret=secret)
 
 
-def closed(wrk: Wrk, figures: Figures, rounds: int) -> None:
+def signed_tokens(wrk: Wrk, figures: Figures, rounds: int) -> None:
     keys: dict[str, Any] = {
         "RS256": rsa.generate_private_key(65537, 2048),
         "ES256": ec.generate_private_key(ec.SECP256R1()),
     }
-    tokens = {name: _signed_by(key, name) for name, key in keys.items()}
+    tokens = {name: _signed_by(key, name, rounds) for name, key in keys.items()}
     form = serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
-    public = "".join(key.public_key().public_bytes(*form).decode() for key in keys.values())
+    settings = {
+        "SECKILL_JWT_PUBLIC_KEY": "".join(
+            key.public_key().public_bytes(*form).decode() for key in keys.values()
+        ),
+        "SECKILL_TRUSTED_PROXIES": NGINX_ADDRESS,
+    }
     with (
-        contestants.seckill(wrk.secret, SECKILL_JWT_PUBLIC_KEY=public) as ours,
+        contestants.seckill(wrk.secret, web=1, **settings) as ours,
         contestants.peer(wrk) as peer,
         _behind_nginx(wrk, ours, "edge") as edge,
     ):
-        early, paused = ours.open_sale(100, starts_in_s=3600), ours.open_sale(100)
-        ours.shop.operate("POST", f"sales/{paused}/pause").raise_for_status()
-        late, plain = ours.open_sale(100, starts_in_s=-3 * 3600), wrk.tokens(20_000)
-        refusals = {
-            "Too early, HS256": (plain, early),
-            "Paused, RS256": (tokens["RS256"], paused),
-            "Too late, ES256": (tokens["ES256"], late),
-        }
-        refusing: list[Any] = [
-            (CLOSED, name + where, partial(_refuse, wrk, signed, url, sale_id))
-            for where, url in (("", ours.url), (", at the edge", edge))
-            for name, (signed, sale_id) in refusals.items()
-        ]
+
+        def accepting(signed: list[str]) -> float:
+            return accept(wrk, ours, tokens=signed, url=edge).rate(202)
+
         for number in range(rounds):
-            runs = list(refusing)
-            for name, signed in tokens.items():
-                run = partial(_accept_rate, wrk, ours, signed[number::rounds])
-                runs += [(ACCEPTED, f"{name}, {kind} tokens", run) for kind in ("new", "known")]
+            runs = [
+                (ACCEPTED, f"{name}, {kind} tokens", partial(accepting, signed[number::rounds]))
+                for name, signed in tokens.items()
+                for kind in ("new", "known")
+            ]
             beside_the_peer(wrk, figures, peer, runs)
 
 
-def _accept_rate(wrk: Wrk, ours: Seckill, tokens: list[str]) -> float:
-    return accept(wrk, ours, tokens=tokens).rate(202)
-
-
-def _signed_by(key: Any, algorithm: str) -> list[str]:
-    claims = {"aud": "seckill", "exp": int(time.time()) + 86400}
+def _signed_by(key: Any, algorithm: str, rounds: int) -> list[str]:
+    """They have the header and the usual fields of an OIDC provider's access tokens."""
+    now, header = int(time.time()), {"kid": algorithm}
+    names = {"iss": "https://id.example/", "aud": "account", "azp": "seckill", "scope": "openid"}
+    claims = {**names, "iat": now, "exp": now + 86400}
     return [
-        jwt.encode(claims | {"sub": f"{algorithm}-{n}"}, key, algorithm)
-        for n in range(SIGNED_TOKENS)
+        jwt.encode(claims | {"sub": f"{algorithm}-{n}"}, key, algorithm, header)
+        for n in range(rounds * TOKENS_PER_RUN)
     ]
 
 
@@ -180,5 +178,5 @@ def sell_out(wrk: Wrk, contestant: Seckill | Peer) -> int:
     return sale_id
 
 
-def _refuse(wrk: Wrk, tokens: list[str], url: str, sale_id: int) -> float:
-    return wrk.send(url, requests.purchases(tokens, sale_id), again=True).rate(409)
+def _refuse(wrk: Wrk, tokens: list[str], url: str, sale_id: int, sku: str = "") -> float:
+    return wrk.send(url, requests.purchases(tokens, sale_id, skus=[sku]), again=True).rate(409)

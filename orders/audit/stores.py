@@ -116,13 +116,14 @@ def check_buyers(sale_id: int) -> list[str]:
 def check_purchases(sale_id: int) -> list[str]:
     forgotten, unfiltered = 0, []
     winners = records.read_filter(sale_id)
-    stored = stored_purchases(Sale.objects.get(pk=sale_id))
-    for page in in_pages(each for each in stored if not each.purchase.buyer.startswith(ERASED)):
-        purchases = [each.purchase for each in page]
-        for order, win in zip(page, records.replays(sale_id, purchases), strict=True):
-            purchase, digest = order.purchase, key_digest(order.purchase.key)
+    for stored in stored_purchases(Sale.objects.get(pk=sale_id)):
+        page = stored.only([not buyer.startswith(ERASED) for buyer in stored.buyers])
+        purchases = page.purchases()
+        wins = records.replays(sale_id, purchases) if purchases else []
+        for purchase, has_failed, win in zip(purchases, page.failed, wins, strict=True):
+            digest = key_digest(purchase.key)
             own_win = Win(digest.hex(), purchase.order_id, purchase.quantity, purchase.variant)
-            forgotten += not (win == own_win or order.failure)
+            forgotten += not (win == own_win or has_failed)
             if digest not in winners:
                 unfiltered.append(digest)
     broken = []

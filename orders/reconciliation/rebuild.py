@@ -13,16 +13,15 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
+import msgspec
 from django.db.models import F, Sum
-from django.db.models.expressions import RawSQL
 from django.utils import timezone
 from redis import RedisError
 from redis.exceptions import OutOfMemoryError
 
 from inventory import ledger
-from inventory.database import in_pages, pages
+from inventory.database import in_pages, run_sql
 from inventory.journal import backlog, links, places
-from inventory.journal.backlog import Purchase
 from inventory.journal.chains import chains_of, knowing
 from inventory.journal.links import KnownHead
 from inventory.live import state
@@ -65,6 +64,13 @@ class Repair(NamedTuple):
 BYTES_PER_ORDER = 200  # This has a margin above what docs/performance.md has measured.
 PAUSE_WHEN_FULL_MS = 5000
 PAUSE_WHEN_FULL_AND_OVER_MS = 300_000
+PAGE_ORDERS = 3000  # Lua can pass fewer than 8,000 values to a command, and each order makes two.
+_COLUMNS = ("id", "buyer", "idempotency_key", "quantity", "variant", "reference", "held", "failed")
+_PAGE = f"""
+    SELECT {", ".join(f"to_json(array_agg({column}))::text" for column in _COLUMNS)} FROM (
+        SELECT *, quantity * {HOLDS_UNITS}::int AS held, failure <> '' AS failed FROM orders_order
+        WHERE sale_id = %s AND id > %s ORDER BY id LIMIT %s) AS page
+    HAVING count(*) > 0"""
 
 
 def rebuild(*, sale_id: int, take_over: bool = False) -> Repair:
@@ -132,36 +138,37 @@ def _fill_or_abandon(load: Load, sales: list[Sale], *, is_over: bool) -> None:
 
 def stored_purchases(sale: Sale) -> Iterator[Loaded]:
     """The sale's orders, each holding the units that it held when `sale` was read."""
-    rows = sale.orders.annotate(holds=RawSQL(HOLDS_UNITS, [])).values_list(
-        "id", "buyer", "idempotency_key", "quantity", "variant", "reference", "failure", "holds"
-    )
     released_since: set[int | None] = set()
-    last_movement = sale.ledger_head
+    last_movement, last_id = sale.ledger_head, -1
     refunds = sale.movements.filter(kind=StockMovement.Kind.REFUNDED, number__lte=last_movement)
     returned = dict(refunds.values_list("order_id").annotate(Sum("units")))
-    for page in pages(rows, "id"):
-        if not all(holds for *_, holds in page):
+    while columns := run_sql(_PAGE, [sale.pk, last_id, PAGE_ORDERS]):
+        page = Loaded(*map(msgspec.json.decode, columns[0]))
+        if not all(page.held):
             newer = sale.movements.filter(number__gt=last_movement).order_by("number")
             for number, order_id in newer.values_list("number", "order_id"):
                 last_movement = number
                 released_since.add(order_id)
-        for *columns, failure, holds in page:
-            purchase = Purchase(*columns)
-            did_hold = holds or purchase.order_id in released_since
-            held = purchase.quantity - returned.get(purchase.order_id, 0) if did_hold else 0
-            yield Loaded(purchase, held, failure)
+        if released_since or returned:
+            held = [
+                quantity - returned.get(pk, 0) if holds or pk in released_since else 0
+                for pk, quantity, holds in zip(page.order_ids, page.quantities, page.held)  # noqa: B905
+            ]
+            page = page._replace(held=held)
+        last_id = page.order_ids[-1]
+        yield page
 
 
 def _fill(load: Load, sale: Sale) -> None:
     """Workers go on meanwhile. The journal is read first, so they hide no claim from the load."""
     queued: set[tuple[int, str]] = set()
     for claims in in_pages(backlog.claims_of(backlog.with_claims().filter(sale=sale))):
-        load.add(sale.pk, [Loaded(claim, claim.quantity) for claim in claims])
+        load.add(sale.pk, Loaded.of_claims(claims))
         queued.update((claim.order_id, claim.buyer) for claim in claims)
-    orders = stored_purchases(sale)
-    new = (each for each in orders if (each.purchase.order_id, each.purchase.buyer) not in queued)
-    load.add(sale.pk, new)
+    for page in stored_purchases(sale):
+        is_new = queued and [each not in queued for each in zip(*page[:2], strict=True)]
+        load.add(sale.pk, page.only(is_new) if is_new else page)
     if sale.entry == EntryRule.QUEUE:
         settle(sale.pk, seconds=math.inf, kinds=[Link.Kind.PLACES])
-        for page in places.in_the_lines_order(sale.pk):
-            load.add_places(sale.pk, page)
+        for changes in places.in_the_lines_order(sale.pk):
+            load.add_places(sale.pk, changes)

@@ -1,7 +1,7 @@
-"""Verifies the commonest token, a plain HS256 one, without PyJWT.
+"""Verifies a plain token without PyJWT's reading of it, which takes longer than a whole purchase.
 
-PyJWT takes longer over one token than the rest of the gate does over a purchase. This module only
-ever accepts. Whatever it is not sure of goes to PyJWT, which alone refuses.
+This module only ever accepts. Whatever it is not sure of goes to PyJWT, which alone refuses. It
+never reads a token's header: its caller must know that this header, byte for byte, is good.
 """
 
 import binascii
@@ -10,6 +10,7 @@ import time
 from operator import attrgetter
 from typing import Any
 
+import jwt
 import msgspec
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC
@@ -22,7 +23,11 @@ def _encode(data: bytes) -> bytes:
     return binascii.b2a_base64(data).translate(_TO_URL, b"=\n")
 
 
-_HEADERS = {
+def _decode(text: bytes) -> bytes:
+    return binascii.a2b_base64(text.translate(_FROM_URL) + b"==")
+
+
+HS256_HEADERS = {
     _encode(header)
     for header in (
         b'{"alg":"HS256","typ":"JWT"}',
@@ -32,43 +37,68 @@ _HEADERS = {
 }
 
 
+class _Firebase(msgspec.Struct, frozen=True):
+    sign_in_provider: str = ""
+
+
 class _Fields(msgspec.Struct):
-    aud: str | list[str]
     exp: int
     nbf: int = 0
     iss: str = ""
     jti: str = ""
+    aud: str | list[str] | msgspec.UnsetType = msgspec.UNSET
+    azp: str | None = None
+    client_id: str | None = None
     # Each of the rest can mark an anonymous user.
     sub: str | int | None = None
     is_anonymous: bool = False
     amr: tuple[Any, ...] = ()
-    firebase: None = None  # A token that has this field fails to decode, and goes to PyJWT.
+    firebase: _Firebase = _Firebase()
 
 
 class PlainTokens:
-    def __init__(self, secret: bytes, audiences: list[str], issuer: str | None, field: str) -> None:
+    def __init__(
+        self, key: Any, algorithm: str, audiences: list[str], issuer: str | None, field: str
+    ) -> None:
         """`field` is the token's claim that names the buyer."""
-        named: Any = [] if field == "sub" else [("buyer", str | int, msgspec.field(name=field))]
-        self._buyer_of = attrgetter("buyer" if named else "sub")
+        is_read = field in _Fields.__struct_fields__
+        named: Any = [] if is_read else [("buyer", str | int, msgspec.field(name=field))]
+        self._buyer_of = attrgetter(field if is_read else "buyer")
         fields = msgspec.defstruct("Fields", named, bases=(_Fields,), kw_only=True)
-        self._decode = msgspec.json.Decoder(fields).decode
-        self._keyed = HMAC(secret, SHA256())  # This HMAC is copied faster than the standard one.
-        self._audiences = [*audiences, *([audience] for audience in audiences)]
-        self._issuer = issuer
+        self._read = msgspec.json.Decoder(fields).decode
+        self._audiences, self._issuer = frozenset(audiences), issuer
+        self._key, self._algorithm = key, jwt.get_algorithm_by_name(algorithm)
+        # This HMAC is copied faster than the standard one.
+        self._keyed = HMAC(key, SHA256()) if algorithm == "HS256" else None
 
-    def subject(self, token: bytes) -> str | int | None:
+    def verify(self, token: bytes) -> tuple[object, int] | None:
+        """Returns what names the token's buyer, and the time at which it expires."""
         signed, _, signature = token.rpartition(b".")
-        header, _, payload = signed.partition(b".")
-        mac = self._keyed.copy()
-        mac.update(signed)
-        if header not in _HEADERS or not hmac.compare_digest(_encode(mac.finalize()), signature):
-            return None
         try:
-            fields: Any = self._decode(binascii.a2b_base64(payload.translate(_FROM_URL) + b"=="))
+            if self._keyed:
+                mac = self._keyed.copy()
+                mac.update(signed)
+                if not hmac.compare_digest(_encode(mac.finalize()), signature):
+                    return None
+            elif not self._has_signed(signed, signature):
+                return None
+            fields: Any = self._read(_decode(signed.partition(b".")[2]))
         except (ValueError, RecursionError):
             return None
-        is_ours = fields.aud in self._audiences and self._issuer in (None, fields.iss)
-        is_current = fields.nbf - EARLY_S <= time.time() < fields.exp
+        named, ours = fields.aud, self._audiences
+        if type(named) is list:
+            is_ours = not ours.isdisjoint(named)
+        else:
+            is_ours = (fields.client_id if named is msgspec.UNSET else named) in ours
+        if not (is_ours or fields.azp in ours) or self._issuer not in (None, fields.iss):
+            return None
         if fields.is_anonymous or "unauthenticated" in fields.amr or "anon@" in str(fields.sub):
             return None
-        return self._buyer_of(fields) if is_ours and is_current else None
+        if fields.firebase.sign_in_provider == "anonymous":
+            return None
+        is_current = fields.nbf - EARLY_S <= time.time() < fields.exp
+        return (self._buyer_of(fields), fields.exp) if is_current else None
+
+    def _has_signed(self, signed: bytes, signature: bytes) -> bool:
+        raw = _decode(signature)
+        return _encode(raw) == signature and self._algorithm.verify(signed, self._key, raw)

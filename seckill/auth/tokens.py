@@ -1,8 +1,8 @@
 """Verifies buyers' tokens, which come from the shop, its identity provider or /sessions.
 
 Every purchase needs this, so the cheapest way is tried first: the shortcut for plain HS256 tokens,
-then the tokens that were verified before, and only then PyJWT. Each key verifies one algorithm, so
-a token cannot choose a weaker one.
+then the tokens that were verified before, then the shortcut for a header that PyJWT has accepted,
+and only then PyJWT. Each key verifies one algorithm, so a token cannot choose a weaker one.
 """
 
 import base64
@@ -28,8 +28,8 @@ from inventory.common.text import is_storable
 from inventory.models import MAX_BUYER_LENGTH
 from inventory.presale import find_field
 from seckill.auth.jwks import doubt_keys, known_keys
-from seckill.auth.plain_tokens import EARLY_S, PlainTokens
-from seckill.auth.verified import VerifiedTokens
+from seckill.auth.plain_tokens import EARLY_S, HS256_HEADERS, PlainTokens
+from seckill.auth.verified import MAX_HEADERS, Verified
 
 SESSION_AUDIENCE = "seckill"
 SESSION_PREFIX = "seckill:"  # No token of the shop may name such a buyer.
@@ -40,7 +40,7 @@ _CURVES = {"secp256r1": "ES256", "secp384r1": "ES384", "secp521r1": "ES512", "se
 _DECODER = jwt.PyJWT(
     {"require": ["exp"], "verify_iat": False, "verify_sub": False, "verify_aud": False}
 )
-_verified = VerifiedTokens()
+_verified = Verified(None, None)
 
 
 class Key(NamedTuple):
@@ -74,24 +74,39 @@ def verify_buyer(authorization: bytes) -> str:
         raise Problem(Code.UNAUTHENTICATED, "Send the header Authorization: Bearer <token>.")
     if len(token) > MAX_TOKEN_BYTES:
         raise Problem(Code.UNAUTHENTICATED, f"A token may have {MAX_TOKEN_BYTES:,} bytes.")
-    for shortcut, is_session in _shortcuts():
-        if (subject := shortcut.subject(token)) is not None:
-            return _buyer(subject, is_session)
-    keys = verifying_keys(), known_keys(settings.SECKILL_JWKS_URL)
-    if (buyer := _verified.buyer(token, keys)) is None:
-        buyer, expires = _verify_fully(token.lstrip())
-        _verified.add(token, keys, buyer, expires)
+    header = token.partition(b".")[0]
+    if header in HS256_HEADERS:
+        for shortcut, is_session in _shortcuts():
+            if found := shortcut.verify(token):
+                return _buyer(found[0], is_session)
+    verified = _verified_under_the_present_keys()
+    if buyer := verified.buyer(token):
+        return buyer
+    shortcut, is_session = verified.headers.get(header, (None, False))
+    if not (shortcut and (found := shortcut.verify(token))):
+        found, key = _verify_fully(token.lstrip())
+        is_session = key.is_session
+        if not shortcut and len(verified.headers) < MAX_HEADERS:
+            verified.headers[header] = _shortcut_for(key)
+    verified.add(token, buyer := _buyer(found[0], is_session), found[1])
     return buyer
 
 
-def _verify_fully(token: bytes) -> tuple[str, int]:
-    """Verifies the token with PyJWT, and returns its buyer and the time at which it expires."""
+def _verified_under_the_present_keys() -> Verified:
+    global _verified
+    own, providers, verified = verifying_keys(), known_keys(settings.SECKILL_JWKS_URL), _verified
+    if verified.own_keys is not own or verified.providers_keys is not providers:
+        verified = _verified = Verified(own, providers)
+    return verified
+
+
+def _verify_fully(token: bytes) -> tuple[tuple[object, int], Key]:
+    """Verifies the token with PyJWT. Returns what a shortcut would, and the key that signed it."""
     try:
         for key in _candidates(token):
             with contextlib.suppress(jwt.InvalidSignatureError):
                 fields = _decode(token, key)
-                named = find_field(fields, _buyer_field(key.is_session))
-                return _buyer(named, key.is_session), int(fields["exp"])
+                return (find_field(fields, _buyer_field(key.is_session)), int(fields["exp"])), key
     except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
         raise Problem(Code.UNAUTHENTICATED, f"The token is not valid: {error!a}") from error
     raise Problem(Code.UNAUTHENTICATED, "The token's signature is not valid.")
@@ -145,15 +160,13 @@ def fields_of(verified: bytes) -> dict[str, Any]:
 
 @functools.cache
 def _shortcuts() -> list[tuple[PlainTokens, bool]]:
-    """Returns a shortcut for each shared secret, and whether that secret signs sessions."""
-    return [
-        (
-            PlainTokens(key.key, _audiences(key), key.issuer, _buyer_field(key.is_session)),
-            key.is_session,
-        )
-        for key in verifying_keys()
-        if key.algorithm == "HS256"
-    ]
+    return [_shortcut_for(key) for key in verifying_keys() if key.algorithm == "HS256"]
+
+
+def _shortcut_for(key: Key) -> tuple[PlainTokens, bool]:
+    """Returns a key's shortcut, and whether that key signs sessions."""
+    field = _buyer_field(key.is_session)
+    return PlainTokens(key.key, key.algorithm, _audiences(key), key.issuer, field), key.is_session
 
 
 def _audiences(key: Key) -> list[str]:

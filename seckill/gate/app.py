@@ -52,7 +52,7 @@ class _Route(NamedTuple):
 class Gate:
     def __init__(self, django_application: Any) -> None:
         check_configuration()
-        self.runtime = runtime = Runtime(django_application, self.resume)
+        self.runtime = runtime = Runtime(django_application, self)
         self._django, self._headers = runtime.django, runtime.headers
         self.common_headers = self._headers.lines
         self._count = runtime.answer_counts.count

@@ -92,7 +92,7 @@ class PurchaseRoutes:
     def __init__(self, runtime: Runtime) -> None:
         self._reservations = runtime.reservations
         self._reservations.on_decided = self._answer_batch
-        self._flag, self._resume = self._reservations.flag, runtime.resume
+        self._flag, self._resume = self._reservations.flag, runtime.gate.resume
         self._counts = runtime.answer_counts
         self._eligibility = runtime.eligibility
         self._arrived: list[_Arrival] = []

@@ -10,6 +10,7 @@ from inventory.common.errors import Code, Problem
 MAX_BODY_BYTES = 16 * 1024
 # The first pattern that a path starts with counts. deploy/nginx.conf has the same sizes.
 _LARGER_BODIES = {
+    "/_edge/purchases/": 2**20,
     "/admin/inventory/goods/(add|[0-9]+/change)/": 16 * 2**20,
     "/admin/inventory/sale/import/": 16 * 2**20,
     "/admin/inventory/sale/": 2**20,

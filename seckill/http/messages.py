@@ -72,11 +72,11 @@ class Request(msgspec.Struct):
         # Python refuses a number of thousands of digits, even if nearly all are leading zeros.
         return int(self.headers.get(b"content-length", b"").lstrip(b"0 \t") or 0)
 
-    async def body(self) -> bytes:
-        while self.has_more and len(self.received) <= MAX_BODY_BYTES:
+    async def body(self, max_bytes: int = MAX_BODY_BYTES) -> bytes:
+        while self.has_more and len(self.received) <= max_bytes:
             await self.client.read_more(self)
-        if len(self.received) > MAX_BODY_BYTES:
-            raise too_large(MAX_BODY_BYTES)
+        if len(self.received) > max_bytes:
+            raise too_large(max_bytes)
         return bytes(self.received)
 
 

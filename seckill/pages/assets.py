@@ -1,8 +1,7 @@
 """Gives the pages' scripts and style addresses that change whenever any of them does.
 
-A browser may therefore keep them for good. The scripts are the browser's own modules, with no build
-step. They import each other by relative paths, so each finds the others of its own version. A page
-names all that it needs for preloading, so that they are fetched at once and not one after another.
+A browser may therefore keep them for good. Each page has one script, which `scripts/bundle` has
+built from its modules. The bundles are committed, so nobody who runs Seckill needs a bundler.
 """
 
 import functools
@@ -13,26 +12,15 @@ from urllib.parse import quote
 from inventory.common.features import collect
 
 FOLDER = Path(__file__).parents[1] / "static/seckill"
-_OF_ALL = ("account", "attempt", "client", "dom", "entries", "facts", "format", "session")
-_OF_THE_LISTS = ("holdings", "overview")
-_OF_THE_SALE = ("address", "button", "calls", "draw", "render", "state", "view")
-# Each page's script is listed with every module that it imports, directly or not.
-IMPORTS = {
-    "sales.js": [f"{name}.js" for name in _OF_ALL + _OF_THE_LISTS],
-    "orders.js": [f"{name}.js" for name in _OF_ALL + _OF_THE_LISTS],
-    "sale.js": [f"{name}.js" for name in _OF_ALL + _OF_THE_SALE],
-    **dict(collect("assets", "SCRIPTS")),
-}
-_OF_FEATURES = {path.name: path for path in collect("assets", "FILES")}
-TYPES = {
-    name: "text/css" if name.endswith(".css") else "text/javascript"
-    for name in (*IMPORTS, *IMPORTS["sales.js"], *IMPORTS["sale.js"], "shop.css", *_OF_FEATURES)
-}
+_OWN = ("icon.svg", "no-picture.svg", "shop.css", "orders.min.js", "sale.min.js", "sales.min.js")
+FILES = {path.name: path for path in [*map(FOLDER.joinpath, _OWN), *collect("assets", "FILES")]}
+_TYPES = {".css": "text/css", ".js": "text/javascript"}
+TYPES = {name: _TYPES[path.suffix] for name, path in FILES.items() if path.suffix in _TYPES}
 
 
 @functools.cache
 def content_of(name: str) -> str:
-    return _OF_FEATURES.get(name, Path(f"{FOLDER}/{name}")).read_text(encoding="utf-8")
+    return FILES[name].read_text(encoding="utf-8")
 
 
 @functools.cache

@@ -3,19 +3,11 @@
 from django import template
 from django.conf import settings
 from django.http import HttpRequest
-from django.utils.html import format_html, format_html_join
 
-from seckill.pages.assets import IMPORTS, url_of
+from seckill.pages.assets import url_of
 
 register = template.Library()
 register.simple_tag(url_of, name="asset")
-
-
-@register.simple_tag
-def script(name: str) -> str:
-    urls = [(url_of(each),) for each in IMPORTS[name]]
-    preloads = format_html_join("", '<link rel="modulepreload" href="{}">', urls)
-    return format_html('{}<script type="module" src="{}"></script>', preloads, url_of(name))
 
 
 @register.simple_tag

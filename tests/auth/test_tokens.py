@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 
 from inventory.common.errors import Problem
 from seckill.auth import tokens
-from seckill.auth.plain_tokens import PlainTokens
 from seckill.auth.tokens import verify_buyer, verifying_keys
 from seckill.management.startup import check_configuration, warn_about_secrets
 from tests.support import code
@@ -92,20 +91,26 @@ def test_a_token_with_a_bad_field_is_refused(settings, changes):
     assert refused.value.code == "unauthenticated"
 
 
-@hypothesis.settings(derandomize=True, database=None, max_examples=300)
+NAMES = ["sub", "aud", "azp", "client_id", "exp", "nbf", "iat", "jti", "iss", "amr", "firebase"]
+VALUES = [None, 0, 1, 2**40, 1.5, True, "", "x", "seckill", ["seckill"], ["x"], [], {}]
+MARKS = ["anon@x", ["unauthenticated"], {"sign_in_provider": "anonymous"}]
+
+
+@hypothesis.settings(derandomize=True, database=None, max_examples=600)
 @hypothesis.given(
     st.dictionaries(
-        st.sampled_from(["sub", "aud", "exp", "nbf", "iat", "jti", "iss"]),
-        st.sampled_from([None, 0, 1, 2**40, 1.5, True, "", "x", "seckill", ["seckill"], [], {}]),
-        max_size=2,
-    )
+        st.sampled_from([*NAMES, "is_anonymous"]), st.sampled_from(VALUES + MARKS), max_size=3
+    ),
+    st.sampled_from(["HS256", "ES256"]),
 )
-def test_the_shortcut_accepts_only_what_pyjwt_accepts(changes):
-    secret = "s" * 32
-    token = bearer(secret, **changes).removeprefix(b"Bearer ")
-    subject = PlainTokens(secret.encode(), ["seckill"], None, "sub").subject(token)
-    if subject is not None or not changes:
-        assert tokens._decode(token, tokens.Key(secret, "HS256"))["sub"] == subject
+def test_the_shortcut_accepts_only_what_pyjwt_accepts(changes, algorithm):
+    private, public = (b"s" * 32,) * 2 if algorithm == "HS256" else (P256, P256.public_key())
+    token = bearer(private, algorithm, **changes).removeprefix(b"Bearer ")
+    key = tokens.Key(public, algorithm)
+    found = tokens._shortcut_for(key)[0].verify(token)
+    if found or not changes:
+        fields = tokens._decode(token, key)
+        assert found == (fields.get("sub"), fields["exp"])
 
 
 def test_bad_signatures(settings):

@@ -1,6 +1,7 @@
 """Checks that remembering a verified token never outlasts its expiry or its key."""
 
 import time
+from functools import partial
 
 import jwt
 import pytest
@@ -21,10 +22,23 @@ def checks(rekey, monkeypatch):
     return seen
 
 
-def header(buyer="a"):
-    """Makes a header whose token has a `kid`, so that it skips the shortcut for plain tokens."""
-    fields = {"sub": buyer, "aud": "seckill", "exp": int(time.time()) + 600}
-    return b"Bearer " + jwt.encode(fields, SECRET, headers={"kid": "1"}).encode()
+def header(buyer="a", secret=SECRET, lasts_s=600.5, **fields):
+    """No shortcut takes a token whose expiry has a fraction."""
+    fields = {"sub": buyer, "aud": "seckill", "exp": int(time.time()) + lasts_s} | fields
+    return b"Bearer " + jwt.encode(fields, secret, headers={"kid": "1"}).encode()
+
+
+def test_once_a_header_is_known_its_tokens_need_no_pyjwt_unless_they_are_bad(checks, rekey):
+    plain = partial(header, lasts_s=600)
+    assert [tokens.verify_buyer(plain(buyer)) for buyer in "abc"] == list("abc")
+    assert tokens.verify_buyer(plain("d", aud="account", azp="seckill")) == "d"
+    assert len(checks) == 1
+    for bad in (plain(secret="t" * 40), plain(aud="shop"), plain(is_anonymous=True), plain("")):
+        with pytest.raises(Problem):
+            tokens.verify_buyer(bad)
+    rekey(SECKILL_JWT_SECRET="t" * 40)
+    with pytest.raises(Problem, match="signature"):
+        tokens.verify_buyer(plain("e"))
 
 
 def test_a_token_is_verified_once_and_still_expires(checks):

@@ -13,7 +13,6 @@ from playwright.sync_api import expect
 from inventory.live.keys import sale_key
 from inventory.redis.topology import connect
 from loadtests.shop import wait_for
-from seckill.pages.assets import IMPORTS
 
 PURCHASES = re.compile(r"/purchases(\?.*)?$")
 
@@ -272,5 +271,5 @@ def test_a_visit_asks_only_for_the_page_its_files_the_sale_and_the_orders(page, 
     expect(page.locator("#buy")).to_be_enabled()
     urls = [url for url in asked if url.startswith("http")]
     files = [url.rpartition("/")[2] for url in urls if "/static/" in url]
-    assert sorted(files) == sorted(["shop.css", "sale.js", *IMPORTS["sale.js"]])
+    assert sorted(files) == ["sale.min.js", "shop.css"]
     assert len({url for url in urls if "/static/" not in url}) == 3

@@ -8,7 +8,6 @@ from loadtests.shop import wait_for
 from seckill.gate import pages
 from seckill.http import shared
 from seckill.http.bridge import DjangoBridge
-from seckill.pages.assets import IMPORTS
 from tests.support import at_once
 
 
@@ -88,7 +87,7 @@ def test_an_answer_is_compressed_if_wanted_and_not_sent_twice(shop, path):
 
 def test_only_an_address_that_changes_with_its_file_is_kept_for_long(shop):
     files = re.findall(r'"(/static/[^"]+)"', shop.get(f"/sales/{shop.create_sale(1)}/").text)
-    assert len(files) == len(["shop.css", "sale.js", *IMPORTS["sale.js"]])
+    assert len(files) == 2
     for path in files:
         assert "immutable" in shop.get(path).headers["cache-control"]
         assert (

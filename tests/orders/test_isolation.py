@@ -9,7 +9,7 @@ import pytest
 from django.db import connection
 from redis.exceptions import OutOfMemoryError
 
-from inventory import database, locks
+from inventory import locks
 from inventory.live import load
 from inventory.locks import SaleBusy, locked_sale
 from loadtests.faults.nuisance import LARGE_FILE, unread_requests
@@ -94,7 +94,7 @@ def test_while_a_sales_row_is_held_only_that_sale_waits(shop, monkeypatch):
 
 
 def test_orders_are_paid_and_cancelled_while_their_sale_is_rebuilt(shop, monkeypatch):
-    monkeypatch.setattr(database, "PAGE_ROWS", 2)
+    monkeypatch.setattr(rebuild_module, "PAGE_ORDERS", 2)
     monkeypatch.setattr(load, "LEASE_MS", 600_000)
     sale, add, pages = shop.create_sale(6), load.Load._step, []
     orders = [ordered(shop, sale, buyer) for buyer in "abcdef"]

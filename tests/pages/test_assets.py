@@ -1,17 +1,20 @@
-"""Checks the pages' lists of modules to preload against the scripts' real imports."""
+"""The pages' bundles are committed, so they could fall behind their modules."""
 
-import re
+import shutil
 
 import pytest
 
-from seckill.pages import assets
+from tests.bundles import BUNDLES, bundle_for
 
 
-def imported_by(name):
-    direct = re.findall(r'"\./([\w.]+)";', assets.content_of(name))
-    return {*direct, *(each for module in direct for each in imported_by(module))}
+@pytest.mark.parametrize("bundle", BUNDLES, ids=lambda path: path.name)
+def test_no_bundle_is_stale(bundle):
+    assert bundle.read_bytes() == bundle_for(bundle), "Run scripts/bundle."
 
 
-@pytest.mark.parametrize("script", assets.IMPORTS)
-def test_a_page_preloads_exactly_the_modules_that_its_script_needs(script):
-    assert sorted(assets.IMPORTS[script]) == sorted(imported_by(script))
+def test_a_change_to_an_imported_module_makes_a_bundle_stale(tmp_path):
+    copy = shutil.copytree(BUNDLES[0].parent, tmp_path / "copy") / BUNDLES[0].name
+    assert bundle_for(copy) == copy.read_bytes()
+    with copy.with_name("dom.js").open("a") as module:
+        module.write("console.log(1);")
+    assert bundle_for(copy) != copy.read_bytes()

@@ -1,8 +1,8 @@
 // Runs a campaign's page. It keeps the programme current, and writes what tabs.js makes of it into the page.
-import { followAccount } from "./account.js";
-import { SeckillClient } from "./client.js";
-import { childrenFor, say, setText, showPicture } from "./dom.js";
-import { clock, element, formatMoney, locale, page, replaceBrokenPictures, words } from "./format.js";
+import { followAccount } from "../../../../static/seckill/account.js";
+import { SeckillClient } from "../../../../static/seckill/client.js";
+import { childrenFor, say, setText, showPicture } from "../../../../static/seckill/dom.js";
+import { clock, element, formatMoney, locale, page, replaceBrokenPictures, words } from "../../../../static/seckill/format.js";
 import { cardsOf, firstChoiceOf, tabsOf } from "./tabs.js";
 
 const READ_EVERY_MS = 4000;

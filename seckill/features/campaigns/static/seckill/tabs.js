@@ -1,6 +1,6 @@
 // Decides what a campaign's page shows, as a pure function of its programme and the server's time. Slots that start
 // together share a tab.
-import { shownPhaseOf } from "./entries.js";
+import { shownPhaseOf } from "../../../../static/seckill/entries.js";
 
 const ACTIONS = { open: "buy", entering: "enter_raffle", scheduled: "remind" };
 

@@ -1,7 +1,6 @@
 """Real nginx with Lua, which refuses purchases from a flag that a gate has lent it."""
 
 import asyncio
-import contextlib
 import os
 import signal
 import socket
@@ -17,43 +16,17 @@ from conftest import ORIGIN
 from inventory.live import reserve
 from inventory.live.filters import BloomFilter
 from inventory.live.traffic import read_traffic
-from loadtests.nginx import shipped_nginx
-from loadtests.shop import Shop, wait_for
-from seckill.features.edge import routes
-from seckill.gate.app import Gate
+from loadtests.shop import wait_for
+from seckill.features.edge.lending import Lender
 from tests.deployment import debian_program
 from tests.support import code, later, metric, ordered, pass_time, slot, win, win_soon
 
-ONE_WORKER = [("worker_processes auto", "worker_processes 1")]
 
-
-@pytest.fixture
-def seen(monkeypatch):
-    """The targets of the requests that reached any gate."""
-    targets, answer = [], Gate.answer
-    monkeypatch.setattr(Gate, "answer", lambda *a: targets.append(a[1].target) or answer(*a))
-    return targets
-
-
-@pytest.fixture
-def start(tmp_path, secrets, gate_urls, seen):
-    debian_program("nginx")
-    with contextlib.ExitStack() as running:
-
-        def start(*upstreams, changes=ONE_WORKER, secret=django_settings.SECKILL_EDGE_SECRET):
-            upstreams = upstreams or gate_urls
-            nginx = shipped_nginx(tmp_path, *upstreams, changes=changes, edge_secret=secret)
-            front = running.enter_context(Shop(running.enter_context(nginx), secrets))
-            front.seen = seen
-            return front
-
-        yield start
-
-
-def at_the_edge(front, sale, key="probe", **headers):
+def at_the_edge(front, sale, key="probe", body=None, **headers):
     """The answer, if it came from nginx alone."""
     path = f"/api/v1/sales/{sale}/purchases?{time.time_ns()}"
-    answer = front.post(path, headers=front.as_buyer("loser") | {"Idempotency-Key": key} | headers)
+    headers = front.as_buyer("loser") | {"Idempotency-Key": key} | headers
+    answer = front.post(path, json=body, headers=headers)
     return None if path.encode() in front.seen else answer
 
 
@@ -128,6 +101,21 @@ def test_it_refuses_between_the_slots_of_a_campaigns_sale_and_not_in_the_next(st
     win(front, sale, "b")
 
 
+def test_it_refuses_the_sizes_that_are_gone_while_the_others_sell(start, shop):
+    front, sale = start(), shop.create_sale({"S": 1, "M": 1, "L": 5})
+    order = ordered(shop, sale, "a", "k", sku="S")
+    assert code(raise_flag(front, sale, body={"sku": "S"})) == "sold_out"
+    assert win(front, sale, "a", "k", sku="S") == order["id"]
+    win(front, sale, "b", sku="M")
+    for body in ({"sku": " m"}, {"sku": "S", "quantity": 1}):
+        assert code(raise_flag(front, sale, body=body)) == "sold_out"
+    assert code(front.buy(sale, "c", "k", sku="XXL")) == "invalid_request"
+    win(front, sale, "c", sku="L")
+    raise_flag(front, sale, body={"sku": "S"})
+    shop.cancel("a", order["id"])
+    wait_for(lambda: code(front.buy(sale, "d", "d", sku="S")) == 202, every=0.05)
+
+
 @pytest.mark.parametrize("guarded", [True, False], ids=["guarded", "control"])
 def test_every_winners_retry_is_passed_on_however_its_key_is_spelled(
     start, shop, shop_with, monkeypatch, guarded
@@ -200,6 +188,8 @@ def test_nobody_outside_can_read_or_set_a_flag(start, shop):
     for path in (f"/_edge/sales/{sale}", f"/%5Fedge/sales/{sale}", f"//_edge/sales/{sale}"):
         outside = front.post(f"{front.base_url}{path}", json=question, headers=secret)
         assert code(outside) == "not_found"
+    assert code(front.post("/_edge/purchases/1", content=b"\0" * 5, headers=secret)) == "not_found"
+    assert code(shop.post("/_edge/purchases/1", content=b"\0" * 5)) == "not_found"
     path = f"/_edge/sales/{sale}"
     assert code(shop.post(path, json=question, headers={"Authorization": "Edge x"})) == "not_found"
     assert b"sold_out" in shop.post(path, json=question, headers=secret).content
@@ -209,17 +199,18 @@ def test_made_up_sales_are_never_asked_about(start, shop):
     front, (sale, _) = start(), sold_out(shop)
     for made_up in ("99999999", f"00{sale}"):
         assert [at_the_edge(front, made_up) for _ in range(40)] == [None] * 40
-    assert [target for target in front.seen if target.startswith(b"/_edge")] == []
+    assert [target for target in front.seen if target.startswith(b"/_edge/sales")] == []
 
 
 @pytest.mark.parametrize("lent", [b"{not json\n", b'{"bits": 800}\nshort', b"{}\n", None])
 def test_on_any_error_it_is_a_plain_proxy(start, shop, monkeypatch, lent):
-    monkeypatch.setattr(routes.EdgeRoutes, "_lent", lambda *_: lent)
+    monkeypatch.setattr(Lender, "_lent", lambda *_: lent)
     front, (sale, order_id) = start() if lent else start(secret="wrong"), sold_out(shop)
 
     def has_asked_twice():
         assert at_the_edge(front, sale) is None
-        return sum(target.startswith(b"/_edge") for target in front.seen) >= 2
+        asking = b"/_edge/sales" if lent else b"/_edge/purchases"
+        return sum(target.startswith(asking) for target in front.seen) >= 2
 
     wait_for(has_asked_twice, every=0.005)
     assert (code(front.buy(sale, "b", "x")), win(front, sale, "a", "k")) == ("sold_out", order_id)
@@ -260,7 +251,7 @@ def test_a_flag_ends_on_time_although_the_clock_steps_back(start, shop, tmp_path
 
     def has_asked_again():
         at_the_edge(front, sale)  # The edge only asks again while it has refusals to report.
-        return any(each.startswith(b"/_edge") for each in front.seen[asked:])
+        return any(each.startswith(b"/_edge/sales") for each in front.seen[asked:])
 
     wait_for(has_asked_again, every=0.005)
     offset.write_text("-1h")

@@ -1,34 +1,56 @@
--- The edge: nginx refuses a purchase by itself, from a flag that a web process has lent it.
+-- nginx refuses a purchase by itself, from a flag that a web process has lent it.
 --
 -- It knows no rule of a sale. A flag brings the answer, the time for which that answer is true, and a
 -- Bloom filter of the keys that have won. A request whose key may be in the filter is passed on, and so
 -- is every request that the edge has any doubt about.
--- seckill/features/edge/routes.py is the other side.
+-- seckill/features/edge/lending.py is the other side.
+--
+-- A flag is for a whole sale, or for some *kinds* of purchase. A kind is a content type and a body, byte
+-- for byte. Only the gate can tell that it asks for a variant which is gone.
 --
 -- Each nginx worker borrows its own flags, so the workers share nothing and a reload starts afresh.
 local bit, ffi, json = require "bit", require "ffi", require "cjson"
+local door = require "seckill_door"
+local now, var, header = door.now, ngx.var, ngx.header
 
 local CROWD_PER_S = 10  -- A flag is borrowed once a worker has passed on this many refusals in a second.
 local RENEW_BEFORE_S = 0.2
 local RETRY_S, MAX_RETRIES = 0.5, 120
 local MAX_SALES = 200  -- This stays below nginx's limit of 256 running timers.
 local MAX_FILTER_BYTES = 64 * 2 ^ 20
+local MAX_KINDS, MAX_KIND_BYTES = 40, 250  -- A question about this many has less than 16 KiB.
+local WORDS = ffi.typeof("const uint32_t *")
 
-local edge = {}
-local port, secret
+local flags = {}
 local sales, watched, filter_bytes = {}, 0, 0  -- The sales whose flags this worker is borrowing.
-local passed_on, passed_on_since = {}, 0  -- Each other sale's refusals in this second.
+local passed_on, passed_on_since = {}, 0  -- The other sales that had refusals in this second.
 
--- nginx's own clock is the wall clock, which may step. A lease must be timed by one that does not.
-ffi.cdef [[
-  typedef struct { long seconds, nanoseconds; } seckill_time;
-  int seckill_clock(int, seckill_time *) asm("clock_gettime");
-]]
-local MONOTONIC, time, WORDS = 1, ffi.new("seckill_time"), ffi.typeof("const uint32_t *")
+-- Returns the request's kind, or nil if its body is too large for memory.
+function flags.read_kind()
+  ngx.req.read_body()
+  local body = ngx.req.get_body_data()
+  if not body and ngx.req.get_body_file() then return nil end
+  return (var.content_type or "") .. "\n" .. (body or "")
+end
 
-local function now()
-  ffi.C.seckill_clock(MONOTONIC, time)
-  return tonumber(time.seconds) + tonumber(time.nanoseconds) / 1e9
+local function count_kind(sale, kind)
+  local count = sale.kinds[kind]
+  if count then
+    sale.kinds[kind] = count + 1
+  elseif #kind <= MAX_KIND_BYTES and sale.kinds_seen < 25 * MAX_KINDS then
+    sale.kinds[kind], sale.kinds_seen = 1, sale.kinds_seen + 1
+  end
+end
+
+-- Returns the kinds that were refused most often since the last question, and starts to count anew.
+local function take_kinds(sale)
+  local counts, kinds = sale.kinds, {}
+  for kind in pairs(counts) do kinds[#kinds + 1] = kind end
+  table.sort(kinds, function(one, other) return counts[one] > counts[other] end)
+  sale.kinds, sale.kinds_seen = {}, 0
+  local encoded = {}
+  for i = 1, math.min(#kinds, MAX_KINDS) do encoded[i] = ngx.encode_base64(kinds[i]) end
+  return encoded[1] and encoded
 end
 
 -- These are the positions of inventory/live/filters.py.
@@ -58,29 +80,30 @@ end
 local id_prefix, ids_made = nil, 0
 
 local function request_id()
-  local var = ngx.var
   if var.http_x_request_id then return var.seckill_request_id end
   id_prefix, ids_made = id_prefix or string.sub(var.request_id, 1, 16) .. "-", ids_made + 1
   return id_prefix .. ids_made
 end
 
 local function refuse_by_flag()
-  local sale = sales[ngx.var.sale]
+  local sale = sales[var.sale]
   local flag = sale and sale.flag
-  if not flag or now() >= flag.ends or ngx.req.get_method() ~= "POST" then return false end
-  local key = ngx.var.http_idempotency_key
+  if not flag or ngx.req.get_method() ~= "POST" then return false end
+  local kind = flag.kinds and flags.read_kind()
+  if now() >= flag.ends or (flag.kinds and not flag.kinds[kind]) then return false end
+  local key = var.http_idempotency_key
   if not key or not is_plain(key) or may_have_won(flag, key) then return false end
-  local origin = ngx.var.http_origin
+  local origin = var.http_origin
   local headers = origin and (flag.headers[origin] or flag.headers["*"]) or flag.headers[""]
-  local header = ngx.header
   ngx.status = flag.status
   for i = 1, #headers, 2 do header[headers[i]] = headers[i + 1] or origin end
   header["X-Request-ID"] = request_id()
   sale.refused[flag.code] = (sale.refused[flag.code] or 0) + 1
+  if kind then count_kind(sale, kind) end
   return flag.body
 end
 
-function edge.refuse()
+function flags.refuse()
   if watched == 0 then return end
   local is_ok, body = pcall(refuse_by_flag)
   if not is_ok then
@@ -93,16 +116,10 @@ function edge.refuse()
 end
 
 local function ask(sale_id, question)
-  local body, socket = json.encode(question), ngx.socket.tcp()
-  socket:settimeout(2000)
-  assert(socket:connect("127.0.0.1", port))
-  assert(socket:send({"POST /_edge/sales/", sale_id, " HTTP/1.0\r\nHost: localhost\r\n",
-    "Authorization: Edge ", secret, "\r\nContent-Length: ", #body, "\r\n\r\n", body}))
-  local answer = assert(socket:receive("*a"))
-  socket:close()
-  local status, head_end = string.match(answer, "^HTTP/1%.1 (%d+) .-\r\n\r\n()")
-  assert(status == "200", "a web server answered " .. tostring(status))
-  return string.sub(answer, head_end)
+  local socket, head = door.post("/_edge/sales/" .. sale_id, json.encode(question), 2000)
+  local answer = assert(socket:receive(tonumber(string.match(head, "Content%-Length: (%d+)"))))
+  door.hang_up(socket, head)
+  return answer
 end
 
 local function set_flag(sale, flag)
@@ -120,6 +137,11 @@ local function read_flag(answer, earlier, asked_at)
     assert(flag.version == earlier.version)
     flag.filter, flag.bits = earlier.filter, earlier.bits
   end
+  if flag.kinds then
+    local kinds = {}
+    for _, kind in ipairs(flag.kinds) do kinds[ngx.decode_base64(kind)] = true end
+    flag.kinds = kinds
+  end
   assert(flag.bits > 0 and flag.bits <= 8 * #flag.filter, "the filter is cut short")
   -- Timed from before the question was sent, the flag ends here before it does anywhere else.
   flag.ends = asked_at + flag.lasts_ms / 1000
@@ -134,7 +156,8 @@ local function keep_borrowing(_, sale_id, sale)
     local refused, asked_at = sale.refused, now()
     sale.refused, wants_flag = {}, wants_flag and not ngx.worker.exiting()
     if not wants_flag then set_flag(sale, nil) end
-    local question = {refused = refused, wants_flag = wants_flag, version = sale.flag and sale.flag.version}
+    local question = {refused = refused, wants_flag = wants_flag, kinds = take_kinds(sale),
+      version = sale.flag and sale.flag.version}
     local is_answered, answer = pcall(ask, sale_id, question)
     local is_read, flag = false, answer
     if is_answered then
@@ -152,24 +175,17 @@ local function keep_borrowing(_, sale_id, sale)
   sales[sale_id], watched = nil, watched - 1
 end
 
--- Only a real sale answers 409, so made-up numbers are never remembered.
-function edge.notice()
-  if ngx.status ~= 409 or not secret then return end
-  local sale_id = ngx.var.sale
-  if sales[sale_id] or string.byte(sale_id) == 48 then return end  -- 48 is a leading zero.
+-- Takes note of a 409 from the gate. Only a real sale gives one, so made-up numbers are never remembered.
+function flags.notice(sale_id, kind)
+  if string.byte(sale_id) == 48 then return end  -- 48 is a leading zero.
+  if sales[sale_id] then return count_kind(sales[sale_id], kind) end
   if now() > passed_on_since + 1 then passed_on, passed_on_since = {}, now() end
-  passed_on[sale_id] = (passed_on[sale_id] or 0) + 1
-  if passed_on[sale_id] < CROWD_PER_S or watched >= MAX_SALES then return end
-  local sale = {refused = {}}
-  if ngx.timer.at(0, keep_borrowing, sale_id, sale) then
+  local sale = passed_on[sale_id] or {refused = {}, kinds = {}, kinds_seen = 0, passed_on = 0}
+  passed_on[sale_id], sale.passed_on = sale, sale.passed_on + 1
+  count_kind(sale, kind)
+  if sale.passed_on >= CROWD_PER_S and watched < MAX_SALES and ngx.timer.at(0, keep_borrowing, sale_id, sale) then
     sales[sale_id], watched, passed_on[sale_id] = sale, watched + 1, nil
   end
 end
 
-function edge.set_up(door_port)
-  port, secret = door_port, os.getenv("SECKILL_EDGE_SECRET")
-  if secret == "" then secret = nil end
-  if not secret then ngx.log(ngx.WARN, "Without SECKILL_EDGE_SECRET, the edge is a plain proxy.") end
-end
-
-return edge
+return flags
