@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -165,6 +166,14 @@ def is_flagged(shop, sale_id, **body):
 
 def tamper(sale_id, **fields):
     sale_client(sale_id).hset(sale_key(sale_id), mapping=fields)
+
+
+def terms_of(sale_id):
+    return json.loads(sale_client(sale_id).hget(sale_key(sale_id), "terms"))
+
+
+def tamper_with_terms(sale_id, **terms):
+    tamper(sale_id, terms=json.dumps(terms_of(sale_id) | terms))
 
 
 def keys_of(sale_id):

@@ -25,6 +25,7 @@ class Purchase(msgspec.Struct, frozen=True):
 
 
 _ROWS = msgspec.json.Decoder(list[tuple[int, str, str, int, int, str]], strict=False)
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class Backlog(NamedTuple):
@@ -84,7 +85,15 @@ def set_claims(link: Link, claims: list[Purchase]) -> Link:
     return link
 
 
+def begin_claims(rows: Iterable[tuple[str, str, str]]) -> list[bytes]:
+    """Writes the first three fields of each claim. Redis adds the rest to those that win."""
+    return _as_redis_spells(_encode_lines(rows)).split(b"]\n")[:-1]
+
+
 def as_in_a_link(value: object) -> str:
-    """Writes JSON as Redis does, so that a search of the links' content needs one spelling."""
-    encoded = msgspec.json.encode(value).decode()
-    return encoded.replace("/", "\\/").replace("\x7f", "\\u007f")
+    return _as_redis_spells(msgspec.json.encode(value)).decode()
+
+
+def _as_redis_spells(json: bytes) -> bytes:
+    """With this, a search of the links' content needs only one spelling."""
+    return json.replace(b"/", b"\\/").replace(b"\x7f", b"\\u007f")

@@ -26,7 +26,8 @@ redis.call('HDEL', state_key, 'loaded', 'cursor')
 redis.call('UNLINK', records, prefix .. 'winners')
 drop_room()
 note_room_sizes()
-redis.call('HSET', records, INTACT, 0)
+-- With a long value in it, Redis makes this a hash table at once, and not a list that each look-up must search.
+redis.call('HSET', records, INTACT, string.rep('-', 100))
 redis.call('HSET', state_key, 'winners_bytes', 0)
 redis.call('HSET', holder, 'load', args.token .. (args.step + 1), 'load_until_ms', now + args.lease_ms)
 return 1

@@ -9,7 +9,7 @@
 -- include waits: overlong_waits
 -- include chain: read_chain, has_link, position_of
 -- include records: records_are_intact
-local sale = read_sale('left', 'accepted', 'settled', 'winners_bytes', 'cursor', 'revision', 'variants')
+local sale = read_sale('left', 'accepted', 'settled', 'winners_bytes', 'cursor', 'revision')
 if not sale then return 'missing' end
 local chain = read_chain()
 sale.committed, sale.has_head = chain.committed, has_link(chain, args.head)
@@ -19,6 +19,6 @@ sale.keys_intact = redis.call('EXISTS', prefix .. 'card') == 1
   and room_is_whole()
 sale.waiting = count_waiting(read_frontier(), read_lanes())
 sale.left_by_variant = {}
-for variant = 0, (sale.variants or 1) - 1 do sale.left_by_variant[variant + 1] = left_of(variant) end
-sale.waits_too_long = #overlong_waits(now_ms()) > 0
+for variant = 0, sale.variants - 1 do sale.left_by_variant[variant + 1] = left_of(variant) end
+sale.waits_too_long = #overlong_waits(sale, now_ms()) > 0
 return {cjson.encode(sale), position_of(chain)}

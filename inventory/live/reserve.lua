@@ -3,38 +3,39 @@
 -- link are written in this one call, so no unit is ever gone without its claim. If it runs twice, it
 -- replays the first run's winners.
 -- args     For each request, since a table for each would cost more than its decision:
---            buyers; keys; identities, each "DIGEST ORDER"; and kinds, which index `wanted`.
+--            buyers; identities, each "DIGEST ORDER"; and kinds, which index `wanted`.
 --          wanted: each {eligibility, ticket, quantity, sku, reference} that the batch has
 --          sales: for each sale's ID, the numbers of its requests
 --          head, link, rate, max_backlog, and what lib/leases.lua reads
+-- ARGV[2]  Each request's digest, and then a mark. The start of each request's claim follows, from ARGV[3]
 -- Returns  The fields of reserve.py's _Decisions, and the chain's position
--- include prelude: args, now_ms, LEASED_UNTIL, eligibility_refusal, read_sale_into, close_sale, follow_slots,
---   closed_reason, on_sale, campaign_prefix, turn_to_sale
+-- keys: state
+-- include prelude: args, now_ms, LEASED_UNTIL, eligibility_refusal, follow_slots, read_sale_by, close_sale,
+--   closed_reason, state_key, on_sale, campaign_prefix, turn_to_sale
 -- include turns: has_turn, has_named_none, count_promised, name_room_keys, turns_over_by, read_frontier,
 --   end_turn_with_a_purchase
 -- include counts: variant_on_sale
 -- include attempts: counted_as, attempts_of
 -- include leases: grant_leases
 -- include campaign: read_campaign_counts, write_campaign_counts
--- include winners: record_winners
+-- include winners: spell, record_winners
 -- include chain: confirm, close_chain, add_link, position_of
--- include records: parse_record, wanted_text, is_past_limit, purchase_by_key, INTACT, records, name_records
+-- include records: parse_record, is_past_limit, purchase_by_key, INTACT, records, name_records
 local chain = confirm(args.head)
 if not chain then return close_chain() end
 local buyers, identities, kinds, wanted, now = args.buyers, args.identities, args.kinds, args.wanted, now_ms()
 local held = read_campaign_counts(buyers)  -- The units that each buyer holds in the campaign, if there is one.
 if held == false then return close_chain() end
 local NEWCOMER = parse_record()
-local FIELDS = {'loaded', 'left', 'accepted', 'settled', 'winners_bytes', LEASED_UNTIL, 'ready_ms', 'starts_ms',
-  'ends_ms', 'slots', 'paused', 'closed_ms', 'closed_as', 'reopened_ms', 'limit', 'campaign_limit', 'max_orders',
-  'entry', 'requirement', 'variants', 'skus'}
+local FIELDS = {'loaded', 'terms', 'skus', 'left', 'accepted', 'settled', 'winners_bytes', LEASED_UNTIL, 'ready_ms',
+  'closed_ms', 'closed_as'}
 local answers, parts, leases = {}, {}, {}
 local returning, win_before = {}, {}  -- The wins of those who have bought before, and each one's predecessor.
 
 local attempts
 
 -- These are about the sale whose turn it is.
-local sale, closed, skus, turns_over_ms = {}
+local sale, closed, skus, turns_over_ms
 local left  -- The units on sale, of each variant that this batch asks for.
 local released  -- The units that the sale's slot has still to give.
 local turns_used  -- For each variant, the turns of those who named it that this batch has ended.
@@ -48,8 +49,7 @@ local function prepare(kind, sale_id)
   kind.sale_id, kind.ineligible = sale_id, eligibility_refusal(sale, kind.eligibility)
   kind.refused = closed or (sale.entry == 'raffle' and 'raffle') or (not kind.variant and 'unknown_sku')
     or (sale.entry ~= 'open' and kind.ticket ~= 'good' and kind.ticket)
-  -- A key without a SKU may have won before a second variant.
-  kind.text = (kind.variant or kind.sku == '') and wanted_text(kind.quantity, kind.variant or 0, kind.reference)
+  if kind.spelled_for ~= (kind.variant or false) then spell(kind, now) end
   if not kind.refused and not left[kind.variant] then
     left[kind.variant] = sale.variants > 1 and variant_on_sale(sale, kind.variant, now) or released
   end
@@ -109,9 +109,20 @@ local function take(i, buyer, kind)
   winners[won], last_win[buyer] = i, i
 end
 
+-- Sales with the same terms take turns in one table.
+local known_terms = {}
+local function decode_terms(text)
+  if not known_terms[text] then
+    known_terms[text] = cjson.decode(text)
+    follow_slots(known_terms[text], now)
+  end
+  return known_terms[text]
+end
+
 -- Returns the record of each of these requests' buyers, or nil if the sale cannot sell.
 local function open_sale(rows)
-  if not read_sale_into(sale, FIELDS) then return nil end
+  sale = read_sale_by(decode_terms, FIELDS)
+  if not sale then return nil end
   local names = {}
   for n = 1, #rows do names[n] = buyers[rows[n]] end
   names[#rows + 1] = INTACT
@@ -120,9 +131,11 @@ local function open_sale(rows)
     close_sale()
     return nil
   end
-  follow_slots(sale, now)
   closed, skus = closed_reason(sale, now), sale.skus ~= '' and cjson.decode(sale.skus)
-  if sale.entry == 'queue' then name_room_keys() end
+  if sale.entry == 'queue' then
+    name_room_keys()
+    sale.reopened_ms = tonumber(redis.call('HGET', state_key, 'reopened_ms'))
+  end
   turns_over_ms = sale.entry == 'queue' and turns_over_by(sale, read_frontier(), now)
   left, released, turns_used = {}, on_sale(sale, now), turns_over_ms and {}
   winners, won, last_win = {}, 0, {}
@@ -143,7 +156,7 @@ local function decide(sale_id, rows, stored)
     end
   end
   if won > 0 then
-    parts[#parts + 1] = record_winners(sale, now, winners, returning)
+    parts[#parts + 1] = record_winners(sale, winners, returning)
     if turns_over_ms then
       for buyer, i in pairs(last_win) do end_turn_with_a_purchase(buyer, wanted[kinds[i]].variant) end
     end

@@ -15,6 +15,7 @@ from django.conf import settings
 
 from idgen import IdError, IdGenerator
 from inventory.common.errors import Code, LimitReached, Problem, invalid
+from inventory.journal.backlog import begin_claims
 from inventory.journal.chains import gate_chains
 from inventory.journal.links import Position
 from inventory.journal.pusher import Pusher
@@ -153,6 +154,7 @@ class Reservations(ChainedOperation):
             order_ids = self._ids.take(len(requests))
         except IdError as error:
             raise Problem(Code.UNAVAILABLE) from error
+        buyers, keys = [each.buyer for each in requests], [each.key for each in requests]
         digests = [each.digest for each in requests]
         kinds, alike = number_kinds(
             [(each.eligibility, each.ticket, each.wanted) for each in requests]
@@ -162,8 +164,7 @@ class Reservations(ChainedOperation):
         for sale_id, its in sales.items():
             asked[sale_id] += len(its)
         columns = {
-            "buyers": [each.buyer for each in requests],
-            "keys": [each.key for each in requests],
+            "buyers": buyers,
             "identities": identities_of(digests, order_ids),
             "kinds": kinds,
             "wanted": wanted,
@@ -172,19 +173,23 @@ class Reservations(ChainedOperation):
             "crowded": {sale_id: True for sale_id in sales if asked[sale_id] > CROWD_PER_S},
         }
         mark = order_ids[0].to_bytes(DIGEST_BYTES)
-        return self.call_with(chain, columns, b"".join(digests) + mark, order_ids)
+        claims = begin_claims(zip(map(str, order_ids), buyers, keys, strict=True))
+        return self.call_with(chain, columns, [b"".join(digests) + mark, *claims], order_ids)
 
     def call_with(
-        self, target: int, columns: dict[str, Any], digests: bytes, memo: list[int]
+        self, target: int, columns: dict[str, Any], blobs: list[bytes], memo: list[int]
     ) -> Call:
         readings = self.flags.readings(columns["sales"].keys())
-        # The marks follow the arguments and the digests, so the first is ARGV[3].
-        places = {pk: (its.read, its.seen, n) for n, (pk, its) in enumerate(readings.items(), 3)}
+        # The marks follow the arguments, which are ARGV[1], and the other blobs.
+        numbered = enumerate(readings.items(), 2 + len(blobs))
+        places = {pk: (its.read, its.seen, n) for n, (pk, its) in numbered}
         named = {**self._options, **columns, "readings": places, **self.chain_arguments(target)}
-        return Call(named, (digests, *(each.mark for each in readings.values())), memo)
+        return Call(named, (*blobs, *(each.mark for each in readings.values())), memo)
 
     def sales_of_the_link(self, batch: Batch, reply: Any) -> Iterable[int]:
         verdicts, sales = _Decisions(*reply).verdicts, batch.call.named["sales"]
+        if not verdicts.strip(b"W"):
+            return sales
         return [pk for pk, its in sales.items() if any(verdicts[n - 1] == _WON for n in its)]
 
     def answers(self, target: int, reply: Any, call: Call) -> list[Any]:
@@ -241,7 +246,7 @@ class _Renewal(ChainedOperation):
     def call(self, sale_id: int, skus: list[Any]) -> Call:
         nobody = {"buyers": [], "wanted": [], "sales": {sale_id: []}}
         columns = {**nobody, "skus": skus, "crowded": {sale_id: True}}
-        return self._reservations.call_with(sale_id, columns, b"", [])
+        return self._reservations.call_with(sale_id, columns, [], [])
 
     def answers(self, sale_id: int, reply: Any, call: Call) -> list[Any]:
         self._reservations.answers(sale_id, reply, call)

@@ -9,7 +9,7 @@
 -- include campaign: campaign_allowance
 -- include chain: chain_at, position_of, add_locked_link
 -- include records: records_are_intact, read_record, add_to_buyer
-local sale = read_sale('left', 'limit', 'campaign_limit', 'ends_ms', 'slots', 'cursor')
+local sale = read_sale('left', 'cursor')
 local chain = sale and sale.cursor == args.cursor and chain_at(args.head)
 if not chain then return 'missing' end
 if not (records_are_intact() and room_is_whole()) then return close_sale() end

@@ -9,7 +9,7 @@
 local sales, now, flags_last_ms = {}, now_ms(), 0
 for sale_id in pairs(args.settings) do
   turn_to_sale(sale_id)
-  sales[sale_id] = read_sale('paused', 'ends_ms', 'closed_ms')
+  sales[sale_id] = read_sale('closed_ms')
   if not sales[sale_id] then return 'missing' end
 end
 local chain = chain_at(args.head)

@@ -4,7 +4,7 @@
 -- keys: card
 -- include prelude: read_sale, LEASED_UNTIL, prefix, now_ms
 -- include counts: variant_on_sale
-local sale = read_sale(LEASED_UNTIL, 'ready_ms', 'variants')
+local sale = read_sale(LEASED_UNTIL, 'ready_ms')
 local public_sale, now = redis.call('GET', prefix .. 'card'), now_ms()
 if not (sale and public_sale) or now < sale.ready_ms then return 'missing' end
 local remaining = {}

@@ -90,11 +90,11 @@ def encode_settings(sale: Sale) -> dict[str, object]:
         (_ms(slot.starts_at), _ms(slot.ends_at), units)
         for slot, units in zip(sale.slots, withheld(sale.slots, sale.stock), strict=True)
     ]
-    fields = {
-        "revision": sale.revision,
+    # A purchase reads all of these, so they are one field. A campaign's sales often have the same.
+    terms = {
         "starts_ms": _ms(sale.starts_at),
         "ends_ms": 0 if sale.closed_at else _ms(sale.ends_at),  # Ended is final on any clock.
-        "slots": msgspec.json.encode(slots).decode() if slots else "",
+        "slots": slots,
         "draw_closes_ms": _ms(sale.first_opens_at),
         "paused": int(sale.paused),
         "limit": sale.per_buyer_limit,
@@ -104,6 +104,10 @@ def encode_settings(sale: Sale) -> dict[str, object]:
         "max_orders": sale.max_holds_per_buyer or 0,
         "requirement": msgspec.json.encode(requirement).decode() if requirement else "",
         "variants": len(skus),
+    }
+    fields = {
+        "revision": sale.revision,
+        "terms": msgspec.json.encode(terms).decode(),
         "skus": msgspec.json.encode(skus).decode() if any(skus) else "",
     }
     return {"fields": fields, "public": msgspec.json.encode(public_sale).decode()}

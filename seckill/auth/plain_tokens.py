@@ -37,7 +37,7 @@ HS256_HEADERS = {
 }
 
 
-class _Firebase(msgspec.Struct, frozen=True):
+class _Firebase(msgspec.Struct):
     sign_in_provider: str = ""
 
 
@@ -53,7 +53,12 @@ class _Fields(msgspec.Struct):
     sub: str | int | None = None
     is_anonymous: bool = False
     amr: tuple[Any, ...] = ()
-    firebase: _Firebase = _Firebase()
+    firebase: _Firebase | None = None
+
+
+def _is_marked_anonymous(fields: _Fields) -> bool:
+    provider = fields.firebase and fields.firebase.sign_in_provider
+    return "unauthenticated" in fields.amr or provider == "anonymous"
 
 
 class PlainTokens:
@@ -66,7 +71,8 @@ class PlainTokens:
         self._buyer_of = attrgetter(field if is_read else "buyer")
         fields = msgspec.defstruct("Fields", named, bases=(_Fields,), kw_only=True)
         self._read = msgspec.json.Decoder(fields).decode
-        self._audiences, self._issuer = frozenset(audiences), issuer
+        self._audiences, self._usual_audience = frozenset(audiences), next(iter(audiences), None)
+        self._issuer = issuer
         self._key, self._algorithm = key, jwt.get_algorithm_by_name(algorithm)
         # This HMAC is copied faster than the standard one.
         self._keyed = HMAC(key, SHA256()) if algorithm == "HS256" else None
@@ -85,19 +91,20 @@ class PlainTokens:
             fields: Any = self._read(_decode(signed.partition(b".")[2]))
         except (ValueError, RecursionError):
             return None
-        named, ours = fields.aud, self._audiences
-        if type(named) is list:
-            is_ours = not ours.isdisjoint(named)
-        else:
-            is_ours = (fields.client_id if named is msgspec.UNSET else named) in ours
-        if not (is_ours or fields.azp in ours) or self._issuer not in (None, fields.iss):
+        is_ours = fields.aud == self._usual_audience or self._has_our_audience(fields)
+        if not is_ours or (self._issuer is not None and fields.iss != self._issuer):
             return None
-        if fields.is_anonymous or "unauthenticated" in fields.amr or "anon@" in str(fields.sub):
+        if (fields.amr or fields.firebase) and _is_marked_anonymous(fields):
             return None
-        if fields.firebase.sign_in_provider == "anonymous":
+        if fields.is_anonymous or "anon@" in str(fields.sub):
             return None
         is_current = fields.nbf - EARLY_S <= time.time() < fields.exp
         return (self._buyer_of(fields), fields.exp) if is_current else None
+
+    def _has_our_audience(self, fields: Any) -> bool:
+        named = fields.client_id if fields.aud is msgspec.UNSET else fields.aud
+        names = named if type(named) is list else [named]
+        return fields.azp in self._audiences or not self._audiences.isdisjoint(names)
 
     def _has_signed(self, signed: bytes, signature: bytes) -> bool:
         raw = _decode(signature)

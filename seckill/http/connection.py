@@ -37,6 +37,7 @@ _STATUS_LINES = {
 }
 _CLOSE = b"connection: close\r\n"
 _ID = b"x-request-id: "
+_LENGTH = b"\r\ncontent-length: %d\r\n\r\n"
 
 
 @dataclass
@@ -174,7 +175,8 @@ class Connection(asyncio.Protocol):
 
     def _reply(self, answer: Answer) -> None:
         self._send(answer)
-        self._go_on()
+        if self._unanswered or self._reading or self._is_paused or self._parser is None:
+            self._go_on()
 
     # Reading
 
@@ -269,26 +271,18 @@ class Connection(asyncio.Protocol):
             is_last |= b"expect" in request.headers or not 0 <= request.length() <= MAX_BODY_BYTES
             is_last |= self._parser is None
         common = self._application.common_headers(request)
-        setting = common, connections.date, is_last, request.method
-        if setting != answer.written_for:  # A crowd gets the same few answers, so they are kept.
-            close = _CLOSE if is_last else b""
-            status = _STATUS_LINES[answer.status]
-            head = b"".join((status, answer.headers, common, connections.date, close, _ID))
-            if answer.rest:
-                head += request.id + b"\r\n"
-                stream = self._stream(request, head, answer.body, answer.rest, is_last=is_last)
-                self._streaming = asyncio.create_task(stream)
-                return
-            if answer.status in NO_BODY:
-                answer.written = head, b"\r\n\r\n"
-            else:
-                body = b"" if request.method == b"HEAD" else answer.body
-                tail = b"\r\ncontent-length: %d\r\n\r\n%b" % (len(answer.body), body)
-                answer.written = head, tail
-            answer.written_for = setting
+        close, status = _CLOSE if is_last else b"", _STATUS_LINES[answer.status]
+        head = status, answer.headers, common, connections.date, close, _ID, request.id
+        if answer.rest:
+            whole = b"".join(head) + b"\r\n"
+            stream = self._stream(request, whole, answer.body, answer.rest, is_last=is_last)
+            self._streaming = asyncio.create_task(stream)
+            return
         self._answering = None
         if not self._transport.is_closing():
-            self._transport.write(request.id.join(answer.written))
+            length = b"\r\n\r\n" if answer.status in NO_BODY else _LENGTH % len(answer.body)
+            body = b"" if request.method == b"HEAD" or answer.status in NO_BODY else answer.body
+            self._transport.write(b"".join((*head, length, body)))
             if is_last:
                 self._hang_up(request)
 

@@ -27,8 +27,6 @@ class Answer(msgspec.Struct):
     body: bytes
     outcome: str = "ok"  # The metrics count it under this: a problem's code, or a word for success.
     rest: AsyncGenerator[bytes] | None = None  # The rest of a body that is sent as it is made.
-    written: tuple[bytes, bytes] = (b"", b"")  # What was last sent, around the request's ID.
-    written_for: object = None  # What those bytes depended on, such as the date.
 
 
 class Client(Protocol):

@@ -46,7 +46,7 @@ class _Copy(NamedTuple):
 
     @property
     def size(self) -> int:
-        return 2 * (len(self.plain.body) + len(self.compressed.body)) + 4096  # And as written.
+        return len(self.plain.body) + len(self.compressed.body) + 4096
 
 
 _Making = Awaitable[_Copy | Answer]

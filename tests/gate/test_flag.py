@@ -21,6 +21,7 @@ from tests.support import (
     ordered,
     sweep,
     tamper,
+    terms_of,
     win,
     win_soon,
 )
@@ -195,7 +196,7 @@ def test_no_lease_outlasts_the_start(shop_with, redis, monkeypatch):
     shop = shop_with()
     sale = shop.create_sale(5, starts_in_s=600)
     assert refusal_from_memory(shop, sale) == "not_started"
-    assert len(set(redis.hmget(sale_key(sale), "closed_ms", "starts_ms"))) == 1
+    assert int(redis.hget(sale_key(sale), "closed_ms")) == terms_of(sale)["starts_ms"]
 
 
 def test_nobody_wins_under_a_closed_flag_and_the_operator_waits_for_it(shop, crowded, monkeypatch):

@@ -9,7 +9,7 @@ local function campaign_is_intact()
   return not campaign_held or redis.call('HEXISTS', campaign_held, '') == 1
 end
 
--- Counts the units that this buyer may still take in the campaign. It needs campaign_limit.
+-- Counts the units that this buyer may still take in the campaign.
 local function campaign_allowance(sale, buyer)
   if not campaign_held or sale.campaign_limit == 0 then return math.huge end
   return sale.campaign_limit - (redis.call('HGET', campaign_held, buyer) or 0)

@@ -39,10 +39,10 @@ local function chain_at(locked_head)
   return locked_head.number >= chain.committed and has_link(chain, locked_head) and chain or nil
 end
 
--- A link has a *part* for each of its sales. `units` is JSON that gives the units taken of each variant.
-local function part_of(rows, units)
-  local part = string.format('%d\t', #rows) .. units .. '\t' .. (#rows > 0 and cjson.encode(rows) or '')
-  return campaign_prefix and part .. '\t' .. own_id or part
+-- A link has a *part* for each of its sales. `content` is a JSON list of `size` rows, and `units` is the
+-- inside of a JSON object that gives the units taken of each variant.
+local function part_of(size, units, content)
+  return string.format('%d', size) .. '\t{' .. units .. '}\t' .. content .. (campaign_prefix and '\t' .. own_id or '')
 end
 
 -- The new link's ID is args.link.
@@ -55,7 +55,7 @@ local function add_link(chain, kind, parts)
 end
 
 -- This link has no content. The caller's transaction stores the change itself, and pushes the link.
-local function add_locked_link(chain) add_link(chain, 'locked', {part_of({}, '{}')}) end
+local function add_locked_link(chain) add_link(chain, 'locked', {part_of(0, '', '')}) end
 
 -- Nothing on the chain sells until it is rebuilt.
 local function close_chain()

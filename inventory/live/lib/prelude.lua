@@ -27,19 +27,20 @@ local function now_ms()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
--- Puts the fields that are named after the first, which is 'loaded', into the table `sale`.
--- Returns that, or nil unless the sale is loaded.
-local function read_sale_into(sale, names)
+-- Returns the sale's terms, with the fields that are named after 'loaded' and 'terms'; or nil unless it is loaded.
+-- state.py's encode_settings lists the terms. `decode` turns their JSON into a table.
+local function read_sale_by(decode, names)
   local values, tonumber = redis.call('HMGET', state_key, unpack(names)), tonumber
-  if (tonumber(values[1]) or -1) < loaded_since then return nil end
-  for i = 2, #names do
+  if (tonumber(values[1]) or -1) < loaded_since or not values[2] then return nil end
+  local sale = decode(values[2])
+  for i = 3, #names do
     local value = values[i]
     sale[names[i]] = value and tonumber(value) or value or nil
   end
   return sale
 end
 
-local function read_sale(...) return read_sale_into({}, {'loaded', ...}) end
+local function read_sale(...) return read_sale_by(cjson.decode, {'loaded', 'terms', ...}) end
 
 -- A script that finds the sale damaged or out of date closes it, so that it is rebuilt.
 local function close_sale()
@@ -52,19 +53,18 @@ local function write_settings(settings)
   redis.call('SET', prefix .. 'card', settings.public)
 end
 
--- Gives the sale the times of the slot that is running, or else of the next. The field `slots` has each
+-- Gives the sale the times of the slot that is running, or else of the next. The term `slots` has each
 -- one's start, its end, and the units that are withheld until the next begins.
 local function follow_slots(sale, now)
   sale.withheld, sale.slot_ends_ms = 0, math.huge
-  if (sale.slots or '') == '' then return end
-  for _, slot in ipairs(cjson.decode(sale.slots)) do
+  for _, slot in ipairs(sale.slots) do
     if now >= slot[1] then sale.withheld = slot[3] end
     sale.starts_ms, sale.slot_ends_ms = slot[1], slot[2]
     if now < slot[2] then return end
   end
 end
 
--- Says why nobody may buy now, whatever the stock. It needs ends_ms, starts_ms and paused.
+-- Says why nobody may buy now, whatever the stock.
 local function closed_by_settings(sale, now)
   if now >= sale.ends_ms then return 'ended' end
   if now < sale.starts_ms then return 'not_started' end
@@ -72,7 +72,7 @@ local function closed_by_settings(sale, now)
 end
 
 -- A sale also stays closed while a flag may still say so, and for a moment after a rebuild. This
--- also needs ready_ms, closed_ms and closed_as.
+-- needs ready_ms, closed_ms and closed_as.
 local function closed_reason(sale, now)
   return closed_by_settings(sale, now) or (now < (sale.closed_ms or 0) and sale.closed_as)
     or (now < sale.ready_ms and 'unavailable')
@@ -89,6 +89,5 @@ end
 -- gate found met. The refusal names the sale's requirement, in case the gate knew another.
 local function eligibility_refusal(sale, eligibility)
   if eligibility == 'blocked' then return 'not_eligible' end
-  local requirement = sale.requirement or ''
-  if requirement ~= '' and eligibility ~= requirement then return 'not_eligible ' .. requirement end
+  if sale.requirement ~= '' and eligibility ~= sale.requirement then return 'not_eligible ' .. sale.requirement end
 end

@@ -77,7 +77,7 @@ local function add_to_buyer(buyer, units)
   add_to_campaign(buyer, units)
 end
 
--- Says whether one more order of this quantity would be too much. It needs limit and max_orders.
+-- Says whether one more order of this quantity would be too much.
 local function is_past_limit(sale, record, quantity)
   return record.held + quantity > sale.limit or (sale.max_orders > 0 and record.placed >= sale.max_orders)
 end

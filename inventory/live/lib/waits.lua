@@ -5,9 +5,9 @@
 local LONGEST_WAIT_MS = args.lease_ms
 
 -- Returns the state's fields whose waits end far later than any can.
-local function overlong_waits(now)
+local function overlong_waits(sale, now)
   local fields, found = {LEASED_UNTIL, 'closed_ms', 'ready_ms', 'reopened_ms'}, {}
-  for variant = 0, (tonumber(redis.call('HGET', state_key, 'variants')) or 1) - 1 do
+  for variant = 0, sale.variants - 1 do
     fields[#fields + 1] = LEASED_UNTIL .. ':' .. variant
   end
   for i, ends_ms in ipairs(redis.call('HMGET', state_key, unpack(fields))) do

@@ -4,7 +4,7 @@
 -- include prelude: args, state_key, prefix
 -- include counts: add_to_share, left_changed
 -- include chain: part_of
--- include records: records, read_record, remember, write_record
+-- include records: wanted_text, records, read_record, remember, write_record
 local DIGEST_BYTES = 8
 
 -- ARGV[2] has each request's digest, and then a mark that no other batch has.
@@ -17,16 +17,22 @@ local function digests_of(winners)
   return table.concat(digests) .. string.sub(ARGV[2], -DIGEST_BYTES)
 end
 
-local function write_records(winners, returning, now)
+-- Gives a kind of request the texts that its winners share, for the variant that it means in this sale.
+local function spell(kind, now)
+  local variant = kind.variant or 0
+  -- A key without a SKU may have won before a second variant.
+  kind.text = (kind.variant or kind.sku == '') and wanted_text(kind.quantity, variant, kind.reference)
+  kind.counts, kind.ending = string.format('%d 1 0 ', kind.quantity), string.format(' %s %d', kind.text or '', now)
+  kind.claims_end = string.format(',%d,%d,', kind.quantity, variant) .. cjson.encode(kind.reference) .. ']'
+  kind.spelled_for = kind.variant or false
+end
+
+local function write_records(winners, returning)
   local buyers, identities, kinds, wanted, newcomers, size = args.buyers, args.identities, args.kinds, args.wanted, {}, 0
   for n = 1, #winners do
     local i = winners[n]
-    local kind = wanted[kinds[i]]
-    if kind.spelled ~= kind.text then
-      kind.spelled, kind.counts = kind.text, string.format('%d 1 0 ', kind.quantity)
-      kind.ending = string.format(' %s %d', kind.text, now)
-    end
     if not returning[i] then
+      local kind = wanted[kinds[i]]
       newcomers[size + 1], newcomers[size + 2] = buyers[i], kind.counts .. identities[i] .. kind.ending
       size = size + 2
     end
@@ -43,27 +49,27 @@ local function write_records(winners, returning, now)
   end
 end
 
--- Returns the claims, each with the fields of backlog.py's Purchase; and the units taken of each variant.
+-- Returns the claims as JSON, each with the fields of backlog.py's Purchase; and the units taken of each variant.
 local function claims_of(winners)
-  local buyers, identities, keys, kinds, wanted = args.buyers, args.identities, args.keys, args.kinds, args.wanted
-  local claims, taken = {}, {}
+  local kinds, wanted, pieces, taken = args.kinds, args.wanted, {'['}, {}
   for n = 1, #winners do
     local i = winners[n]
-    local kind, order_id = wanted[kinds[i]], string.sub(identities[i], 2 * DIGEST_BYTES + 2)
-    claims[n] = {order_id, buyers[i], keys[i], kind.quantity, kind.variant, kind.reference}
+    local kind = wanted[kinds[i]]
+    pieces[3 * n - 1], pieces[3 * n], pieces[3 * n + 1] = ARGV[2 + i], kind.claims_end, ','
     taken[kind.variant] = (taken[kind.variant] or 0) + kind.quantity
   end
-  return claims, taken
+  pieces[#pieces] = ']'
+  return table.concat(pieces), taken
 end
 
 -- `winners` has their numbers in the batch, and `returning` marks those who have bought before.
 -- Returns the sale's part of the link.
-local function record_winners(sale, now, winners, returning)
+local function record_winners(sale, winners, returning)
   local claims, taken = claims_of(winners)
   local format = string.format  -- Redis would turn each number into text far more slowly.
-  local by_variant, units = {}, 0
+  local by_variant, units = nil, 0
   for variant, count in pairs(taken) do
-    by_variant[#by_variant + 1], units = format('"%d":%d', variant, count), units + count
+    by_variant, units = format('%s"%d":%d', by_variant and by_variant .. ',' or '', variant, count), units + count
     add_to_share(variant, -count)
   end
   local digests = digests_of(winners)
@@ -71,7 +77,7 @@ local function record_winners(sale, now, winners, returning)
   sale.left, sale.winners_bytes = sale.left - units, sale.winners_bytes + #digests
   redis.call('HSET', state_key, 'left', format('%d', sale.left),
     'accepted', format('%d', sale.accepted + #winners), 'winners_bytes', format('%d', sale.winners_bytes))
-  write_records(winners, returning, now)
+  write_records(winners, returning)
   redis.call('APPEND', prefix .. 'winners', digests)
-  return part_of(claims, '{' .. table.concat(by_variant, ',') .. '}')
+  return part_of(#winners, by_variant, claims)
 end

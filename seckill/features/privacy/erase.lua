@@ -7,7 +7,7 @@
 -- include campaign: add_to_campaign
 -- include chain: chain_at, add_locked_link, position_of
 -- include records: read_record, parse_win, records, key_field, order_field, add_to_buyer, write_record
-local sale, buyer = read_sale('draw_closes_ms'), args.buyer
+local sale, buyer = read_sale(), args.buyer
 local chain = sale and room_is_whole() and chain_at(args.head)
 if not chain then return 'missing' end
 add_locked_link(chain)

@@ -11,7 +11,7 @@
 -- include campaign: campaign_allowance, add_to_campaign
 -- include chain: chain_at, add_locked_link, position_of
 -- include records: records_are_intact, read_record, is_past_limit, remember, wanted_text, write_record
-local sale = read_sale('cursor', 'limit', 'campaign_limit', 'max_orders')
+local sale = read_sale('cursor')
 local chain = sale and sale.cursor == args.cursor and chain_at(args.head)
 if not chain then return 'missing' end
 if not records_are_intact() then return close_sale() end

@@ -7,8 +7,7 @@
 -- include prelude: read_sale, LEASED_UNTIL, now_ms, follow_slots, closed_reason, on_sale, args, eligibility_refusal,
 --   prefix
 -- include attempts: attempts_of, buyers_of
-local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'slots', 'paused', 'entry',
-  'requirement', 'closed_ms', 'closed_as')
+local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'closed_ms', 'closed_as')
 if not sale then return 'missing' end
 local now = now_ms()
 follow_slots(sale, now)

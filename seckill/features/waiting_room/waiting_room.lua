@@ -17,8 +17,7 @@
 -- include campaign: campaign_allowance
 -- include chain: confirm, add_link, part_of, position_of
 -- include records: is_past_limit, read_record
-local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'starts_ms', 'ends_ms', 'paused', 'limit', 'campaign_limit',
-  'admit_rate', 'draw_closes_ms', 'reopened_ms', 'max_orders', 'requirement', 'closed_ms', 'closed_as')
+local sale = read_sale('left', LEASED_UNTIL, 'ready_ms', 'reopened_ms', 'closed_ms', 'closed_as')
 if not sale then return 'missing' end
 local chain = room_is_whole() and confirm(args.head)
 if not chain then return close_sale() end
@@ -231,7 +230,7 @@ end
 local answers, places = {}, {}
 for i, request in ipairs(args.requests) do answers[i], places[i] = receive(i, request) end
 if #changes > 0 then
-  add_link(chain, 'places', {part_of(changes, '{}')})
+  add_link(chain, 'places', {part_of(#changes, '', cjson.encode(changes))})
   note_room_sizes()
 end
 attempts.store()

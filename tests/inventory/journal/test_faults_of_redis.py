@@ -256,7 +256,7 @@ def test_a_sale_with_a_claim_is_neither_deleted_nor_unpublished_even_if_redis_is
 @pytest.mark.parametrize(("method", "body"), [("DELETE", None), ("PATCH", {"draft": True})])
 def test_an_older_copy_brings_no_deleted_or_unpublished_sale_back(shop, method, body):
     sale = shop.create_sale(5, starts_in_s=600)
-    support.tamper(sale, starts_ms=0)
+    support.tamper_with_terms(sale, starts_ms=0)
     restore = backup(sale)
     shop.operate(method, f"sales/{sale}", body).raise_for_status()
     restore()

@@ -14,7 +14,17 @@ from orders.audit import audit_sale
 from orders.models import Holding, Order, RejectedClaim
 from orders.tasks import settle_sales
 from tests import support
-from tests.support import assert_sound, left, ordered, sale_row, settle, sweep, tamper, win
+from tests.support import (
+    assert_sound,
+    left,
+    ordered,
+    sale_row,
+    settle,
+    sweep,
+    tamper,
+    tamper_with_terms,
+    win,
+)
 
 
 def failure(shop, sale, buyer, order_id):
@@ -84,7 +94,8 @@ def test_the_constraints_hold_without_the_checks_in_python(shop, redis, monkeypa
     monkeypatch.setattr(placing, "_judge", grant_all)
     for purchases, guard in [(["a1", "a2"], "holding_within"), (["a1", "b1", "c1"], "units left")]:
         sale = shop.create_sale(2)
-        tamper(sale, left=9, limit=9)
+        tamper(sale, left=9)
+        tamper_with_terms(sale, limit=9)
         for buyer, key in purchases:
             win(shop, sale, buyer, key)
         settle(sale)
