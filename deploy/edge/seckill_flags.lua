@@ -28,7 +28,7 @@ local passed_on, passed_on_since = {}, 0  -- The other sales that had refusals i
 -- Returns the request's kind, or nil if its body is too large for memory.
 function flags.read_kind()
   ngx.req.read_body()
-  local body = ngx.req.get_body_data()
+  local body = var.request_body
   if not body and ngx.req.get_body_file() then return nil end
   return (var.content_type or "") .. "\n" .. (body or "")
 end
@@ -99,7 +99,7 @@ local function refuse_by_flag()
   for i = 1, #headers, 2 do header[headers[i]] = headers[i + 1] or origin end
   header["X-Request-ID"] = request_id()
   sale.refused[flag.code] = (sale.refused[flag.code] or 0) + 1
-  if kind then count_kind(sale, kind) end
+  if kind then count_kind(sale, kind) else ngx.req.discard_body() end
   return flag.body
 end
 
@@ -109,7 +109,6 @@ function flags.refuse()
   if not is_ok then
     ngx.log(ngx.ERR, "The edge failed, and passes the request on: ", body)
   elseif body then
-    ngx.req.discard_body()
     ngx.print(body)
     return ngx.exit(ngx.HTTP_OK)  -- This ends the request, and leaves its status as it is.
   end

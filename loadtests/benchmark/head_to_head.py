@@ -87,8 +87,8 @@ def head_to_head(wrk: Wrk, figures: Figures, rounds: int) -> None:
         contestants.seckill(wrk.secret, SECKILL_TRUSTED_PROXIES=NGINX_ADDRESS) as ours,
         contestants.peer(wrk) as peer,
         contestants.peer(wrk, pool=MANY) as larger_peer,
-        _behind_nginx(wrk, ours, "edge") as edge,
-        _behind_nginx(wrk, ours, "plain") as plain,
+        behind_nginx(wrk, ours, "edge") as edge,
+        behind_nginx(wrk, ours, "plain") as plain,
     ):
         peers_gone, gone, tokens = sell_out(wrk, peer), sell_out(wrk, ours), wrk.tokens(50_000)
         partly_gone = ours.open_sale({"gone": 1000, "left": 1000})
@@ -116,7 +116,7 @@ def head_to_head(wrk: Wrk, figures: Figures, rounds: int) -> None:
             compare(figures, SOLD_OUT, PEER, partial(refuse, peer.url, peers_gone), runs)
 
 
-def _behind_nginx(wrk: Wrk, ours: Seckill, kind: str) -> AbstractContextManager[str]:
+def behind_nginx(wrk: Wrk, ours: Seckill, kind: str) -> AbstractContextManager[str]:
     (folder := wrk.folder / kind).mkdir(exist_ok=True)
     secret = ours.stack.settings["SECKILL_EDGE_SECRET"] if kind == "edge" else ""
     own_address = ("proxy_http_version", f"proxy_bind {NGINX_ADDRESS}; proxy_http_version")
@@ -138,9 +138,9 @@ def signed_tokens(wrk: Wrk, figures: Figures, rounds: int) -> None:
         "SECKILL_TRUSTED_PROXIES": NGINX_ADDRESS,
     }
     with (
-        contestants.seckill(wrk.secret, web=1, **settings) as ours,
+        contestants.seckill(wrk.secret, **settings) as ours,
         contestants.peer(wrk) as peer,
-        _behind_nginx(wrk, ours, "edge") as edge,
+        behind_nginx(wrk, ours, "edge") as edge,
     ):
 
         def accepting(signed: list[str]) -> float:

@@ -2,7 +2,11 @@
 
 import itertools
 import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -10,7 +14,7 @@ from inventory.live.keys import sale_key
 from loadtests.benchmark import contestants, requests
 from loadtests.benchmark.committing import sell_and_store
 from loadtests.benchmark.figures import Figures
-from loadtests.benchmark.head_to_head import accept
+from loadtests.benchmark.head_to_head import NGINX_ADDRESS, PLENTY, accept, behind_nginx
 from loadtests.benchmark.wrk import ENOUGH, GIVE_UP_S, Wrk, require
 from loadtests.shop import wait_for
 
@@ -21,29 +25,28 @@ UNFINISHED = "SELECT count(*) FROM inventory_sale WHERE finished_at IS NULL"
 
 
 def million(wrk: Wrk, figures: Figures, rounds: int) -> None:
-    for _ in range(rounds):
-        for units in (100_000, 1_000_000):
-            label = f"{units:,} units"
-            with contestants.seckill(wrk.secret) as ours, ours.working():
-                before = ours.used_memory()
-                rate = sell_and_store(wrk, ours, units, buyers=units, seconds=GIVE_UP_S)
-                figures.add("Microseconds per order, end to end", label, 1e6 / rate)
-                figures.add(
-                    "Redis bytes per settled order", label, (ours.used_memory() - before) / units
-                )
-                figures.add("Peak MB of the web process", label, peak_mb(ours.web_process().pid))
-                _time_admin(figures, ours, label)
-                figures.add("Seconds of 503 for a rebuild", label, _time_rebuild(ours))
+    """One sale is sold once, and is then rebuilt in each round."""
+    add = partial(figures.add, "A sale of 1,000,000 orders")
+    with contestants.seckill(wrk.secret) as ours, ours.working():
+        before = ours.used_memory()
+        rate = sell_and_store(wrk, ours, PLENTY, buyers=PLENTY, seconds=GIVE_UP_S)
+        add("Orders committed a second", rate)
+        add("Redis bytes for each order", (ours.used_memory() - before) / PLENTY)
+        add("Peak MB of the web process", peak_mb(ours.web_process().pid))
+        _time_admin(add, ours)
+        for _ in range(rounds):
+            time.sleep(IDLE_S)
+            add("Seconds of 503 for a rebuild", _time_rebuild(ours))
 
 
 def _time_rebuild(ours: contestants.Seckill) -> float:
     sale_id, started = ours.count("SELECT max(id) FROM inventory_sale"), time.monotonic()
     ours.redis.hdel(sale_key(sale_id), "loaded")
-    wait_for(lambda: ours.shop.buy(sale_id, "a", "k").status_code != 503, GIVE_UP_S, every=0.2)
+    wait_for(lambda: ours.shop.buy(sale_id, "a", "k").status_code != 503, GIVE_UP_S, every=0.1)
     return time.monotonic() - started
 
 
-def _time_admin(figures: Figures, ours: contestants.Seckill, label: str) -> None:
+def _time_admin(add: Callable[[str, float], None], ours: contestants.Seckill) -> None:
     shop, password = ours.shop, ours.stack.settings["ADMIN_PASSWORD"]
     token = shop.get("/admin/login/").cookies["csrftoken"]
     login = {"username": "admin", "password": password, "csrfmiddlewaretoken": token}
@@ -55,7 +58,7 @@ def _time_admin(figures: Figures, ours: contestants.Seckill, label: str) -> None
         "one console poll": f"inventory/sale/{sale_id}/console/live",
     }.items():
         answers = [shop.get(f"/admin/{path}").raise_for_status() for _ in range(2)]
-        figures.add(f"Admin: ms for {page}", label, answers[1].elapsed.total_seconds() * 1000)
+        add(f"Admin: ms for {page}", answers[1].elapsed.total_seconds() * 1000)
 
 
 def peak_mb(pid: int) -> float:
@@ -64,30 +67,36 @@ def peak_mb(pid: int) -> float:
 
 
 def many_sales(wrk: Wrk, figures: Figures, rounds: int) -> None:
-    with contestants.seckill(wrk.secret) as ours:
-        campaign = ours.shop.create_campaign(1)
+    """The sales all open together, as those of a campaign's slot do."""
+    with (
+        contestants.seckill(wrk.secret, SECKILL_TRUSTED_PROXIES=NGINX_ADDRESS) as ours,
+        behind_nginx(wrk, ours, "edge") as edge,
+    ):
+        campaign, now = ours.shop.create_campaign(1), datetime.now(UTC)
+        times: dict[str, Any] = {"starts_at": f"{now}", "ends_at": f"{now + timedelta(hours=2)}"}
         groups = {
-            name: [ours.open_sale(50_000, campaign=its) for _ in range(LIVE_SALES)]
+            name: [ours.open_sale(50_000, campaign=its, **times) for _ in range(LIVE_SALES)]
             for name, its in (("separate sales", None), ("sales of a campaign", campaign))
         }
-        for _, connections in itertools.product(range(rounds), (128, 4096)):
-            before = accept(wrk, ours, connections=connections).rate(202)
+        ways = {"As deployed": edge, "Without nginx": ours.url}
+        for _, (way, url) in itertools.product(range(rounds), ways.items()):
+            before = accept(wrk, ours, url=url).rate(202)
             for name, sales in groups.items():
-                rate = _spread(wrk, ours, sales, connections)
-                after = accept(wrk, ours, connections=connections).rate(202)
+                rate = _spread(wrk, ours, sales, url)
+                after = accept(wrk, ours, url=url).rate(202)
                 measure = f"Purchases a second over 200 {name}, to one sale's"
                 beside, before = (before + after) / 2, after
-                figures.add(measure, f"{connections:,} connections", rate, beside=beside)
+                figures.add(measure, way, rate, beside=beside)
         for action in ("pause", "resume") * rounds:
             answer = ours.shop.operate("POST", f"campaigns/{campaign}/{action}").raise_for_status()
             figures.add("Seconds for 200 sales", action, answer.elapsed.total_seconds())
 
 
-def _spread(wrk: Wrk, ours: contestants.Seckill, sales: list[int], connections: int) -> float:
+def _spread(wrk: Wrk, ours: contestants.Seckill, sales: list[int], url: str) -> float:
     """Each run has new buyers, as one in a new sale has."""
     before = sum(map(ours.claims, sales))
     tokens = [requests.new_token(wrk.secret) for _ in range(ENOUGH)]
-    sent = wrk.send(ours.url, requests.purchases(tokens, *sales), connections=connections)
+    sent = wrk.send(url, requests.purchases(tokens, *sales))
     require(sum(map(ours.claims, sales)) == before + sent.answers, "Claims are missing.")
     return sent.rate(202)
 

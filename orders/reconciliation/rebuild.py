@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
-import msgspec
+from django.db import transaction
 from django.db.models import F, Sum
 from django.utils import timezone
 from redis import RedisError
@@ -65,12 +65,10 @@ BYTES_PER_ORDER = 200  # This has a margin above what docs/performance.md has me
 PAUSE_WHEN_FULL_MS = 5000
 PAUSE_WHEN_FULL_AND_OVER_MS = 300_000
 PAGE_ORDERS = 3000  # Lua can pass fewer than 8,000 values to a command, and each order makes two.
-_COLUMNS = ("id", "buyer", "idempotency_key", "quantity", "variant", "reference", "held", "failed")
 _PAGE = f"""
-    SELECT {", ".join(f"to_json(array_agg({column}))::text" for column in _COLUMNS)} FROM (
-        SELECT *, quantity * {HOLDS_UNITS}::int AS held, failure <> '' AS failed FROM orders_order
-        WHERE sale_id = %s AND id > %s ORDER BY id LIMIT %s) AS page
-    HAVING count(*) > 0"""
+    SELECT id, buyer, idempotency_key, quantity, variant, reference, quantity * {HOLDS_UNITS}::int,
+        failure <> ''
+    FROM orders_order WHERE sale_id = %s AND id > %s ORDER BY id LIMIT %s"""
 
 
 def rebuild(*, sale_id: int, take_over: bool = False) -> Repair:
@@ -142,8 +140,7 @@ def stored_purchases(sale: Sale) -> Iterator[Loaded]:
     last_movement, last_id = sale.ledger_head, -1
     refunds = sale.movements.filter(kind=StockMovement.Kind.REFUNDED, number__lte=last_movement)
     returned = dict(refunds.values_list("order_id").annotate(Sum("units")))
-    while columns := run_sql(_PAGE, [sale.pk, last_id, PAGE_ORDERS]):
-        page = Loaded(*map(msgspec.json.decode, columns[0]))
+    while page := _page_after(sale.pk, last_id):
         if not all(page.held):
             newer = sale.movements.filter(number__gt=last_movement).order_by("number")
             for number, order_id in newer.values_list("number", "order_id"):
@@ -157,6 +154,15 @@ def stored_purchases(sale: Sale) -> Iterator[Loaded]:
             page = page._replace(held=held)
         last_id = page.order_ids[-1]
         yield page
+
+
+def _page_after(sale_id: int, last_id: int) -> Loaded | None:
+    """A sale can outgrow the planner's statistics. It would then be sorted anew for each page."""
+    with transaction.atomic():
+        run_sql("SET LOCAL enable_sort = off")
+        found = run_sql(_PAGE, [sale_id, last_id, PAGE_ORDERS])
+        transaction.set_rollback(True)  # This ends the setting, also in a caller's transaction.
+    return Loaded(*zip(*found, strict=True)) if found else None
 
 
 def _fill(load: Load, sale: Sale) -> None:

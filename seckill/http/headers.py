@@ -19,29 +19,33 @@ _FOR_AN_ORIGIN = (
     b"%baccess-control-allow-origin: %b\r\n"
     b"access-control-expose-headers: Idempotent-Replayed, Location, Retry-After, X-Request-ID\r\n"
 )
+# These govern only a document that a browser has navigated to. No such request can have an
+# Idempotency-Key, so the answers to a crowd's purchases are spared them.
+_FOR_A_DOCUMENT = (
+    b"x-frame-options: DENY\r\n"
+    b"referrer-policy: same-origin\r\n"
+    b"cross-origin-opener-policy: same-origin\r\n"
+)
 
 
 class CommonHeaders:
     def __init__(self) -> None:
         self._origins = {origin.encode() for origin in settings.SECKILL_CORS_ORIGINS}
-        self._always = (
-            b"x-content-type-options: nosniff\r\n"
-            b"x-frame-options: DENY\r\n"
-            b"referrer-policy: same-origin\r\n"
-            b"cross-origin-opener-policy: same-origin\r\n"
-        )
+        self._always = b"x-content-type-options: nosniff\r\n"
         if settings.SECKILL_HTTPS:
             self._always += b"strict-transport-security: max-age=31536000\r\n"
         if self._origins:
             self._always += b"vary: Origin\r\n"
+        self._usual = self._always + _FOR_A_DOCUMENT
 
     def lines(self, request: Request) -> bytes:
+        lines = self._always if request.headers.get(b"idempotency-key") else self._usual
         if b"origin" in request.headers and self._allows(request):
-            return _FOR_AN_ORIGIN % (self._always, request.headers[b"origin"])
-        return self._always
+            return _FOR_AN_ORIGIN % (lines, request.headers[b"origin"])
+        return lines
 
     def by_origin(self) -> dict[str, bytes]:
-        """The lines of the API's answers for each allowed origin, and under "" for any other."""
+        """The lines of a purchase's answer for each allowed origin, and under "" for any other."""
         allowed = {each.decode(): _FOR_AN_ORIGIN % (self._always, each) for each in self._origins}
         return allowed | {"": self._always}
 
