@@ -7,7 +7,7 @@ closed from the first step to the last.
 import itertools
 import secrets
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from msgspec import structs
 
@@ -48,8 +48,9 @@ class Loaded(NamedTuple):
     def purchases(self) -> list[Purchase]:
         return list(map(Purchase, *self[:6]))
 
-    def only(self, is_kept: list[bool]) -> Self:
-        return self._make(list(itertools.compress(column, is_kept)) for column in self)
+    def only(self, is_kept: list[bool]) -> "Loaded":
+        columns: Any = [list(itertools.compress(column, is_kept)) for column in self]
+        return Loaded(*columns)
 
 
 class Load:

@@ -131,7 +131,7 @@ def signed_tokens(wrk: Wrk, figures: Figures, rounds: int) -> None:
     }
     tokens = {name: _signed_by(key, name, rounds) for name, key in keys.items()}
     form = serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
-    settings = {
+    settings: dict[str, Any] = {
         "SECKILL_JWT_PUBLIC_KEY": "".join(
             key.public_key().public_bytes(*form).decode() for key in keys.values()
         ),

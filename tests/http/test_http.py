@@ -126,6 +126,14 @@ def test_a_trailing_slash_changes_nothing(shop):
     assert shop.get("/api/v1/sales/").json()["results"][0]["id"] == sale
 
 
+def test_only_a_request_that_no_navigation_can_make_is_spared_a_documents_headers(shop):
+    path = f"/api/v1/sales/{shop.create_sale(1)}/purchases"
+    from_a_form, from_a_script = shop.post(path), shop.post(path, headers={"Idempotency-Key": "k"})
+    spared = from_a_form.headers.keys() - from_a_script.headers.keys()
+    assert spared == {"x-frame-options", "referrer-policy", "cross-origin-opener-policy"}
+    assert from_a_script.headers["x-content-type-options"] == "nosniff"
+
+
 def test_the_gate_and_django_send_the_same_security_and_cors_headers(shop):
     names = ["x-content-type-options", "x-frame-options", "referrer-policy"]
     names += ["access-control-allow-origin", "access-control-expose-headers"]
