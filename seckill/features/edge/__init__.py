@@ -1,1 +1,1 @@
-"""With the edge, nginx refuses a crowd by itself, from a flag that it has borrowed."""
+"""With the edge, nginx gathers a crowd's purchases, and refuses them from a borrowed flag."""
