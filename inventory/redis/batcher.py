@@ -129,10 +129,14 @@ class Batcher:
 
     def add_all(self, operation: Operation, target: int, requests: list[Any]) -> None:
         """Adds requests without futures, for an operation that has its own `hand_out`."""
-        try:
-            self._queue(operation, target).add(operation, target, requests)
-        except Problem:
-            Batch(operation, target, requests).fail()
+        added = 0
+        with contextlib.suppress(Problem):
+            queue = self._queue(operation, target)
+            fitting = requests[: queue.room]
+            queue.add(operation, target, fitting)
+            added = len(fitting)
+        if added < len(requests):
+            Batch(operation, target, requests[added:]).fail()
 
     def notify(self, operation: Operation, target: int, request: object) -> None:
         """Send a request whose answer, or failure, concerns nobody."""
@@ -200,9 +204,13 @@ class _Queue:
         self._sender: asyncio.Task[None] | None = None
         self._loop = asyncio.get_running_loop()
 
+    @property
+    def room(self) -> int:
+        return MAX_WAITING - self._waiting
+
     def add(self, operation: Operation, target: int, requests: list[Any]) -> Batch:
         """Returns the batch that has the last of them."""
-        if self._connection.broken or self._waiting >= MAX_WAITING:
+        if self._connection.broken or self.room <= 0:
             raise Problem(Code.UNAVAILABLE)
         self._waiting += len(requests)
         batch = self._filling.get((operation, target))
@@ -210,9 +218,9 @@ class _Queue:
             if batch is None or len(batch.requests) == MAX_BATCH:
                 batch = self._filling[operation, target] = Batch(operation, target)
                 self._append(batch)
-            room = MAX_BATCH - len(batch.requests)
-            batch.requests += requests[:room]
-            if not (requests := requests[room:]):
+            free = MAX_BATCH - len(batch.requests)
+            batch.requests += requests[:free]
+            if not (requests := requests[free:]):
                 return batch
 
     def resubmit(self, batch: Batch) -> None:
