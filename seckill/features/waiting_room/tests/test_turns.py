@@ -7,13 +7,25 @@ import pytest
 
 from inventory.live.keys import sale_client, sale_key
 from inventory.live.state import drop, read_counters
-from tests.support import code, keys_of, later, place, settle, tamper, win
+from tests.support import (
+    code,
+    keys_of,
+    later,
+    place,
+    settle,
+    tamper,
+    tamper_with_terms,
+    terms_of,
+    win,
+)
 
 
 def pass_time(sale, seconds):
     redis, ms = sale_client(sale), 1000 * seconds
+    terms = terms_of(sale)
+    tamper_with_terms(sale, **{name: terms[name] - ms for name in ("starts_ms", "draw_closes_ms")})
     for name, fields in {
-        "state:4": ("starts_ms", "draw_closes_ms", "reopened_ms", "leased_until_ms", "ready_ms"),
+        "state:4": ("reopened_ms", "leased_until_ms", "ready_ms"),
         "room": ("credit_ms", "all_due_ms"),
     }.items():
         for field in fields:
