@@ -30,10 +30,14 @@ services:
     user: "65534"
     environment:
       SECKILL_EDGE_SECRET: ${SECKILL_EDGE_SECRET:-}
+      SECKILL_TRUSTED_PROXIES: ${SECKILL_TRUSTED_PROXIES:-}
+    command: [sh, -c, "sh /nginx-proxies > /etc/nginx/seckill-proxies/all.conf && exec openresty -g 'daemon off;'"]
+    tmpfs: ["/etc/nginx/seckill-proxies:mode=1777"]
     # In the demo anyone can pay nothing, so only this machine may reach it.
     ports: ["${SECKILL_DEMO:+127.0.0.1:}${SECKILL_PORT:-8000}:8080"]
     volumes:
       - ./deploy/nginx.conf:/usr/local/openresty/nginx/conf/nginx.conf:ro
+      - ./deploy/nginx-proxies:/nginx-proxies:ro
       - ./deploy/edge:/etc/nginx/seckill-edge:ro
     ulimits: {nofile: 65536}
     restart: unless-stopped

@@ -47,6 +47,7 @@ def shipped_configuration(folder: Path, port: int, upstreams: Sequence[str], *, 
         "/tmp/": "",  # nginx reads a relative path from `folder`, whatever that is called.
         "/etc/nginx/seckill-edge/?": "${prefix}edge/?",
         "/etc/nginx/seckill-edge/": "edge/",
+        "/etc/nginx/seckill-proxies/": "proxies/",
         "listen 8080": f"listen {LOOPBACK}:{port}",
         "8081": str(free_port()),
         "server web:8000 resolve": servers,

@@ -16,6 +16,9 @@ from redis import RedisError
 
 from seckill.management.installation import require_own_files, require_own_packages
 
+# Django's complaints name its own settings.
+_OUR_NAMES = {"settings.DATABASES": "DATABASE_URL", "The SECRET_KEY setting": "SECKILL_SECRET_KEY"}
+
 
 def main() -> None:
     arguments = sys.argv[1:]
@@ -31,8 +34,8 @@ def main() -> None:
         importlib.import_module("config.settings")  # Django would hide a bad setting's error.
         execute_from_command_line(["seckill", *arguments])
     except ImproperlyConfigured as error:
-        no_database = "settings.DATABASES" in str(error)
-        sys.exit("Set DATABASE_URL, or run `seckill up` first." if no_database else str(error))
+        unset = (ours for djangos, ours in _OUR_NAMES.items() if djangos in str(error))
+        sys.exit(next((f"Set {name}, or run `seckill up` first." for name in unset), str(error)))
     except (OperationalError, RedisError) as error:
         reason = str(error).splitlines()[0]
         sys.exit(f"{reason}\nStart `seckill up`, or check DATABASE_URL and REDIS_URL.")

@@ -27,15 +27,31 @@ async def _call_all() -> list[Finding]:
     for make_calls in collect("health", "PREFLIGHT_CALLS"):
         calls |= {(check, setting): call for check, setting, call in make_calls(client)}
     try:
-        faults = await asyncio.gather(*calls.values())
+        others = asyncio.gather(*calls.values())
+        of_the_proxy, faults = await asyncio.gather(_check_the_proxy(client), others)
     finally:
         await client.close()
     cause, cure = _("A call with %(setting)s failed. %(fault)s"), _("Check that service, and %s.")
-    return [
+    return of_the_proxy + [
         blocker(name, cause % {"setting": setting, "fault": fault}, cure % setting)
         for (name, setting), fault in zip(calls, faults, strict=True)
         if fault
     ]
+
+
+async def _check_the_proxy(client: Client) -> list[Finding]:
+    """The shipped nginx says when a request came through a proxy that it does not believe."""
+    if not settings.SECKILL_PUBLIC_URL:
+        return []
+    try:
+        answer = await client.send("GET", f"{settings.SECKILL_PUBLIC_URL}/healthz", {}, b"")
+    except NoAnswer:
+        return []  # Many networks have no way from inside to their own public address.
+    if "seckill-proxy" not in answer.headers:
+        return []
+    cause = _("nginx takes every buyer for the proxy before it, so they all share one flood limit.")
+    cure = _("Put that proxy's address into SECKILL_TRUSTED_PROXIES, and run deploy/nginx-proxies.")
+    return [blocker("proxies", cause, cure)]
 
 
 async def knock(client: Client, url: str) -> str:

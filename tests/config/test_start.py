@@ -93,3 +93,10 @@ def test_the_demo_starts_under_any_name_of_this_machine(read):
     hosts = {"SECKILL_ALLOWED_HOSTS": "LOCALHOST .localhost shop.localhost 127.0.0.2 [::1]"}
     url = {"SECKILL_PUBLIC_URL": "http://[::1]:8000"}
     assert read("SECKILL_DEMO", SECKILL_DEMO="1", **hosts, **url) == "True"
+
+
+def test_migrate_names_a_missing_setting_as_the_manual_does(tmp_path):
+    env = unconfigured_environment() | {"SECKILL_HOME": str(tmp_path)}
+    command = [sys.executable, "-m", "seckill.management.cli", "migrate"]
+    result = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert result.stderr == "Set SECKILL_SECRET_KEY, or run `seckill up` first.\n"

@@ -66,7 +66,7 @@ def sale(shop, settings):
         ({"SECKILL_DEMO": True}, {"demo"}),
         (PUBLIC | {"SECKILL_HTTPS": False}, {"HTTPS"}),
         (
-            PUBLIC | {"ALLOWED_HOSTS": ["a.example"], "SECKILL_PUBLIC_URL": "https://b.example"},
+            PUBLIC | {"ALLOWED_HOSTS": ["a.example"], "SECKILL_PUBLIC_URL": "https://[::1]:1"},
             {"HOSTS"},
         ),
         (PUBLIC | {"ALLOWED_HOSTS": ["localhost"], "SECKILL_PUBLIC_URL": None}, {"HOSTS"}),

@@ -1,5 +1,6 @@
 import contextlib
 import json
+import os
 import re
 import socket
 import subprocess
@@ -16,6 +17,7 @@ from loadtests.nginx import shipped_nginx
 from loadtests.shop import Shop, wait_for
 from seckill.devstack.nginx import fetched_nginx, nginx_program
 from seckill.devstack.ports import free_port
+from seckill.preflight import services
 from tests.deployment import ROOT
 from tests.support import code, ordered, win
 
@@ -169,3 +171,24 @@ def test_a_token_of_16_kib_and_a_long_list_of_buyers_pass(nginx, gate_urls):
     assert code(front.cancel("ann", order["id"])) == 200
     many = {"buyers": [f"{n:0100}" for n in range(1000)], "reason": "-", "dry_run": True}
     assert code(front.operate("POST", "buyers/block", many)) == 200
+
+
+@pytest.mark.parametrize("named", ["", "10.0.0.0/8, 127.0.0.1"], ids=["unnamed", "named"])
+def test_behind_a_proxy_each_buyer_has_their_own_address_or_preflight_says_why_not(
+    tmp_path, secrets, settings, named
+):
+    (tmp_path / "proxies").mkdir()
+    lines = subprocess.check_output(
+        ROOT / "deploy/nginx-proxies", env=os.environ | {"SECKILL_TRUSTED_PROXIES": named}
+    )
+    (tmp_path / "proxies/all.conf").write_bytes(lines)
+    with echo() as upstream, contextlib.ExitStack() as running:
+        behind = running.enter_context(shipped_nginx(tmp_path, upstream, edge_secret="any"))
+        (folder := tmp_path / "balancer").mkdir()
+        forwards = ("X-Forwarded-For $remote_addr", 'X-Forwarded-For "9.9.9.9, 203.0.113.7"')
+        balancer = running.enter_context(shipped_nginx(folder, behind, changes=[forwards]))
+        settings.SECKILL_PUBLIC_URL = balancer
+        seen = httpx.get(f"{balancer}/any").json()["X-Forwarded-For"]
+        found = [each.check for each in services.check()]
+        assert "seckill-proxy" not in httpx.get(f"{behind}/healthz").headers
+    assert (seen, found) == (("203.0.113.7", []) if named else ("127.0.0.1", ["proxies"]))
