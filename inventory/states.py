@@ -11,7 +11,7 @@ from django.db.models import Case, F, Value, When
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from inventory.models import Sale, Sales
+from inventory.models import DrawState, Sale, Sales
 from inventory.slots import Slot, is_between, on_sale
 
 PUBLIC_STATES = ("scheduled", "open", "sold_out", "paused", "ended")
@@ -42,6 +42,15 @@ def state_of(sale: Sale, left: int) -> str:
     now = timezone.now()
     remaining = on_sale(sale.slots, sale.stock, left, now)
     return "draft" if sale.draft else public_state(sale, remaining, now)
+
+
+def shown_state(sale: Sale, state: str) -> str:
+    """People are never told that a raffle is "on sale", since only entries get its units."""
+    if not sale.draw_at or state not in ("open", "sold_out"):
+        return state
+    if sale.draw_state == DrawState.DRAWN:
+        return "drawn"
+    return "entering" if sale.draw_state == DrawState.OPEN else "drawing"
 
 
 def in_state(sales: Sales, state: str) -> Sales:

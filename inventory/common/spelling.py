@@ -7,7 +7,7 @@ When text could mean two things, the reader raises a ValidationError that names 
 import re
 import unicodedata
 from collections.abc import Iterable
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 
 from dateutil import parser
@@ -51,10 +51,21 @@ _SIGNS_OF_A_MARK = {
     ".": re.compile(r"\.(\d\d?|\d{4,})(?!\d)|[$£¥￥元]"),
     ",": re.compile(r",(\d\d?|\d{4,})(?!\d)"),
 }
+_DOLLARS = "AU|BB|BM|BN|BS|BZ|CA|FJ|GY|HK|JM|KY|LR|NA|NZ|SB|SG|SR|TT|TW|US|XC"
+_CURRENCIES_BY_SIGN = {
+    "$": re.compile(f"({_DOLLARS})D|ARS|BRL|CLP|COP|CUP|CVE|DOP|MOP|MXN|NIO|TOP|UYU|WST"),
+    "€": re.compile("EUR"),
+    "£": re.compile("(GB|EG|FK|GI|LB|SH|SS|SY)P"),
+    "¥": re.compile("CN[YH]|RMB|JPY"),
+    "元": re.compile("CN[YH]|RMB|HKD|MOP|SGD|TWD"),
+}
 
 
-def read_time(text: str) -> datetime:
-    """Read a date and a time, which are in SECKILL_TIME_ZONE unless they have an offset."""
+def read_time(text: str, *, is_an_end: bool = False) -> datetime:
+    """Read a date and a time, which are in SECKILL_TIME_ZONE unless they have an offset.
+
+    A date alone means the start of that day. As an end, it means the end of that day.
+    """
     if len(text) > _MAX_TIME_LENGTH:
         raise _no_time()
     plain = unicodedata.normalize("NFKC", text).strip().upper()
@@ -76,7 +87,17 @@ def read_time(text: str) -> datetime:
     if len(readings) > 1:
         message = _("This may be %s or %s. Write the time year first, on the 24-hour clock.")
         raise ValidationError(message % tuple(f"{time:%Y-%m-%d %H:%M}" for time in readings[:2]))
-    return readings[0] if readings[0].tzinfo else _in_local_zone(readings[0])
+    time = readings[0]
+    if is_an_end and _has_no_clock(plain) and time.date() < date.max:
+        time += timedelta(days=1)
+    return time if time.tzinfo else _in_local_zone(time)
+
+
+def _has_no_clock(text: str) -> bool:
+    if _HOUR.search(text):
+        return False
+    guesses = _ONE_GUESS, _ONE_GUESS.replace(hour=1)
+    return len({_parse_time(text, guess, dayfirst=False) for guess in guesses}) > 1
 
 
 def _no_time() -> ValidationError:
@@ -133,6 +154,14 @@ def _in_local_zone(time: datetime) -> datetime:
             message % (one.isoformat(" ", "minutes"), other.isoformat(" ", "minutes"))
         )
     return one
+
+
+def require_sign_of(currency: str, text: str) -> None:
+    """Refuse a price whose sign is another currency's. Without a currency, any sign will do."""
+    for sign in _CURRENCIES_BY_SIGN.keys() & set(unicodedata.normalize("NFKC", text)):
+        if currency and not _CURRENCIES_BY_SIGN[sign].fullmatch(currency):
+            message = _("This price is in %(sign)s, but the sale is in %(currency)s.")
+            raise ValidationError(message % {"sign": sign, "currency": currency})
 
 
 def read_number(text: str, *, decimals: int = 2, decimal_commas: bool = True) -> Decimal:

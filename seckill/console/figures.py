@@ -18,7 +18,7 @@ from inventory.journal import backlog
 from inventory.live import SaleMissing, state
 from inventory.live.traffic import read_traffic
 from inventory.models import Sale
-from inventory.states import state_of
+from inventory.states import shown_state, state_of
 from orders.audit import audit_sale
 from orders.models import Entry, Order, Status
 from seckill.monitoring.conditions import all_warnings
@@ -71,7 +71,7 @@ def version_of(sale: Sale) -> str:
 
 
 def state_in_words(sale: Sale, left: int) -> str:
-    state = state_of(sale, left)
+    state = shown_state(sale, state_of(sale, left))
     if sale.paused and state in ("scheduled", "draft"):
         return f"{STATE_NAMES[state]} · {STATE_NAMES['paused']}"
     return str(STATE_NAMES[state])

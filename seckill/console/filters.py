@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory.common.ids import parse_id
 from inventory.models import Campaign, Sale
-from inventory.states import STATES, in_state
+from inventory.states import in_state, shown_state
 from orders.models import OVERDUE, OWED, Order
 from seckill.pages.words import STATE_NAMES
 
@@ -17,14 +17,17 @@ RECENT_SALES = 20
 
 
 class SaleFilter(admin.SimpleListFilter):
-    """Offers the newest sales, and takes any sale's ID."""
+    """Offers the newest published sales, whose names are no secret, and takes any sale's ID."""
 
     title = _("sale")
     parameter_name = "sale"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        recent = Sale.objects.real().select_related("goods").order_by("-pk")[:RECENT_SALES]
-        return [(str(sale.pk), str(sale)) for sale in recent]
+        published = Sale.objects.real().published().select_related("goods")
+        return [(str(sale.pk), str(sale)) for sale in published.order_by("-pk")[:RECENT_SALES]]
+
+    def has_output(self) -> bool:
+        return True  # Django would otherwise ignore the ID while there is no sale to offer.
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
         try:
@@ -78,12 +81,22 @@ class SaleStateFilter(admin.SimpleListFilter):
     parameter_name = "state"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [(state, STATE_NAMES[state]) for state in STATES]
+        return list(STATE_NAMES.items())
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        if self.value() not in (None, *STATES):
+        """Finds each sale whose column "state" has this word."""
+        state = self.value()
+        if state is None:
+            return queryset
+        if state not in STATE_NAMES:
             raise IncorrectLookupParameters
-        return in_state(queryset, str(self.value())) if self.value() else queryset
+        if state == "paused":
+            return queryset.filter(paused=True).exclude(pk__in=in_state(queryset, "ended"))
+        if state in ("scheduled", "ended", "draft"):
+            return in_state(queryset, state)
+        running = ((its, sale) for its in ("open", "sold_out") for sale in in_state(queryset, its))
+        found = [sale.pk for its, sale in running if shown_state(sale, its) == state]
+        return queryset.filter(pk__any=found)
 
 
 class OwedFilter(admin.SimpleListFilter):

@@ -14,7 +14,7 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
 from inventory.common.money import decimals_of, format_amount
-from inventory.common.spelling import read_number
+from inventory.common.spelling import read_number, require_sign_of
 from inventory.models import MAX_STOCK, Sale, Variant, clean_currency
 from inventory.presale import read_requirement, write_requirement
 from seckill.console.slot_rows import SlotsField
@@ -98,6 +98,7 @@ class VariantForm(forms.ModelForm):
             return self.instance.price
         # The currency decides whether a price such as 1.200 has one reading.
         currency = self.data.get("currency", "").strip().upper()
+        require_sign_of(currency, self.cleaned_data["price"])
         return read_number(self.cleaned_data["price"], decimals=decimals_of(currency))
 
 

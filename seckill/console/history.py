@@ -26,6 +26,7 @@ from inventory.slots import Slot
 STOCK_CHANGED = _("Stock %(change)s: %(reason)s")
 POSTPONED = _("Postponed by %(seconds)s seconds.")
 DELETED_MARK = " ✝"  # No real username has a space.
+_LISTS_OF_VARIANTS = ("variants", "price", "stock")
 
 
 def log_action(user: Any, changed: Model, text: Any, **values: object) -> None:
@@ -91,13 +92,27 @@ def describe(entry: Any) -> list[str]:
     return [gettext(entry.get_change_message())]
 
 
+def label_of(model: Any, name: str) -> str:
+    return capfirst(str(getattr(model._meta.get_field(name), "verbose_name", gettext("Variants"))))
+
+
 def differences_in_words(model: Any, pairs: dict[str, list[Any]]) -> Iterator[str]:
     for name, pair in pairs.items():
         field = model._meta.get_field(name)
-        label = getattr(field, "verbose_name", None) or gettext("Variants")
         choices = dict(getattr(field, "choices", None) or ())
+        if field.many_to_many or name in _LISTS_OF_VARIANTS:
+            pair = _without_the_common(*pair)
         old, new = (choices[each] if choices and each in choices else _shown(each) for each in pair)
-        yield f"{capfirst(label)}: {old} → {new}"
+        yield f"{label_of(model, name)}: {old} → {new}"
+
+
+def _without_the_common(old: str | None, new: str | None) -> list[str | None]:
+    """Keeps only the items that one list has alone, unless just their order differs."""
+    were, are = (old or "").split("; "), (new or "").split("; ")
+    if set(were) == set(are):
+        return [old, new]
+    common = {*were} & {*are}
+    return ["; ".join(each for each in its if each not in common) or None for its in (were, are)]
 
 
 def _stored(value: Any) -> object:

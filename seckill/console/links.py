@@ -38,7 +38,7 @@ class Linked(admin.ModelAdmin):
 
     @admin.display(description=_("sale"))
     def sale_text(self, row: Any) -> str:
-        return str(row.sale)
+        return f"#{row.sale_id}" if row.sale.draft else str(row.sale)
 
     @admin.display(description=_("sale"))
     def sale_link(self, row: Any) -> str:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
+from django.db.models import Exists, OuterRef
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
@@ -68,6 +69,7 @@ class OrderAdmin(OrderSearch, Linked, Extensible, RecordAdmin):
     list_display = (
         "id",
         "status_in_full",
+        "quantity",
         "money",
         "buyer",
         "sale_link",
@@ -81,7 +83,6 @@ class OrderAdmin(OrderSearch, Linked, Extensible, RecordAdmin):
         "variant_name",
         "delivery_address",
         "source",
-        "quantity",
         "units_refunded",
         "pay_by",
         "idempotency_key",
@@ -92,7 +93,10 @@ class OrderAdmin(OrderSearch, Linked, Extensible, RecordAdmin):
 
     def get_queryset(self, request: HttpRequest) -> Any:
         real = super().get_queryset(request).exclude(OF_A_REHEARSAL)
-        return real.prefetch_related("sale__goods")
+        refunded = Payment.objects.filter(
+            order_id=OuterRef("pk"), state=Payment.State.APPLIED, refunded_amount__gt=0
+        )
+        return real.annotate(has_refunds=Exists(refunded)).prefetch_related("sale__goods")
 
     def get_urls(self) -> list[Any]:
         protect = self.admin_site.admin_view
@@ -130,9 +134,11 @@ class OrderAdmin(OrderSearch, Linked, Extensible, RecordAdmin):
         return refunded_units(order)
 
     @admin.display(description=_("status"))
-    def status_in_full(self, order: Order) -> str:
-        parts = order.get_status_display(), order.get_failure_display(), order.get_dispute_display()
-        status = " · ".join(map(str, filter(None, parts)))
+    def status_in_full(self, order: Any) -> str:
+        parts = [order.get_status_display(), order.get_failure_display()]
+        if order.status == Status.PAID and (order.refunded_quantity or order.has_refunds):
+            parts.append(_("Refunded in part"))
+        status = " · ".join(map(str, filter(None, [*parts, order.get_dispute_display()])))
         if not order.refund_due:
             return status
         return format_html('{} <strong class="owed">{}</strong>', status, _("Refund due"))

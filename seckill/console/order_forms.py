@@ -32,7 +32,7 @@ class ExtensionForm(ReasonForm):
     pay_by = forms.CharField(label=_("New deadline"), help_text=_("Such as 2027-01-31 20:00."))
 
     def clean_pay_by(self) -> Any:
-        return read_time(self.cleaned_data["pay_by"])
+        return read_time(self.cleaned_data["pay_by"], is_an_end=True)
 
 
 class Question(NamedTuple):

@@ -7,6 +7,7 @@ The console, the report and the import are further pages under a sale's address.
 from typing import Any
 
 from django.contrib import admin, messages
+from django.contrib.admin.actions import delete_selected
 from django.db import models
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -16,7 +17,7 @@ from django.utils.translation import gettext_lazy as _
 
 from inventory.common.ids import parse_id
 from inventory.common.money import with_currency
-from inventory.locks import locked_sale
+from inventory.locks import locked_sale, locked_sales
 from inventory.models import MAX_VARIANTS, Goods, Sale, Variant
 from seckill.console import together, views
 from seckill.console.base import Extensible, ServiceAdmin, report_counts
@@ -95,7 +96,7 @@ class VariantInline(admin.TabularInline):
 
 @admin.register(Sale)
 class SaleAdmin(Extensible, ServiceAdmin):
-    actions = ("publish", "pause", "resume", "postpone")
+    actions = ("publish", "pause", "resume", "postpone", "delete_selected")
     form = SaleForm
     fields = SaleForm.Meta.fields
     inlines = [VariantInline]
@@ -205,11 +206,23 @@ class SaleAdmin(Extensible, ServiceAdmin):
             queryset = Sale.objects.real().filter(pk__in=map(parse_id, asked_about.split()))
         return together.postpone(request, queryset, back=request.get_full_path())
 
-    def get_actions(self, request: HttpRequest) -> Any:
-        """Removes Django's bulk deletion, which would bypass the service."""
-        actions = super().get_actions(request)
-        actions.pop("delete_selected", None)
-        return actions
+    @admin.action(description=_("Delete drafts…"), permissions=["delete"])
+    def delete_selected(self, request: HttpRequest, queryset: Any) -> HttpResponse | None:
+        """Django's action of this name asks first. It is given only the drafts."""
+        if skipped := queryset.filter(draft=False).count():
+            messages.warning(request, _("Skipped, because they are not drafts: %d") % skipped)
+        if not (drafts := queryset.filter(draft=True)):
+            return None
+        try:
+            with locked_sales(drafts):
+                return delete_selected(self, request, drafts)
+        except REFUSALS as refusal:
+            messages.error(request, in_plain_words(refusal))
+            return None
+
+    def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:
+        for sale in queryset:
+            self.delete_model(request, sale)
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         """Refuses `?seed__startswith=`, which would spell out a draw's seed."""

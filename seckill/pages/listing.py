@@ -12,8 +12,9 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from inventory.live.public_sale import stored_document
-from inventory.models import Campaign, DrawState, Sale, Sales
+from inventory.models import Campaign, Sale, Sales
 from inventory.slots import count_ended
+from inventory.states import shown_state
 from seckill.api.public import listed_sales
 from seckill.pages.words import STATE_NAMES
 
@@ -61,20 +62,11 @@ def _group_of(sale: Any) -> tuple[int, datetime | None]:
     return sale.stage, None if sale.stage == OVER else sale.opens.replace(second=0, microsecond=0)
 
 
-def _shown_state(sale: Sale, state: str) -> str:
-    """A raffle is never "on sale", since only entries get its units."""
-    if not sale.draw_at or state not in ("open", "sold_out"):
-        return state
-    if sale.draw_state == DrawState.DRAWN:
-        return "drawn"
-    return "entering" if sale.draw_state == DrawState.OPEN else "drawing"
-
-
 def _card(sale: Sale) -> dict[str, object]:
     document = stored_document(sale)
     is_reduced = sale.list_price is not None and sale.list_price > sale.price
     prices_differ = len({variant.price for variant in sale.variants.all()}) > 1
-    state = _shown_state(sale, str(document["state"]))
+    state = shown_state(sale, str(document["state"]))
     return document | {
         "state": state,
         "state_name": STATE_NAMES[state],

@@ -80,7 +80,7 @@ def test_drafts_are_previewed_and_published_together(admin_client, shop):
     assert sale_row(drafts[1]).seed not in preview
     assert admin_client.get(f"{SALES}/{drafts[0]}/console/live").json()["holds"]
     page = admin_client.get(f"{SALES}/?state=draft")
-    assert (len(page.context["cl"].result_list), "delete_selected" in page.text) == (2, False)
+    assert len(page.context["cl"].result_list) == 2
     action = {"action": "publish", "select_across": 1, "_selected_action": drafts[0]}
     assert "Published: 2" in confirmed(admin_client, f"{SALES}/", action).text
     win(shop, drafts[0], "a")

@@ -26,13 +26,12 @@ class BlockingForm(forms.Form):
     buyers = forms.CharField(
         label=_("Buyers"),
         widget=forms.Textarea,
-        help_text=_("One on each line, with its capital letters."),
+        help_text=_("One on each line, or with commas between them. Capital letters count."),
     )
     reason = forms.CharField(label=_("Reason"), max_length=200)
 
     def clean_buyers(self) -> list[str]:
-        lines = (line.strip() for line in self.cleaned_data["buyers"].split("\n"))
-        buyers = sorted(set(filter(None, lines)))
+        buyers = blocking.names_in(self.cleaned_data["buyers"])
         if too_long := [each for each in buyers if len(each) > MAX_BUYER_LENGTH or "\t" in each]:
             raise ValidationError(_("This line is not one buyer: %s") % too_long[0][:80])
         return buyers
@@ -65,8 +64,16 @@ def block(listing: admin.ModelAdmin, request: HttpRequest, orders: Any) -> HttpR
     return admin_page(request, "block.html", {"title": _TITLE, "form": form})
 
 
+class BlockForm(forms.ModelForm):
+    def clean_buyer(self) -> str:
+        if len(blocking.names_in(buyer := self.cleaned_data["buyer"])) != 1:
+            raise ValidationError(_("This is not one buyer. For several, use Block buyers."))
+        return buyer
+
+
 @admin.register(Block)
 class BlockAdmin(ServiceAdmin):
+    form = BlockForm
     actions = ()  # An empty tuple leaves only Django's own action, which deletes.
     fields = ("buyer", "reason")
     list_display = ("buyer", "reason", "created_at")

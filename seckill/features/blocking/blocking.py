@@ -3,6 +3,8 @@
 Both can show what would happen. Whatever could not be done is in the result, and a repeat is safe.
 """
 
+import itertools
+import re
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -23,6 +25,7 @@ MAX_BLOCKS = 100_000
 MAX_BUYERS = 1000
 CANCEL_FOR_S = 30  # Each cancellation may wait for a provider, and a proxy waits only so long.
 PERMISSIONS = ("inventory.add_block", "orders.cancel_order")
+_BETWEEN_NAMES, _BETWEEN_WORDS = re.compile("[,;，；、]"), re.compile(r"[,;，；、\s]")
 
 
 def block_buyers(*, buyers: Collection[str], reason: str = "") -> list[Block]:
@@ -58,18 +61,39 @@ class Case:
     not_cancelled: dict[str, str] = field(default_factory=dict)  # Each order has its cause.
 
 
+def names_in(text: str) -> list[str]:
+    """Reads a typed list. A name may have a comma or a space, so a known one is never parted."""
+    lines = {line.strip() for line in text.split("\n")} - {""}
+    words = {line: _BETWEEN_WORDS.split(line) for line in lines}
+    known = _known({*lines, *itertools.chain(*words.values())})
+    names: set[str] = set()
+    for line in lines:
+        if line in known or "\t" in line:  # A row of a spreadsheet has more than names in it.
+            names.add(line)
+        elif known.issuperset(filter(None, words[line])):
+            names.update(words[line])
+        else:
+            names.update(each.strip() for each in _BETWEEN_NAMES.split(line))
+    return sorted(names - {""})
+
+
+def _known(names: set[str]) -> set[str]:
+    tables: list[Any] = [Block.objects, Entry.objects, Order.objects]
+    found = (each.filter(buyer__any=names).values_list("buyer", flat=True) for each in tables)
+    return set(itertools.chain(*found))
+
+
 def look_up(buyers: Iterable[str]) -> list[Case]:
     cases = {buyer: Case(buyer) for buyer in sorted(buyers)}
     if not 0 < len(cases) <= MAX_BUYERS:
         raise ValidationError({"buyers": _("Give from 1 to %d buyers.") % MAX_BUYERS})
     require_room_for(cases)
     for buyer in Block.objects.filter(buyer__in=cases).values_list("buyer", flat=True):
-        cases[buyer].was_blocked = cases[buyer].is_known = True
-    for buyer in Entry.objects.filter(buyer__in=cases).values_list("buyer", flat=True):
+        cases[buyer].was_blocked = True
+    for buyer in _known(set(cases)):
         cases[buyer].is_known = True
     orders = Order.objects.filter(buyer__in=cases)
     for buyer, pk, status in orders.values_list("buyer", "pk", "status"):
-        cases[buyer].is_known = True
         cases[buyer].paid_orders += status == Status.PAID
         if status == Status.PENDING:
             cases[buyer].unpaid_orders.append(str(pk))

@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 
 from inventory.locks import locked_campaign
 from inventory.models import Campaign, Sale
+from seckill.console.history import label_of
 from seckill.features.spreadsheets.cells import name_key
 from seckill.features.spreadsheets.listings import Listing
 from seckill.features.spreadsheets.sheet import Sheet
@@ -31,7 +32,7 @@ class CampaignStep:
     @property
     def verdict(self) -> str:
         if self.action == "update":
-            return _("Changed: %s") % "campaign_limit"
+            return _("Changed: %s") % label_of(Campaign, "per_buyer_limit")
         return _("New campaign") if self.action == "create" else _("Unchanged")
 
 

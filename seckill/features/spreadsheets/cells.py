@@ -8,7 +8,7 @@ Text that was pasted from elsewhere may carry characters that nobody can see, wh
 import re
 import unicodedata
 from collections.abc import Callable, Set
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -18,7 +18,7 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from inventory.common.money import MAX_DECIMALS, decimals_of
-from inventory.common.spelling import read_number, read_time
+from inventory.common.spelling import read_number, read_time, require_sign_of
 from inventory.common.text import is_storable
 from inventory.models import EntryRule, LatePayment, clean_currency
 from inventory.presale import read_requirement
@@ -26,7 +26,7 @@ from seckill.console.exports import FORMULA
 from seckill.features.spreadsheets.columns import plain
 from seckill.features.spreadsheets.slots import read_slots
 
-Cell = str | int | float | datetime
+Cell = str | int | float | date
 
 PRICES = ("price", "list_price")
 COUNTS = (
@@ -73,6 +73,7 @@ def read_cell(
     if isinstance(cell, str) and _ERROR.fullmatch(cell.strip()):
         raise ValidationError(_("The spreadsheet shows an error here, in place of a value."))
     if column in PRICES:
+        require_sign_of(currency or "", str(cell))
         decimals = MAX_DECIMALS if currency is None else decimals_of(currency)
         return _number(cell, decimals, decimal_marks)
     if column in COUNTS:
@@ -118,8 +119,8 @@ def _number(cell: Cell, decimals: int, marks: Set[str]) -> Decimal:
     return read_number(_visible_text(cell), decimals=decimals, decimal_commas=marks != {"."})
 
 
-def _time(cell: Cell) -> datetime:
-    return read_time(_visible_text(str(cell)))
+def _time(cell: Cell, *, is_an_end: bool = False) -> datetime:
+    return read_time(_visible_text(str(cell)), is_an_end=is_an_end)
 
 
 def _yes_or_no(cell: Cell) -> bool:
@@ -142,7 +143,7 @@ _READERS: dict[str, Callable[[Cell], object]] = {
     "sku": _identifier,
     "currency": lambda cell: clean_currency(_visible_text(cell)),
     "starts_at": _time,
-    "ends_at": _time,
+    "ends_at": partial(_time, is_an_end=True),
     "draw_at": _time,
     "slots": lambda cell: read_slots(_visible_text(str(cell))),
     "campaign": _visible_text,

@@ -19,6 +19,7 @@ from seckill.features.spreadsheets.remarks import BadFile, Remark
 WITHIN_ROWS = 20
 MAX_COLUMNS = 1000
 _MIN_KNOWN_NAMES = 3
+_PRODUCT_TYPES = ("simple", "variable", "variation", "grouped", "external")
 
 
 class Header(NamedTuple):
@@ -29,10 +30,17 @@ class Header(NamedTuple):
 
 
 def find_header(lines: Iterable[Sequence[object]]) -> Header | None:
-    for number, line in enumerate(islice(lines, WITHIN_ROWS), 1):
+    first_lines = list(islice(lines, WITHIN_ROWS + 1))
+    for number, line in enumerate(first_lines[:WITHIN_ROWS], 1):
         texts = ["" if cell is None else str(cell).strip() for cell in line[:MAX_COLUMNS]]
         plain = [columns.plain(text) for text in texts]
         shop = columns.shop_of(set(plain))
+        if not shop and _is_a_translated_export(plain, first_lines[number : number + 1]):
+            message = _(
+                "This is WooCommerce's export, but its headers are not in English. Set the "
+                "language of your WordPress profile to English, and export it again."
+            )
+            raise BadFile(message)
         known = columns.BY_HEADER[shop]
         names = {position: known[text] for position, text in enumerate(plain) if text in known}
         if len(set(names.values())) >= _MIN_KNOWN_NAMES:
@@ -40,6 +48,13 @@ def find_header(lines: Iterable[Sequence[object]]) -> Header | None:
                 names = {at: "name" if name == "title" else name for at, name in names.items()}
             return _checked(Header(number, texts, names, shop))
     return None
+
+
+def _is_a_translated_export(headers: list[str], next_lines: list[Sequence[object]]) -> bool:
+    """WooCommerce translates its headers, but not the types of product in its second column."""
+    types = [str(cell).partition(",")[0] for line in next_lines for cell in line[1:2]]
+    is_translated = headers[:1] == ["id"] and headers[1:2] != ["type"]
+    return is_translated and any(each in _PRODUCT_TYPES for each in types)
 
 
 def _checked(header: Header) -> Header:

@@ -19,8 +19,10 @@ from inventory.database import PAGE_ROWS
 from inventory.locks import bounded_transaction, locked_sales
 from inventory.models import Goods, Sale
 from inventory.presale import write_requirement
-from seckill.features.spreadsheets import columns, shopify, woocommerce
+from seckill.console.history import label_of
+from seckill.features.spreadsheets import columns, shopify, shops, woocommerce
 from seckill.features.spreadsheets.campaigns import CampaignPlanner, CampaignStep, save_campaigns
+from seckill.features.spreadsheets.cells import name_key
 from seckill.features.spreadsheets.files import read_sheet
 from seckill.features.spreadsheets.listings import Listing, ListingReader
 from seckill.features.spreadsheets.matching import matches, namesakes
@@ -45,7 +47,7 @@ class Step(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        changes = ", ".join(self.changes)
+        changes = ", ".join(label_of(Sale, name) for name in self.changes)
         if self.action == "published":
             differs = _("Published, so left alone. The file differs in: %s") % changes
             return differs if changes else _("Published, and the same")
@@ -105,6 +107,8 @@ def import_sales(
                 if (listing := reader.listing(lines, before))
             ]
             steps = _Planner(sheet, campaigns, defaults, publish).steps(listings)
+            if sheet.header.shop and steps:
+                shops.skip_faulty_products(sheet)
             if sheet.faults:
                 raise BadFile(sheet.faults)
             revisions = [step.revision for step in steps if step.action in ("create", "update")]
@@ -154,6 +158,7 @@ class _Planner:
                 self._warn(listing, steps[-1])
                 rows[id(steps[-1].revision.sale)] = listing.first_row
         self._warn_of_oversights(steps, rows)
+        self._warn_of_second_drafts(steps, rows)
         return steps
 
     def _warn_of_oversights(self, steps: list[Step], rows: dict[int, int]) -> None:
@@ -165,6 +170,19 @@ class _Planner:
             message = " ".join(texts)
             for row in filter(None, (rows.get(id(sale)) for sale in each.sales)):
                 self._sheet.warn(row, "", message)
+
+    def _warn_of_second_drafts(self, steps: list[Step], rows: dict[int, int]) -> None:
+        """Without an external ID, a sale whose start was corrected looks like a new one."""
+        in_the_file = [step.revision.sale.pk for step in steps if step.revision.before]
+        others = Sale.objects.real().filter(draft=True, external_id="").exclude(pk__any=in_the_file)
+        names = set(map(name_key, others.values_list("goods__name", flat=True)))
+        message = _(
+            "A draft has this name and another start, so this makes a second one. If you only "
+            "meant to correct the start, delete the old drafts."
+        )
+        for sale in (step.revision.sale for step in steps if step.action == "create"):
+            if name_key(sale.goods.name) in names:
+                self._sheet.warn(rows[id(sale)], "", message)
 
     def _warn(self, listing: Listing, step: Step) -> None:
         if step.action == "published" and step.changes:

@@ -6,6 +6,7 @@ continues the one above. A sale's own cells may be on any of its rows, but they 
 Prices are read last, once the sale is known, because its currency decides what 12.345 means.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -25,7 +26,9 @@ from seckill.features.spreadsheets.sheet import Row, Sheet
 Identity = str | tuple[str, object]
 
 _SENT_BY_PROGRAMS = ("external_id", "sku", "required_claim")  # A program must match these exactly.
-_TOTALS = ("total", "totals", "grandtotal", "sum", "合计", "总计")
+_NEVER_GOODS = ("subtotal", "subtotals", "grandtotal", "小计", "合计", "总计", "共计", "汇总")
+# Excel names a subtotal after its group, as in "Boots Total".
+_TOTAL = re.compile(rf"(\b(totals?|sum)|{'|'.join(_NEVER_GOODS)})\W*$", re.IGNORECASE)
 
 
 class ListedVariant(NamedTuple):
@@ -76,13 +79,15 @@ class ListingReader:
         """Read every cell but the prices, and group the rows by the sale that they name."""
         groups: dict[Identity, list[ListedVariant]] = {}
         known: dict[Identity, dict[str, Any]] = {}  # This has the values of each group so far.
-        key, units_above = None, 0
+        key, units_above, earlier_sums = None, 0, {0}
         for row in self._sheet.rows:
             values = self._read(row, [name for name in row.cells if name not in PRICES])
-            if _is_total(values, units_above):
+            if _is_total(values, units_above - values.get("stock", 0) in earlier_sums):
                 message = _("This may be a sale, or the total of the rows above. Delete a total.")
                 self._fault(row.number, "", message)
-            units_above += values.get("stock", 0)
+            else:
+                earlier_sums.add(units_above)
+                units_above += values.get("stock", 0)
             if key is None or not _continues(known[key], values):
                 starts_at = (self._defaults | values | span_of(values)).get("starts_at")
                 key = identity(values.get("external_id", ""), values.get("name", ""), starts_at)
@@ -153,9 +158,12 @@ def _exported_prices(sale: Sale) -> dict[object, Decimal]:
     return {str(price): price for price in prices if price}
 
 
-def _is_total(values: dict[str, Any], units_above: int) -> bool:
-    label = values.get("name", values.get("external_id", ""))
-    return values.get("stock") == units_above and plain(label) in _TOTALS
+def _is_total(values: dict[str, Any], adds_up: bool) -> bool:
+    """`adds_up` says whether its stock is the sum of the rows just above it."""
+    labels = [values.get(name, "") for name in ("external_id", "name", "sku", "variant")]
+    if any(plain(label) in _NEVER_GOODS for label in labels):
+        return True
+    return adds_up and bool(values.get("stock")) and any(map(_TOTAL.search, labels))
 
 
 def _continues(last: dict[str, Any], values: dict[str, Any]) -> bool:

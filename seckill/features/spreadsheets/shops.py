@@ -1,29 +1,35 @@
 """Fits a shop's products to Seckill's sales, in the ways that all shops' exports need.
 
-A shop allows what a sale does not: stock below zero, variants without SKUs, long descriptions in
-HTML, and a list price for each variant. Refusing the whole catalogue for one of those would help
-nobody, so each is altered in the safe direction, with a warning.
+A shop allows what a sale does not: stock below zero, variants without SKUs of their own, long texts
+in HTML, and a list price for each variant. Refusing the whole catalogue for one of those would help
+nobody, so each is altered in the safe direction, with a warning. A product that still does not fit
+is skipped, with a warning too.
 """
 
 import contextlib
 import html
 import re
+from collections import Counter
 
-from django.core.exceptions import SuspiciousOperation
+from django.core.exceptions import SuspiciousOperation, ValidationError
 from django.utils.html import strip_tags
 from django.utils.text import Truncator, slugify
 from django.utils.translation import gettext as _
 
-from inventory.models import MAX_DESCRIPTION_LENGTH
-from seckill.features.spreadsheets.columns import OPTIONS, TEMPLATE
+from inventory.models import MAX_DESCRIPTION_LENGTH, Goods, sku_key
+from seckill.features.spreadsheets.columns import OF_A_VARIANT, OPTIONS, TEMPLATE
 from seckill.features.spreadsheets.sheet import Row, Sheet
+
+_LONGEST = {"name": 200, "variant": 200, "description": MAX_DESCRIPTION_LENGTH}
+_FROM_THE_SHOP = (*OF_A_VARIANT, "external_id", "name", "description", "list_price")
 
 
 def fit_product(sheet: Sheet, rows: list[Row]) -> list[Row]:
     """Turn one product's rows into the template's."""
     variants = [row for row in rows if row.is_variant]
+    skus = Counter(_sku_of(row) for row in variants)
     for row in variants:
-        _name_variant(sheet, row, needs_sku=len(variants) > 1)
+        _name_variant(sheet, row, needs_sku=len(variants) > 1, is_shared=skus[_sku_of(row)] > 1)
         _fit_stock(sheet, row)
     for row in variants[1:]:
         list_price = row.cells.pop("list_price", None)
@@ -31,7 +37,12 @@ def fit_product(sheet: Sheet, rows: list[Row]) -> list[Row]:
             message = _("A sale has one list price, its first variant's, so this one is dropped.")
             sheet.warn(row.number, "list_price", message)
     for row in rows:
-        _fit_description(sheet, row)
+        _fit_description(row)
+        _fit_picture(sheet, row)
+        for column, length in _LONGEST.items():
+            if len(text := str(row.cells.get(column, ""))) > length:
+                row.cells[column] = Truncator(text).chars(length)
+                sheet.warn(row.number, column, _("This is cut to %d characters.") % length)
         for name in row.cells.keys() - TEMPLATE:
             del row.cells[name]
     return rows
@@ -48,14 +59,31 @@ def drop_pictures(sheet: Sheet, row: Row) -> None:
     sheet.warn(row.number, "picture_url", _("A sale has one picture, so only the first is kept."))
 
 
-def _name_variant(sheet: Sheet, row: Row, *, needs_sku: bool) -> None:
+def skip_faulty_products(sheet: Sheet) -> None:
+    """Such a product has no step in the plan. A fault in a column that the operator added stays."""
+    own = {sheet.headers.get(column, column) for column in _FROM_THE_SHOP}
+    for fault in [each for each in sheet.faults if each.row and each.column in own]:
+        sheet.faults.remove(fault)
+        message = _("The product is skipped. %s") % fault.message
+        sheet.warnings.append(fault._replace(message=message))
+
+
+def _sku_of(row: Row) -> str:
+    return sku_key(str(row.cells.get("sku", "")))
+
+
+def _name_variant(sheet: Sheet, row: Row, *, needs_sku: bool, is_shared: bool) -> None:
     cells = row.cells
     name = " / ".join(str(cells[option]) for option in OPTIONS if option in cells)
     if name and name != "Default Title":
         cells["variant"] = name
-    if needs_sku and "sku" not in cells:
-        words = f"{cells.get('external_id', '')} {name.replace('.', '-')}"
-        cells["sku"] = slugify(words, allow_unicode=True)
+    options = slugify(name.replace(".", "-"), allow_unicode=True)
+    if is_shared and "sku" in cells:
+        cells["sku"] = f"{cells['sku']}-{options}"
+        message = _("Several variants share this SKU, so each one's options are added to it.")
+        sheet.warn(row.number, "sku", message)
+    elif needs_sku and "sku" not in cells:
+        cells["sku"] = slugify(f"{cells.get('external_id', '')} {options}", allow_unicode=True)
         message = _("Each of several variants needs a SKU, so one is made from its options.")
         sheet.warn(row.number, "sku", message)
 
@@ -69,14 +97,18 @@ def _fit_stock(sheet: Sheet, row: Row) -> None:
         row.cells["stock"] = 0
 
 
-def _fit_description(sheet: Sheet, row: Row) -> None:
+def _fit_picture(sheet: Sheet, row: Row) -> None:
+    try:
+        Goods._meta.get_field("picture_url").run_validators(row.cells.get("picture_url", ""))
+    except ValidationError:
+        del row.cells["picture_url"]
+        sheet.warn(row.number, "picture_url", _("This address cannot be used, so it is dropped."))
+
+
+def _fit_description(row: Row) -> None:
     if "description" not in row.cells:
         return
     text = re.sub(r"(?=<(br|/p|/li|/div|/h\d)\b)", " ", str(row.cells["description"]))
     with contextlib.suppress(SuspiciousOperation):  # Markup that nests too deeply stays as text.
         text = html.unescape(strip_tags(text))
-    text = " ".join(text.split())
-    row.cells["description"] = Truncator(text).chars(MAX_DESCRIPTION_LENGTH)
-    if len(text) > MAX_DESCRIPTION_LENGTH:
-        message = _("The description is cut to %d characters.") % MAX_DESCRIPTION_LENGTH
-        sheet.warn(row.number, "description", message)
+    row.cells["description"] = " ".join(text.split())

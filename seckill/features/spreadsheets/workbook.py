@@ -10,11 +10,13 @@ import re
 import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from datetime import datetime, time
 from typing import Any
 from zipfile import ZipFile
 
 from django.utils.translation import gettext as _
 from openpyxl.reader.excel import ExcelReader
+from openpyxl.styles.numbers import is_datetime
 from openpyxl.utils.escape import unescape
 
 from seckill.features.spreadsheets.header import MAX_COLUMNS, Header, find_header
@@ -116,6 +118,9 @@ def _value(cell: Any) -> Any:
         return unescape(cell.value)  # Excel writes a carriage return as _x000D_.
     if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
         return str(cell.value).zfill(len(cell.number_format))  # The format shows leading zeros.
+    if isinstance(cell.value, datetime) and cell.value.time() == time():
+        shows_no_clock = is_datetime(cell.number_format.lower()) == "date"
+        return cell.value.date() if shows_no_clock else cell.value
     return cell.value
 
 

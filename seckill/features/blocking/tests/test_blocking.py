@@ -103,3 +103,19 @@ def test_it_needs_both_permissions(shop, client, codename):
         code(shop.post("/api/v1/operator/buyers/block", json=asked, headers=headers)) == "forbidden"
     )
     assert client.post(PAGE, asked).status_code == 403
+
+
+@pytest.mark.parametrize(
+    "typed", ["bot-4, bot-5", "bot-4，bot-5;", "bot-4 bot-5", "bot-5\r\n\r\nbot-4,"]
+)
+def test_a_list_is_read_however_it_is_parted_but_a_known_name_stays_whole(
+    admin_client, shop, typed
+):
+    sale = shop.create_sale(9)
+    for buyer in ("bot-4", "bot-5", "Doe, Jane"):
+        ordered(shop, sale, buyer)
+    page = admin_client.post(PAGE, {"buyers": f"{typed}\nDoe, Jane\nx; y z", "reason": "Bots"})
+    names = [case.buyer for case in page.context["cases"]]
+    assert names == ["Doe, Jane", "bot-4", "bot-5", "x", "y z"]
+    refused = admin_client.post("/admin/inventory/block/add/", {"buyer": "bot-4, bot-5"})
+    assert ("not one buyer" in refused.text, blocked()) == (True, [])

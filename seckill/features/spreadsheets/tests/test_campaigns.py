@@ -162,7 +162,7 @@ def test_a_limit_changes_only_while_all_of_the_campaign_is_a_draft(run):
     assert "(limit 1): Changed" in run(TWO.replace(",2", ",1"), *OPTIONS, "--publish")
     with pytest.raises(CommandError, match="another limit, and published sales"):
         run(TWO, *OPTIONS)
-    assert "differs in: campaign" in run(TWO.replace("Double", "Other"), *OPTIONS)
+    assert "differs in: Campaign" in run(TWO.replace("Double", "Other"), *OPTIONS)
     assert Campaign.objects.get().per_buyer_limit == 1
 
 

@@ -54,8 +54,8 @@ def test_an_edited_file_updates_drafts_and_never_a_published_sale(run, shop):
     shop.operate("PATCH", f"sales/{tea}", {"draft": False})
     edited = CLEAN.replace(",1200,", ",5,").replace("0042", "0043").replace(",7,", ",70,")
     said = run(edited, "--publish")
-    assert "Changed: draft, variants" in said
-    assert "left alone. The file differs in: variants" in said
+    assert "Changed: Draft, Variants" in said
+    assert "left alone. The file differs in: Variants" in said
     assert ordered(shop, shoes, "a", sku="0043")["amount"] == "9.90"
     assert (left_by_variant(shoes), left_by_variant(tea)) == ([5, 2], [7])
     assert_sound(shoes)
@@ -209,7 +209,7 @@ def test_the_manuals_drop_prints_what_the_manual_says_and_sells_out(run, shop, s
 @pytest.mark.parametrize(
     ("price", "stock", "readings"),
     [
-        ("1.200 €", "5", "1200 or 1.2"),
+        ("1.200", "5", "1200 or 1.2"),
         ("1,200", "5", "1200 or 1.2"),
         ("5", "1.000", "1000 or 1"),
         ("9.90", "1.000", "1000 or 1"),

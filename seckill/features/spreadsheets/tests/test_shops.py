@@ -78,7 +78,7 @@ def test_a_negative_or_blank_quantity_of_shopifys_is_no_stock(run, cell, cause):
 
 def test_a_long_description_is_cut_and_reported(run):
     said = run(f"Handle,Title,Description,Price,stock\nmug,Mug,{'x' * 1001},9,4", *OPTIONS)
-    assert "The description is cut to 1000 characters" in said
+    assert "This is cut to 1000 characters" in said
     assert len(Sale.objects.get().goods.description) == 1000
 
 
@@ -138,3 +138,40 @@ def test_what_a_sale_cannot_take_from_woocommerce_is_reported(run, row, warning,
 def test_an_export_with_nothing_to_sell_is_refused_with_the_causes(run):
     with pytest.raises(CommandError, match=r"no sales.\nRow 2.*Only simple and variable"):
         run(WOOCOMMERCE + "3,grouped,set,Set,1", *OPTIONS)
+
+
+def test_what_a_sale_cannot_hold_is_adapted_and_a_product_that_cannot_be_is_skipped(run):
+    header = "Handle,Title,Option1 Value,Variant SKU,Variant Inventory Qty,Variant Price,Image Src"
+    rows = [
+        f"long,{'x' * 210},{'y' * 210},,1,5,https://img.example/{'z' * 500}",
+        *(f"tee,Tee,{size},TEE,1,5," for size in "SM"),
+        *(f"many,Many,{number},,1,5," for number in range(201)),
+        "priceless,Priceless,,,1,,",
+        "huge,Huge,,,99999999,5,",
+    ]
+    said = run("\n".join([header, *rows]), *OPTIONS)
+    assert [(row[0], len(row[1]), row[2]) for row in stored()] == [
+        ("long", 200, ""),
+        ("tee", 3, "TEE-s"),
+        ("tee", 3, "TEE-m"),
+    ]
+    for warning in ("cut to 200", "address cannot be used", "share this SKU", "1 to 200 variants"):
+        assert warning in said
+    assert said.count("The product is skipped.") == 3
+
+
+def test_a_fault_in_a_column_that_the_operator_added_skips_nothing(run):
+    content = (
+        "Handle,Title,Variant Inventory Qty,Variant Price,per_buyer_limit\na,A,1,5,1\nb,B,1,5,x"
+    )
+    with pytest.raises(CommandError, match="Row 3"):
+        run(content, *OPTIONS)
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["ID,Typ,Artikelnummer,Name,Bestand,Regulärer Preis", "ID,类型,SKU,名称,库存,常规售价"],
+)
+def test_an_export_in_another_language_is_named_as_such(run, header):
+    with pytest.raises(CommandError, match="its headers are not in English"):
+        run(f"{header}\n7,simple,T,Tea,3,5", *OPTIONS)
