@@ -22,7 +22,9 @@ SLOW = (
     "seckill/features/refunds/tests/test_books.py::test_each_currency",
     "seckill/features/refunds/tests/test_stories.py::test_a_story_ends_the_same_in_every_order",
     "tests/api/test_schema.py::test_schemathesis",
+    "tests/browser/test_admin_pages.py::test_no_page_overflows",
     "tests/browser/test_parcel.py",
+    "tests/browser/test_storefront.py",
     "tests/browser/test_webkit.py",
     "tests/console/test_every_field.py",
     "tests/inventory/journal/test_faults_of_postgres.py",
@@ -42,7 +44,8 @@ SLOW = (
     "tests/stack/test_up.py",
 )
 LONGEST = ("browser", "loadtests", "preflight", "stack")  # These folders have the longest tests.
-COSTLY = {"demo_stack", "programs_of", "installed", "node_project", "branded", "providers"}
+COSTLY = {name: name for name in ("demo_stack", "programs_of", "installed", "branded", "providers")}
+COSTLY["node_project"] = "branded"  # Some tests need both.
 
 
 def pytest_addoption(parser):
@@ -58,7 +61,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.nodeid.startswith(SLOW):
             item.add_marker(pytest.mark.slow)
-        for name in COSTLY.intersection(item.fixturenames):
+        for name in {COSTLY[each] for each in item.fixturenames if each in COSTLY}:
             item.add_marker(pytest.mark.xdist_group(name))
     items.sort(key=lambda item: "gate_urls" in item.fixturenames)
     items.sort(key=lambda item: item.path.parent.name not in LONGEST)

@@ -1,6 +1,8 @@
 import contextlib
 import gc
 import os
+import shutil
+import subprocess
 import time
 
 import pytest
@@ -23,7 +25,9 @@ from seckill.features.tickets import captcha
 from seckill.gate import tickets
 from seckill.gate.eligibility import READ_BLOCKS_EVERY_S
 from seckill.management.home import Home
+from seckill.pages.assets import FOLDER
 from tests import providers
+from tests.deployment import ROOT
 from tests.support import running_gate
 
 django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
@@ -223,3 +227,14 @@ def demo_stack(request):
 def live_shop(demo_stack):
     with Shop(demo_stack.url, demo_stack.settings) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def node_project(tmp_path_factory):
+    """A project that has installed the tools, and the client as the manual says."""
+    if not shutil.which("npm"):
+        pytest.skip("These tests need Node 20 or newer, with npm.")
+    folder = shutil.copytree(ROOT / "tests/scripts", tmp_path_factory.mktemp("node") / "project")
+    command = ["npm", "install", "--no-audit", "--prefer-offline", "--install-links", FOLDER]
+    subprocess.run(command, cwd=folder, check=True)
+    return folder

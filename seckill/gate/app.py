@@ -26,6 +26,7 @@ from seckill.gate.purchases import PurchaseRoutes
 from seckill.gate.routing import Outcome, handlers_of
 from seckill.gate.runtime import Runtime
 from seckill.gate.sale_state import SaleRoutes
+from seckill.gate.sign_in_status import SignInRoutes
 from seckill.http.bodies import MAX_BODY_BYTES, max_body_bytes, too_large
 from seckill.http.headers import PREFLIGHT
 from seckill.http.messages import Answer, Request, SendAnswer, path_of, problem_answer
@@ -35,7 +36,15 @@ from seckill.management.startup import check_configuration
 logger = logging.getLogger(__name__)
 
 MAX_REMEMBERED_PATH = 200
-_CORE_ROUTES = [HealthRoutes, OrderRoutes, PageRoutes, PaymentRoutes, PurchaseRoutes, SaleRoutes]
+_CORE_ROUTES = [
+    HealthRoutes,
+    OrderRoutes,
+    PageRoutes,
+    PaymentRoutes,
+    PurchaseRoutes,
+    SaleRoutes,
+    SignInRoutes,
+]
 
 
 def route_classes() -> list[Any]:

@@ -136,6 +136,8 @@ WORDS = {
     "retrying": _("No answer yet. Trying again; you will not buy twice."),
     "reserved": _("Reserved for you. Writing your order…"),
     "won": _("You got it!"),
+    "won_another": _("Your order is for {name}, which you chose earlier."),
+    "sign_in_is_down": _("The shop's sign-in does not answer. This page keeps trying."),
     "won_free": _("You got it! There is nothing to pay."),
     "no_orders": _("You have no orders or entries."),
     "from_raffle": _("You won this in the raffle."),

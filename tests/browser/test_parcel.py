@@ -30,7 +30,7 @@ def mail():
 @pytest.fixture
 def site(mail):
     with StripeStandIn() as stripe:
-        settings = {"SECKILL_SIGN_IN_URL": "https://shop.example/sign-in?next={return_to}"}
+        settings = {"SECKILL_SIGN_IN_URL": "https://127.0.0.1:1/sign-in?next={return_to}"}
         with throwaway_stack(
             web=1, workers=1, **settings, **stripe.settings, **mail.settings
         ) as stack:
@@ -48,7 +48,7 @@ def sign_in_at_the_shop(page, token):
         (back,) = parse_qs(urlsplit(route.request.url).query)["next"]
         route.fulfill(status=302, headers={"Location": f"{back}#token={token}"})
 
-    page.route("https://shop.example/**", send_back)
+    page.route("https://127.0.0.1:1/**", send_back)
     page.click("#sign-in")
 
 

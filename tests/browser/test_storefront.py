@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from loadtests.shop import Shop, throwaway_stack, wait_for
-from tests.support import later, place, stored, win_soon
+from tests.support import later, place, stored, win, win_soon
 
 NAME = "Tea & <Co>"
 PHONE = {"viewport": {"width": 360, "height": 560}}
@@ -29,9 +29,14 @@ class ShopsSite(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.sign_ins, self.next_token = f"http://127.0.0.1:{self.server_port}", 0, None
+        self.status = 200
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.send_response(self.server.status)
+        self.end_headers()
+
     def do_GET(self):
         back = parse_qs(urlsplit(self.path).query).get("next")
         self.send_response(302 if back else 200)
@@ -40,7 +45,7 @@ class Handler(BaseHTTPRequestHandler):
             self.server.sign_ins += 1
             self.send_header("Location", f"{back[0]}#token={self.server.next_token()}")
         self.end_headers()
-        self.wfile.write(b":root { --accent: rgb(0, 100, 0); }")
+        self.wfile.write(b":root { --accent: rgb(0, 100, 0); --price: #0b6e4f; }")
 
     def log_message(self, *args):
         pass
@@ -271,3 +276,117 @@ def test_neither_a_reload_nor_waking_flashes_a_false_message(page, visit):
     assert [
         text for text in page.evaluate("[...said]") if re.match("Buying|No answer", text or "")
     ] == []
+
+
+def test_a_renewal_waits_while_the_page_is_offline_or_the_sign_in_is_down(
+    page, live_shop, shops_site, token, monkeypatch
+):
+    shops_site.next_token = lambda: token(300)
+    monkeypatch.setattr(shops_site, "status", 503)
+    wait_for(lambda: live_shop.get("/sign-in-status").status_code == 503, every=0.2)
+    page.goto(f"/sales/{live_shop.create_sale(1)}/#token={token(40)}")
+    expect(page.locator("#trouble")).to_contain_text("sign-in does not answer", timeout=60_000)
+    page.context.set_offline(True)
+    shops_site.status = 200
+    wait_for(lambda: live_shop.get("/sign-in-status").status_code == 200, every=0.2)
+    page.wait_for_event("requestfailed", lambda request: "sign-in-status" in request.url)
+    expect(page.locator("#name")).to_be_visible()
+    assert shops_site.sign_ins == 0
+    page.context.set_offline(False)
+    wait_for(lambda: page.wait_for_timeout(200) or shops_site.sign_ins == 1, 60)
+    expect(page.locator("#sign-out")).to_be_visible()
+
+
+def test_your_orders_has_dates_and_pay_and_offers_a_sign_in_once_the_token_is_over(
+    page, live_shop, link, token
+):
+    sale = live_shop.create_sale(1)
+    order = stored(live_shop, "olga", win_soon(live_shop, sale, "olga"))
+    page.goto(link(sale, "olga"))
+    page.get_by_role("link", name="Your orders").click()
+    expect(page.locator(".since")).to_contain_text(order["created_at"][:4])
+    page.get_by_role("link", name="Pay", exact=True).click()
+    expect(page.locator(".order")).to_be_focused()
+    page.goto(f"/orders/#token={token(-5)}")
+    expect(page.locator("#notice")).to_contain_text("Sign in again")
+    expect(page.locator("#sign-in")).to_be_visible()
+    expect(page.locator("#sign-out")).to_be_hidden()
+
+
+def test_on_a_phone_the_order_is_clear_of_the_bar_however_late_the_sale_comes(
+    new_page, live_shop, link
+):
+    page, sale, held = new_page(**PHONE), live_shop.create_sale(dict.fromkeys("ABCDEFGHI", 1)), []
+    order = stored(live_shop, "ann", win(live_shop, sale, "ann", sku="A"))
+    live_shop.pay(order)
+    page.route(f"**/api/v1/sales/{sale}", lambda route: held.append(route), times=1)
+    page.goto(link(sale, "ann").replace("#", f"?order={order['id']}#"))
+    expect(page.locator(".order .status")).to_have_text("Paid")
+    held[0].continue_()
+    expect(page.locator("#variants label")).to_have_count(9)
+    card, bar = (page.locator(each).bounding_box() for each in (".order", ".bar"))
+    assert 0 <= card["y"] < card["y"] + card["height"] <= bar["y"]
+
+
+def test_the_next_buyer_inherits_no_choice(page, live_shop, link):
+    sale = live_shop.create_sale({"S": 5, "L": 5})
+    page.goto(link(sale, "ann"))
+    page.check("[value=L]")
+    page.goto(link(sale, "bob"))
+    expect(page.locator("#buyer")).to_have_text("bob")
+    expect(page.locator("#variants :checked")).to_have_count(0)
+
+
+def test_a_win_of_an_earlier_try_names_its_size(page, live_shop, link):
+    sale = live_shop.create_sale({"S": 5, "L": 5})
+    page.goto(link(sale, "ann"))
+    page.check("[value=L]")
+    stored(live_shop, "ann", win(live_shop, sale, "ann", sku="S"))
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    says(page, "Your order is for S")
+
+
+def test_with_storage_blocked_a_buyer_can_still_buy(page, live_shop, link):
+    page.add_init_script(
+        """for (const name of ["localStorage", "sessionStorage"]) {
+          const get = () => { throw new DOMException("", "SecurityError"); };
+          Object.defineProperty(window, name, { get });
+        }"""
+    )
+    page.goto(link(live_shop.create_sale(1), "ann"))
+    page.click("#buy")
+    says(page, "You got it!")
+
+
+def test_the_language_menu_closes(page):
+    page.goto("/")
+    for close in (lambda: page.keyboard.press("Escape"), lambda: page.click("h1")):
+        page.click(".language summary")
+        expect(page.locator(".language div")).to_be_visible()
+        close()
+        expect(page.locator(".language div")).to_be_hidden()
+
+
+def test_a_wordmark_stands_for_the_shops_name(page):
+    wide = '<svg xmlns="http://www.w3.org/2000/svg" width="300" height="60"/>'
+    page.route("**/icon.svg", lambda route: route.fulfill(body=wide, content_type="image/svg+xml"))
+    page.goto("/")
+    expect(page.locator("header > a > span")).to_have_css("width", "1px")
+    expect(page.get_by_role("link", name=NAME)).to_be_visible()
+
+
+@pytest.mark.parametrize("mode", ["light", "dark"])
+@pytest.mark.parametrize("is_branded", [False, True], ids=["plain", "branded"])
+def test_axe_finds_nothing_on_any_page(new_page, live_shop, link, node_project, mode, is_branded):
+    page, campaign = new_page(color_scheme=mode), live_shop.create_campaign(2)
+    if not is_branded:
+        page.route("**/*v1.css*", lambda route: route.fulfill(body="", content_type="text/css"))
+    sale = live_shop.create_sale({"S": 5, "L": 0}, campaign=campaign, list_price="20.00")
+    stored(live_shop, "ann", win(live_shop, sale, "ann", sku="S"))
+    pages = {link(sale, "ann"): ".order", "/": "#pending section", "/orders/": "#orders section"}
+    for path, shown in (pages | {f"/campaigns/{campaign}/": "#cards li"}).items():
+        page.goto(path)
+        expect(page.locator(shown).first).to_be_visible()
+        page.evaluate((node_project / "node_modules/axe-core/axe.min.js").read_text())
+        found = page.evaluate("axe.run({ preload: false })")["violations"]
+        assert [(each["id"], each["nodes"][0]["html"]) for each in found] == [], path

@@ -167,7 +167,9 @@ function assertions(device, ever) {
     refused_unanswered: isTrying,
     refused_interrupted: isTrying,
     bad_quantity: () => atLimit(state.choice.quantity) || state.choice.quantity < 1,
-    won: () => ever((then) => then.awaitsPayment.includes(buyer), SALE_LAG_MS),
+    won: () =>
+      ever((then) => then.awaitsPayment.includes(buyer), SALE_LAG_MS) && state.orders.some(({ sku }) => !sku || (state.choice.sku ?? sku) === sku),
+    won_another: () => ever((then) => then.awaitsPayment.includes(buyer), SALE_LAG_MS),
     reserved: () => world.ordersOf(buyer).length > 0,
     your_turn: () => hasPlace() && saleWas("open"),
     has_place: hasPlace,

@@ -2,11 +2,8 @@
 
 import json
 import re
-import shutil
 import subprocess
 from pathlib import Path
-
-import pytest
 
 from loadtests.shop import wait_for
 from loadtests.stand_ins.stripe import StripeStandIn
@@ -22,16 +19,6 @@ def run(folder, *command):
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
-
-
-@pytest.fixture(scope="module")
-def node_project(tmp_path_factory):
-    """A project that has installed the tools, and the client as the manual says."""
-    if not shutil.which("npm"):
-        pytest.skip("These tests need Node 20 or newer, with npm.")
-    folder = shutil.copytree(HERE, tmp_path_factory.mktemp("node") / "project")
-    run(folder, "npm", "install", "--no-audit", "--prefer-offline", "--install-links", FOLDER)
-    return folder
 
 
 def test_a_typed_program_buys_from_node(node_project, shop, start_provider):

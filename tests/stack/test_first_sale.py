@@ -19,6 +19,8 @@ def blocks(kind):
 def test_the_page_leads_to_a_branded_sale_with_sign_in_and_payment(tmp_path, monkeypatch):
     settings = dict(line.split("=", 1) for line in "".join(blocks("ini")).splitlines())
     del settings["SECKILL_PUBLIC_URL"]  # This stack has another port.
+    sign_in = settings["SECKILL_SIGN_IN_URL"]  # Seckill calls it, so it must be on this machine.
+    settings["SECKILL_SIGN_IN_URL"] = sign_in.replace("shop.example", "127.0.0.1:1")
     with (
         StripeStandIn() as stripe,
         throwaway_stack(web=1, workers=1, **settings | stripe.settings) as stack,

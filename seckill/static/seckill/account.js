@@ -2,6 +2,7 @@
 import { buyerOf } from "./client.js";
 import { setText } from "./dom.js";
 import { element, page, words } from "./format.js";
+import "./look.js";
 import { keepToken, keptToken } from "./session.js";
 
 export const buyerNamedBy = (token) => buyerOf(token, page.buyerClaim);

@@ -2,7 +2,7 @@
 // named channels, and each channel has only one open at a time.
 import { requestOf } from "./attempt.js";
 import { isRaffle, mayStillWin } from "./entries.js";
-import { chosenVariant, isLeavingToRenew, isOfAnEarlierSlot, isShort, markOf, phaseOf, standingRefusal, timetableOf } from "./facts.js";
+import { chosenVariant, isLeavingToRenew, isOfAnEarlierSlot, isShort, markOf, mustRenew, phaseOf, standingRefusal, timetableOf } from "./facts.js";
 
 const SALE_EVERY_MS = 2000;
 const NEW_SLOT_MS = 200;
@@ -14,7 +14,9 @@ const MAY_HAVE_AN_ORDER = ["unanswered", "idempotency_key_reused", "limit_reache
 /** Returns each request that is due, paired with its channel. */
 export function dueCalls(state) {
   if (isLeavingToRenew(state)) return [];
-  const wanted = Object.entries(CHANNELS).map(([channel, next]) => [channel, next(state), state.calls[channel]]);
+  const hasNoToken = mustRenew(state) && state.buyer.endsAt <= state.now;
+  const channels = hasNoToken ? { sale: CHANNELS.sale, signIn: CHANNELS.signIn } : CHANNELS;
+  const wanted = Object.entries(channels).map(([channel, next]) => [channel, next(state), state.calls[channel]]);
   // The distance is absolute, because the estimate of the server's time may step back.
   const isDue = ([, next, last]) => next && (!last || (!last.isOpen && Math.abs(state.now - last.sentAt) >= next.afterMs));
   return wanted.filter(isDue).map(([channel, { request }]) => [channel, request]);
@@ -28,6 +30,8 @@ const CHANNELS = {
     const afterMs = isUrgent ? NEW_SLOT_MS : SALE_EVERY_MS * (0.75 + (state.calls.sale?.jitter ?? 0) / 2);
     return (state.isVisible || state.attempt) && { request, afterMs };
   },
+
+  signIn: (state) => mustRenew(state) && { request: { method: "GET", path: "/sign-in-status", anonymous: true }, afterMs: ORDERS_SOON_MS },
 
   orders(state) {
     const request = { method: "GET", path: `/api/v1/orders?sale=${state.saleId}` };

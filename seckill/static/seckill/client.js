@@ -1,6 +1,7 @@
 // Calls Seckill's buyer routes, and retries so that a lost answer never buys twice. A shop may use this client on its
 // own pages, or in Node. client.d.ts has its types.
 import { afterAnswer, afterSolving, anotherChallenge, backoffMs, beginAttempt, captchaOf, requestOf } from "./attempt.js";
+import { storageNamed } from "./storage.js";
 
 const TIMEOUT_MS = 10_000;
 const MAX_TRIES = 30;
@@ -39,7 +40,7 @@ export class SeckillClient {
   #lastToken = null;
   #fetch;
 
-  constructor({ baseUrl = "", token = null, storage = usualStorage(), fetch = (...call) => globalThis.fetch(...call) } = {}) {
+  constructor({ baseUrl = "", token = null, storage = storageNamed("localStorage"), fetch = (...call) => globalThis.fetch(...call) } = {}) {
     Object.assign(this, { baseUrl: String(baseUrl).replace(/\/+$/, ""), token, storage });
     this.#fetch = (...call) => fetch(...call); // A browser's own refuses to be called as our method.
   }
@@ -261,17 +262,6 @@ export class SeckillClient {
     const token = typeof this.token === "function" ? this.#lastToken : this.token;
     return `seckill:${saleId}:${buyerOf(token)?.id ?? ""}`;
   }
-}
-
-/** Outside a browser, a purchase's key is remembered only for as long as its client exists. */
-function usualStorage() {
-  if (globalThis.window?.localStorage) return localStorage;
-  const items = new Map();
-  return {
-    getItem: (name) => items.get(name) ?? null,
-    setItem: (name, text) => items.set(name, text),
-    removeItem: (name) => items.delete(name),
-  };
 }
 
 function asRefusal({ code, detail, limit, errors, isSpent }) {

@@ -4,6 +4,7 @@ const CLOSED = { sold_out: "sold_out", paused: "paused", ended: "ended", not_sta
 const SALE_REFUSALS = [...Object.keys(CLOSED), "not_enough_stock"];
 const STALE_AFTER_MS = 8000;
 const RENEW_BEFORE_MS = 15_000;
+const SIGN_IN_IS_UP_FOR_MS = 1000;
 
 /** Returns the sale's state at this moment. A sale, and each slot, opens and ends on the second, even between two polls. */
 export function phaseOf(state) {
@@ -163,8 +164,13 @@ export function mustRenew(state) {
   return buyer.endsAt - now <= (renewal.triesLeft === 2 && !isBusy ? RENEW_BEFORE_MS : 0);
 }
 
+/** A sign-in that cannot be reached would put an error in the page's place. So the page asks just before it goes there. */
+export function isSignInUp({ calls: { signIn }, now }) {
+  return Boolean(signIn && !signIn.hasFailed && now - signIn.heardAt < SIGN_IN_IS_UP_FOR_MS);
+}
+
 export function mayRenew({ buyer, renewal }) {
-  return Boolean(buyer && renewal?.token === buyer.token && renewal.triesLeft);
+  return Boolean(buyer && renewal?.triesLeft && renewal.token === buyer.token);
 }
 
 /** Judges a token when this tab first sees it by the server's clock. Seckill's own sessions cannot be renewed. */

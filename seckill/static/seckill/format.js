@@ -36,7 +36,7 @@ export function describeOrder(order, status) {
   const remarks = [status === "paid" && order.refunded_quantity && "partly_refunded", order.refund_due && "refund_due"];
   return {
     total: [order.variant_name || order.sku, total].filter(Boolean).join(" · "),
-    status: [order.payment_processing ? "processing" : status, ...remarks].filter(Boolean).map((word) => words(word)).join(" "),
+    status: [order.payment_processing ? "processing" : status, ...remarks].filter(Boolean).map((word) => words(word)).join(" · "),
   };
 }
 

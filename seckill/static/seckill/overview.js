@@ -1,9 +1,9 @@
 // Keeps a buyer's orders and entries in all sales current, and shows them as cards, for the front page and "Your orders".
 // It asks for nothing while nobody is signed in, or while the page is hidden.
-import { followAccount } from "./account.js";
+import { followAccount, showAccount } from "./account.js";
 import { SeckillClient } from "./client.js";
 import { childrenFor, say, setText } from "./dom.js";
-import { describeAddress, describeDeadline, describeEntry, describeOrder, words } from "./format.js";
+import { describeAddress, describeDeadline, describeEntry, describeOrder, formatTime, page, words } from "./format.js";
 import { pendingSaleIds } from "./holdings.js";
 
 const READ_EVERY_MS = 15_000;
@@ -50,6 +50,7 @@ export class Overview {
     const found = await read.catch(({ code }) => ({ problem: code === "unauthenticated" ? `refused_${code}` : "orders_out_of_touch" }));
     if (read !== this.#openRead) return; // The buyer has changed meanwhile, or has asked for more.
     [this.#state, this.#openRead] = [{ ...this.#state, ...found }, null];
+    if (found.problem === "refused_unauthenticated") showAccount(null, page.signInUrl);
     this.showAgain();
   }
 
@@ -99,7 +100,7 @@ async function readPages(client, path, pages) {
 /** Each card leads to its sale's page, where an order gets its address, and is paid or cancelled. */
 export function showCards(list, cards, now) {
   childrenFor(list, "own-card", cards.map(({ key }) => key)).forEach((panel, index) => {
-    const { saleId, sale, order, status, mayPay, needsAddress, entry, sentence } = cards[index];
+    const { saleId, sale, since, order, status, mayPay, needsAddress, entry, sentence } = cards[index];
     const part = (selector) => panel.querySelector(selector);
     const described = order && describeOrder(order, status);
     setText(part("a"), order?.name || sale?.name || words("sale_number", { sale: saleId }));
@@ -111,6 +112,8 @@ export function showCards(list, cards, now) {
     setText(part(".deadline"), mayPay ? describeDeadline(order, now) : "");
     setText(part(".address"), order ? describeAddress(order) : "");
     childrenFor(part(".address-editor"), "address-link", needsAddress ? [order.id] : []).forEach((link) => (link.href = part("a").href));
+    Object.assign(part(".pay"), { href: part("a").href, hidden: !mayPay || needsAddress });
+    setText(part(".since"), formatTime(since));
     setText(part(".order-id"), order?.id ?? "");
     part(".order-id").parentElement.hidden = !order;
     panel.dataset.status = status ?? entry.state;

@@ -36,6 +36,7 @@ export function render(state) {
 
 function renderAccount({ buyer, command }, view) {
   showAccount(buyer, !page.preview);
+  element("own-orders").hidden = !buyer;
   const form = element("login");
   form.querySelector("button").disabled = command?.stage === "send";
   if (form.hidden !== view.isSigningIn) return;
@@ -174,9 +175,10 @@ function renderOrders({ now, sale }, views) {
   views.forEach(({ order, status, ...view }, index) => {
     const card = cards[index];
     const part = (name) => card.querySelector(`.${name}`);
-    const isNews = !card.dataset.status && (view.mayCancel || view.address.form || order.id === ORDER_COME_BACK_TO);
+    // The page has its final height only once the sale is shown.
+    const isNews = sale && !card.dataset.isPlaced && (view.mayCancel || view.address.form || order.id === ORDER_COME_BACK_TO);
     const texts = { "order-id": order.id, ...describeOrder(order, status) };
-    card.dataset.status = status;
+    Object.assign(card.dataset, { status, isPlaced: sale ? "yes" : "" });
     for (const [name, text] of Object.entries(texts)) setText(part(name), text);
     setText(part("deadline"), view.mayPay && sale ? describeDeadline(order, now) : "");
     part("checkout")?.setAttribute("href", page.checkoutUrl.replaceAll("{order_id}", order.id));
@@ -190,7 +192,9 @@ function renderOrders({ now, sale }, views) {
     renderLapse(part("lapse"), view.wait);
     say(part("failure"), view.failure);
     ask(part("question"), view.isConfirming);
-    if (isNews) card.focus();
+    if (!isNews) return;
+    card.focus({ preventScroll: true });
+    card.scrollIntoView({ block: "nearest" });
   });
 }
 

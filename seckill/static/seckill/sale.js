@@ -5,10 +5,10 @@ import { dueCalls } from "./calls.js";
 import { SeckillClient, thisDevice } from "./client.js";
 import { checkDraw, checkRaffle } from "./draw.js";
 import { isRaffle } from "./entries.js";
-import { markOf, mustRenew } from "./facts.js";
+import { isSignInUp, markOf, mustRenew } from "./facts.js";
 import { element, page, replaceBrokenPictures } from "./format.js";
 import { render } from "./render.js";
-import { keepToken, keptToken } from "./session.js";
+import { forAllTabs, forThisTab, keepToken, keptToken } from "./session.js";
 import { initialState, transition } from "./state.js";
 
 const TICK_MS = 100;
@@ -19,7 +19,7 @@ const client = new SeckillClient();
 let current = initialState(page);
 let lastCallId = 0;
 let drawChecked = "";
-let choiceHeard = localStorage.getItem(CHOICE_SLOT);
+let choiceHeard = forAllTabs.getItem(CHOICE_SLOT);
 
 function apply(event) {
   current = transition(current, { ...event, now: Number.isFinite(client.now()) ? client.now() : Date.now() });
@@ -34,11 +34,11 @@ function identify(token) {
 function tellChoice() {
   if (current.sale?.entry !== "queue") return;
   choiceHeard = JSON.stringify({ saleId: page.saleId, choice: current.choice, at: Date.now() });
-  localStorage.setItem(CHOICE_SLOT, choiceHeard);
+  forAllTabs.setItem(CHOICE_SLOT, choiceHeard);
 }
 
 function hearChoice() {
-  const told = localStorage.getItem(CHOICE_SLOT);
+  const told = forAllTabs.getItem(CHOICE_SLOT);
   if (!told || told === choiceHeard) return;
   const { saleId, choice } = JSON.parse((choiceHeard = told));
   if (saleId === page.saleId) apply({ type: "choseInAnotherTab", choice });
@@ -55,8 +55,8 @@ function dispatch(event) {
   client.token = current.buyer?.token ?? null;
   if (client.token !== token) keepToken(client.token);
   // The other tabs hear of any change to the storage.
-  if (before.orders && newsOf(before) !== newsOf(current)) localStorage.setItem(NEWS_SLOT, Math.random());
-  if (mustRenew(current)) {
+  if (before.orders && newsOf(before) !== newsOf(current)) forAllTabs.setItem(NEWS_SLOT, Math.random());
+  if (mustRenew(current) && isSignInUp(current)) {
     apply({ type: "leftToRenew" });
     location.replace(signInUrl());
   }
@@ -164,14 +164,14 @@ function listen() {
   // Only this tab's own reload, or its renewal of a token, carries a purchase on. Any other visit needs a new click.
   addEventListener("pagehide", () => {
     const { attempt, choice, spentKeys, renewal, buyer } = current;
-    sessionStorage.setItem(TAB_SLOT, JSON.stringify({ attempt, choice, spentKeys, renewal, buyerId: buyer?.id, leftAt: Date.now() }));
+    forThisTab.setItem(TAB_SLOT, JSON.stringify({ attempt, choice, spentKeys, renewal, buyerId: buyer?.id, leftAt: Date.now() }));
   });
   setInterval(() => dispatch({ type: "tick" }), TICK_MS);
 }
 
 function start() {
-  const saved = JSON.parse(sessionStorage.getItem(TAB_SLOT));
-  sessionStorage.removeItem(TAB_SLOT);
+  const saved = JSON.parse(forThisTab.getItem(TAB_SLOT));
+  forThisTab.removeItem(TAB_SLOT);
   identify(keptToken());
   if (saved) apply({ type: "reloaded", ...saved, awayMs: Date.now() - saved.leftAt });
   listen();

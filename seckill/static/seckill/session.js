@@ -1,12 +1,15 @@
 // Keeps the buyer's token where all tabs share it. A shop hands the token over in the URL's fragment, which a browser
 // sends to no server.
-const TOKEN_SLOT = "seckill:token";
+import { storageNamed } from "./storage.js";
 
-export const keptToken = () => localStorage.getItem(TOKEN_SLOT);
+const TOKEN_SLOT = "seckill:token";
+export const [forAllTabs, forThisTab] = ["localStorage", "sessionStorage"].map(storageNamed);
+
+export const keptToken = () => forAllTabs.getItem(TOKEN_SLOT);
 
 export function keepToken(token) {
-  if (token) localStorage.setItem(TOKEN_SLOT, token);
-  else localStorage.removeItem(TOKEN_SLOT);
+  if (token) forAllTabs.setItem(TOKEN_SLOT, token);
+  else forAllTabs.removeItem(TOKEN_SLOT);
 }
 
 function takeTokenFromUrl() {

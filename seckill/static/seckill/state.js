@@ -25,6 +25,7 @@ const CLICK_LASTS_MS = 90_000;
 const RELOAD_TAKES_MS = 15_000;
 const ASLEEP_AFTER_MS = 5000; // A page that is awake has ten events a second.
 const READS = ["sale", "orders", "place", "entry"];
+const NO_CHOICE = { sku: undefined, quantity: 1 };
 
 const NOBODY = {
   buyer: null,
@@ -43,8 +44,7 @@ const NOBODY = {
 };
 
 export function initialState({ saleId, hasGuests, hasCheckouts, signInUrl }) {
-  const choice = { sku: undefined, quantity: 1 };
-  return { ...NOBODY, saleId, hasGuests, hasCheckouts, signInUrl, choice, hasChosen: false, renewal: null, sale: null, isGone: false, isVisible: true, calls: {}, now: 0 };
+  return { ...NOBODY, saleId, hasGuests, hasCheckouts, signInUrl, choice: NO_CHOICE, hasChosen: false, renewal: null, sale: null, isGone: false, isVisible: true, calls: {}, now: 0 };
 }
 
 export function transition(before, event) {
@@ -68,7 +68,8 @@ const EVENTS = {
   reloaded(state, { attempt, choice, spentKeys = 0, renewal = null, buyerId, awayMs }) {
     const isSameBuyer = buyerId && buyerId === state.buyer?.id;
     const goesOn = isSameBuyer && awayMs >= 0 && awayMs < (renewal?.isLeaving ? CLICK_LASTS_MS : RELOAD_TAKES_MS);
-    const kept = { choice, spentKeys: isSameBuyer ? spentKeys : 0, renewal: renewal && { ...renewal, isLeaving: false } };
+    // A choice that was made before signing in is carried on too, but never another buyer's.
+    const kept = { choice: isSameBuyer || !buyerId ? choice : NO_CHOICE, spentKeys: isSameBuyer ? spentKeys : 0, renewal: renewal && { ...renewal, isLeaving: false } };
     return { ...state, ...kept, hasChosen: Boolean(goesOn && attempt), attempt: goesOn ? attempt : null };
   },
 
@@ -141,6 +142,7 @@ const ANSWERS = {
     const isDrawNews = state.sale && (state.sale.draw_state !== sale.draw_state || isGivenOut);
     return askAgain({ ...state, sale, isGone: false }, ...(isDrawNews ? ["entry"] : []));
   },
+  signIn: (state) => state,
   orders: (state, { body }) => (body ? withOrders(state, body.results) : state),
   refresh: (state, { body }) => (body ? withOrders(state, [body]) : state),
   place: (state, { body, mayRetry }) => (mayRetry ? state : withPlace(state, body, "place")),
@@ -186,7 +188,8 @@ const ANSWERS = {
 
 function withBuyer(state, buyer) {
   if (buyer && buyer.id === state.buyer?.id) return { ...state, buyer, calls: without(state.calls, "orders") };
-  return { ...state, ...NOBODY, buyer, calls: state.calls.sale ? { sale: state.calls.sale } : {} };
+  const choice = state.buyer ? { choice: NO_CHOICE, hasChosen: false } : {};
+  return { ...state, ...NOBODY, ...choice, buyer, calls: state.calls.sale ? { sale: state.calls.sale } : {} };
 }
 
 function withOrders(before, found) {

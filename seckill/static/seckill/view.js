@@ -27,6 +27,7 @@ import {
   limitReached,
   mostUnits,
   mustAskForMore,
+  mustRenew,
   phaseOf,
   secondsOfTurn,
   shownStatusOf,
@@ -115,6 +116,7 @@ function raffleNoteOf(state, entry) {
 
 function troubleOf(state) {
   if (isOutOfTouch(state)) return bad("out_of_touch");
+  if (mustRenew(state) && state.calls.signIn?.hasFailed) return bad("sign_in_is_down");
   return state.calls.orders?.hasFailed ? bad("orders_out_of_touch") : null;
 }
 
@@ -129,7 +131,7 @@ function messageOf(state, phase) {
   if (refusal && !(phase === "ended" && ASKS_FOR_A_PRESS.includes(refusal.code))) return refusalOf(state, refusal.code, phase);
   if (!phase) return null;
   const hasWon = mustAskForMore(state) || limitReached(state) || phase !== "open";
-  if (!attempt && hasWon && orders?.some((order) => isPayable(order, now))) return good("won");
+  if (!attempt && hasWon && orders?.some((order) => isPayable(order, now))) return winOf(state);
   if (!attempt && hasWon && orders?.[0]?.status === "paid" && Number(orders[0].amount) === 0) return good("won_free");
   if (phase === "ended") return plain("refused_ended");
   if (!attempt && (mustAskForMore(state) || limitReached(state))) return null;
@@ -142,6 +144,12 @@ function messageOf(state, phase) {
   if (attempt) return plain({ join: "joining", wait: "finding_place" }[attempt.step] ?? "buying");
   if (outlookOf(state, phase)) return plain(outlookOf(state, phase));
   return ["sold_out", "paused"].includes(phase) ? plain(`refused_${phase}`) : shortage || null;
+}
+
+/** An earlier try may have won, for another variant than the one that is chosen now. */
+function winOf({ orders, choice, now }) {
+  const order = orders.find((each) => isPayable(each, now));
+  return choice.sku && order.sku && order.sku !== choice.sku ? good("won_another", { name: order.variant_name || order.sku }) : good("won");
 }
 
 function refusalOf(state, code, phase) {
