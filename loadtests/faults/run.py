@@ -141,7 +141,9 @@ def _run(site: Site, fault: Fault, seed: int) -> Result:
         verdicts = judge(scene, fault, is_during=lambda moment: started <= moment <= recovered + 1)
         for each in scene.crowds + scene.side_sales:
             scene.put_away(each.sale_id)
-        return Result(verdicts, recovered - ended, proof, _refused_by_edge(site) - refused_before)
+        if (refused := _refused_by_edge(site)) >= refused_before:  # A restart resets the count.
+            refused -= refused_before
+        return Result(verdicts, recovered - ended, proof, refused)
 
 
 def _refused_by_edge(site: Site) -> int:

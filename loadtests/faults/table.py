@@ -1,4 +1,4 @@
-"""Runs faults, and prints their results as they come, as the table of docs/guarantees.md.
+"""Runs faults, and prints their results as they come, as a table.
 
 Standard output gets only the table and the verdict. What went wrong goes to standard error.
 """
