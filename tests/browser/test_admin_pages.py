@@ -12,6 +12,8 @@ OVERFLOWING = """() => {
   const lists = innerWidth > 1000 ? ", .results" : "";
   const selector = `html, #content:not(.colMS), .main, .tiles dd${lists}`;
   const found = [...document.querySelectorAll(selector)].filter(isTooWide);
+  const isSqueezed = (each) => each.offsetHeight > 4 * each.offsetWidth;
+  found.push(...[...document.querySelectorAll("#result_list tbody th")].filter(isSqueezed));
   return found.map((each) => each.className || each.tagName);
 }"""
 
