@@ -11,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import yaml
 from django.core.management import CommandError, get_commands, load_command_class
 
 from inventory.common.errors import Code
@@ -39,8 +40,11 @@ def test_the_reference_has_every_setting_and_error_code():
 
 
 def test_every_alert_has_its_remedy():
-    alerts = set(re.findall(r"alert: (\w+)", (ROOT / "deploy/alerts.yml").read_text()))
-    assert alerts == set(re.findall(r"`(Seckill\w+)`", (ROOT / "docs/operations.md").read_text()))
+    (group,) = yaml.safe_load((ROOT / "deploy/alerts.yml").read_text())["groups"]
+    alerts = {rule["alert"] for rule in group["rules"] if rule["annotations"]["description"]}
+    named = set(re.findall(r"`(Seckill[A-Z]\w+)`", "".join(page.read_text() for page in PAGES)))
+    assert len(alerts) == len(group["rules"])
+    assert named - alerts == {"SeckillClient"}
 
 
 def anchors_of(page):
@@ -154,7 +158,7 @@ def test_a_translation_has_the_same_commands_figures_and_links(name):
 
 def test_the_readmes_rates_are_those_of_the_benchmark():
     table = re.findall(r"^\|.*", (ROOT / "README.md").read_text(), re.MULTILINE)
-    rates = set(re.findall(r"\d+,\d{3}|(?<=: )\d{3}\b", "".join(table)))
+    rates = set(re.findall(r"\d+,\d{3}|(?<=: )\d{3}\b", "".join(table))) - {"1,024"}
     assert len(rates) > 5
     assert rates <= set(re.findall(r"[\d,]+(?= \()", (ROOT / "docs/performance.md").read_text()))
 

@@ -1,6 +1,21 @@
 """The core imports no feature. Where features may add to it, it collects their plain lists.
 
-docs/architecture.md names each list, and who reads it.
+Each list is in a module of the feature's folder:
+
+routes     ROUTES, for the gate and the OpenAPI document
+urls       urlpatterns, below /api/v1/
+pages      urlpatterns, beside the buyers' pages, and SALE_PAGE_DATA for that page's script
+assets     FILES, which are versioned scripts and styles
+samples    PICTURE_SETTERS, for the demo
+jobs       JOBS, BEFORE_EXPIRY and CHORES, for beat
+audit      CHECKS
+health     CONDITIONS, METRICS and PREFLIGHT_CALLS
+admin      SALE_PAGES, SALE_ACTIONS, CONSOLE_BUTTONS, ORDER_PAGES, ORDER_ACTIONS, ORDER_BUTTONS,
+           PAYMENT_ACTIONS and TIMELINE
+startup    EVERY_PROCESS and WEB_PROCESS, which check the settings
+notices    HANDLERS, for a callback that reports neither a new payment nor a failed one
+providers  PROVIDERS, for the sale page and preflight
+closing    BEFORE_CANCELLING, for an operator's cancellation
 """
 
 import functools

@@ -1,6 +1,22 @@
 """This module names a sale's keys in Redis, and runs a script on them.
 
-docs/architecture.md lists what is in each key.
+They start with `seckill:{sale:ID}:`, so they share a Cluster slot. In a campaign they start with
+`seckill:{campaign:N}:sale:ID:`, and the sales share `tail`, `rates:*`, the hash `chain`, and the
+hash `held` of each buyer's units. Archiving removes them.
+
+state:4      A hash of the units left, the settings, the counters, and the ends of the last leases
+card         The public fields and the draw's seed, as JSON
+tail         The links that are not yet known to be committed: see lib/chain.lua
+records      Each buyer's units, orders and winning keys: see lib/records.lua
+winners      The 8-byte digest of each winning key, from which the filters are built
+line, room*  The waiting room: see lib/turns.lua
+traffic      The console's last 300 seconds
+rates:*      Each buyer's attempts in their window. These expire
+challenge:*  Captchas' answers. These expire
+
+A rebuild brings back all but the turns and the last three. Outside any sale there are
+`idgen:nodes`, `seckill:once:*`, `seckill:rate:*`, `seckill:processes`, `seckill:failures` and
+`seckill:unknown_sales`.
 """
 
 import functools

@@ -1,4 +1,4 @@
--- This is put before every script that works on one sale. docs/architecture.md lists the keys.
+-- This is put before every script that works on one sale. keys.py lists the keys.
 -- KEYS[1] is the sale's state hash. Its other keys share the prefix, and so the Cluster slot.
 -- ARGV[1] is JSON. Order IDs travel as strings, because Lua's numbers would round them.
 -- keys: state, chain, sale, card
