@@ -95,5 +95,5 @@ def test_a_viewer_sees_the_slots_and_the_campaign(client, shop):
     assert '"units": 4' in client.get(f"{SALES}/{sale}/preview/").text
     listed = client.get(f"{SALES}/?campaign={campaign}").context["cl"].result_list
     assert [each.pk for each in listed] == [sale]
-    for query in ("campaign=x", "state=drawn"):
+    for query in ("campaign=x", "state=drown"):
         assert client.get(f"{SALES}/?{query}").status_code == 302

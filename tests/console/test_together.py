@@ -53,7 +53,7 @@ def test_postponing_asks_and_moves_everything_once(admin_client, admin_user, sho
     slotted = sale_row(shop.create_sale(5, slots=[slot(-60, 600), slot(900, 1200)]))
     drawn, twin, by = sale_row(raffle(shop, 1)), Client(), timedelta(minutes=90)
     twin.force_login(admin_user)
-    path = f"{SALES}?state=open"
+    path = f"{SALES}?q=keyboard"
     form = Page(admin_client.post(path, ALL | {"action": "postpone"})).fields
     unasked = sale_row(shop.create_sale(1))
     for amount, message in (("90", "with its unit"), ("400 days", "366"), ("", "required")):

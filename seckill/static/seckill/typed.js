@@ -41,6 +41,7 @@ function addRows(form, typed) {
 }
 
 function bringBack({ typed, reason }) {
+  if (JSON.stringify(typed) === JSON.stringify(forms().map(typedIn))) return;
   const fillAll = () => forms().forEach((form, index) => fill(form, typed[index] ?? {}));
   fillAll(); // This comes before Django splits a list of choices.
   addEventListener("load", () => window.django?.jQuery?.(() => (forms().forEach((form, index) => addRows(form, typed[index] ?? {})), fillAll())));

@@ -65,7 +65,7 @@ def test_the_console_adds_up_and_goes_on_while_redis_is_down(admin_client, eveni
     expected |= {"worth-CNY": "19.90", "worth-JPY": "700", f"left-{tea}": 8}
     live = admin_client.get(f"{console}live").json()
     assert (live["figures"].items() >= expected.items(), live["holds"]) == (True, True)
-    assert live["state"] == "On sale 4 / Draft 1"
+    assert live["state"] == "On sale 3 / Draft 1 / Taking entries 1"
     with redis_down(settings):
         live = admin_client.get(f"{console}live").json()
         assert (live["figures"].items() >= expected.items(), live["holds"]) == (True, False)
