@@ -12,7 +12,7 @@ OVERFLOWING = """() => {
   const lists = innerWidth > 1000 ? ", .results" : "";
   const selector = `html, #content:not(.colMS), .main, .tiles dd${lists}`;
   const found = [...document.querySelectorAll(selector)].filter(isTooWide);
-  const isSqueezed = (each) => each.offsetHeight > 4 * each.offsetWidth;
+  const isSqueezed = (each) => each.innerText.length > 8 && each.offsetWidth < 80;
   found.push(...[...document.querySelectorAll("#result_list tbody th")].filter(isSqueezed));
   return found.map((each) => each.className || each.tagName);
 }"""

@@ -300,13 +300,20 @@ def test_a_renewal_waits_while_the_page_is_offline_or_the_sign_in_is_down(
 def test_your_orders_has_dates_and_pay_and_offers_a_sign_in_once_the_token_is_over(
     page, live_shop, link, token
 ):
-    sale = live_shop.create_sale(1)
-    order = stored(live_shop, "olga", win_soon(live_shop, sale, "olga"))
+    sale = live_shop.create_sale(2, per_buyer_limit=2)
+    order = stored(live_shop, "olga", win(live_shop, sale, "olga", quantity=2))
     page.goto(link(sale, "olga"))
     page.get_by_role("link", name="Your orders").click()
     expect(page.locator(".since")).to_contain_text(order["created_at"][:4])
     page.get_by_role("link", name="Pay", exact=True).click()
     expect(page.locator(".order")).to_be_focused()
+    page.go_back()
+    expect(page.locator(".status")).to_have_text("Awaiting payment")
+    live_shop.pay(order)
+    refund = {"quantity": 1, "reason": "A dent"}
+    live_shop.operate("POST", f"orders/{order['id']}/refund", refund).raise_for_status()
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(page.locator(".status")).to_contain_text("Paid · A part")
     page.goto(f"/orders/#token={token(-5)}")
     expect(page.locator("#notice")).to_contain_text("Sign in again")
     expect(page.locator("#sign-in")).to_be_visible()
