@@ -33,6 +33,7 @@ from tests.support import running_gate
 django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 locks.WAIT_MS = 20_000  # A race test holds a lock while its rival arrives, however slowly.
 captcha.POOL_SIZE = 20  # A gate would paint thousands for a test that needs a few.
+captcha.WAIT_S = 60  # On a busy machine, the first one may take longer than a buyer would wait.
 for provider in (*BY_NAME.values(), SHOP):
     provider.answers_within_s = 30
 

@@ -38,7 +38,7 @@ def test_random_walks_find_no_false_sentence_and_no_purchase_without_a_click():
             "false|is not",
         ),
         ("state", "CLICK_LASTS_MS = 90_000", "CLICK_LASTS_MS = Infinity", "old click"),
-        ("state", "...state, ...NOBODY, buyer", "...state, buyer", "another buyer|without a click"),
+        ("state", "...NOBODY, ...choice,", "...choice,", "another buyer|without a click"),
         ("calls", "page-${hash}", "page-${state.attempt.heardAt}", "bought twice|had not seen"),
         ("state", "!isForChoice(state) || ", "", "than it showed|lacks its words"),
         ("state", "termsOf(state).price === attempt.price", "true", "at a price"),

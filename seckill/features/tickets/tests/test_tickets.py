@@ -26,11 +26,6 @@ def ask_for_a_challenge(shop, sale, buyer, **body):
     return shop.post(path, json=body or None, headers=shop.as_buyer(buyer))
 
 
-@pytest.fixture(autouse=True)
-def patience(monkeypatch):
-    monkeypatch.setattr(captcha, "WAIT_S", 60)
-
-
 @pytest.fixture
 def challenge(shop, redis):
     def ask(sale, buyer, **body):
