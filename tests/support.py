@@ -284,3 +284,11 @@ def redis_down(settings):
         yield
     finally:
         settings.REDIS = working
+
+
+# Each reason for which a sale is closed has the operator's request that brings it about.
+CLOSINGS = {
+    "not_started": ("PATCH", "", {"starts_at": later(hours=1).isoformat()}),
+    "paused": ("POST", "/pause", None),
+    "ended": ("POST", "/end", None),
+}

@@ -12,6 +12,7 @@ from inventory.live.keys import sale_key
 from loadtests.shop import wait_for
 from orders.reconciliation.rebuild import rebuild
 from tests.support import (
+    CLOSINGS,
     assert_sound,
     code,
     in_thread,
@@ -167,13 +168,6 @@ def refusal_from_memory(shop, sale):
     shop.buy(sale, "loser", "l")
     found = code(shop.post(f"/api/v1/sales/{sale}/purchases", headers={"Idempotency-Key": "probe"}))
     return found != "unauthenticated" and found
-
-
-CLOSINGS = {
-    "not_started": ("PATCH", "", {"starts_at": later(hours=1).isoformat()}),
-    "paused": ("POST", "/pause", None),
-    "ended": ("POST", "/end", None),
-}
 
 
 @pytest.mark.parametrize("reason", CLOSINGS)

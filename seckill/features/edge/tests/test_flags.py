@@ -19,7 +19,7 @@ from inventory.live.traffic import read_traffic
 from loadtests.shop import wait_for
 from seckill.features.edge.lending import Lender
 from tests.deployment import debian_program
-from tests.support import code, later, metric, ordered, pass_time, slot, win, win_soon
+from tests.support import CLOSINGS, code, later, metric, ordered, pass_time, slot, win, win_soon
 
 
 def at_the_edge(front, sale, key="probe", body=None, **headers):
@@ -72,13 +72,6 @@ def test_where_any_origin_is_allowed_it_repeats_the_requests(start, shop_with):
     answer = raise_flag(front, sale, Origin="https://any.example")
     assert answer.headers["access-control-allow-origin"] == "https://any.example"
     assert "access-control-allow-origin" not in raise_flag(front, sale).headers
-
-
-CLOSINGS = {
-    "not_started": ("PATCH", "", {"starts_at": later(hours=1).isoformat()}),
-    "paused": ("POST", "/pause", None),
-    "ended": ("POST", "/end", None),
-}
 
 
 @pytest.mark.parametrize("reason", CLOSINGS)
