@@ -18,6 +18,8 @@ def race_across_a_rollback(scene: Scene) -> str:
     sales = [scene.open_side_sale(BUYERS, campaign=campaign) for _ in range(SALES)]
     buyers = [f"racer-{number}" for number in range(BUYERS)]
     with snapshot(scene), ThreadPoolExecutor(BUYERS * SALES) as pool:
+        for sale in sales:  # A sale may lose every race, and must still have an order to judge.
+            sale.buy(f"alone-{sale.sale_id}", "first")
         for each in _race(pool, sales, buyers[::2], "first"):
             each.result()
         scene.restart_web()  # The new processes know no head, so only PostgreSQL can refuse them.
