@@ -1,5 +1,5 @@
 -- The edge is two programs, seckill_flags.lua and seckill_gather.lua. This is what they share: the way to a
--- web process, and a clock. seckill/features/edge/ is the other side.
+-- web process, the way out on an error, and a clock. seckill/features/edge/ is the other side.
 local ffi = require "ffi"
 
 local door = {}
@@ -9,6 +9,13 @@ function door.set_up(its_port)
   local secret = os.getenv("SECKILL_EDGE_SECRET")
   port, door.secret = its_port, secret ~= "" and secret or nil
   if not door.secret then ngx.log(ngx.WARN, "Without SECKILL_EDGE_SECRET, the edge is a plain proxy.") end
+end
+
+-- Lets this function answer a purchase. If it returns or fails, nginx passes the request on.
+function door.try(answer)
+  if ngx.req.get_method() ~= "POST" then return end
+  local is_ok, failure = pcall(answer)
+  if not is_ok then ngx.log(ngx.ERR, "The edge failed, and passes the request on: ", failure) end
 end
 
 -- Returns the socket from which the answer's body can be read, and the answer's head. Raises unless that says 200.

@@ -10,8 +10,8 @@
 --
 -- Each nginx worker borrows its own flags, so the workers share nothing and a reload starts afresh.
 local bit, ffi, json = require "bit", require "ffi", require "cjson"
-local door = require "seckill_door"
-local now, var, header = door.now, ngx.var, ngx.header
+local bytes, door = require "seckill_bytes", require "seckill_door"
+local now, var = door.now, ngx.var
 
 local CROWD_PER_S = 10  -- A flag is borrowed once a worker has passed on this many refusals in a second.
 local RENEW_BEFORE_S = 0.2
@@ -19,7 +19,6 @@ local RETRY_S, MAX_RETRIES = 0.5, 120
 local MAX_SALES = 200  -- This stays below nginx's limit of 256 running timers.
 local MAX_FILTER_BYTES = 64 * 2 ^ 20
 local MAX_KINDS, MAX_KIND_BYTES = 40, 250  -- A question about this many has less than 16 KiB.
-local WORDS = ffi.typeof("const uint32_t *")
 
 local flags = {}
 local sales, watched, filter_bytes = {}, 0, 0  -- The sales whose flags this worker is borrowing.
@@ -53,65 +52,69 @@ local function take_kinds(sale)
   return encoded[1] and encoded
 end
 
--- These are the positions of inventory/live/filters.py.
-local function may_have_won(flag, key)
-  local digest = ngx.sha1_bin(key)
-  local words = ffi.cast(WORDS, digest)
-  local word, step = words[0], words[1]
-  for _ = 1, flag.hashes do
-    local position = word % flag.bits
-    local byte = string.byte(flag.filter, bit.rshift(position, 3) + 1)
-    if bit.band(byte, bit.lshift(1, bit.band(position, 7))) == 0 then return false end
-    word = word + step
-  end
-  return true
+-- nginx's own SHA-1 does not use the processor's instructions for it, and OpenSSL's does.
+ffi.cdef [[
+  int seckill_sha1_init(void *) asm("SHA1_Init");
+  int seckill_sha1_update(void *, const void *, size_t) asm("SHA1_Update");
+  int seckill_sha1_final(void *, void *) asm("SHA1_Final");
+]]
+local hashing, digest = ffi.new("uint64_t[32]"), ffi.new("uint32_t[5]")
+
+local function has_bit(flag, word)
+  local position = word % flag.bits
+  return bit.band(string.byte(flag.filter, bit.rshift(position, 3) + 1), bit.lshift(1, bit.band(position, 7))) ~= 0
+end
+
+-- These are the positions of inventory/live/filters.py. Without a loop, LuaJIT compiles a refusal as one piece.
+local function may_have_won(flag, key, size)
+  ffi.C.seckill_sha1_init(hashing)
+  ffi.C.seckill_sha1_update(hashing, key, size)
+  ffi.C.seckill_sha1_final(digest, hashing)
+  local word, step = digest[0], digest[1]
+  return has_bit(flag, word) and has_bit(flag, word + step) and has_bit(flag, word + 2 * step)
+    and has_bit(flag, word + 3 * step)
 end
 
 -- The gate trims and unquotes some keys before it hashes them. Those are left to the gate.
-local function is_plain(key)
-  for i = 1, #key do
-    local byte = string.byte(key, i)
-    if byte <= 32 or byte == 34 or byte >= 127 then return false end
-  end
-  return #key > 0 and #key <= 255
+local function is_plain(byte) return byte > 32 and byte ~= 34 and byte < 127 end
+
+local function is_hashed_as_it_is(key, size)
+  return size > 0 and size <= 255 and is_plain(key[0]) and is_plain(key[size - 1])
 end
 
 -- nginx would make each new ID from random bytes, which takes longer than counting.
-local id_prefix, ids_made = nil, 0
+local id, id_prefix, ids_made = require("string.buffer").new(), nil, 0
 
 local function request_id()
-  if var.http_x_request_id then return var.seckill_request_id end
-  id_prefix, ids_made = id_prefix or string.sub(var.request_id, 1, 16) .. "-", ids_made + 1
-  return id_prefix .. ids_made
+  if var.http_x_request_id then return bytes.of("seckill_request_id") end
+  id_prefix, ids_made = id_prefix or string.sub(var.request_id, 1, 16), ids_made + 1
+  return id:reset():putf("%s-%x", id_prefix, ids_made):ref()
 end
 
 local function refuse_by_flag()
   local sale = sales[var.sale]
   local flag = sale and sale.flag
-  if not flag or ngx.req.get_method() ~= "POST" then return false end
+  if not flag then return end
   local kind = flag.kinds and flags.read_kind()
-  if now() >= flag.ends or (flag.kinds and not flag.kinds[kind]) then return false end
-  local key = var.http_idempotency_key
-  if not key or not is_plain(key) or may_have_won(flag, key) then return false end
-  local origin = var.http_origin
-  local headers = origin and (flag.headers[origin] or flag.headers["*"]) or flag.headers[""]
+  if now() >= flag.ends or (flag.kinds and not flag.kinds[kind]) then return end
+  local key, size = bytes.of("http_idempotency_key")
+  if not is_hashed_as_it_is(key, size) or may_have_won(flag, key, size) then return end
   ngx.status = flag.status
-  for i = 1, #headers, 2 do header[headers[i]] = headers[i + 1] or origin end
-  header["X-Request-ID"] = request_id()
+  local origin = flag.has_origins and var.http_origin or ""
+  if origin ~= "" and flag.headers["*"] then  -- Where any origin is allowed, the answer repeats the request's.
+    bytes.add_header("access-control-allow-origin", 27, origin, #origin)
+    origin = "*"
+  end
+  bytes.add_headers(flag.headers[origin] or flag.headers[""], 1)
+  bytes.add_header("X-Request-ID", 12, request_id())
   sale.refused[flag.code] = (sale.refused[flag.code] or 0) + 1
   if kind then count_kind(sale, kind) else ngx.req.discard_body() end
-  return flag.body
+  ngx.print(flag.body)
+  return ngx.exit(ngx.HTTP_OK)  -- This ends the request, and leaves its status as it is.
 end
 
 function flags.refuse()
-  if watched == 0 then return end
-  local is_ok, body = pcall(refuse_by_flag)
-  if not is_ok then
-    ngx.log(ngx.ERR, "The edge failed, and passes the request on: ", body)
-  elseif body then
-    ngx.print(body)
-    return ngx.exit(ngx.HTTP_OK)  -- This ends the request, and leaves its status as it is.
-  end
+  if watched > 0 then door.try(refuse_by_flag) end
 end
 
 local function ask(sale_id, question)

@@ -3,9 +3,9 @@
 --
 -- A purchase that gets no answer in this way is passed on alone, as by a plain proxy. Its key makes that safe.
 -- seckill/features/edge/gathering.py is the other side, and describes the format.
-local semaphore = require "ngx.semaphore"
-local door, flags = require "seckill_door", require "seckill_flags"
-local find, sub, var, header = string.find, string.sub, ngx.var, ngx.header
+local buffer, semaphore = require "string.buffer", require "ngx.semaphore"
+local bytes, door, flags = require "seckill_bytes", require "seckill_door", require "seckill_flags"
+local find, sub = string.find, string.sub
 
 local MAX_PURCHASES, MAX_BYTES = 512, 900000  -- With one more purchase, a call still has less than 1 MiB.
 local MAX_CALLS = 50  -- With the flags' timers, this stays below nginx's limit of 256.
@@ -13,8 +13,7 @@ local MAX_CALLS = 50  -- With the flags' timers, this stays below nginx's limit 
 -- large as the crowd that was there when that call ended. These are the limits of the two waits.
 local EARLIER_CALL_S, CROWD_S = 0.02, 0.003
 local TIMEOUT_S, REST_S = 11, 1
-local ASKED, ANSWERED = 6, 5  -- The fields of a purchase, and those of an answer after its number.
-local ALONE = "0"  -- This stands in place of a status.
+local ALONE = 0  -- This stands in place of a status.
 
 local gather = {}
 local filling
@@ -25,28 +24,24 @@ local function wake(batch)
   batch.waiting = 0
 end
 
--- Returns how many answers this part has.
-local function read_answers(answers, part)
+-- Notes where each answer of this part starts, and returns how many it has.
+local function find_answers(batch, part)
   local at, count = 1, 0
   while at < #part do
-    local ending = find(part, "\0", at, true)
-    local first = ANSWERED * tonumber(sub(part, at, ending - 1))
-    for field = 1, ANSWERED do
-      at = ending + 1
-      ending = find(part, "\0", at, true)
-      answers[first + field] = sub(part, at, ending - 1)
-    end
-    at, count = ending + 1, count + 1
+    local start = find(part, " ", at, true) + 1
+    local number = tonumber(sub(part, at, start - 2))
+    batch.parts[number], batch.starts[number] = part, start
+    at, count = find(part, "\0", start, true) + 1, count + 1
   end
   return count
 end
 
 local function call(batch)
-  local socket, head = door.post("/_edge/purchases/" .. batch.count, table.concat(batch.fields, "\0"), 1000 * TIMEOUT_S)
+  local socket, head = door.post("/_edge/purchases/" .. batch.count, batch.fields:get(), 1000 * TIMEOUT_S)
   local answered = 0
   while answered < batch.count do
     local size = tonumber((assert(socket:receive())))
-    answered = answered + read_answers(batch.answers, (assert(socket:receive(size))))
+    answered = answered + find_answers(batch, (assert(socket:receive(size))))
     wake(batch)
   end
   door.hang_up(socket, head)
@@ -71,58 +66,58 @@ end
 
 local function new_batch()
   if calls >= MAX_CALLS or door.now() < rests_until then return nil end
-  local batch = {fields = {}, answers = {}, count = 0, bytes = 0, waiting = 0,
+  local batch = {fields = buffer.new(), parts = {}, starts = {}, count = 0, waiting = 0,
     news = semaphore.new(), turn = semaphore.new()}
   if not ngx.timer.at(0, send, batch) then return nil end
   calls, filling = calls + 1, batch
   return batch
 end
 
--- Returns the purchase's number in the batch.
+local function add_field(fields, variable)
+  fields:putcdata(bytes.of(variable)):put("\0")
+end
+
+-- Returns the purchase's number in the batch, from 1.
 local function join(batch, kind)
-  local number, fields = batch.count, batch.fields
-  local first = ASKED * number
-  fields[first + 1], fields[first + 2] = var.request_uri, var.http_authorization or ""
-  fields[first + 3], fields[first + 4] = var.http_idempotency_key or "", var.http_x_request_id or ""
-  fields[first + 5], fields[first + 6] = var.http_origin or "", kind
-  batch.count, batch.bytes = number + 1, batch.bytes + #fields[first + 1] + #fields[first + 2]
-    + #fields[first + 3] + #fields[first + 4] + #fields[first + 5] + #fields[first + 6]
-  if batch.count == batch.wanted or batch.count == MAX_PURCHASES or batch.bytes > MAX_BYTES then
+  local fields = batch.fields
+  add_field(fields, "request_uri")
+  add_field(fields, "http_authorization")
+  add_field(fields, "http_idempotency_key")
+  add_field(fields, "http_x_request_id")
+  add_field(fields, "http_origin")
+  fields:put(kind, "\0")
+  batch.count = batch.count + 1
+  if batch.count == batch.wanted or batch.count == MAX_PURCHASES or #fields > MAX_BYTES then
     filling = nil
     batch.turn:post()
   end
-  return number
+  return batch.count
 end
 
-local function set_headers(lines)
-  local at = 1
-  while at < #lines do
-    local colon = find(lines, ": ", at, true)
-    local ending = find(lines, "\r\n", colon, true)
-    header[sub(lines, at, colon - 1)], at = sub(lines, colon + 2, ending - 1), ending + 2
-  end
+local function answer(part, start, kind)
+  local status = tonumber(sub(part, start, start + 2))
+  if status == ALONE then return end
+  if status == 409 then flags.notice(ngx.var.sale, kind) end
+  ngx.status = status
+  local body = bytes.add_headers(part, start + 3)
+  ngx.print(sub(part, body, find(part, "\0", body, true) - 1))
+  return ngx.exit(ngx.HTTP_OK)  -- This ends the request, and leaves its status as it is.
 end
 
-function gather.gather()
-  if not door.secret or ngx.req.get_method() ~= "POST" then return end
+local function answer_from_a_batch()
   local kind = flags.read_kind()
   local batch = kind and not find(kind, "\0", 1, true) and (filling or new_batch())
   if not batch then return end
-  local number, answers = join(batch, kind), batch.answers
-  local first = ANSWERED * number
-  while not answers[first + ANSWERED] do
+  local number = join(batch, kind)
+  repeat
     batch.waiting = batch.waiting + 1
     if batch.has_failed or not batch.news:wait(2 * TIMEOUT_S) then return end
-  end
-  local status, answer = answers[first + 1], answers[first + 5]
-  if status == ALONE then return end
-  if status == "409" then flags.notice(var.sale, kind) end
-  ngx.status = tonumber(status)
-  set_headers(answers[first + 2])
-  set_headers(answers[first + 3])
-  header["x-request-id"], header["content-length"] = answers[first + 4], #answer
-  ngx.print(answer)
-  return ngx.exit(ngx.HTTP_OK)  -- This ends the request, and leaves its status as it is.
+  until batch.parts[number]
+  return answer(batch.parts[number], batch.starts[number], kind)
+end
+
+function gather.gather()
+  if door.secret then door.try(answer_from_a_batch) end
 end
 
 return gather

@@ -15,7 +15,7 @@ import struct
 from django.conf import settings
 
 DIGEST_BYTES = 8
-HASHES = 4
+HASHES = 4  # deploy/edge/seckill_flags.lua looks at the same positions.
 _WORDS = struct.Struct("<II")
 _SHA1 = hashlib.sha1(usedforsecurity=False)  # The edge needs a hash that nginx has.
 

@@ -3,14 +3,14 @@
 Each purchase becomes a request again, and goes through the gate as if it had come alone. So there
 is one path for a purchase, and its answer is the same on both ways in.
 
-NUL parts the fields of a call. Each purchase has six: its target, Authorization, Idempotency-Key,
+NUL ends each field of a call. Each purchase has six: its target, Authorization, Idempotency-Key,
 X-Request-ID, Origin, and its kind, which is its Content-Type, a line feed and its body. nginx
 gathers nothing with a NUL in it, and the call's path says how many purchases there are. So nothing
 that a buyer sends can pass for another field.
 
 The answers go back in parts, so that one which is slow keeps no other waiting. A part is a line
-with its length, and then six fields for each answer, which each end in NUL: the purchase's number,
-the status, its own header lines, the common ones, the request's ID, and the body.
+with its length, and then for each answer: the purchase's number from 1, a space, the status in
+three digits, the header lines, an empty line, the body, and NUL. A body is JSON, which has no NUL.
 """
 
 import asyncio
@@ -25,6 +25,7 @@ from seckill.http.messages import Answer, Client, Request
 FIELDS = 6
 PART_EVERY_S = 0.05
 _ALONE = Answer(0, b"", b"")  # This tells nginx to pass the purchase on by itself.
+_ANSWER = b"%d %03d%b%bx-request-id: %b\r\ncontent-length: %d\r\n\r\n%b\0"
 _is_plain_target = re.compile(rb"/api/v1/sales/[0-9]{1,9}/purchases/?(\?[!-\"$-~]*)?").fullmatch
 # HTTP's parser refuses or trims these in a header, and only it should have to know how.
 _CONTROLS = bytes([*range(1, 10), *range(11, 32), 127])
@@ -33,7 +34,7 @@ _CONTROLS = bytes([*range(1, 10), *range(11, 32), 127])
 class Gathering:
     def __init__(self, runtime: Runtime, client: Client, body: bytes, count: int) -> None:
         fields = body.split(b"\0")
-        if len(fields) != FIELDS * count:
+        if fields.pop() or len(fields) != FIELDS * count:
             raise Problem(Code.INVALID_REQUEST, f"These are not {count} purchases.")
         self._common_headers = runtime.headers.lines
         self._requests = _requests_of(fields, client)
@@ -42,7 +43,7 @@ class Gathering:
         self._is_complete = asyncio.get_running_loop().create_future()
         odd_targets = {each for each in set(fields[::FIELDS]) if not _is_plain_target(each)}
         is_any_odd = odd_targets or _has_controls(body)
-        for number, request in enumerate(self._requests):
+        for number, request in enumerate(self._requests, 1):
             if is_any_odd and _is_odd(request, odd_targets):
                 self._reply(number, _ALONE)
             elif answer := runtime.gate.answer(request, partial(self._reply, number)):
@@ -67,9 +68,10 @@ class Gathering:
         ready, requests, common = self._ready, self._requests, self._common_headers
         part = b"".join(
             [
-                b"%d\0%d\0%b\0%b\0%b\0%b\0"
-                % (n, its.status, its.headers, common(requests[n]), requests[n].id, its.body)
+                _ANSWER
+                % (n, its.status, its.headers, common(asked), asked.id, len(its.body), its.body)
                 for n, its in ready
+                for asked in [requests[n - 1]]
             ]
         )
         self._ready, self._unsent = [], self._unsent - len(ready)

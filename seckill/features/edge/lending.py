@@ -15,10 +15,11 @@ import msgspec
 
 from inventory.common.errors import Code, Problem
 from inventory.live import SaleMissing
-from inventory.live.filters import HASHES
 from inventory.live.flags import WHOLE_SALE, Flag
 from seckill.gate.purchases import REFUSALS, read_wanted
 from seckill.gate.runtime import Runtime
+
+_ANY_ORIGIN = b"access-control-allow-origin: *\r\n"  # nginx writes this line for each request.
 
 
 class _Question(msgspec.Struct):
@@ -58,7 +59,7 @@ class Lender:
         return self._lent(flag, question.version, [kind for kind in flags if flags[kind] == flag])
 
     def _lent(self, flag: Flag, known_version: str, kinds: list[bytes] | None = None) -> bytes:
-        refusal = REFUSALS[flag.code]
+        refusal, by_origin = REFUSALS[flag.code], self._headers.by_origin()
         own = refusal.headers + b"content-length: %d\r\n" % len(refusal.body)
         description = {
             "code": flag.code,
@@ -66,13 +67,13 @@ class Lender:
             "lasts_ms": int(1000 * (flag.until - time.monotonic())),
             "status": refusal.status,
             "headers": {
-                origin: _names_and_values(own + common)
-                for origin, common in self._headers.by_origin().items()
+                origin: (own + common.replace(_ANY_ORIGIN, b"") + b"\r\n").decode()
+                for origin, common in by_origin.items()
             },
+            "has_origins": len(by_origin) > 1,
             "body": refusal.body.decode(),
             "version": flag.version,
             "bits": flag.winners.bits,
-            "hashes": HASHES,
         }
         bitmap = b"" if flag.version == known_version else flag.winners.bitmap
         return msgspec.json.encode(description) + b"\n" + bitmap
@@ -85,9 +86,3 @@ def _skus_of(kinds: list[bytes]) -> dict[bytes, str]:
         with contextlib.suppress(Problem):
             skus[kind] = read_wanted(body, content_type).sku
     return skus
-
-
-def _names_and_values(lines: bytes) -> list[str | bool]:
-    """Where any origin is allowed, `false` tells nginx to repeat the request's own."""
-    parts = (part for line in lines.decode().splitlines() for part in line.split(": ", 1))
-    return [part != "*" and part for part in parts]

@@ -115,8 +115,8 @@ def test_every_winners_retry_is_passed_on_however_its_key_is_spelled(
 ):
     """The control's filter is empty. Its refusals show that the edge stood in the way."""
     monkeypatch.setattr(reserve, "LEASE_MS", 60_000)
-    keys = [f"key-{n}" for n in range(60)]
-    odd = {'"quoted"': "quoted", "秒杀": "秒杀", "two words": "two words"}
+    keys = [f"key-{n}" for n in range(60)] + ["two words", "a秒b", 'a"b']
+    odd = {'"quoted"': "quoted", "秒杀": "秒杀", "\u3000before": "before", "after\u3000": "after"}
     sale = shop.create_sale(len(keys) + len(odd))
     for key in [*keys, *odd.values()]:
         win(shop, sale, "a" + key, key.encode())
@@ -124,7 +124,7 @@ def test_every_winners_retry_is_passed_on_however_its_key_is_spelled(
         monkeypatch.setattr(BloomFilter, "add_all", lambda *_: None)
     front = start(str(shop_with().base_url))
     raise_flag(front, sale)
-    assert {at_the_edge(front, sale, key) is None for key in keys} == {guarded}
+    assert {at_the_edge(front, sale, key.encode()) is None for key in keys} == {guarded}
     assert [at_the_edge(front, sale, key.encode()) for key in odd] == [None] * len(odd)
 
 

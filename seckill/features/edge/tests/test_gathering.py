@@ -126,8 +126,8 @@ def test_gathered_purchases_get_the_answers_that_they_would_get_alone(
 def test_a_call_whose_fields_do_not_add_up_buys_nothing(shop):
     sale, secret = shop.create_sale(5), f"Edge {django_settings.SECKILL_EDGE_SECRET}"
     target, token = f"/api/v1/sales/{sale}/purchases", shop.as_buyer("a")["Authorization"]
-    one = "\0".join([target, token, "k", "", "", "\n"])
-    for content, outcome in ((f"{one}\0{one}", "invalid_request"), (one, 200)):
+    one = "\0".join([target, token, "k", "", "", "\n", ""])
+    for content, outcome in ((one + one, "invalid_request"), (one, 200)):
         assert claims(sale) == []
         answer = shop.post("/_edge/purchases/1", content=content, headers={"Authorization": secret})
         assert code(answer) == outcome
@@ -171,6 +171,14 @@ def test_when_a_call_fails_each_purchase_is_passed_on_and_wins_once(start, shop,
     assert ({status for status, _, _ in answers}, bool(calls_of(front))) == ({202}, True)
     won = {int(ORDER_ID.search(body)[0]) for _, _, body in answers}
     assert (len(won), sorted(won)) == (20, sorted(claim.order_id for claim in claims(sale)))
+
+
+def test_an_error_in_the_edges_own_code_passes_the_purchase_on(start, shop):
+    include = "include edge/*.purchases;"
+    broken = "set_by_lua_block $broken { package.loaded.seckill_bytes.of = error }"
+    front, sale = start(changes=[(include, f"{broken} {include}")]), shop.create_sale(1)
+    assert (code(front.buy(sale, "a", "k")), code(front.buy(sale, "b", "k"))) == (202, "sold_out")
+    assert sum(calls_of(front)) == 0
 
 
 def test_more_than_one_call_can_hold_goes_in_several(start, shop):
