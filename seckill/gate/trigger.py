@@ -13,7 +13,7 @@ from orders.tasks import send_unless_waiting, settle_sales
 
 logger = logging.getLogger(__name__)
 
-QUIET_S = 0.03
+QUIET_S = 0.1  # This is longer than the time between two batches of a large crowd.
 PAUSE_AFTER_FAILURE_S = 1.0
 MESSAGES_AT_ONCE = 16  # Many sales share this many, since the benchmark shows the cost of each.
 MAX_MESSAGES = 1000  # A queue that no worker serves grows no longer than this.
