@@ -6,7 +6,11 @@ closed from the first step to the last.
 
 import itertools
 import secrets
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 from msgspec import structs
@@ -71,20 +75,36 @@ class Load:
         for sale in sales:
             if not _BEGIN(sale.pk, step=next(self._steps), take_over=take_over, **self._common):
                 raise SaleBusy
+        self._closed_at = time.monotonic()
 
-    def add(self, sale_id: int, page: Loaded) -> None:
-        """Where purchases share a key, it points to the last one added that did not fail."""
-        digests = list(map(key_digest, page.keys))
-        kinds, wanted = number_kinds(list(zip(*page[3:], strict=True)))
-        columns = {"buyers": page.buyers, "identities": identities_of(digests, page.order_ids)}
-        self._step(sale_id, b"".join(digests), kinds=kinds, wanted=wanted, **columns)
+    def add(self, sale_id: int, pages: Iterable[Loaded]) -> None:
+        """Where purchases share a key, it points to the last one added that did not fail.
+
+        Redis takes each page while the next is being read, which about halves a long load.
+        """
+        with ThreadPoolExecutor(1, "load") as thread:
+            under_way = None
+            for page in pages:
+                digests = list(map(key_digest, page.keys))
+                kinds, wanted = number_kinds(list(zip(*page[3:], strict=True)))
+                step = partial(self._step, sale_id, b"".join(digests), kinds=kinds, wanted=wanted)
+                identities = identities_of(digests, page.order_ids)
+                if under_way:
+                    under_way.result()
+                under_way = thread.submit(
+                    copy_context().run, step, buyers=page.buyers, identities=identities
+                )
+            if under_way:
+                under_way.result()
 
     def add_places(self, sale_id: int, places: list[Change]) -> None:
         """The places come in the line's order, and after all the purchases."""
         is_under_way = bool(self._openings[sale_id]["accepted"])
         self._step(sale_id, b"", places=places, is_under_way=is_under_way)
 
-    def finish(self, *, wait_ms: int) -> None:
+    def finish(self, *, closed_for_ms: int) -> None:
+        """The sales open once they have been closed for this long, counting the load's own time."""
+        wait_ms = max(0, closed_for_ms - int(1000 * (time.monotonic() - self._closed_at)))
         for number, (sale_id, opening) in enumerate(self._openings.items(), 1):
             mark = secrets.token_bytes(DIGEST_BYTES)  # `winners` ends in a mark.
             head = number == len(self._openings) and self._head

@@ -1,6 +1,8 @@
 """Whether anything gets slower or larger with more units, or with more sales."""
 
+import contextlib
 import itertools
+import os
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -34,9 +36,18 @@ def million(wrk: Wrk, figures: Figures, rounds: int) -> None:
         add("Redis bytes for each order", (ours.used_memory() - before) / PLENTY)
         add("Peak MB of the web process", peak_mb(ours.web_process().pid))
         _time_admin(add, ours)
-        for _ in range(rounds):
-            time.sleep(IDLE_S)
-            add("Seconds of 503 for a rebuild", _time_rebuild(ours))
+        for cores in (os.sched_getaffinity(0), {*os.sched_getaffinity(0), wrk.core}):
+            _move_servers_to(cores)
+            for _ in range(rounds):
+                time.sleep(IDLE_S)
+                add(f"Seconds of 503 for a rebuild, cores: {len(cores)}", _time_rebuild(ours))
+
+
+def _move_servers_to(cores: set[int]) -> None:
+    for server in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess, ProcessLookupError):
+            for thread in server.threads():
+                os.sched_setaffinity(thread.id, cores)
 
 
 def _time_rebuild(ours: contestants.Seckill) -> float:

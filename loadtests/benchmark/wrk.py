@@ -45,7 +45,7 @@ class Wrk:
     def __init__(self, folder: Path, core: int) -> None:
         self.secret, self.folder = secrets.token_hex(32), folder
         self._program = programs.fetched("wrk") / "bin" / "wrk"
-        self._core = core
+        self.core = core
         self._tokens: list[str] = []
 
     def tokens(self, count: int = ENOUGH) -> list[str]:
@@ -56,7 +56,7 @@ class Wrk:
     def on_its_core(self) -> Iterator[None]:
         """For what this process runs or starts meanwhile."""
         before = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, {self._core})
+        os.sched_setaffinity(0, {self.core})
         try:
             yield
         finally:

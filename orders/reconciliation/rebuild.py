@@ -118,7 +118,7 @@ def _is_new_to_redis(sale: Sale) -> bool:
 def _load_first_time(sales: list[Sale], head: KnownHead, *, joins: bool) -> None:
     """No flag can exist for sales that have never been in Redis, so there is no wait."""
     for together in [[sale] for sale in sales] if joins else [sales]:
-        Load(together, head, joins=joins).finish(wait_ms=0)
+        Load(together, head, joins=joins).finish(closed_for_ms=0)
     _rows_of(sales).update(awaits_load=False)
 
 
@@ -126,7 +126,7 @@ def _fill_or_abandon(load: Load, sales: list[Sale], *, is_over: bool) -> None:
     try:
         for sale in sales:
             _fill(load, sale)
-        load.finish(wait_ms=LEASE_MS)  # Some process may have a lease that Redis has forgotten.
+        load.finish(closed_for_ms=LEASE_MS)  # A process may have a lease that Redis has forgotten.
     except BaseException as error:
         pause_ms = PAUSE_WHEN_FULL_AND_OVER_MS if is_over else PAUSE_WHEN_FULL_MS
         with contextlib.suppress(RedisError):  # Then the next load frees its keys.
@@ -165,15 +165,19 @@ def _page_after(sale_id: int, last_id: int) -> Loaded | None:
     return Loaded(*zip(*found, strict=True)) if found else None
 
 
-def _fill(load: Load, sale: Sale) -> None:
+def _purchases(sale: Sale) -> Iterator[Loaded]:
     """Workers go on meanwhile. The journal is read first, so they hide no claim from the load."""
     queued: set[tuple[int, str]] = set()
     for claims in in_pages(backlog.claims_of(backlog.with_claims().filter(sale=sale))):
-        load.add(sale.pk, Loaded.of_claims(claims))
+        yield Loaded.of_claims(claims)
         queued.update((claim.order_id, claim.buyer) for claim in claims)
     for page in stored_purchases(sale):
         is_new = queued and [each not in queued for each in zip(*page[:2], strict=True)]
-        load.add(sale.pk, page.only(is_new) if is_new else page)
+        yield page.only(is_new) if is_new else page
+
+
+def _fill(load: Load, sale: Sale) -> None:
+    load.add(sale.pk, _purchases(sale))
     if sale.entry == EntryRule.QUEUE:
         settle(sale.pk, seconds=math.inf, kinds=[Link.Kind.PLACES])
         for changes in places.in_the_lines_order(sale.pk):

@@ -1,7 +1,10 @@
+import itertools
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from django.core.management import call_command
+from redis import RedisError
 
 from inventory.journal import backlog
 from inventory.live import SaleMissing, load, reserve, state
@@ -62,6 +65,34 @@ def test_a_rebuild_waits_out_the_leases_that_redis_forgot(shop, other_shop, monk
     lose(sale)
     sweep()
     assert (left(sale), code(other_shop.buy(sale, "b", "k"))) == (1, "unavailable")
+
+
+def test_a_rebuild_that_outlasts_those_leases_opens_at_once(shop, other_shop, monkeypatch):
+    monkeypatch.setattr("orders.reconciliation.rebuild.LEASE_MS", 60_000)
+    monkeypatch.setattr(load, "time", SimpleNamespace(monotonic=itertools.count(0, 60).__next__))
+    sale = shop.create_sale(1)
+    shop.cancel("a", ordered(shop, sale, "a")["id"])
+    lose(sale)
+    sweep()
+    assert code(other_shop.buy(sale, "b", "k")) == 202
+
+
+@pytest.mark.parametrize("failing", [1, 2])
+def test_a_page_that_redis_refuses_stops_the_load(shop, monkeypatch, failing):
+    monkeypatch.setattr(rebuild_module, "PAGE_ORDERS", 1)
+    sale, step, calls = shop.create_sale(5), load.Load._step, itertools.count(1)
+    for buyer in "ab":
+        ordered(shop, sale, buyer)
+
+    def fail_once(*arguments, **options):
+        if next(calls) == failing:
+            raise RedisError
+        step(*arguments, **options)
+
+    monkeypatch.setattr(load.Load, "_step", fail_once)
+    with pytest.raises(RedisError):
+        rebuild(sale_id=sale, take_over=True)
+    assert not state.is_loaded(sale)
 
 
 def test_an_upward_mend_from_nothing_waits_too(shop, monkeypatch):
