@@ -30,6 +30,7 @@ class Code(StrEnum):
     PAUSED = "paused", 409, "The sale is paused."
     ENDED = "ended", 409, "The sale has ended."
     LIMIT_REACHED = "limit_reached", 409, "That would pass the limit per buyer."
+    PRICE_CHANGED = "price_changed", 409, "The price is no longer that."
     TOO_MANY_PLACES = "too_many_places", 409, "You have left this waiting room too often."
     INVALID_TRANSITION = "invalid_transition", 409, "The present state does not allow this."
     ADDRESS_REQUIRED = "address_required", 409, "Give the order's address before paying."

@@ -4,13 +4,13 @@
 -- replays the first run's winners.
 -- args     For each request, since a table for each would cost more than its decision:
 --            buyers; identities, each "DIGEST ORDER"; and kinds, which index `wanted`.
---          wanted: each {eligibility, ticket, quantity, sku, reference} that the batch has
+--          wanted: each {eligibility, ticket, quantity, sku, reference, price, currency} that the batch has
 --          sales: for each sale's ID, the numbers of its requests
 --          head, link, rate, max_backlog, and what lib/leases.lua reads
 -- ARGV[2]  Each request's digest, and then a mark. The start of each request's claim follows, from ARGV[3]
 -- Returns  The fields of reserve.py's _Decisions, and the chain's position
--- keys: state
--- include prelude: args, now_ms, LEASED_UNTIL, eligibility_refusal, follow_slots, read_sale_by, close_sale,
+-- keys: state, card
+-- include prelude: args, prefix, now_ms, LEASED_UNTIL, eligibility_refusal, follow_slots, read_sale_by, close_sale,
 --   closed_reason, state_key, on_sale, campaign_prefix, turn_to_sale
 -- include turns: has_turn, has_named_none, count_promised, name_room_keys, turns_over_by, read_frontier,
 --   end_turn_with_a_purchase
@@ -35,12 +35,24 @@ local returning, win_before = {}, {}  -- The wins of those who have bought befor
 local attempts
 
 -- These are about the sale whose turn it is.
-local sale, closed, skus, turns_over_ms
+local sale, card, closed, skus, turns_over_ms
 local left  -- The units on sale, of each variant that this batch asks for.
 local released  -- The units that the sale's slot has still to give.
 local turns_used  -- For each variant, the turns of those who named it that this batch has ended.
 local winners, won, last_win  -- The last has each buyer's last win in this batch.
 local room_in_the_journal
+
+-- A price can change until the sale opens, which may be after its buyer last looked.
+local function price_refusal(kind)
+  if kind.price == '' and kind.currency == '' then return nil end
+  card = card or cjson.decode(redis.call('GET', prefix .. 'card') or 'false')
+  if not card then return close_sale() end
+  local is_changed = kind.currency ~= '' and kind.currency ~= string.upper(card.fields.currency)
+  for _, variant in ipairs(kind.price ~= '' and card.variants or {}) do
+    if variant[1] == kind.variant and tonumber(variant[2].price) ~= tonumber(kind.price) then is_changed = true end
+  end
+  return is_changed and 'price_changed'
+end
 
 -- What is the same for all who want the same thing is worked out once for each sale.
 local function prepare(kind, sale_id)
@@ -48,7 +60,7 @@ local function prepare(kind, sale_id)
   kind.variant = (not skus or (kind.sku == '' and sale.variants == 1)) and 0 or skus[kind.sku]
   kind.sale_id, kind.ineligible = sale_id, eligibility_refusal(sale, kind.eligibility)
   kind.refused = closed or (sale.entry == 'raffle' and 'raffle') or (not kind.variant and 'unknown_sku')
-    or (sale.entry ~= 'open' and kind.ticket ~= 'good' and kind.ticket)
+    or (sale.entry ~= 'open' and kind.ticket ~= 'good' and kind.ticket) or price_refusal(kind)
   if kind.spelled_for ~= (kind.variant or false) then spell(kind, now) end
   if not kind.refused and not left[kind.variant] then
     left[kind.variant] = sale.variants > 1 and variant_on_sale(sale, kind.variant, now) or released
@@ -138,7 +150,7 @@ local function open_sale(rows)
   end
   turns_over_ms = sale.entry == 'queue' and turns_over_by(sale, read_frontier(), now)
   left, released, turns_used = {}, on_sale(sale, now), turns_over_ms and {}
-  winners, won, last_win = {}, 0, {}
+  winners, won, last_win, card = {}, 0, {}, nil
   room_in_the_journal = args.max_backlog - sale.accepted + sale.settled
   return stored
 end

@@ -39,6 +39,9 @@ class Wanted(NamedTuple):
     quantity: int = 1
     sku: str = ""  # It is spelled as `sku_key` spells it.
     reference: str = ""
+    # A purchase may name what its buyer was shown. It is then refused at any other.
+    price: str = ""
+    currency: str = ""
 
 
 class Attempt(msgspec.Struct):
@@ -68,13 +71,13 @@ class _Kind(msgspec.Struct, frozen=True):
     quantity: int
     sku: str
     reference: str
+    price: str
+    currency: str
 
 
 class _Decisions(NamedTuple):
     verdicts: bytes  # One letter for each request, which is W if it has won.
-    others: list[
-        bytes
-    ]  # The answer to each of the others: "replayed ORDER", "missing", or a refusal.
+    others: list[bytes]  # Each of the others has "replayed ORDER", "missing", or a refusal.
     leases: list[Any]
 
 

@@ -7,6 +7,7 @@ are checked, Redis decides, and they are answered once PostgreSQL has committed 
 
 import asyncio
 import functools
+from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -15,7 +16,7 @@ from msgspec import UNSET, Meta, UnsetType
 from prometheus_client import Counter
 
 from inventory.common.batches import Batches
-from inventory.common.errors import Code, Problem
+from inventory.common.errors import Code, Problem, invalid
 from inventory.common.ids import MAX_ID
 from inventory.common.order_log import BatchedLog
 from inventory.idempotency import MAX_KEY_LENGTH, parse_key
@@ -45,7 +46,7 @@ from seckill.http.messages import (
 )
 from seckill.monitoring.answer_counts import FROM_FLAG
 
-MAX_REMEMBERED_BODY = 80
+MAX_REMEMBERED_BODY = 120
 REFUSALS = {
     code: Answer(code.status, answer.headers, answer.body, FROM_FLAG + code)
     for code in (Code.SOLD_OUT, Code.NOT_STARTED, Code.PAUSED, Code.ENDED)
@@ -66,10 +67,24 @@ _KEY = OpenApiParameter(
 _TICKET = OpenApiParameter("ticket", str, description="Part of a `purchase_url`.")
 
 
-class PurchaseRequest(msgspec.Struct):
+class Choice(msgspec.Struct):
     quantity: Annotated[int, Meta(ge=1, le=MAX_QUANTITY)] = 1
     sku: Annotated[Name, Meta(description="Needed if the sale has several variants.")] = None
     reference: Annotated[Name, Meta(description="The shop's own text, kept on the order.")] = None
+
+    def wanted(self) -> Wanted:
+        return Wanted(self.quantity, sku_key(as_text(self.sku)), as_text(self.reference))
+
+
+class PurchaseRequest(Choice):
+    price: Annotated[Decimal | None, Meta(description="Buy only if a unit costs this.")] = None
+    currency: Annotated[Name, Meta(description="Buy only if the price is in this.")] = None
+
+    def wanted(self) -> Wanted:
+        if self.price is not None and not self.price.is_finite():
+            raise invalid("price", "It must be a number.")
+        price, currency = "" if self.price is None else str(self.price), as_text(self.currency)
+        return Choice.wanted(self)._replace(price=price, currency=currency.strip().upper())
 
 
 class PurchaseResult(msgspec.Struct):
@@ -78,9 +93,8 @@ class PurchaseResult(msgspec.Struct):
     code: str | UnsetType = UNSET
 
 
-_Arrival = tuple[
-    Request, int, str, bytes, Wanted, Flag | None
-]  # It has the sale, and the key's digest.
+# After the request come the sale's ID, the key and its digest.
+_Arrival = tuple[Request, int, str, bytes, Wanted, Flag | None]
 
 
 class _Attempt(Attempt):
@@ -218,8 +232,7 @@ def read_wanted(body: bytes, content_type: bytes) -> Wanted:
 
 
 def _read_wanted(content: bytes, content_type: bytes) -> Wanted:
-    body = parse_body(content, content_type, PurchaseRequest)
-    return Wanted(body.quantity, sku_key(as_text(body.sku)), as_text(body.reference))
+    return parse_body(content, content_type, PurchaseRequest).wanted()
 
 
 _remembered_wanted = functools.lru_cache(1024)(_read_wanted)  # A crowd sends only a few bodies.

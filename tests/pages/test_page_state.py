@@ -41,7 +41,7 @@ def test_random_walks_find_no_false_sentence_and_no_purchase_without_a_click():
         ("state", "...NOBODY, ...choice,", "...choice,", "another buyer|without a click"),
         ("calls", "page-${hash}", "page-${state.attempt.heardAt}", "bought twice|had not seen"),
         ("state", "!isForChoice(state) || ", "", "than it showed|lacks its words"),
-        ("state", "termsOf(state).price === attempt.price", "true", "at a price"),
+        ("state", "price === attempt.price && currency === attempt.currency", "true", "at a price"),
         ("state", "if (attempt.laterChoice)", "if (false)", "changed away from"),
         ("state", " || isShort(state));", ");", "captcha for what is sold out"),
         ("entries", "!mustStay && ", "", "both to stay and to go"),

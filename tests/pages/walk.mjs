@@ -92,6 +92,7 @@ class Device {
     assert.equal(body.quantity, choice.quantity, "It bought another quantity than it showed.");
     assert.equal(body.sku, sale.variants.length > 1 ? choice.sku : undefined, "It bought another variant than it showed.");
     assert.deepEqual([body.sku, body.quantity], [this.click.sku, this.click.quantity], "It bought what the pressed button did not show.");
+    assert.equal(body.price, this.click.price, "It named a price that the pressed button did not show.");
     if (isInFlight(this.state)) return; // A purchase that may have won is repeated as it was.
     assert.equal(variantShown(this.state).price, this.click.price, "It bought at a price that the pressed button did not show.");
     assert(!this.click.isOverruled, "It bought what the buyer had changed away from.");

@@ -169,13 +169,14 @@ export class World {
     return this.state !== "open" && { code: this.state === "scheduled" ? "not_started" : this.state };
   }
 
-  #buy(buyer, key, { sku = "", quantity }, ticket) {
+  #buy(buyer, key, { sku = "", quantity, price }, ticket) {
     const earlier = this.ordersOf(buyer).find((order) => order.key === key);
     if (earlier && (earlier.sku !== sku || earlier.quantity !== quantity)) return { code: "idempotency_key_reused" };
     if (earlier) return { body: { order_id: earlier.id } };
     if (this.#closed()) return this.#closed();
     if (this.entry !== "open" && !ticket) return { code: "ticket_required" };
     if (this.named.has(buyer) && this.named.get(buyer) !== sku) return { code: "ticket_required" };
+    if (price !== this.prices[sku]) return { code: "price_changed" };
     const units = this.heldBy(buyer) + quantity;
     const limit = units > this.limit ? "sale" : units > this.campaignRoom && "campaign";
     if (limit) return this.refusingLimits.add(limit), { code: "limit_reached", limit };

@@ -110,7 +110,8 @@ class _Batch:
 
     def _decide(self, request: EntryRequest, last: EntryFacts | None) -> EntryFacts | None:
         """A request whose key has been used changes nothing, and finds the entry as it now is."""
-        asked = fingerprint(request.wanted) if request.key else ""
+        choice = request.wanted and request.wanted[:3]  # An entry names no price.
+        asked = fingerprint(choice) if request.key else ""
         if used := self._used_keys.get(request.key):
             if used.request != asked:
                 raise Problem(Code.KEY_REUSED)

@@ -20,8 +20,8 @@ from seckill.features.raffles.listing import list_own_entries
 from seckill.features.raffles.reading import entry_document, find_own_entries
 from seckill.features.raffles.urls import EntrySerializer
 from seckill.gate.orders import PAGE_SIZE, highest_before, next_link, parse_ids
-from seckill.gate.purchases import PurchaseRequest, read_wanted
-from seckill.gate.routing import SALE, route
+from seckill.gate.purchases import Choice
+from seckill.gate.routing import SALE, read_body, route
 from seckill.gate.runtime import Runtime
 from seckill.http.messages import NO_STORE, Answer, Request, json_answer
 from seckill.middleware.idempotency import count_new_key
@@ -70,7 +70,7 @@ class OwnEntryRoutes:
         _ENTRY,
         "entry",
         operation_id="entry_update",
-        request=PurchaseRequest,
+        request=Choice,
         responses=EntrySerializer,
     )
     async def enter(self, request: Request, sale_id: int) -> Answer:
@@ -78,7 +78,7 @@ class OwnEntryRoutes:
         buyer = verify_buyer(request.authorization)
         await self._writes.count(buyer)
         self._require_fitting_token(sale_id, buyer)
-        wanted = read_wanted(await request.body(), request.headers.get(b"content-type", b""))
+        wanted = (await read_body(request, Choice)).wanted()
         snapshot = await self._snapshots.get(sale_id)
         if snapshot.sale.entry != EntryRule.RAFFLE and any(snapshot.remaining.values()):
             # A buyer who was just told "sold out" must not be sent back by an older figure.

@@ -13,7 +13,8 @@ export function backoffMs(failures, answer) {
 }
 
 /**
- * `wanted` has the key, quantity, sku and reference. A purchase that was `sent` may have won, so it needs no ticket.
+ * `wanted` has the key, quantity, sku and reference, and may have the price and currency that were shown. A purchase
+ * that was `sent` may have won, so it needs no ticket.
  * In a waiting room, one that `isPatient` goes on waiting when only its own variant is sold out. A `captchaKind` of
  * "audio" asks for captchas that are heard.
  */
@@ -22,14 +23,14 @@ export function beginAttempt(sale, wanted) {
 }
 
 /** Returns the next request, or undefined while a captcha waits for its buyer and once the attempt is over. */
-export function requestOf({ saleId, step, key, quantity, sku, reference, url, orderId, solution, captchaKind, isPeeking }) {
+export function requestOf({ saleId, step, key, quantity, sku, reference, price, currency, url, orderId, solution, captchaKind, isPeeking }) {
   const sale = `/api/v1/sales/${saleId}`;
   return {
     join: { method: "PUT", path: `${sale}/queue`, body: sku && { sku } },
     wait: { method: "GET", path: `${sale}/queue${isPeeking ? "?peek=true" : ""}` },
     challenge: { method: "POST", path: `${sale}/challenges`, body: captchaKind === "audio" ? { kind: "audio" } : undefined },
     ticket: { method: "POST", path: `${sale}/tickets`, body: solution },
-    buy: { method: "POST", path: url ?? `${sale}/purchases`, key, body: { quantity, sku, reference } },
+    buy: { method: "POST", path: url ?? `${sale}/purchases`, key, body: { quantity, sku, reference, price, currency } },
     settle: { method: "GET", path: `${sale}/purchases/${orderId}` },
     read: { method: "GET", path: `/api/v1/orders/${orderId}` },
   }[step];

@@ -162,6 +162,9 @@ export type CaptchaKind = "image" | "audio";
 export type CaptchaAnswer = string | { kind: CaptchaKind };
 
 export interface BuyOptions extends Wanted {
+  /** With the price and the currency that the buyer saw, any other is refused as `price_changed`. */
+  price?: string;
+  currency?: string;
   onProgress?: (step: "waiting" | "buying" | "retrying" | "queued", place?: Place) => void;
   /** A sale with a captcha needs this. `url` is a data: URL, for an `img` or an `audio` element. */
   solveCaptcha?: (url: string, wasWrong: boolean, kind: CaptchaKind) => CaptchaAnswer | Promise<CaptchaAnswer>;

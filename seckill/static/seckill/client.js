@@ -137,18 +137,19 @@ export class SeckillClient {
   /**
    * Passes the sale's entry rule, buys, and resolves with the order. Rejects with a Refusal.
    * `sku` names the variant. `reference` is the shop's own text, which the order keeps.
+   * With the `price` and `currency` that the buyer saw, it buys at no other.
    * `onProgress(step, place)` hears "waiting", "buying", "retrying" and "queued".
    * `solveCaptcha(url, wasWrong, kind)` resolves with what the buyer typed, or with `{kind}` to get another captcha.
    * A kind is "image" or "audio", and `captchaKind` is that of the first.
    */
-  async buy(sale, { quantity = 1, sku, reference, onProgress = () => {}, solveCaptcha, captchaKind } = {}) {
+  async buy(sale, { quantity = 1, sku, reference, price, currency, onProgress = () => {}, solveCaptcha, captchaKind } = {}) {
     await this.#freshToken().catch(() => {}); // It names the slot. If it fails, so will the first request.
     // The key outlives a refusal too: an earlier try that timed out may still win with it.
     const earlier = this.#recall(sale.id);
     if (earlier?.running) [sku, reference] = [sku ?? earlier.sku, reference ?? earlier.reference];
     const isSame = earlier?.quantity === quantity && earlier.sku === sku && earlier.reference === reference;
     const key = isSame ? earlier.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
-    const wanted = { key, quantity, sku, reference, sent: isSame && earlier.sent, running: true };
+    const wanted = { key, quantity, sku, reference, price, currency, sent: isSame && earlier.sent, running: true };
     this.#remember(sale.id, wanted);
     try {
       const order = await this.#run(sale, wanted, { onProgress, solveCaptcha, captchaKind });

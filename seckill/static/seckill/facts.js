@@ -106,7 +106,7 @@ export function chosenVariant({ sale, choice }) {
 /** Returns what a press of the button would order now. */
 export function termsOf(state) {
   const variant = chosenVariant(state);
-  return { sku: variant?.sku || undefined, quantity: state.choice.quantity, price: `${variant?.price} ${state.sale.currency}` };
+  return { sku: variant?.sku || undefined, quantity: state.choice.quantity, price: variant?.price, currency: state.sale.currency };
 }
 
 /** Tells whether fewer units of the chosen variant are left than the buyer wants. */

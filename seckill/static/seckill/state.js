@@ -161,7 +161,7 @@ const ANSWERS = {
     if (!attempt.refusal) return state;
     const { code, limit, isSpent } = attempt.refusal;
     if (code === "changed_elsewhere") return withChoiceFromElsewhere(state, { ...state.choice, sku: state.place.sku });
-    const place = ["sold_out", "not_enough_stock"].includes(code) ? state.place : null;
+    const place = ["sold_out", "not_enough_stock", "price_changed"].includes(code) ? state.place : null;
     return withRefusal({ ...state, attempt: null, place, spentKeys: state.spentKeys + isSpent }, code, limit);
   },
   command(state, { body, code, limit, errors, buyer, retryAfterMs }) {
@@ -262,7 +262,8 @@ function withoutChangedClick(state) {
   if (!attempt || !state.sale || isBuying(state)) return state;
   if (attempt.laterChoice) return withChoiceFromElsewhere(state, attempt.laterChoice);
   if (!isForChoice(state) || !hasValidQuantity(state)) return { ...state, attempt: null };
-  return termsOf(state).price === attempt.price ? state : withRefusal({ ...state, attempt: null }, "price_changed");
+  const { price, currency } = termsOf(state);
+  return price === attempt.price && currency === attempt.currency ? state : withRefusal({ ...state, attempt: null }, "price_changed");
 }
 
 function withChoiceFromElsewhere(state, choice) {
