@@ -80,7 +80,7 @@ class Load:
     def add(self, sale_id: int, pages: Iterable[Loaded]) -> None:
         """Where purchases share a key, it points to the last one added that did not fail.
 
-        Redis takes each page while the next is being read, which about halves a long load.
+        Redis takes each page while the next is being read, which shortens a long load.
         """
         with ThreadPoolExecutor(1, "load") as thread:
             under_way = None
