@@ -10,7 +10,7 @@
 -- ARGV[2]  Each request's digest, and then a mark. The start of each request's claim follows, from ARGV[3]
 -- Returns  The fields of reserve.py's _Decisions, and the chain's position
 -- keys: state, card
--- include prelude: args, prefix, now_ms, LEASED_UNTIL, eligibility_refusal, follow_slots, read_sale_by, close_sale,
+-- include prelude: args, now_ms, LEASED_UNTIL, prefix, close_sale, eligibility_refusal, follow_slots, read_sale_by,
 --   closed_reason, state_key, on_sale, campaign_prefix, turn_to_sale
 -- include turns: has_turn, has_named_none, count_promised, name_room_keys, turns_over_by, read_frontier,
 --   end_turn_with_a_purchase

@@ -198,7 +198,7 @@ def test_a_shops_own_page_imports_the_client_and_buys(page, live_shop, demo_stac
     example = re.search(r"```js\n(.*?)```", guide, re.DOTALL)[1]
     example = example.replace("https://seckill.example", demo_stack.url).replace("(7)", f"({sale})")
     given = f"const token = '{token}', onProgress = () => {{}}, solveCaptcha = null;"
-    given += "const sku = undefined, reference = 'cart-1';"
+    given += "const sku = undefined, price = '9.90', reference = 'cart-1';"
     shown = "document.title = order.status;"
     (tmp_path / "index.html").write_text(f'<script type="module">{given}{example}{shown}</script>')
     origin = urlsplit(demo_stack.settings["SECKILL_CORS_ORIGINS"])
