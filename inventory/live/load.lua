@@ -2,7 +2,7 @@
 -- Does one numbered step of a load. Until the last, the sale counts as missing. A step is refused if
 -- it is repeated, or if Redis has lost anything that the steps before it wrote.
 -- args     token, step, lease_ms and joins, as for begin_load.lua; and one of these:
---          buyers, identities and kinds, as for reserve.lua; with wanted: each {quantity, variant, reference, held, is_failed}
+--          purchases: by turns a purchase's buyer, and the record that it alone would give them
 --          places: journal/places.py's Change, in the line's order; with is_under_way
 --          opening: the settings and counters with which the sale opens; for the last sale, with head
 -- ARGV[2]  The digests to add to `winners`
@@ -11,7 +11,7 @@
 -- include turns: room_is_whole, line, room, add_stand_in, leaves, wants, named, lane_of, note_room_sizes, MAX_POLL_S
 -- include counts: set_left
 -- include campaign: add_to_campaign
--- include records: wanted_text, records, read_record, remember, write_record
+-- include records: records, parse_record, read_record, remember, write_record
 local winners = prefix .. 'winners'
 local holder = args.joins and state_key or chain_key
 local load, winners_bytes = redis.call('HGET', holder, 'load'), redis.call('HGET', state_key, 'winners_bytes')
@@ -21,34 +21,26 @@ local now = now_ms()
 redis.call('HSET', holder, 'load', args.token .. (args.step + 1), 'load_until_ms', now + args.lease_ms)
 redis.call('HSET', state_key, 'winners_bytes', redis.call('APPEND', winners, ARGV[2]))
 
--- Nearly every buyer has one purchase, so the first of each are written together.
-local function load_purchases(buyers, identities, kinds, wanted)
-  for _, kind in ipairs(wanted) do
-    kind.held, kind.is_failed, kind.placed = kind[4], kind[5], kind[5] and 0 or 1
-    kind.counts = string.format('%d %d 0 ', kind.held, kind.placed)
-    kind.ending = ' ' .. wanted_text(kind[1], kind[2], kind[3]) .. ' 0'
-  end
-  local stored, seen, first, size, later = redis.call('HMGET', records, unpack(buyers)), {}, {}, 0, {}
-  for i = 1, #buyers do
-    local buyer, kind = buyers[i], wanted[kinds[i]]
-    if stored[i] or seen[buyer] then
-      later[#later + 1] = i
-    else
-      first[size + 1], first[size + 2] = buyer, kind.counts .. identities[i] .. kind.ending
-      seen[buyer], size = true, size + 2
+-- Nearly every buyer has one purchase. So all are written as if that were so, and the others are put right.
+local function load_purchases(alone)
+  local buyers = {}
+  for i = 1, #alone / 2 do buyers[i] = alone[2 * i - 1] end
+  for i = 1, campaign_prefix and #buyers or 0 do add_to_campaign(buyers[i], tonumber(string.match(alone[2 * i], '%d+'))) end
+  local stored, so_far = redis.call('HMGET', records, unpack(buyers)), {}
+  if redis.call('HSET', records, unpack(alone)) == #buyers then return end
+  for i, buyer in ipairs(buyers) do
+    local earlier = so_far[buyer] or stored[i]
+    so_far[buyer] = earlier or alone[2 * i]
+    if earlier then
+      local record, later = parse_record(earlier), parse_record(alone[2 * i])
+      record.held, record.placed = record.held + later.held, record.placed + later.placed
+      remember(buyer, record, later.first, later.placed == 0)
+      so_far[buyer] = write_record(buyer, record)
     end
-    if campaign_prefix then add_to_campaign(buyer, kind.held) end
-  end
-  if size > 0 then redis.call('HSET', records, unpack(first)) end
-  for _, i in ipairs(later) do
-    local kind, record = wanted[kinds[i]], read_record(buyers[i])
-    record.held, record.placed = record.held + kind.held, record.placed + kind.placed
-    remember(buyers[i], record, identities[i] .. kind.ending, kind.is_failed)
-    write_record(buyers[i], record)
   end
 end
 
-if args.buyers and args.buyers[1] then load_purchases(args.buyers, args.identities, args.kinds, args.wanted) end
+if args.purchases and args.purchases[1] then load_purchases(args.purchases) end
 
 -- Turns start anew, from the first place. Once the sale is under way, those who have bought must not
 -- get a first turn again. So the frontier passes every place, and leaves only the others waiting.

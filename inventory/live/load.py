@@ -22,7 +22,7 @@ from inventory.journal.places import Change
 from inventory.live import state
 from inventory.live.filters import DIGEST_BYTES, key_digest
 from inventory.live.keys import SaleScript
-from inventory.live.records import identities_of, number_kinds
+from inventory.live.records import record_around
 from inventory.locks import SaleBusy, require_locked
 from inventory.models import Sale
 
@@ -51,6 +51,14 @@ class Loaded(NamedTuple):
 
     def purchases(self) -> list[Purchase]:
         return list(map(Purchase, *self[:6]))
+
+    def records(self, digests: list[bytes]) -> list[str]:
+        """The record that each purchase would give a buyer who had no other."""
+        around = map(record_around, *self[3:])
+        return [
+            f"{start}{digest.hex()} {pk}{end}"
+            for (start, end), digest, pk in zip(around, digests, self.order_ids, strict=True)
+        ]
 
     def only(self, is_kept: list[bool]) -> "Loaded":
         columns: Any = [list(itertools.compress(column, is_kept)) for column in self]
@@ -86,14 +94,12 @@ class Load:
             under_way = None
             for page in pages:
                 digests = list(map(key_digest, page.keys))
-                kinds, wanted = number_kinds(list(zip(*page[3:], strict=True)))
-                step = partial(self._step, sale_id, b"".join(digests), kinds=kinds, wanted=wanted)
-                identities = identities_of(digests, page.order_ids)
+                purchases = [""] * (2 * len(digests))
+                purchases[::2], purchases[1::2] = page.buyers, page.records(digests)
+                step = partial(self._step, sale_id, b"".join(digests), purchases=purchases)
                 if under_way:
                     under_way.result()
-                under_way = thread.submit(
-                    copy_context().run, step, buyers=page.buyers, identities=identities
-                )
+                under_way = thread.submit(copy_context().run, step)
             if under_way:
                 under_way.result()
 

@@ -1,10 +1,13 @@
 """Reads what Redis remembers of a sale's buyers, for the audit, an erasure and a restore.
 
-lib/records.lua describes the format, and is its only writer.
+lib/records.lua describes the format. A load spells its records here, since Lua would take twice as
+long over them. A test compares the two spellings.
 """
 
+import functools
+import hashlib
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from inventory.database import PAGE_ROWS
 from inventory.journal.backlog import Purchase
@@ -12,7 +15,6 @@ from inventory.live.filters import BloomFilter, filter_for, key_digest
 from inventory.live.keys import SaleScript, campaign_key, locate
 from inventory.models import Sale
 
-T = TypeVar("T")
 _CAMPAIGN_COUNTS = SaleScript("campaign_counts")
 
 
@@ -28,15 +30,16 @@ class _Record(NamedTuple):
     first: Win | None
 
 
-def identities_of(digests: Sequence[bytes], order_ids: Sequence[int]) -> list[str]:
-    """Spells the first half of each purchase's WIN, which Lua would take longer over."""
-    return [f"{digest.hex()} {pk}" for digest, pk in zip(digests, order_ids, strict=True)]
-
-
-def number_kinds(kinds: list[T]) -> tuple[list[int], list[T]]:
-    """Most purchases of a batch are alike. Returns their indexes, from 1, and what those index."""
-    numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds), 1)}
-    return list(map(numbers.__getitem__, kinds)), list(numbers)
+@functools.lru_cache(1024)  # Most purchases of a sale are alike.
+def record_around(
+    quantity: int, variant: int, reference: str, held: int, has_failed: bool
+) -> tuple[str, str]:
+    """Spells what stands before and after "DIGEST ORDER" in the record of a lone purchase."""
+    wanted = str(quantity)
+    if variant or reference:
+        digest = hashlib.sha1(reference.encode(), usedforsecurity=False).hexdigest()
+        wanted += f"/{variant}/{digest:.16}"
+    return f"{held} {int(not has_failed)} 0 ", f" {wanted} 0"
 
 
 def accepted_purchases(sale_id: int) -> Iterator[tuple[str, Win]]:

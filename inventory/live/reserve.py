@@ -24,7 +24,6 @@ from inventory.live.chain import ChainedOperation
 from inventory.live.filters import DIGEST_BYTES
 from inventory.live.flags import LEASE_MS, Flag, Flags, Lease
 from inventory.live.keys import SaleScript
-from inventory.live.records import identities_of, number_kinds
 from inventory.redis.batcher import Batch, Batcher, Call
 
 # Below this rate a closed sale gets no flag, so that an operator's change needs no wait.
@@ -159,17 +158,16 @@ class Reservations(ChainedOperation):
             raise Problem(Code.UNAVAILABLE) from error
         buyers, keys = [each.buyer for each in requests], [each.key for each in requests]
         digests = [each.digest for each in requests]
-        kinds, alike = number_kinds(
-            [(each.eligibility, each.ticket, each.wanted) for each in requests]
-        )
+        kinds = [(each.eligibility, each.ticket, each.wanted) for each in requests]
+        alike = {kind: number for number, kind in enumerate(dict.fromkeys(kinds), 1)}
         wanted: Any = [_Kind(eligibility, ticket, *rest) for eligibility, ticket, rest in alike]
         sales, asked = _numbers_by_sale(chain, requests), self._asked
         for sale_id, its in sales.items():
             asked[sale_id] += len(its)
         columns = {
             "buyers": buyers,
-            "identities": identities_of(digests, order_ids),
-            "kinds": kinds,
+            "identities": [f"{its.hex()} {pk}" for its, pk in zip(digests, order_ids, strict=True)],
+            "kinds": list(map(alike.__getitem__, kinds)),
             "wanted": wanted,
             "skus": [kind.sku for kind in wanted],
             "sales": sales,

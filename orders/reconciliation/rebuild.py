@@ -64,7 +64,7 @@ class Repair(NamedTuple):
 BYTES_PER_ORDER = 200  # This has a margin above what docs/performance.md has measured.
 PAUSE_WHEN_FULL_MS = 5000
 PAUSE_WHEN_FULL_AND_OVER_MS = 300_000
-PAGE_ORDERS = 3000  # Lua can pass fewer than 8,000 values to a command, and each order makes two.
+PAGE_ORDERS = 3900  # Lua can pass fewer than 8,000 values to a command, and each order makes two.
 _PAGE = f"""
     SELECT id, buyer, idempotency_key, quantity, variant, reference, quantity * {HOLDS_UNITS}::int,
         failure <> ''

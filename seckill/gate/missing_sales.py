@@ -21,6 +21,7 @@ from inventory.models import Sale
 MIN_INTERVAL_S = 0.1
 MAX_AGE_S = 1.0
 WAIT_S = 1.0
+TRIGGER_EVERY_S = 0.5  # More messages would only slow a load that is under way.
 
 
 class ArchivedSale(NamedTuple):
@@ -47,6 +48,7 @@ class MissingSales:
     def __init__(self, thread: Thread, trigger: Callable[[int], None]) -> None:
         """`trigger` sends a worker to a sale. A worker that finds the sale missing loads it."""
         self._trigger = trigger
+        self._next_trigger: dict[int, float] = {}
         self._listing = self._learnt = _Listing(-MAX_AGE_S, {}, set(), 0, {})
         self._listings = Batches(thread, self._listing_for)
         self._archived = Batches(thread, _archived_sales)
@@ -68,7 +70,9 @@ class MissingSales:
             return Problem(Code.NOT_FOUND, "There is no such sale.")
         if archived:
             return Problem(Code.ENDED, "The sale is archived. Its orders are under /orders.")
-        self._trigger(sale_id)
+        if (now := time.monotonic()) >= self._next_trigger.get(sale_id, 0):
+            self._next_trigger[sale_id] = now + TRIGGER_EVERY_S
+            self._trigger(sale_id)
         return Problem(Code.UNAVAILABLE)
 
     async def archived_sale(self, sale_id: int) -> ArchivedSale:

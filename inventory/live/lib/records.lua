@@ -25,8 +25,9 @@ end
 local function read_record(buyer) return parse_record(redis.call('HGET', records, buyer)) end
 
 local function write_record(buyer, record)
-  local counts = string.format('%d %d %s ', record.held, record.placed, record.more)
-  redis.call('HSET', records, buyer, counts .. record.first)
+  local text = string.format('%d %d %s ', record.held, record.placed, record.more) .. record.first
+  redis.call('HSET', records, buyer, text)
+  return text
 end
 
 local function parse_win(text)
