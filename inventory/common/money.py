@@ -27,6 +27,11 @@ def same_currency(one: str, other: str) -> bool:
     return iso_code(one) == iso_code(other)
 
 
+def spellings_of(currency: str) -> tuple[str, ...]:
+    code = iso_code(currency)
+    return code, *(alias for alias in _ALIASES if iso_code(alias) == code)
+
+
 def is_currency(code: str) -> bool:
     return iso_code(code) in _CODES
 

@@ -11,7 +11,7 @@
 -- include turns: room_is_whole, line, room, add_stand_in, leaves, wants, named, lane_of, note_room_sizes, MAX_POLL_S
 -- include counts: set_left
 -- include campaign: add_to_campaign
--- include records: records, parse_record, read_record, remember, write_record
+-- include records: records, parse_record, remember, write_record, read_record
 local winners = prefix .. 'winners'
 local holder = args.joins and state_key or chain_key
 local load, winners_bytes = redis.call('HGET', holder, 'load'), redis.call('HGET', state_key, 'winners_bytes')

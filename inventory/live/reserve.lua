@@ -44,10 +44,11 @@ local room_in_the_journal
 
 -- A price can change until the sale opens, which may be after its buyer last looked.
 local function price_refusal(kind)
-  if kind.price == '' and kind.currency == '' then return nil end
+  if kind.price == '' and not kind.currency[1] then return nil end
   card = card or cjson.decode(redis.call('GET', prefix .. 'card') or 'false')
   if not card then return close_sale() end
-  local is_changed = kind.currency ~= '' and kind.currency ~= string.upper(card.fields.currency)
+  local is_changed = kind.currency[1] ~= nil
+  for _, spelling in ipairs(kind.currency) do is_changed = is_changed and spelling ~= string.upper(card.fields.currency) end
   for _, variant in ipairs(kind.price ~= '' and card.variants or {}) do
     if variant[1] == kind.variant and tonumber(variant[2].price) ~= tonumber(kind.price) then is_changed = true end
   end

@@ -40,7 +40,7 @@ class Wanted(NamedTuple):
     reference: str = ""
     # A purchase may name what its buyer was shown. It is then refused at any other.
     price: str = ""
-    currency: str = ""
+    currency: tuple[str, ...] = ()  # Each of its spellings.
 
 
 class Attempt(msgspec.Struct):
@@ -71,7 +71,7 @@ class _Kind(msgspec.Struct, frozen=True):
     sku: str
     reference: str
     price: str
-    currency: str
+    currency: tuple[str, ...]
 
 
 class _Decisions(NamedTuple):

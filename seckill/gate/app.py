@@ -11,7 +11,9 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from inventory.common.errors import Code, Problem
 from inventory.common.features import collect
@@ -35,7 +37,7 @@ from seckill.management.startup import check_configuration
 
 logger = logging.getLogger(__name__)
 
-MAX_REMEMBERED_PATH = 200
+MAX_REMEMBERED_PATHS, MAX_REMEMBERED_PATH = 4096, 200
 _CORE_ROUTES = [
     HealthRoutes,
     OrderRoutes,
@@ -51,7 +53,7 @@ def route_classes() -> list[Any]:
     return _CORE_ROUTES + collect("routes", "ROUTES")
 
 
-class _Route(NamedTuple):
+class _Route(msgspec.Struct):
     name: str  # The metrics count answers under it. Django's routes have none.
     handlers: dict[bytes, Callable[..., Outcome]]  # Each is called with the request and the `ids`.
     ids: tuple[int, ...] = ()  # The numbers in the path.
@@ -66,7 +68,7 @@ class Gate:
         self.common_headers = self._headers.lines
         self._count = runtime.answer_counts.count
         self._routes = _routes(runtime)
-        self._remembered_route = functools.lru_cache(4096)(self._find_route)
+        self._remembered: dict[bytes, _Route] = {}  # By path. Most targets are only that.
 
     def running(self) -> AbstractAsyncContextManager[Supervisor]:
         return self.runtime.running()
@@ -78,28 +80,33 @@ class Gate:
         given_id = request.headers.get(b"x-request-id")
         request.id = id_for(given_id) if given_id else new_id()
         request.started, request.reply = time.monotonic(), reply
-        route = self._route_of(request)
+        route = self._remembered.get(request.target) or self._route_of(request)
         handler = route.handlers.get(request.method)
         if handler is None or request.has_more or len(request.received) > MAX_BODY_BYTES:
-            return self._run(request, route, self._unusual, request, route)
-        return self._run(request, route, handler, request, *route.ids)
+            return self._run(request, route, self._unusual, (request, route))
+        return self._run(request, route, handler, (request,) + route.ids)  # noqa: RUF005
 
     def resume(self, request: Request, step: Callable[..., Outcome], *args: Any) -> None:
         """Runs a later step of a request's route, and sends the answer if that gives one."""
-        if answer := self._run(request, self._route_of(request), step, *args):
+        if answer := self._run(request, self._route_of(request), step, args):
             request.reply(answer)
 
     def _route_of(self, request: Request) -> _Route:
         path = request.target.partition(b"?")[0]
-        find = self._remembered_route if len(path) <= MAX_REMEMBERED_PATH else self._find_route
-        return find(path)
+        route = self._remembered.get(path) or self._find_route(path)
+        if len(self._remembered) == MAX_REMEMBERED_PATHS:
+            self._remembered.clear()
+        if len(path) <= MAX_REMEMBERED_PATH:
+            self._remembered[path] = route
+        return route
 
     def _find_route(self, target: bytes) -> _Route:
         path = path_of(target)
         for pattern, route in self._routes:
             if found := pattern.fullmatch(path):
                 ids = tuple(map(int, found.groups()))
-                return route._replace(ids=ids, sale_id=int(found.groupdict().get("sale", 0)))
+                sale_id = int(found.groupdict().get("sale", 0))
+                return _Route(route.name, route.handlers, ids, sale_id)
         return _Route("", {})
 
     def _unusual(self, request: Request, route: _Route) -> Outcome:
@@ -116,7 +123,7 @@ class Gate:
             raise Problem(Code.METHOD_NOT_ALLOWED, headers={"Allow": allowed})
         return self._django.answer(request)
 
-    def _run(self, request: Request, route: _Route, step: Any, *args: Any) -> Answer | None:
+    def _run(self, request: Request, route: _Route, step: Any, args: tuple) -> Answer | None:
         """Runs one step of a route. Returns the answer, or None if another step will follow."""
         try:
             outcome = step(*args)

@@ -18,6 +18,7 @@ from prometheus_client import Counter
 from inventory.common.batches import Batches
 from inventory.common.errors import Code, Problem, invalid
 from inventory.common.ids import MAX_ID
+from inventory.common.money import spellings_of
 from inventory.common.order_log import BatchedLog
 from inventory.idempotency import MAX_KEY_LENGTH, parse_key
 from inventory.live.filters import key_digest
@@ -38,7 +39,7 @@ from seckill.gate.runtime import Runtime
 from seckill.gate.tickets import read_ticket
 from seckill.http.bodies import MAX_BODY_BYTES
 from seckill.http.messages import (
-    PRIVATE_JSON,
+    JSON,
     Answer,
     Request,
     json_answer,
@@ -52,7 +53,7 @@ REFUSALS = {
     for code in (Code.SOLD_OUT, Code.NOT_STARTED, Code.PAUSED, Code.ENDED)
     for answer in [problem_answer(Problem(code))]
 }
-_ACCEPTED = PRIVATE_JSON + b"location: /api/v1/sales/%d/purchases/%d\r\n"
+_ACCEPTED = JSON + b"location: /api/v1/sales/%d/purchases/%d\r\n"  # No cache keeps a POST's answer.
 _REPLAYED = _ACCEPTED + b"idempotent-replayed: true\r\n"
 _QUEUED = b'{"order_id":"%d","state":"queued"}'
 _FALSE_POSITIVES = Counter("seckill_bloom_false_positives", "Losers that the filter sent to Redis")
@@ -83,8 +84,11 @@ class PurchaseRequest(Choice):
     def wanted(self) -> Wanted:
         if self.price is not None and not self.price.is_finite():
             raise invalid("price", "It must be a number.")
-        price, currency = "" if self.price is None else str(self.price), as_text(self.currency)
-        return Choice.wanted(self)._replace(price=price, currency=currency.strip().upper())
+        price = "" if self.price is None else str(self.price)
+        code = as_text(self.currency).strip().upper()
+        return Choice.wanted(self)._replace(
+            price=price, currency=spellings_of(code) if code else ()
+        )
 
 
 class PurchaseResult(msgspec.Struct):

@@ -16,6 +16,7 @@ from seckill.auth.tokens import derived_keys
 TICKET_SECONDS = 60
 _PARAMETER = re.compile(rb"[?&]ticket=([^&]*)")
 _TICKET = re.compile(rb"(?P<expires>[0-9]{1,12})\.(?P<mac>[0-9a-f]{32})")
+_QUESTION_MARK = ord("?")  # A number is found far more quickly than bytes are.
 _MISSING, _INVALID = Code.TICKET_REQUIRED.value, Code.TICKET_INVALID.value
 _keys = functools.cache(lambda: derived_keys("tickets"))
 
@@ -28,7 +29,7 @@ def purchase_url(sale_id: int, buyer: str) -> str:
 
 def read_ticket(target: bytes, sale_id: int, buyer: str) -> str:
     """Returns GOOD_TICKET, or the code of the refusal that a sale with an entry rule would give."""
-    parameter = _PARAMETER.search(target) if b"?" in target else None
+    parameter = _PARAMETER.search(target) if _QUESTION_MARK in target else None
     if parameter is None:
         return _MISSING
     ticket = _TICKET.fullmatch(parameter[1])

@@ -106,7 +106,9 @@ def json_answer(status: int, document: object, outcome: str = "ok") -> Answer:
 
 
 def problem_answer(problem: Problem) -> Answer:
-    headers = b"content-type: application/problem+json\r\n" + NO_STORE
+    headers = b"content-type: application/problem+json\r\n"
+    if problem.code.status != 409:  # No cache keeps a 409 unasked, and a crowd gets little else.
+        headers += NO_STORE
     headers += b"".join(header_line(name, value) for name, value in problem.headers.items())
     body = msgspec.json.encode(problem.document())
     return Answer(problem.code.status, headers, body, problem.code.value)

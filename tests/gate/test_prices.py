@@ -43,6 +43,12 @@ def test_it_is_compared_with_the_variants_own_however_it_is_spelled(shop, named,
     assert code(shop.buy(sale, "a", "k", sku="L", **named)) == outcome
 
 
+@pytest.mark.parametrize(("its_own", "named"), [("CNY", "rmb"), ("RMB", "CNY"), ("RMB", "RMB")])
+def test_a_currency_may_be_named_by_its_other_name(shop, its_own, named):
+    sale = shop.create_sale(1, currency=its_own)
+    assert code(shop.buy(sale, "a", "k", currency=named)) == 202
+
+
 def test_a_sale_whose_prices_redis_has_lost_is_rebuilt(shop, redis):
     sale = shop.create_sale(5, price="9.90")
     redis.delete(sale_key(sale, "card"))

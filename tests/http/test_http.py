@@ -134,6 +134,14 @@ def test_only_a_request_that_no_navigation_can_make_is_spared_a_documents_header
     assert from_a_script.headers["x-content-type-options"] == "nosniff"
 
 
+def test_only_answers_that_no_cache_keeps_unasked_lack_no_store(shop):
+    sale = shop.create_sale(1)
+    won, lost = shop.buy(sale, "a", "k"), shop.buy(sale, "b", "k")
+    results = [shop.result(sale, buyer, won.json()["order_id"]) for buyer in "ab"]
+    said = {each.status_code: each.headers.get("cache-control") for each in (won, lost, *results)}
+    assert said == {202: None, 409: None, 200: "no-store", 404: "no-store"}
+
+
 def test_the_gate_and_django_send_the_same_security_and_cors_headers(shop):
     names = ["x-content-type-options", "x-frame-options", "referrer-policy"]
     names += ["access-control-allow-origin", "access-control-expose-headers"]

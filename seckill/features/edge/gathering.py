@@ -43,11 +43,12 @@ class Gathering:
         self._is_complete = asyncio.get_running_loop().create_future()
         odd_targets = {each for each in set(fields[::FIELDS]) if not _is_plain_target(each)}
         is_any_odd = odd_targets or _has_controls(body)
+        ask, reply = runtime.gate.answer, self._reply
         for number, request in enumerate(self._requests, 1):
             if is_any_odd and _is_odd(request, odd_targets):
-                self._reply(number, _ALONE)
-            elif answer := runtime.gate.answer(request, partial(self._reply, number)):
-                self._reply(number, answer)
+                reply(number, _ALONE)
+            elif answer := ask(request, partial(reply, number)):
+                reply(number, answer)
 
     @property
     def is_over(self) -> bool:
@@ -94,8 +95,8 @@ def _requests_of(fields: list[bytes], client: Client) -> list[Request]:
 
 
 def _has_controls(text: bytes) -> bool:
-    return len(text.translate(None, _CONTROLS)) < len(text)
+    return any(map(text.__contains__, _CONTROLS))
 
 
 def _is_odd(request: Request, odd_targets: set[bytes]) -> bool:
-    return request.target in odd_targets or any(map(_has_controls, request.headers.values()))
+    return request.target in odd_targets or _has_controls(b"".join(request.headers.values()))

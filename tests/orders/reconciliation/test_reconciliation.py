@@ -16,6 +16,7 @@ from orders.reconciliation.rebuild import rebuild
 from orders.reconciliation.reconcile import reconcile
 from orders.reconciliation.sweep import archive_sales
 from orders.tasks import settle_sales
+from seckill.gate import missing_sales
 from tests import support
 from tests.support import (
     assert_sound,
@@ -56,6 +57,37 @@ def test_any_one_lost_key_is_rebuilt(shop, redis, name):
     assert win_soon(shop, sale, "b") == queued
     assert left(sale) == 3
     assert_sound(sale)
+
+
+@pytest.mark.parametrize("page_orders", [1, 2, 100])
+def test_a_load_spells_each_record_as_its_purchases_did(shop, redis, monkeypatch, page_orders):
+    monkeypatch.setattr(rebuild_module, "PAGE_ORDERS", page_orders)
+    sale = shop.create_sale({"S": 20, "L": 20}, per_buyer_limit=9)
+    kinds = [{"sku": "S"}, {"sku": "L", "quantity": 2}, {"sku": "S", "reference": "购物车 1"}]
+    bought = zip(["a", "b", "c", "a", "a", "李 四", "b", "d"], itertools.cycle(kinds))
+    won = [shop.buy(sale, buyer, f"k{n}", **kind).json() for n, (buyer, kind) in enumerate(bought)]
+    settle(sale)
+    shop.cancel("a", won[3]["order_id"]).raise_for_status()
+    sweep()
+
+    def records_without_their_times():
+        stored = redis.hgetall(sale_key(sale, "records"))
+        return {field: text.rpartition(b" ")[0] for field, text in stored.items()}
+
+    before = records_without_their_times()
+    rebuild(sale_id=sale, take_over=True)
+    assert (len(before), records_without_their_times()) == (12, before)
+
+
+def test_a_crowd_that_meets_a_lost_sale_sends_few_messages(shop, monkeypatch):
+    sale, sent, clock = shop.create_sale(1), [], SimpleNamespace(monotonic=lambda: 1)
+    missing = missing_sales.MissingSales(None, sent.append)
+    missing._listing = missing_sales._read_listing()
+    monkeypatch.setattr(missing_sales, "time", clock)
+    assert {missing.explain(sale).code for _ in range(100)} == {"unavailable"}
+    clock.monotonic = lambda: 1 + missing_sales.TRIGGER_EVERY_S
+    missing.explain(sale)
+    assert sent == [sale, sale]
 
 
 def test_a_rebuild_waits_out_the_leases_that_redis_forgot(shop, other_shop, monkeypatch):
