@@ -21,7 +21,7 @@ A rebuild brings back all but the turns and the last three. Outside any sale the
 
 import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,7 @@ from inventory.redis.topology import topology
 
 _STATE = "state:4"
 STATE_PATTERN = f"seckill:{{*}}:*{_STATE}"
+EARLIER_STATE_PATTERN = "seckill:{sale:*}:state"  # Releases before 0.4 named it so.
 _STATE_KEY = re.compile(rb"seckill:{(?:sale:(\d+)}|campaign:(\d+)}:sale:(\d+)):" + _STATE.encode())
 _LIBRARIES = Path(__file__).with_name("lib")
 _MISSING = b"missing"  # Every script gives this answer for a sale that is not loaded.
@@ -65,17 +66,6 @@ def sale_and_chain_of(state_key: bytes) -> tuple[int, int] | None:
         alone, campaign, member = (int(each or 0) for each in found.groups())
         return alone or member, alone or -campaign
     return None
-
-
-def key_pattern(name: str) -> str:
-    """Returns the pattern with which SCAN finds this key of every sale outside campaigns."""
-    return f"seckill:{{sale:*}}:{name}"
-
-
-def sales_of(keys: Iterable[bytes], name: str) -> set[int]:
-    """Returns the sales whose key of this name is among these. A pattern may match others too."""
-    form = re.compile(re.escape(key_pattern(name)).replace(r"\*", r"(\d+)").encode())
-    return {int(found[1]) for found in map(form.fullmatch, keys) if found}
 
 
 def sale_client(sale_id: int) -> Redis:

@@ -6,6 +6,7 @@ Redis of 0.3 may have both, since that release converted its sales while it ran.
 
 import contextlib
 import itertools
+import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
@@ -18,7 +19,7 @@ from inventory.database import PAGE_ROWS
 from inventory.idempotency import MAX_KEY_LENGTH
 from inventory.journal.backlog import Purchase
 from inventory.journal.places import Change
-from inventory.live.keys import key_pattern, sale_client, sale_key, sales_of
+from inventory.live.keys import EARLIER_STATE_PATTERN, sale_client, sale_key
 from inventory.models import (
     ERASED,
     MAX_BUYER_LENGTH,
@@ -32,6 +33,7 @@ from inventory.redis.topology import connect, topology
 # Each of those releases has this key for each of its sales. It is removed last, so it marks a sale
 # whose conversion is not complete. Compose and `up` keep Redis's disk while they find one.
 _MARK = "state"
+_MARK_KEY = re.compile(rb"seckill:{sale:(\d+)}:state")
 # Today's format shares the other names, such as `line` and `records`. A rebuild replaces those.
 _ONLY_THEIRS = (
     *("state:3", "batches"),
@@ -69,10 +71,10 @@ class _Requests(msgspec.Struct):
 
 
 def marked_sales() -> set[int]:
-    scans = (
-        connect(each).scan_iter(key_pattern(_MARK), PAGE_ROWS) for each in topology().primaries()
-    )
-    return sales_of(itertools.chain.from_iterable(scans), _MARK)
+    """The pattern may match other keys too."""
+    servers = map(connect, topology().primaries())
+    keys = (key for each in servers for key in each.scan_iter(EARLIER_STATE_PATTERN, PAGE_ROWS))
+    return {int(found[1]) for found in map(_MARK_KEY.fullmatch, keys) if found}
 
 
 def close(sale_id: int) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from redis import RedisError
 
-from inventory.live.keys import key_pattern
+from inventory.live.keys import EARLIER_STATE_PATTERN
 from inventory.redis.topology import connect
 from seckill.devstack import programs
 from seckill.devstack.ports import LOOPBACK, port_and_password
@@ -22,7 +22,6 @@ SUPPORTED = range(7, 100)
 _DISKLESS = ('save ""', "appendonly no")
 _WITH_THE_OLD_FILE = ('save ""', "appendonly yes", "appendfsync always")
 _MANIFEST = "appendonlydir/appendonly.aof.manifest"
-_OLD_SALES = key_pattern("state")
 
 
 def local_redis(home: Home) -> tuple[Program, str]:
@@ -37,7 +36,7 @@ def give_up_the_disk(home: Home, url: str) -> None:
     """Removes an earlier release's file, unless the running server still has a sale from it."""
     folder, client = home.directory("redis"), connect(url)
     files = (folder / _MANIFEST).parent
-    if not files.exists() or any(client.scan_iter(_OLD_SALES, 1000)):
+    if not files.exists() or any(client.scan_iter(EARLIER_STATE_PATTERN, 1000)):
         return
     client.config_set("appendonly", "no")
     (folder / _MANIFEST).unlink(missing_ok=True)  # From here on, no start loads the rest.
