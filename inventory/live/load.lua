@@ -11,7 +11,7 @@
 -- include turns: room_is_whole, line, room, add_stand_in, leaves, wants, named, lane_of, note_room_sizes, MAX_POLL_S
 -- include counts: set_left
 -- include campaign: add_to_campaign
--- include records: records, parse_record, remember, write_record, read_record
+-- include records: parse_record, records, remember, write_record, read_record
 local winners = prefix .. 'winners'
 local holder = args.joins and state_key or chain_key
 local load, winners_bytes = redis.call('HGET', holder, 'load'), redis.call('HGET', state_key, 'winners_bytes')
@@ -24,8 +24,10 @@ redis.call('HSET', state_key, 'winners_bytes', redis.call('APPEND', winners, ARG
 -- Nearly every buyer has one purchase. So all are written as if that were so, and the others are put right.
 local function load_purchases(alone)
   local buyers = {}
-  for i = 1, #alone / 2 do buyers[i] = alone[2 * i - 1] end
-  for i = 1, campaign_prefix and #buyers or 0 do add_to_campaign(buyers[i], tonumber(string.match(alone[2 * i], '%d+'))) end
+  for i = 1, #alone / 2 do
+    buyers[i] = alone[2 * i - 1]
+    if campaign_prefix then add_to_campaign(buyers[i], parse_record(alone[2 * i]).held) end
+  end
   local stored, so_far = redis.call('HMGET', records, unpack(buyers)), {}
   if redis.call('HSET', records, unpack(alone)) == #buyers then return end
   for i, buyer in ipairs(buyers) do

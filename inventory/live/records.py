@@ -1,7 +1,7 @@
 """Reads what Redis remembers of a sale's buyers, for the audit, an erasure and a restore.
 
-lib/records.lua describes the format. A load spells its records here, since Lua would take twice as
-long over them. A test compares the two spellings.
+lib/records.lua describes the format. A load spells its records here, since the benchmark shows the
+cost of that in Lua. A test compares the two spellings.
 """
 
 import functools

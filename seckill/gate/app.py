@@ -84,7 +84,7 @@ class Gate:
         handler = route.handlers.get(request.method)
         if handler is None or request.has_more or len(request.received) > MAX_BODY_BYTES:
             return self._run(request, route, self._unusual, (request, route))
-        return self._run(request, route, handler, (request,) + route.ids)  # noqa: RUF005
+        return self._run(request, route, handler, (request, *route.ids))
 
     def resume(self, request: Request, step: Callable[..., Outcome], *args: Any) -> None:
         """Runs a later step of a request's route, and sends the answer if that gives one."""

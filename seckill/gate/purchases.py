@@ -86,9 +86,8 @@ class PurchaseRequest(Choice):
             raise invalid("price", "It must be a number.")
         price = "" if self.price is None else str(self.price)
         code = as_text(self.currency).strip().upper()
-        return Choice.wanted(self)._replace(
-            price=price, currency=spellings_of(code) if code else ()
-        )
+        currency = spellings_of(code) if code else ()
+        return Choice.wanted(self)._replace(price=price, currency=currency)
 
 
 class PurchaseResult(msgspec.Struct):

@@ -79,6 +79,19 @@ def test_a_load_spells_each_record_as_its_purchases_did(shop, redis, monkeypatch
     assert (len(before), records_without_their_times()) == (12, before)
 
 
+@pytest.mark.parametrize("page_orders", [1, 100])
+@pytest.mark.parametrize("distance", [-1, 1])
+def test_a_failed_order_takes_no_key_from_a_placed_one(shop, monkeypatch, page_orders, distance):
+    monkeypatch.setattr(rebuild_module, "PAGE_ORDERS", page_orders)
+    sale = shop.create_sale(5)
+    order_id = ordered(shop, sale, "a")["id"]
+    twin = Order.objects.get()
+    twin.pk, twin.status, twin.failure = twin.pk + distance, "failed", "rejected"
+    Order.objects.bulk_create([twin])
+    rebuild(sale_id=sale, take_over=True)
+    assert win_soon(shop, sale, "a") == order_id
+
+
 def test_a_crowd_that_meets_a_lost_sale_sends_few_messages(shop, monkeypatch):
     sale, sent, clock = shop.create_sale(1), [], SimpleNamespace(monotonic=lambda: 1)
     missing = missing_sales.MissingSales(None, sent.append)
