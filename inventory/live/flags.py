@@ -52,11 +52,11 @@ class Flag:
 
 class Flags:
     def __init__(self) -> None:
-        self._flags: dict[tuple[int, str], Flag] = {}
+        self.known: dict[tuple[int, str], Flag] = {}
         self._readings: dict[int, Reading] = {}
 
     def live(self, sale_id: int, sku: str, now: float) -> Flag | None:
-        flag = self._flags.get((sale_id, sku))
+        flag = self.known.get((sale_id, sku))
         return flag if flag and now < flag.until else None
 
     def readings(self, sale_ids: Set[int]) -> dict[int, Reading]:
@@ -72,13 +72,13 @@ class Flags:
         # A lease that the clock has cut short has no successor.
         renew_at = until - RENEW_BEFORE_S if lease.lasts_ms >= LEASE_MS else until
         for sku in lease.skus:
-            self._flags[sale_id, sku.decode()] = Flag(
+            self.known[sale_id, sku.decode()] = Flag(
                 Code(lease.code.decode()), winners, lease.mark.hex(), until, renew_at
             )
 
     def forget_old(self) -> None:
         oldest = time.monotonic() - FORGET_AFTER_S
-        self._flags = {key: flag for key, flag in self._flags.items() if flag.until > oldest}
+        self.known = {key: flag for key, flag in self.known.items() if flag.until > oldest}
         self._readings = {pk: each for pk, each in self._readings.items() if each.used_at > oldest}
 
     def _catch_up(self, sale_id: int, lease: Lease, now: float) -> BloomFilter | None:

@@ -134,6 +134,8 @@ class Reservations(ChainedOperation):
 
     def flag(self, sale_id: int, sku: str) -> Flag | None:
         """The flag that is up for this sale or variant, if any."""
+        if (sale_id, sku) not in self.flags.known:  # The benchmark shows the cost of the clock.
+            return None
         now = time.monotonic()
         flag = self.flags.live(sale_id, sku, now)
         if flag and now >= flag.renew_at:

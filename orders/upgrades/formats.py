@@ -33,7 +33,7 @@ from inventory.redis.topology import connect, topology
 # Each of those releases has this key for each of its sales. It is removed last, so it marks a sale
 # whose conversion is not complete. Compose and `up` keep Redis's disk while they find one.
 _MARK = "state"
-_MARK_KEY = re.compile(rb"seckill:{sale:(\d+)}:state")
+_MARK_KEY = re.compile(EARLIER_STATE_PATTERN.replace("*", r"(\d+)").encode())
 # Today's format shares the other names, such as `line` and `records`. A rebuild replaces those.
 _ONLY_THEIRS = (
     *("state:3", "batches"),

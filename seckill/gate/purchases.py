@@ -3,12 +3,14 @@
 Nearly all of a crowd is refused, so `buy` does the cheapest checks first. While the sale has a
 flag, it refuses before it has read the body or the token. The others go on as a batch: their tokens
 are checked, Redis decides, and they are answered once PostgreSQL has committed that decision.
+
+The edge brings many purchases in one request. Each takes the same steps, `screen` and `identify`.
 """
 
 import asyncio
 import functools
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Protocol, final
 
 import msgspec
 from drf_spectacular.utils import OpenApiParameter
@@ -42,6 +44,7 @@ from seckill.http.messages import (
     JSON,
     Answer,
     Request,
+    SendAnswer,
     json_answer,
     problem_answer,
 )
@@ -96,23 +99,33 @@ class PurchaseResult(msgspec.Struct):
     code: str | UnsetType = UNSET
 
 
-# After the request come the sale's ID, the key and its digest.
-_Arrival = tuple[Request, int, str, bytes, Wanted, Flag | None]
+class Caller(Protocol):
+    """This is all that a winner needs of a request."""
+
+    id: bytes
+    started: float
+
+    @property
+    def reply(self) -> SendAnswer: ...
+
+    def whole(self) -> Request: ...
 
 
-class _Attempt(Attempt):
-    request: Request
+@final
+class Purchase(Attempt):
+    caller: Caller
     flag: Flag | None  # This flag was up, and its filter let the key through.
 
 
 class PurchaseRoutes:
     def __init__(self, runtime: Runtime) -> None:
+        runtime.purchases = self
         self._reservations = runtime.reservations
         self._reservations.on_decided = self._answer_batch
         self._flag, self._resume = self._reservations.flag, runtime.gate.resume
         self._counts = runtime.answer_counts
         self._eligibility = runtime.eligibility
-        self._arrived: list[_Arrival] = []
+        self._arrived: list[Purchase] = []
         self._note = BatchedLog().note
         self._results = Results(runtime.batcher, runtime.pusher, runtime.trigger.fire)
         self._find_outcome = Batches(runtime.reading, find_outcomes).ask
@@ -128,27 +141,48 @@ class PurchaseRoutes:
     )
     def buy(self, request: Request, sale_id: int) -> Outcome:
         """Try to buy. After a 503 or no answer, retry with the same key."""
-        headers = request.headers
+        headers, body = request.headers, None if request.has_more else bytes(request.received)
+        key, content_type = headers.get(b"idempotency-key", b""), headers.get(b"content-type", b"")
         try:
-            key = parse_key(headers.get(b"idempotency-key", b""))
-            digest = key_digest(key)
-            flag = self._flag(sale_id, WHOLE_SALE)
-            if flag and digest not in flag.winners:
-                return REFUSALS[flag.code]
-            if request.has_more or len(request.received) > MAX_BODY_BYTES:
-                return self._buy_after_the_body(request, sale_id)
-            wanted = read_wanted(bytes(request.received), headers.get(b"content-type", b""))
+            screened = self.screen(request, sale_id, key, content_type, body)
         except Problem:
             verify_buyer(request.authorization)  # A stranger hears 401 before any other fault.
             raise
+        if type(screened) is not Purchase:
+            return screened or self._buy_after_the_body(request, sale_id)
+        if not self._arrived:
+            asyncio.get_running_loop().call_soon(self._identify_all)
+        self._arrived.append(screened)
+        return None
+
+    def screen(
+        self, caller: Caller, sale_id: int, key_sent: bytes, content_type: bytes, body: bytes | None
+    ) -> Purchase | Answer | None:
+        """Returns a flag's refusal, or the attempt, or None if that takes a body which it lacks."""
+        key = parse_key(key_sent)
+        digest = key_digest(key)
+        flag = self._flag(sale_id, WHOLE_SALE)
+        if flag and digest not in flag.winners:
+            return REFUSALS[flag.code]
+        if body is None or len(body) > MAX_BODY_BYTES:
+            return None
+        wanted = read_wanted(body, content_type)
         if wanted.sku and not flag:
             flag = self._flag(sale_id, wanted.sku)
             if flag and digest not in flag.winners:
                 return REFUSALS[flag.code]
-        if not self._arrived:
-            asyncio.get_running_loop().call_soon(self._identify_all)
-        self._arrived.append((request, sale_id, key, digest, wanted, flag))
-        return None
+        return Purchase(sale_id, "", key, digest, "", "", wanted, caller, flag)
+
+    def identify(self, attempt: Purchase, target: bytes, authorization: bytes) -> bool:
+        """Adds who asks. Returns whether the attempt goes on to Redis, and answers it if not."""
+        try:
+            buyer = attempt.buyer = verify_buyer(authorization)
+            attempt.eligibility = self._eligibility.of_buyer(attempt.sale_id, buyer, authorization)
+            attempt.ticket = read_ticket(target, attempt.sale_id, buyer)
+        except Exception as error:
+            self._resume(attempt.caller.whole(), _raise, error)
+            return False
+        return True
 
     @route(
         "GET",
@@ -179,38 +213,33 @@ class PurchaseRoutes:
         The benchmark shows a sixth more purchases than with a check between every two reads.
         """
         arrived, self._arrived, attempts = self._arrived, [], []
-        for request, sale_id, key, digest, wanted, flag in arrived:
-            try:
-                authorization = request.headers.get(b"authorization", b"")
-                buyer = verify_buyer(authorization)
-                eligibility = self._eligibility.of_buyer(sale_id, buyer, authorization)
-                ticket = read_ticket(request.target, sale_id, buyer)
-            except Exception as error:
-                self._resume(request, _raise, error)
-                continue
-            attempts.append(
-                _Attempt(sale_id, buyer, key, digest, eligibility, ticket, wanted, request, flag)
-            )
+        for each in arrived:
+            request: Any = each.caller
+            if self.identify(each, request.target, request.headers.get(b"authorization", b"")):
+                attempts.append(each)
         self._reservations.reserve(attempts)
 
-    def _answer_batch(self, attempts: list[_Attempt], decisions: list[Decision]) -> None:
+    def _answer_batch(self, attempts: list[Purchase], decisions: list[Decision]) -> None:
         """Winners are answered in one loop. The benchmark shows the cost of a callback for each."""
         winners, order_ids = [], []
         for attempt, decision in zip(attempts, decisions, strict=True):
-            request, sale_id = attempt.request, attempt.sale_id
             if type(decision) is int:
-                request.reply(Answer(202, _ACCEPTED % (sale_id, decision), _QUEUED % decision))
+                headers = _ACCEPTED % (attempt.sale_id, decision)
+                attempt.caller.reply(Answer(202, headers, _QUEUED % decision))
                 winners.append(attempt)
                 order_ids.append(decision)
             else:
-                self._resume(request, self._answer_other, attempt, decision)
+                request = attempt.caller.whole()
+                self._resume(request, self._answer_other, request, attempt, decision)
         if winners:
-            times = [(each.sale_id, each.request.started) for each in winners]
+            times = [(each.sale_id, each.caller.started) for each in winners]
             self._counts.count_all("purchases", "accepted", times)
-            self._note("purchase.accepted", order_ids, [each.request.id for each in winners])
+            self._note("purchase.accepted", order_ids, [each.caller.id for each in winners])
 
-    def _answer_other(self, attempt: _Attempt, decision: Replay | Exception) -> Outcome:
-        request, sale_id, flag = attempt.request, attempt.sale_id, attempt.flag
+    def _answer_other(
+        self, request: Request, attempt: Purchase, decision: Replay | Exception
+    ) -> Outcome:
+        sale_id, flag = attempt.sale_id, attempt.flag
         if isinstance(decision, Replay):
             order_id = decision.order_id
             self._note("purchase.replayed", [order_id], [request.id])

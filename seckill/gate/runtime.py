@@ -40,6 +40,7 @@ PATIENCE_S = 2  # A start or a stop waits this long for PostgreSQL, or for the i
 class Runtime:
     def __init__(self, django_application: Any, gate: Any) -> None:
         self.gate = gate  # A route may call its `answer` and its `resume`.
+        self.purchases: Any = None  # The purchase's routes put themselves here.
         # A feature adds to these two what it must do each second, and close at the end.
         self.each_second: list[Callable[[], None]] = []
         self.at_the_end: list[Callable[[], Awaitable[None]]] = []

@@ -145,7 +145,7 @@ class Connection(asyncio.Protocol):
         parser = self._parser
         if parser.should_upgrade():
             return
-        headers = dict(zip(map(bytes.lower, self._headers), self._headers.values()))  # noqa: B905
+        headers = {name.lower(): value for name, value in self._headers.items()}
         request = self._reading = Request(parser.get_method(), self._target, headers, self)
         if b"connection" in headers or not parser.should_keep_alive():
             # HTTP/1.0 gets one answer for each connection, even if it asks for more.

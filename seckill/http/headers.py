@@ -44,10 +44,13 @@ class CommonHeaders:
             return _FOR_AN_ORIGIN % (lines, request.headers[b"origin"])
         return lines
 
+    def of_a_purchase(self, origin: bytes) -> bytes:
+        is_allowed = origin and self._lists(origin)
+        return _FOR_AN_ORIGIN % (self._always, origin) if is_allowed else self._always
+
     def by_origin(self) -> dict[str, bytes]:
         """The lines of a purchase's answer for each allowed origin, and under "" for any other."""
-        allowed = {each.decode(): _FOR_AN_ORIGIN % (self._always, each) for each in self._origins}
-        return allowed | {"": self._always}
+        return {each.decode(): self.of_a_purchase(each) for each in (*self._origins, b"")}
 
     def is_preflight(self, request: Request) -> bool:
         headers = request.headers
@@ -55,6 +58,8 @@ class CommonHeaders:
         return asks and self._allows(request)
 
     def _allows(self, request: Request) -> bool:
-        is_listed = request.headers[b"origin"] in self._origins or b"*" in self._origins
         # WhiteNoise opens static files to all origins. A browser refuses a second such header.
-        return is_listed and request.target.startswith(b"/api/")
+        return self._lists(request.headers[b"origin"]) and request.target.startswith(b"/api/")
+
+    def _lists(self, origin: bytes) -> bool:
+        return origin in self._origins or b"*" in self._origins

@@ -63,6 +63,10 @@ class Request(msgspec.Struct):
     def authorization(self) -> bytes:
         return self.headers.get(b"authorization", b"")
 
+    def whole(self) -> "Request":
+        """A purchase from the edge has only a stand-in, which makes its request when asked so."""
+        return self
+
     def length(self) -> int:
         """The body's length, or -1 if it comes in chunks."""
         if b"transfer-encoding" in self.headers:

@@ -12,10 +12,12 @@ ONE_WORKER = [("worker_processes auto", "worker_processes 1")]
 
 @pytest.fixture
 def seen(monkeypatch):
-    """The targets of the requests that reached any gate."""
+    """The targets of the requests that reached any gate, alone or gathered."""
     from seckill.gate.app import Gate  # This file may be read before Django is set up.
+    from seckill.gate.purchases import PurchaseRoutes
 
-    targets, answer = [], Gate.answer
+    targets, answer, identify = [], Gate.answer, PurchaseRoutes.identify
+    monkeypatch.setattr(PurchaseRoutes, "identify", lambda *a: targets.append(a[2]) or identify(*a))
     monkeypatch.setattr(Gate, "answer", lambda *a: targets.append(a[1].target) or answer(*a))
     return targets
 

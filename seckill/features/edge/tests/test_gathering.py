@@ -12,8 +12,10 @@ from django.conf import settings as django_settings
 from django.db import connection, transaction
 
 from conftest import ORIGIN
+from inventory.common import order_log
 from inventory.journal import pusher
 from inventory.live.flags import Flags
+from inventory.models import AnswerCount
 from loadtests.shop import wait_for
 from seckill.features.edge.gathering import Gathering
 from tests import support
@@ -123,6 +125,26 @@ def test_gathered_purchases_get_the_answers_that_they_would_get_alone(
     assert (max(gathered) > 1, sum(gathered) > 240) == (True, True)
 
 
+def test_gathered_winners_are_counted_and_logged_also_after_a_second_try(start, shop, monkeypatch):
+    """A process learns a presale's rule from a refusal, and then asks again."""
+    logged, front = {}, start()
+    monkeypatch.setattr(
+        order_log, "log_step", lambda _, orders, ids: logged.update(zip(orders, ids, strict=True))
+    )
+    sales = [shop.create_sale(50), shop.create_sale(50, required_claim={"name": "t", "value": "a"})]
+    front.claims |= {f"b{n}": {"t": "a" if n % 3 else "b"} for n in range(30)}
+    requests = [plain_purchase(front, sale, buyer) for buyer in front.claims for sale in sales]
+    told = {
+        int(ORDER_ID.search(body)[0]): dict(headers)["x-request-id"].encode()
+        for status, headers, body in exchange(front, requests)
+        if status == 202
+    }
+    assert (len(told), sum(calls_of(front))) == (50, 60)
+    wait_for(lambda: told.items() <= logged.items())
+    counted = AnswerCount.objects.filter(sale__in=sales, outcome="accepted")
+    wait_for(lambda: sorted(counted.values_list("count", flat=True)) == [20, 30])
+
+
 def test_a_call_whose_fields_do_not_add_up_buys_nothing(shop):
     sale, secret = shop.create_sale(5), f"Edge {django_settings.SECKILL_EDGE_SECRET}"
     target, token = f"/api/v1/sales/{sale}/purchases", shop.as_buyer("a")["Authorization"]
@@ -163,7 +185,7 @@ def test_an_answer_that_is_slow_keeps_no_other_of_its_call_waiting(
     assert under_way.result()
 
 
-@pytest.mark.parametrize("step", ["__init__", "_next_part"])
+@pytest.mark.parametrize("step", ["__init__", "parts"])
 def test_when_a_call_fails_each_purchase_is_passed_on_and_wins_once(start, shop, monkeypatch, step):
     monkeypatch.setattr(Gathering, step, support.crash)
     front, sale = start(), shop.create_sale(50)
