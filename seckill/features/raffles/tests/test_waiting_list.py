@@ -224,7 +224,8 @@ def test_a_request_that_is_repeated_with_its_key_changes_nothing(shop):
     restock(shop, sale), make_offers()
     shop.pay(shop.order("a", entry_of(shop, sale, "a")["order_id"]).json())
     support.lose(sale)
-    wait_for(lambda: sweep_thoroughly() or send("PUT", "one").is_success, every=0.2)
+    support.sweep()
+    support.tamper(sale, ready_ms=0)  # A rebuilt sale would stay closed for one lease.
     repeat = send("PUT", "one").json()
     assert (repeat["id"], repeat["state"], Entry.objects.count()) == (first["id"], "won", 1)
     assert code(send("PUT", "one", reference="other")) == "idempotency_key_reused"
