@@ -17,11 +17,21 @@ def _busiest_web_process(scene: Scene) -> psutil.Process:
     return max(scene.family("web")[1:], key=lambda process: len(process.net_connections()))
 
 
+def _failed_calls_of_the_edge(scene: Scene) -> int:
+    log = scene.stack.home.directory("logs") / "nginx.log"
+    return log.read_bytes().count(b"The edge's call failed") if log.exists() else 0
+
+
 def kill_web(scene: Scene) -> str:
+    """nginx hands a dead process's purchases to another, so behind it no buyer need notice."""
     busiest, started = _busiest_web_process(scene), time.monotonic()
+    failed_before = _failed_calls_of_the_edge(scene)
     busiest.suspend()  # So that it dies with requests in hand.
     time.sleep(0.3)
     busiest.kill()
+    time.sleep(0.3)
+    if _failed_calls_of_the_edge(scene) > failed_before:
+        return "it had gathered purchases in hand"
     return scene.buyers_noticed(started)
 
 
