@@ -89,7 +89,7 @@ class Win:
     status: str = QUEUED  # Or that of its order.
     may_be: set = field(default_factory=set)  # What the present step may make of it.
     payments: int = 0
-    may_revive: bool = False  # Its late payment may be waiting for Redis.
+    may_revive: bool = False  # Its late payment may be waiting for Redis, or for offers.
     is_extended: bool = False
     url: str = ""  # The link of its last checkout.
     is_paid_there: bool = False  # Seckill may not have heard of that payment yet.
@@ -380,8 +380,9 @@ class History:
         self._expect([win for win in self.wins if win.payments], {PENDING: "paid"}, surely=True)
         self.redis = IN_STEP
         self.check()
+        waiting = set(Payment.objects.filter(state="waiting").values_list("order_id", flat=True))
         for win in self.wins:
-            win.may_revive = False
+            win.may_revive &= int(win.id) in waiting and self.is_waited_for(win.sku)
         for sale in self.all_sales():
             support.assert_sound(sale)
 
